@@ -1,0 +1,3 @@
+from stackbuild.cli.main import main
+
+main()

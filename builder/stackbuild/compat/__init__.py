@@ -1,0 +1,1 @@
+"""Facts about what fits together, and the rules over them."""

@@ -1,0 +1,120 @@
+"""What stackbuild reports, and the errors that carry it."""
+
+from __future__ import annotations
+
+import difflib
+import errno
+import re
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import asdict, dataclass
+from typing import ClassVar, Literal
+
+Severity = Literal["error", "warning", "note"]
+
+_URL_CREDENTIALS = re.compile(r"(?<=://)[^/\s]+@")
+_URL_TOKEN = re.compile(r"(://[^/\s]+/t/)[^/\s]+")
+_URL_QUERY = re.compile(r"(://[^\s?]+\?)[^\s'\"`)]+")
+
+
+def redact(text: str) -> str:
+    """Hide the parts of URLs that can hold a secret."""
+    text = _URL_CREDENTIALS.sub("***@", text)
+    return _URL_QUERY.sub(r"\1***", _URL_TOKEN.sub(r"\1***", text))
+
+
+@dataclass(frozen=True)
+class Finding:
+    """One thing worth telling. `code` is stable, and explained in docs/findings.md."""
+
+    code: str
+    severity: Severity
+    message: str
+    fix: str
+    where: str = ""
+    detail: str = ""
+
+    def __post_init__(self) -> None:
+        for name in ("message", "fix", "where", "detail"):
+            object.__setattr__(self, name, redact(getattr(self, name)))
+
+    def __str__(self) -> str:
+        place = f" {self.where}:" if self.where else ""
+        lines = [f"{self.severity}[{self.code}]{place} {self.message}"]
+        lines += [f"  {line}" for line in self.detail.splitlines()]
+        if self.fix:
+            lines.append(f"  fix: {self.fix}")
+        return "\n".join(lines)
+
+    def as_json(self) -> dict[str, str]:
+        return asdict(self)
+
+
+def error(code: str, message: str, fix: str, where: str = "", detail: str = "") -> Finding:
+    return Finding(code, "error", message, fix, where, detail)
+
+
+def warning(code: str, message: str, fix: str, where: str = "", detail: str = "") -> Finding:
+    return Finding(code, "warning", message, fix, where, detail)
+
+
+def note(code: str, message: str, fix: str = "", where: str = "", detail: str = "") -> Finding:
+    return Finding(code, "note", message, fix, where, detail)
+
+
+def has_errors(findings: Iterable[Finding]) -> bool:
+    return any(finding.severity == "error" for finding in findings)
+
+
+def nearest(word: str, known: Iterable[str]) -> str | None:
+    """The known word that `word` is most likely a misspelling of."""
+    by_lower_case = {name.lower(): name for name in known}
+    matches = difflib.get_close_matches(word.lower()[:100], by_lower_case, n=1)
+    return by_lower_case[matches[0]] if matches else None
+
+
+class StackbuildError(Exception):
+    """Work could not go on. `status` is the command's exit status."""
+
+    status: ClassVar[int]
+
+    def __init__(self, *findings: Finding) -> None:
+        super().__init__("\n".join(map(str, findings)))
+        self.findings = findings
+
+
+class Fault(StackbuildError):
+    """Something is wrong with the stack or the image."""
+
+    status = 1
+
+
+class BadInput(StackbuildError):
+    """A file or an argument cannot be understood."""
+
+    status = 2
+
+
+class Unavailable(StackbuildError):
+    """It cannot be done on this machine, as it is now."""
+
+    status = 3
+
+
+def disk_full(place: str) -> Unavailable:
+    fix = "free some space, or set STACKBUILD_CACHE to a folder on a larger disk, and run again"
+    return Unavailable(error("disk-full", f"no space is left for {place}", fix))
+
+
+@contextmanager
+def explaining_os_errors() -> Iterator[None]:
+    """Turn what the operating system refuses into a finding. Also works as a decorator."""
+    try:
+        yield
+    except OSError as cause:
+        place = str(cause.filename2 or cause.filename or "the files being written")
+        if cause.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+            raise disk_full(place) from cause
+        message = f"{place}: {cause.strerror or cause}"
+        fix = "check that the path exists and that this user may use it"
+        raise Unavailable(error("os-error", message, fix)) from cause

@@ -1,0 +1,1 @@
+"""The lock file, and the resolvers that fill it."""

@@ -1,0 +1,1 @@
+"""Locks .deb files: signed indexes, version order, and dependencies."""

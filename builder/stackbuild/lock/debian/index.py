@@ -1,0 +1,113 @@
+"""Fetches Debian's package indexes, trusting only what Debian's keys have signed."""
+
+from __future__ import annotations
+
+import datetime
+import hashlib
+import lzma
+import re
+from dataclasses import dataclass
+from email.utils import parsedate_to_datetime
+from pathlib import Path
+
+import pysequoia
+
+from stackbuild.findings import BadInput, Fault, error
+from stackbuild.lock.debian.packages import parse_fields
+from stackbuild.lock.failures import index_unreachable
+from stackbuild.store.http import FetchFailed
+from stackbuild.store.locked_file import Source
+from stackbuild.store.sources import SETTING_OF_SOURCE
+from stackbuild.store.workspace import Workspace
+
+# The public keys of Debian 11 and 12, from the package debian-archive-keyring.
+KEYRING = Path(__file__).with_name("archive-keyring.gpg")
+
+
+class _Untrusted(FetchFailed):
+    """What the mirror served is not what Debian signed."""
+
+
+@dataclass(frozen=True)
+class Index:
+    text: str
+    signed_on: datetime.date
+    is_expired: bool
+
+
+def fetch_index(workspace: Workspace, source: Source, suite: str, arch: str, day: str) -> Index:
+    """The suite's main component. `day` picks the snapshot to fall back on."""
+    failures: list[FetchFailed] = []
+    with workspace.task(f"read Debian's {suite} index for {arch}"):
+        for root in workspace.sources.debian_roots(source, day):
+            try:
+                return _fetch_from(workspace, f"{root}/dists/{suite}", suite, arch)
+            except FetchFailed as failure:
+                failures.append(failure)
+    reasons = [str(failure) for failure in failures]
+    if any(isinstance(failure, _Untrusted) for failure in failures):
+        message = f"the index of {suite} is not the one that Debian signed"
+        fix = (
+            f"set {SETTING_OF_SOURCE[source]} to another mirror, "
+            "or STACKBUILD_DEBIAN_KEYRING to the key that your mirror signs with"
+        )
+        raise Fault(error("bad-signature", message, fix, detail="\n".join(reasons)))
+    raise index_unreachable(source, reasons, workspace.http.offline)
+
+
+def _fetch_from(workspace: Workspace, folder: str, suite: str, arch: str) -> Index:
+    url = f"{folder}/InRelease"
+    release = parse_fields(_verified(workspace.http.read(url), url, _keys(workspace)))
+    if release.get("Codename") != suite:
+        raise _Untrusted(url, f"it is the index of {release.get('Codename')}")
+    name = f"main/binary-{arch}/Packages.xz"
+    listed = re.search(rf"(\w{{64}}) +\d+ {re.escape(name)}$", release.get("SHA256", ""), re.M)
+    if not listed:
+        raise FetchFailed(url, f"it does not list {name}")
+    content = _packages_file(workspace, folder, name, listed[1])
+    now = datetime.datetime.now(datetime.timezone.utc)
+    return Index(
+        lzma.decompress(content).decode(errors="replace"),
+        parsedate_to_datetime(release["Date"]).date(),
+        "Valid-Until" in release and parsedate_to_datetime(release["Valid-Until"]) < now,
+    )
+
+
+def _packages_file(workspace: Workspace, folder: str, name: str, sha256: str) -> bytes:
+    if path := workspace.cache.checked_blob(sha256):
+        return path.read_bytes()
+    # The name by hash stays right while a mirror is half updated; not every mirror has it.
+    url = f"{folder}/{name.rpartition('/')[0]}/by-hash/SHA256/{sha256}"
+    try:
+        content = workspace.http.read(url)
+    except FetchFailed:
+        content = workspace.http.read(url := f"{folder}/{name}")
+    if hashlib.sha256(content).hexdigest() != sha256:
+        raise _Untrusted(url, "its hash is not the one in the signed InRelease")
+    with workspace.cache.scratch() as scratch:
+        (scratch / "index").write_bytes(content)
+        workspace.cache.add_blob(scratch / "index", sha256)
+    return content
+
+
+def _keys(workspace: Workspace) -> list[pysequoia.Cert]:
+    keys = pysequoia.Cert.split_file(str(KEYRING))
+    if own := workspace.settings.debian_keyring:
+        try:
+            keys += pysequoia.Cert.split_file(str(own))
+        except RuntimeError as cause:
+            fix = "name a file of OpenPGP public keys"
+            message = f"the keyring {own} cannot be read"
+            raise BadInput(error("unreadable", message, fix, "debian_keyring")) from cause
+    return keys
+
+
+def _verified(signed: bytes, url: str, keys: list[pysequoia.Cert]) -> str:
+    """Only the text that the signature covers."""
+    try:
+        result = pysequoia.verify(signed, store=lambda key_ids: keys)
+    except RuntimeError as cause:
+        raise _Untrusted(url, "it has no good signature by a known key") from cause
+    if not result.valid_sigs or result.bytes is None:
+        raise _Untrusted(url, "it is not signed")
+    return result.bytes.decode(errors="replace")

@@ -1,0 +1,133 @@
+"""Runs uv, the resolver of Python requirements."""
+
+from __future__ import annotations
+
+import json
+import os
+import re
+import subprocess
+import sys
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from uv import find_uv_bin
+
+from stackbuild.findings import Fault, StackbuildError, Unavailable, disk_full, error
+from stackbuild.lock.failures import index_unreachable
+from stackbuild.platforms import Platform
+from stackbuild.store.clients import parse_toml
+from stackbuild.store.workspace import Workspace
+
+_NO_WHEEL = re.compile(r"no usable wheels|no wheels with|Wheels are required", re.IGNORECASE)
+
+
+@dataclass(frozen=True)
+class Target:
+    """The Python that wheels are for."""
+
+    platform: Platform
+    python: str
+    glibc: str
+
+
+def resolve(
+    workspace: Workspace,
+    target: Target,
+    requirements: Sequence[str],
+    constraints: Sequence[str],
+    pins: Mapping[str, str],
+    as_of: str | None,
+    where: str,
+) -> list[dict[str, Any]]:
+    """The `packages` of a pylock.toml. `pins` are kept wherever the requirements allow."""
+    with workspace.cache.scratch() as scratch:
+        (scratch / "requirements.txt").write_text("\n".join(requirements), "utf-8")
+        (scratch / "constraints.txt").write_text("\n".join(constraints), "utf-8")
+        # uv prefers the versions that its output file already holds.
+        (scratch / "pylock.toml").write_text(_pylock_of(pins), "utf-8")
+        command = [find_uv_bin(), "pip", "compile", "requirements.txt", "--no-config"]
+        command += ["--constraints=constraints.txt", "--output-file=pylock.toml"]
+        command += [f"--python={sys.executable}", f"--python-version={target.python}"]
+        manylinux = f"manylinux_{target.glibc.replace('.', '_')}"
+        command += [f"--python-platform={target.platform.machine}-{manylinux}"]
+        command += ["--only-binary=:all:", "--no-python-downloads", "--no-sources"]
+        command += ["--color=never", "--no-progress", "--refresh"]
+        if as_of:
+            command.append(f"--exclude-newer={as_of}T23:59:59.999999Z")
+        index_options, environment = _index_settings(workspace)
+        result = subprocess.run(
+            command + index_options,
+            cwd=scratch,
+            env=environment,
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            encoding="utf-8",
+            errors="replace",
+        )
+        if result.returncode:
+            raise _explain(workspace, result.stderr, target, constraints, where)
+        packages: list[dict[str, Any]]
+        packages = parse_toml((scratch / "pylock.toml").read_text("utf-8"))["packages"]
+        return packages
+
+
+def _pylock_of(pins: Mapping[str, str]) -> str:
+    lines = ['lock-version = "1.0"', 'created-by = "stackbuild"']
+    for name, version in pins.items():
+        lines += ["[[packages]]", f"name = {json.dumps(name)}", f"version = {json.dumps(version)}"]
+    return "\n".join(lines if pins else [*lines, "packages = []"])
+
+
+def _index_settings(workspace: Workspace) -> tuple[list[str], dict[str, str]]:
+    """Addresses go into variables, since other users can read a command line."""
+    sources, http = workspace.sources, workspace.http
+    environment = {
+        name: value
+        for name, value in os.environ.items()
+        if not name.startswith("UV_") or name.startswith("UV_HTTP_")
+    }
+    environment["UV_CACHE_DIR"] = str(workspace.cache.folder("uv"))
+    if http.ca_bundle:
+        environment["SSL_CERT_FILE"] = http.ca_bundle
+    options = [f"--allow-insecure-host={host}" for host in http.trusted_hosts]
+    if sources.pip_indexes:
+        environment["UV_DEFAULT_INDEX"] = sources.pip_indexes[0]
+        environment["UV_INDEX"] = " ".join(sources.pip_indexes[1:])
+        # The further indexes come from pip's settings, so they get pip's meaning.
+        options.append("--index-strategy=unsafe-best-match")
+    else:
+        environment["UV_FIND_LINKS"] = ",".join(sources.pip_folders)
+        options.append("--no-index")
+    if http.offline:
+        options.append("--offline")
+    return options, {name: value for name, value in environment.items() if value}
+
+
+def _explain(
+    workspace: Workspace, log: str, target: Target, constraints: Sequence[str], where: str
+) -> StackbuildError:
+    lines = [line for line in log.strip().splitlines() if not line.startswith("warning:")]
+    detail, words = "\n".join(lines[-40:]), " ".join(log.split())
+    goal = f"Python {target.python} on {target.platform}"
+    if "No space left" in words:
+        return disk_full(str(workspace.cache.root))
+    is_refused = re.search(r"401 Unauthorized|403 Forbidden", words)
+    if workspace.http.offline or is_refused or re.search("Failed to (fetch|download)", words):
+        return index_unreachable("pypi", [detail], workspace.http.offline)
+    if _NO_WHEEL.search(words):
+        fix = (
+            "choose a version that has one, or build it with `pip wheel` "
+            "and put the path of the .whl file in packages.pip"
+        )
+        return Fault(error("no-wheel", f"a package has no wheel for {goal}", fix, where, detail))
+    if "missing an upload date" in words and "no publish time" in words:
+        fix = "set STACKBUILD_PIP_INDEX to an index that has them, or remove as_of"
+        message = "as_of needs upload dates, and the index gives none"
+        return Unavailable(error("bad-index", message, fix, where, detail))
+    if constraints:
+        detail += f"\nstackbuild added these known constraints: {', '.join(constraints)}"
+    fix = "correct or loosen the requirements named above"
+    message = f"the Python packages cannot be resolved for {goal}"
+    return Fault(error("unresolvable", message, fix, where, detail))

@@ -1,0 +1,1 @@
+"""Layers, manifests and archives. Knows nothing of deep learning."""

@@ -1,0 +1,110 @@
+"""Reads images from an OCI layout or a `docker save` archive, as a tar or as a folder."""
+
+from __future__ import annotations
+
+import io
+import json
+import tarfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import IO, Any, cast
+
+import zstandard
+from zlib_ng import gzip_ng
+
+from stackbuild.fileio import chunks
+from stackbuild.oci.entries import BadArchive, clean_path
+
+_MAX_DOCUMENT_BYTES = 16 << 20
+
+
+@dataclass(frozen=True)
+class ArchivedImage:
+    config_json: bytes
+    architecture: str
+    diff_ids: tuple[str, ...]
+    layer_names: tuple[str, ...]
+
+
+class ImageArchive:
+    def __init__(self, source: Path | tarfile.TarFile) -> None:
+        self._source = source
+
+    def images(self) -> list[ArchivedImage]:
+        try:
+            if self._has("index.json"):
+                return list(self._indexed(json.loads(self._read("index.json")), depth=0))
+            listed = json.loads(self._read("manifest.json"))
+            return [self._image(item["Config"], item["Layers"]) for item in listed]
+        except (json.JSONDecodeError, LookupError, TypeError, AttributeError) as cause:
+            raise BadArchive("its manifests are not valid") from cause
+
+    def plain_chunks(self, name: str) -> Iterator[bytes]:
+        """A layer's tar, whatever it is compressed with."""
+        with self._open(name) as stream:
+            magic = stream.read(4)
+            stream.seek(0)
+            if magic.startswith(b"\x1f\x8b"):
+                yield from chunks(gzip_ng.open(stream))  # type: ignore[no-untyped-call]
+            elif magic == b"\x28\xb5\x2f\xfd":
+                decompressor = zstandard.ZstdDecompressor()
+                yield from chunks(decompressor.stream_reader(stream, read_across_frames=True))
+            else:
+                yield from chunks(stream)
+
+    def _indexed(self, index: Any, depth: int) -> Iterator[ArchivedImage]:
+        for item in index["manifests"]:
+            document = json.loads(self._read(_blob_name(item)))
+            if "manifests" not in document:
+                layers = [_blob_name(layer) for layer in document["layers"]]
+                yield self._image(_blob_name(document["config"]), layers)
+            elif depth < 2:
+                yield from self._indexed(document, depth + 1)
+
+    def _image(self, config_name: str, layer_names: list[str]) -> ArchivedImage:
+        content = self._read(config_name)
+        config = json.loads(content)
+        diff_ids = tuple(d.removeprefix("sha256:") for d in config["rootfs"]["diff_ids"])
+        if len(diff_ids) != len(layer_names):
+            raise BadArchive("its config and its manifest list different layers")
+        return ArchivedImage(content, config["architecture"], diff_ids, tuple(layer_names))
+
+    def _has(self, name: str) -> bool:
+        try:
+            self._open(name).close()
+        except BadArchive:
+            return False
+        return True
+
+    def _read(self, name: str) -> bytes:
+        with self._open(name) as stream:
+            return stream.read(_MAX_DOCUMENT_BYTES)
+
+    def _open(self, name: str) -> IO[bytes]:
+        name = clean_path(name)
+        if isinstance(self._source, Path):
+            if (self._source / name).is_file():
+                return (self._source / name).open("rb")
+        else:
+            for spelling in {name, f"./{name}"}.intersection(self._source.getnames()):
+                return cast(IO[bytes], self._source.extractfile(spelling) or io.BytesIO())
+        raise BadArchive(f"it has no {name}")
+
+
+def _blob_name(item: Any) -> str:
+    return "blobs/" + str(item["digest"]).replace(":", "/")
+
+
+@contextmanager
+def open_archive(path: Path) -> Iterator[ImageArchive]:
+    if path.is_dir():
+        yield ImageArchive(path)
+        return
+    try:
+        tar = tarfile.open(path)  # noqa: SIM115
+    except tarfile.TarError as cause:
+        raise BadArchive("it is not a tar archive") from cause
+    with tar:
+        yield ImageArchive(tar)

@@ -1,0 +1,97 @@
+"""Writes gzip whose bytes depend only on its input, not on the processor or its cores.
+
+The output is a series of gzip members: one for each fixed-size block, compressed in parallel, and
+one for each deflate stream that is taken over from a zip file without compressing it again.
+"""
+
+from __future__ import annotations
+
+import hashlib
+import struct
+from collections import deque
+from concurrent.futures import Executor, Future
+from typing import BinaryIO
+
+from zlib_ng import zlib_ng
+
+from stackbuild.oci.entries import BadArchive, Deflated
+
+LEVEL = 4
+BLOCK_BYTES = 1 << 20
+COMPRESSOR = f"zlib-ng {zlib_ng.ZLIBNG_VERSION}, level {LEVEL}"
+
+_BLOCKS_IN_FLIGHT = 4
+_HEADER = b"\x1f\x8b\x08\x00\x00\x00\x00\x00\x00\xff"  # no name, no time, no operating system
+_RAW = -15
+
+
+def _trailer(crc32: int, size: int) -> bytes:
+    return struct.pack("<II", crc32, size & 0xFFFFFFFF)
+
+
+def _member(block: bytes) -> bytes:
+    compressed = zlib_ng.compress(block, LEVEL, _RAW)
+    return _HEADER + compressed + _trailer(zlib_ng.crc32(block), len(block))
+
+
+class GzipWriter:
+    """Hashes both what goes in and what comes out."""
+
+    def __init__(self, output: BinaryIO, pool: Executor) -> None:
+        self.plain_hash = hashlib.sha256()
+        self.plain_size = 0
+        self.compressed_hash = hashlib.sha256()
+        self.compressed_size = 0
+        self._output = output
+        self._pool = pool
+        self._buffer = bytearray()
+        self._pending: deque[Future[bytes]] = deque()
+
+    def write(self, data: bytes) -> None:
+        self._buffer += data
+        self.plain_size += len(data)
+        while len(self._buffer) >= BLOCK_BYTES:
+            self._submit(BLOCK_BYTES)
+
+    def splice(self, content: Deflated, size: int) -> None:
+        """Copy a deflate stream, inflating it only to hash it and to check its size and CRC."""
+        self.flush()
+        self._emit(_HEADER)
+        inflater = zlib_ng.decompressobj(_RAW)
+        crc32 = length = 0
+        for chunk in content.stream:
+            if inflater.eof:
+                raise BadArchive("bytes follow the end of a compressed file")
+            plain = inflater.decompress(chunk, BLOCK_BYTES)
+            while plain:
+                length += len(plain)
+                if length > size:
+                    raise BadArchive("a file inflates to more than its stated size")
+                crc32 = zlib_ng.crc32(plain, crc32)
+                self.plain_hash.update(plain)
+                rest = inflater.unconsumed_tail
+                plain = b"" if inflater.eof else inflater.decompress(rest, BLOCK_BYTES)
+            self._emit(chunk)
+        if not inflater.eof or inflater.unused_data or (length, crc32) != (size, content.crc32):
+            raise BadArchive("a file does not match its stated size and CRC")
+        self._emit(_trailer(crc32, size))
+        self.plain_size += size
+
+    def flush(self) -> None:
+        if self._buffer:
+            self._submit(len(self._buffer))
+        while self._pending:
+            self._emit(self._pending.popleft().result())
+
+    def _submit(self, size: int) -> None:
+        block = bytes(self._buffer[:size])
+        del self._buffer[:size]
+        self._pending.append(self._pool.submit(_member, block))
+        self.plain_hash.update(block)
+        if len(self._pending) > _BLOCKS_IN_FLIGHT:
+            self._emit(self._pending.popleft().result())
+
+    def _emit(self, data: bytes) -> None:
+        self._output.write(data)
+        self.compressed_hash.update(data)
+        self.compressed_size += len(data)

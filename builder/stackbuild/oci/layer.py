@@ -1,0 +1,101 @@
+"""Writing a layer from entries, and reading one back."""
+
+from __future__ import annotations
+
+import posixpath
+import tarfile
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Executor
+from dataclasses import dataclass
+from pathlib import Path
+from typing import IO, cast
+
+from zlib_ng import gzip_ng
+
+from stackbuild.oci.compression import GzipWriter
+from stackbuild.oci.entries import BadArchive, Deflated, Entry, Kind, folder_entry, read_tar
+
+# Every file's time: 2020-01-01. One constant lets stacks share layers, and zip can store it.
+EPOCH = 1_577_836_800
+
+END_OF_TAR = bytes(2 * tarfile.BLOCKSIZE)
+
+
+@dataclass(frozen=True)
+class Layer:
+    """Hashes are hex sha256: of the gzip blob, and of the tar inside it."""
+
+    sha256: str
+    size: int
+    diff_id: str
+    unpacked_size: int
+
+
+def tar_header(entry: Entry) -> bytes:
+    info = tarfile.TarInfo(entry.path)
+    info.type, info.mode, info.mtime = entry.kind.value, entry.mode, EPOCH
+    info.uid, info.gid = entry.owner
+    info.size, info.linkname = entry.size, entry.link
+    return info.tobuf(tarfile.GNU_FORMAT, "utf-8", "surrogateescape")
+
+
+def tar_padding(size: int) -> bytes:
+    return bytes(-size % tarfile.BLOCKSIZE)
+
+
+def write_layer(
+    entries: Iterable[Entry],
+    path: Path,
+    pool: Executor,
+    make_parent: Callable[[str], Entry] = folder_entry,
+) -> Layer:
+    """Of two entries with one path, the first is kept. Missing parents come from `make_parent`."""
+    with path.open("wb") as output:
+        writer = GzipWriter(output, pool)
+        written: dict[str, Kind] = {"": Kind.FOLDER}
+
+        def add(entry: Entry) -> None:
+            if entry.path in written:
+                return
+            parent = posixpath.dirname(entry.path)
+            if parent not in written:
+                add(make_parent(parent))
+            if written[parent] is not Kind.FOLDER:
+                raise BadArchive(f"{entry.path} lies below {parent}, which is not a folder")
+            if entry.kind is Kind.HARDLINK and written.get(entry.link) is not Kind.FILE:
+                raise BadArchive(f"{entry.path} is a hard link to a file outside the archive")
+            written[entry.path] = entry.kind
+            _write_entry(writer, entry)
+
+        for entry in entries:
+            add(entry)
+        writer.write(END_OF_TAR)
+        writer.flush()
+    return layer_of(writer)
+
+
+def layer_of(writer: GzipWriter) -> Layer:
+    return Layer(
+        writer.compressed_hash.hexdigest(),
+        writer.compressed_size,
+        writer.plain_hash.hexdigest(),
+        writer.plain_size,
+    )
+
+
+def _write_entry(writer: GzipWriter, entry: Entry) -> None:
+    writer.write(tar_header(entry))
+    end = writer.plain_size + entry.size
+    if isinstance(entry.content, Deflated):
+        writer.splice(entry.content, entry.size)
+    else:
+        for chunk in entry.content:
+            writer.write(chunk)
+    if writer.plain_size != end:
+        raise BadArchive(f"{entry.path} does not have its stated size")
+    writer.write(tar_padding(entry.size))
+
+
+def read_layer(path: Path) -> Iterator[Entry]:
+    with gzip_ng.open(path) as stream:  # type: ignore[no-untyped-call]
+        yield from read_tar(cast(IO[bytes], stream))

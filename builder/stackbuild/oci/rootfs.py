@@ -1,0 +1,131 @@
+"""Applies layers to a folder. Links are resolved as if the folder were /, so nothing gets out."""
+
+from __future__ import annotations
+
+import os
+import posixpath
+from collections.abc import Callable, Iterable
+from pathlib import Path
+
+from stackbuild.fileio import remove_tree
+from stackbuild.oci.entries import OPAQUE_WHITEOUT, WHITEOUT, BadArchive, Entry, Kind
+from stackbuild.oci.layer import EPOCH
+
+_MAX_LINKS = 40
+
+
+def resolve(path: str, read_link: Callable[[str], str | None]) -> str:
+    """Follow the links in `path`, never above the root. `read_link` gives a link's target."""
+    done: list[str] = []
+    pending = path.split("/")[::-1]
+    links = 0
+    while pending:
+        part = pending.pop()
+        if part == "..":
+            del done[-1:]
+        elif part not in ("", "."):
+            target = read_link("/".join((*done, part)))
+            if target is None:
+                done.append(part)
+                continue
+            links += 1
+            if links > _MAX_LINKS:
+                raise BadArchive(f"{path} leads through a loop of links")
+            if target.startswith("/"):
+                done.clear()
+            pending += target.split("/")[::-1]
+    return "/".join(done)
+
+
+class Unpacker:
+    """Files belong to the calling user, and never get a setuid or setgid bit."""
+
+    def __init__(self, root: Path) -> None:
+        self._root = str(root)
+        self._parents: dict[str, str] = {}
+        self._folder_modes: dict[str, int] = {}
+        root.mkdir(exist_ok=True)
+        root.chmod(0o755)
+
+    def apply(self, entries: Iterable[Entry]) -> None:
+        in_this_layer: set[str] = set()
+        for entry in entries:
+            folder, name = posixpath.split(entry.path)
+            parent = self._parent(folder)
+            if name == OPAQUE_WHITEOUT:
+                self._clear(parent, in_this_layer)
+            elif name.startswith(WHITEOUT):
+                hidden = name.removeprefix(WHITEOUT)
+                if hidden in ("", ".", ".."):
+                    raise BadArchive(f"{entry.path} is a whiteout of no file")
+                if f"{parent}/{hidden}" not in in_this_layer:
+                    self._remove(f"{parent}/{hidden}")
+            else:
+                self._place(entry, f"{parent}/{name}")
+                in_this_layer.add(f"{parent}/{name}")
+
+    def finish(self) -> None:
+        """Give folders their modes, last, since a read-only one could not be filled."""
+        for path, mode in sorted(self._folder_modes.items(), reverse=True):
+            os.chmod(path, mode)
+            os.utime(path, (EPOCH, EPOCH))
+
+    def _read_link(self, path: str) -> str | None:
+        full = f"{self._root}/{path}"
+        return os.readlink(full) if os.path.islink(full) else None
+
+    def _parent(self, folder: str) -> str:
+        if folder not in self._parents:
+            path = self._root
+            for part in filter(None, resolve(folder, self._read_link).split("/")):
+                path = f"{path}/{part}"
+                if not os.path.isdir(path):
+                    self._make_folder(path, 0o755)
+            self._parents[folder] = path
+        return self._parents[folder]
+
+    def _make_folder(self, path: str, mode: int) -> None:
+        if path not in self._folder_modes:
+            self._remove(path)
+            os.mkdir(path)
+            os.chmod(path, 0o755)
+        self._folder_modes[path] = mode
+
+    def _remove(self, path: str) -> None:
+        if not os.path.lexists(path):
+            return
+        self._parents.clear()
+        if path in self._folder_modes:
+            inside = f"{path}/"
+            self._folder_modes = {
+                folder: mode
+                for folder, mode in self._folder_modes.items()
+                if folder != path and not folder.startswith(inside)
+            }
+        remove_tree(path)
+
+    def _clear(self, folder: str, keep: set[str]) -> None:
+        for path in (f"{folder}/{name}" for name in os.listdir(folder)):
+            if path not in keep:
+                self._remove(path)
+            elif path in self._folder_modes:
+                self._clear(path, keep)
+
+    def _place(self, entry: Entry, path: str) -> None:
+        if entry.kind is Kind.FOLDER:
+            self._make_folder(path, entry.mode)
+            return
+        self._remove(path)
+        if entry.kind is Kind.HARDLINK:
+            folder, name = posixpath.split(entry.link)
+            original = f"{self._parent(folder)}/{name}"
+            if os.path.islink(original) or not os.path.isfile(original):
+                raise BadArchive(f"{entry.path} is a hard link to no file")
+            os.link(original, path)
+        elif entry.kind is Kind.SYMLINK:
+            os.symlink(entry.link, path)
+        else:
+            with open(path, "xb") as stream:
+                stream.writelines(entry.chunks())
+            os.chmod(path, entry.mode & 0o777)
+        os.utime(path, (EPOCH, EPOCH), follow_symlinks=False)

@@ -1,0 +1,1 @@
+"""Readers that turn wheels, conda packages and .deb files into layer entries."""

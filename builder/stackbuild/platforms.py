@@ -1,0 +1,34 @@
+"""The platforms that images are built for, and their names in each ecosystem."""
+
+from __future__ import annotations
+
+import os
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Platform:
+    arch: str  # as OCI and Debian name it
+    machine: str  # as uname and wheels name it
+    conda_subdir: str
+
+    def __str__(self) -> str:
+        return f"linux/{self.arch}"
+
+
+AMD64 = Platform("amd64", "x86_64", "linux-64")
+ARM64 = Platform("arm64", "aarch64", "linux-aarch64")
+PLATFORMS = (AMD64, ARM64)
+
+
+def parse_platform(text: str) -> Platform:
+    name = text.strip().lower().removeprefix("linux/").removesuffix("/v8")
+    for platform in PLATFORMS:
+        if name in (platform.arch, platform.machine):
+            return platform
+    raise ValueError(f"{text!r} is not a supported platform")
+
+
+def host_platform() -> Platform:
+    """This machine's platform; amd64 on a processor that images are not built for."""
+    return ARM64 if os.uname().machine in (ARM64.arch, ARM64.machine) else AMD64

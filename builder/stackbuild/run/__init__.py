@@ -1,0 +1,1 @@
+"""Running commands in a root file system: the sandbox, Docker and Podman."""

@@ -1,0 +1,57 @@
+"""Local settings: where the cache is, and which servers to ask. No image depends on them."""
+
+from __future__ import annotations
+
+import os
+import re
+from pathlib import Path
+from typing import Annotated
+
+import platformdirs
+from pydantic import AfterValidator, Field
+
+from stackbuild.stack import values
+from stackbuild.stack.validation import Invalid, Model, validate
+from stackbuild.stack.yaml_reader import Document, read_document
+
+RUNTIMES = ("auto", "sandbox", "docker", "podman")
+
+
+def _server(text: str) -> str:
+    text = text.strip()
+    if text.startswith("/"):
+        return Path(text).as_uri()
+    if not re.fullmatch(r"(https?://[^/\s]|file:/)\S*", text):
+        raise Invalid("it is not a URL", "write a whole http(s):// URL, or an absolute path")
+    return text.rstrip("/")
+
+
+Server = Annotated[str, AfterValidator(_server)]
+LocalPath = Annotated[Path, AfterValidator(lambda path: path.expanduser().absolute())]
+
+
+class Settings(Model):
+    cache: LocalPath = Field(default_factory=lambda: platformdirs.user_cache_path("stackbuild"))
+    jobs: int = Field(default_factory=lambda: len(os.sched_getaffinity(0)), ge=1, le=1024)
+    runtime: Annotated[str, values.one_of("a runtime", {name: name for name in RUNTIMES})] = "auto"
+    pip_index: Server | None = None
+    conda_channel: Server | None = None
+    debian_mirror: Server | None = None
+    debian_security_mirror: Server | None = None
+    debian_snapshot: Server = "https://snapshot.debian.org"
+    debian_keyring: LocalPath | None = None
+
+
+def load_settings() -> Settings:
+    """From config.yaml, and above that from a STACKBUILD_* variable for each key."""
+    chosen = os.environ.get("STACKBUILD_CONFIG")
+    path = Path(chosen) if chosen else platformdirs.user_config_path("stackbuild") / "config.yaml"
+    document = read_document(path) if chosen or os.path.exists(path) else Document(str(path))
+    if document.data is None:
+        document.data = {}
+    for key in Settings.model_fields:
+        variable = f"STACKBUILD_{key.upper()}"
+        if os.environ.get(variable) and isinstance(document.data, dict):
+            document.data[key] = os.environ[variable]
+            document.places[key,] = variable
+    return validate(Settings, document)

@@ -1,0 +1,50 @@
+"""Finds stack files by name or path."""
+
+from __future__ import annotations
+
+import os
+from pathlib import Path
+
+from stackbuild import resources
+from stackbuild.findings import BadInput, error, nearest
+
+SUFFIXES = (".yaml", ".yml")
+LOCAL_STACKS = Path("stacks")
+
+
+def known_stacks(folder: Path = LOCAL_STACKS) -> dict[str, Path]:
+    """Stack files by name. Those in `folder` hide shipped ones of the same name."""
+    found: dict[str, Path] = {}
+    for place in (resources.STACKS, folder):
+        for path in sorted(place.glob("*.*")):
+            if path.suffix.lower() in SUFFIXES and path.is_file():
+                found[path.stem.lower()] = path
+    return dict(sorted(found.items()))
+
+
+def is_shipped(path: Path) -> bool:
+    return path.resolve().parent == resources.STACKS
+
+
+def is_installed(path: Path) -> bool:
+    """Whether `path` is inside the installed package, which is never written to."""
+    return path.resolve().is_relative_to(resources.PACKAGE)
+
+
+def find_stack(reference: str | Path) -> Path:
+    """`reference` is a path, a name under ./stacks, or a shipped name."""
+    text = str(reference)
+    stacks = known_stacks()
+    is_path = os.sep in text or text.lower().endswith(SUFFIXES)
+    if not is_path and text.lower() in stacks:
+        return stacks[text.lower()]
+    for candidate in (text, *(text + suffix for suffix in SUFFIXES)):
+        if os.path.isfile(candidate):
+            return Path(candidate)
+    raise unknown_stack(text, stacks)
+
+
+def unknown_stack(text: str, stacks: dict[str, Path], where: str = "") -> BadInput:
+    guess = nearest(Path(text).name.removesuffix(".yaml"), stacks)
+    fix = f"did you mean {guess}?" if guess else "give a path, or a name from `stackbuild list`"
+    return BadInput(error("unknown-stack", f"there is no stack {text!r}", fix, where))

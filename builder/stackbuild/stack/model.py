@@ -1,0 +1,164 @@
+"""The stack file, as types. The JSON Schema is generated from them."""
+
+from __future__ import annotations
+
+import re
+from typing import Annotated, Any
+
+from pydantic import BeforeValidator, Field, ValidationInfo, field_validator
+
+from stackbuild.stack import values
+from stackbuild.stack.validation import Invalid, Model
+from stackbuild.stack.values import Listed
+
+STACK_FORMAT = 1
+
+_BASES = {
+    "debian:12": "debian:12",
+    "debian:bookworm": "debian:12",
+    "debian:11": "debian:11",
+    "debian:bullseye": "debian:11",
+}
+_Id = Annotated[int, Field(ge=0, lt=2**31)]
+
+
+class Framework(Model):
+    name: str = Field(description="mindspore, torch or paddle.", examples=["mindspore"])
+    version: values.ExactVersion = Field(description="One exact version.", examples=["2.0.0"])
+
+    @field_validator("name")
+    @classmethod
+    def _is_known(cls, name: str, info: ValidationInfo) -> str:
+        return values.choose(name, "a known framework", info.context) if info.context else name
+
+
+class Packages(Model):
+    pip: Annotated[tuple[values.PipRequirement, ...], Listed] = Field(
+        (), description="Requirements, or paths of wheels relative to the stack file."
+    )
+    conda: Annotated[tuple[values.CondaSpec, ...], Listed] = Field(
+        (), description="Packages from conda-forge."
+    )
+    apt: Annotated[tuple[values.AptPackage, ...], Listed] = Field(
+        (), description="Packages from Debian's main component."
+    )
+
+
+class FileCopy(Model):
+    source: values.Line = Field(
+        alias="from",
+        description="A file or folder, relative to the stack file.",
+        examples=["train.py"],
+    )
+    target: values.ImagePath = Field(
+        alias="to",
+        description="Its path in the image. A file keeps its name if this ends with /.",
+        examples=["/workspace/"],
+    )
+    mode: values.FileMode | None = Field(
+        None, description="The files' mode. Default: 755 for executables, else 644."
+    )
+    exclude: Annotated[tuple[values.Line, ...], Listed] = Field(
+        (), description="Patterns of names or relative paths to leave out of a folder."
+    )
+
+
+class User(Model):
+    name: values.AccountName = Field(description="The account's name.", examples=["trainer"])
+    uid: _Id = Field(1000, description="Its user id.")
+    group: values.AccountName | None = Field(None, description="Default: the account's name.")
+    gid: _Id = Field(1000, description="Its group id.")
+
+    @property
+    def home(self) -> str:
+        return f"/home/{self.name}"
+
+
+class Mirrors(Model):
+    apt: values.Address | None = Field(None, description="The Debian mirror that apt uses.")
+    pip: values.Address | None = Field(None, description="The index that pip uses.")
+
+
+def _user(value: Any) -> Any:
+    if not isinstance(value, str):
+        return value
+    if ids := re.fullmatch(r"(\d+)(?::(\d+))?", value.strip()):
+        uid, gid = ids[1], ids[2] or ids[1]
+        return None if uid == "0" else {"name": f"user{uid}", "uid": uid, "gid": gid}
+    return None if value.strip().lower() == "root" else {"name": value}
+
+
+def _command(value: Any) -> Any:
+    return ["/bin/bash", "-c", value] if isinstance(value, str) else value
+
+
+class Stack(Model):
+    """A deep-learning environment, from which stackbuild makes an image."""
+
+    format: int = Field(STACK_FORMAT, description="The version of the stack file format.")
+    name: values.StackName = Field("stack", description="Default: the file's name.")
+    description: values.Text = Field("", description="Shown by `list`, and the image's label.")
+    platforms: Annotated[tuple[values.PlatformName, ...], Listed] = Field(
+        (), description="linux/amd64, linux/arm64. Default: the host's, when first locked."
+    )
+    base: Annotated[str, values.one_of("a supported base", _BASES)] = Field(
+        "debian:12", description="debian:12 or debian:11."
+    )
+    security_updates: bool = Field(True, description="Lock Debian's security updates too.")
+    python: values.PythonVersion = Field(description="3.7 or later.", examples=['"3.9"'])
+    framework: Framework = Field(examples=[{"name": "mindspore", "version": "2.0.0"}])
+    as_of: values.Date | None = Field(None, description="Resolve wheels as of this day.")
+    packages: Packages = Packages()
+    env: dict[values.VariableName, values.Text] = Field(
+        {}, description="Variables of the image. Values are text: nothing is expanded."
+    )
+    files: tuple[FileCopy, ...] = Field((), description="Files to copy into the image.")
+    run: Annotated[tuple[values.Text, ...], Listed] = Field(
+        (), description="Bash commands, run as root with no network, after everything else."
+    )
+    user: Annotated[User | None, BeforeValidator(_user, json_schema_input_type=User | str | int)] = (
+        Field(None, description="The account to create and run as. Default: root.")
+    )
+    workdir: values.ImagePath | None = Field(None, description="Default: the user's home.")
+    command: Annotated[
+        tuple[values.Text, ...],
+        BeforeValidator(_command, json_schema_input_type=list[values.Text] | str),
+    ] = Field((), description="What the image runs by default: a list, or one bash command.")
+    mirrors: Mirrors = Field(Mirrors(), description="Addresses to use inside the image.")
+
+    @field_validator("format")
+    @classmethod
+    def _is_known_format(cls, number: int) -> int:
+        if number != STACK_FORMAT:
+            fix = f"upgrade stackbuild; this release reads format {STACK_FORMAT}"
+            raise Invalid(f"format {number} is not known", fix)
+        return number
+
+    @field_validator("platforms")
+    @classmethod
+    def _without_repeats(cls, platforms: tuple[str, ...]) -> tuple[str, ...]:
+        return tuple(dict.fromkeys(platforms))
+
+    @field_validator("user")
+    @classmethod
+    def _is_not_root(cls, user: User | None) -> User | None:
+        if user and (user.uid == 0 or user.name == "root"):
+            raise Invalid("root already exists", "leave `user` out to run as root")
+        return user
+
+    @property
+    def python_series(self) -> str:
+        """Such as "3.9"."""
+        return ".".join(self.python.split(".")[:2])
+
+    def as_data(self) -> dict[str, Any]:
+        """What the stack sets, in one spelling; it loads as the same stack."""
+        data = self.model_dump(mode="json", by_alias=True, exclude_defaults=True)
+        if self.env:
+            data["env"] = dict(sorted(self.env.items()))
+        return {"format": self.format, "name": self.name, **data}
+
+
+def stack_schema() -> dict[str, Any]:
+    """The JSON Schema of stack files, for editors."""
+    return {"$schema": "https://json-schema.org/draft/2020-12/schema", **Stack.model_json_schema()}

@@ -1,0 +1,199 @@
+"""The kinds of value in a stack file: how each is checked and put into one spelling."""
+
+from __future__ import annotations
+
+import datetime
+import posixpath
+import re
+from typing import Annotated
+from urllib.parse import urlsplit
+
+from packaging.requirements import InvalidRequirement, Requirement
+from packaging.utils import InvalidWheelFilename, parse_wheel_filename
+from packaging.version import InvalidVersion, Version
+from pydantic import AfterValidator, BeforeValidator, WithJsonSchema
+
+from stackbuild.findings import nearest
+from stackbuild.platforms import parse_platform
+from stackbuild.stack.validation import Invalid
+
+NAME_PATTERN = r"[a-z0-9]+(?:(?:[._]|__|-+)[a-z0-9]+)*"
+CONTROL_CHARACTER = re.compile(r"[\x00-\x1f\x7f\x85\u2028\u2029]")
+# The kernel refuses a longer argument or variable.
+MAX_TEXT_BYTES = 100_000
+
+_UNQUOTED = WithJsonSchema({"type": ["string", "number"]})
+_SCALAR = WithJsonSchema({"type": ["string", "number", "boolean"]})
+
+
+def shown(text: str) -> str:
+    return repr(text if len(text) <= 80 else text[:77] + "...")
+
+
+def matching(pattern: str, what: str, fix: str, *, lower: bool = True) -> AfterValidator:
+    def check(text: str) -> str:
+        cleaned = text.strip().lower() if lower else text.strip()
+        if len(cleaned) > 200 or not re.fullmatch(pattern, cleaned, re.ASCII):
+            raise Invalid(f"{shown(text)} is not {what}", fix)
+        return cleaned
+
+    return AfterValidator(check)
+
+
+def choose(text: str, what: str, spellings: dict[str, str]) -> str:
+    """`spellings` maps each accepted spelling to the one that is kept."""
+    if kept := spellings.get(text.strip().lower()):
+        return kept
+    guess = nearest(text, spellings)
+    choices = ", ".join(dict.fromkeys(spellings.values()))
+    hint = f"did you mean {spellings[guess]}? " if guess else ""
+    raise Invalid(f"{shown(text)} is not {what}", f"{hint}use one of: {choices}")
+
+
+def one_of(what: str, spellings: dict[str, str]) -> AfterValidator:
+    return AfterValidator(lambda text: choose(text, what, spellings))
+
+
+def _text(text: str) -> str:
+    if re.search(r"[\x00\ud800-\udfff]", text):
+        raise Invalid("it holds a NUL or half of a surrogate pair", "remove that character")
+    if len(text.encode()) > MAX_TEXT_BYTES:
+        raise Invalid(f"it is longer than {MAX_TEXT_BYTES:,} bytes", "put it in a file")
+    return text
+
+
+def _line(text: str) -> str:
+    if CONTROL_CHARACTER.search(text.strip()) or not text.strip():
+        raise Invalid(f"{shown(text)} is not one line of text", "write it on one line")
+    return _text(text.strip())
+
+
+def _platform(text: str) -> str:
+    try:
+        return str(parse_platform(text))
+    except ValueError as cause:
+        raise Invalid(str(cause), "use linux/amd64 or linux/arm64") from cause
+
+
+def _version(text: str) -> str:
+    try:
+        return str(Version(text[:100]))
+    except InvalidVersion as cause:
+        fix = "write one exact version, such as 2.0.0"
+        raise Invalid(f"{shown(text)} is not a version", fix) from cause
+
+
+def _date(text: str) -> str:
+    match = re.fullmatch(r"(\d{4})[-/.](\d\d?)[-/.](\d\d?)", text.strip())
+    try:
+        year, month, day = map(int, match.groups() if match else ())
+        return datetime.date(year, month, day).isoformat()
+    except ValueError as cause:
+        fix = "write year-month-day, such as 2023-09-28"
+        raise Invalid(f"{shown(text)} is not a date", fix) from cause
+
+
+def _image_path(text: str) -> str:
+    text = _line(text)
+    if not text.startswith("/") or ".." in text.split("/"):
+        fix = "start it with /, and leave out `..`"
+        raise Invalid(f"{shown(text)} is not an absolute path in the image", fix)
+    path = posixpath.normpath("/" + text.lstrip("/"))
+    if path.split("/")[1] in ("proc", "sys", "dev", ".stackbuild") or "/.wh." in path:
+        raise Invalid(f"{shown(text)} is a reserved path", "choose another, such as /workspace")
+    return path + "/" if text.endswith("/") and path != "/" else path
+
+
+def _address(text: str) -> str:
+    text = text.strip()
+    try:
+        parts = urlsplit(text)
+    except ValueError as cause:
+        raise Invalid("it is not a URL", "write a whole http:// or https:// URL") from cause
+    if "@" in parts.netloc or parts.query:
+        fix = "remove them: the stack is copied into the lock and the image"
+        raise Invalid("the URL holds credentials or a query", fix)
+    is_plain = re.fullmatch(r"[\w\-.~:/%+\[\]=#]+", text, re.ASCII)
+    if parts.scheme not in ("http", "https") or not parts.netloc or not is_plain:
+        raise Invalid(f"{shown(text)} is not a URL", "write a whole http:// or https:// URL")
+    return text
+
+
+def is_local_wheel(requirement: str) -> bool:
+    return requirement.endswith(".whl") and "://" not in requirement
+
+
+def _requirement(text: str) -> str:
+    text = _line(text)
+    if is_local_wheel(text):
+        _check_wheel_name(text)
+        return text
+    try:
+        requirement = Requirement(text)
+    except (InvalidRequirement, RecursionError) as cause:
+        fix = "write one such as numpy==1.23.5, or the path of a .whl file"
+        if re.match(r"[<>!=~]", text):
+            fix = 'quote a requirement that holds a comma: "numpy>=1.20,<2"'
+        raise Invalid(f"{shown(text)} is not a requirement", fix) from cause
+    if requirement.url:
+        _check_wheel_name(urlsplit(requirement.url).path.replace("%2B", "+"))
+        _address(requirement.url)
+    return str(requirement)
+
+
+def _check_wheel_name(path: str) -> None:
+    try:
+        parse_wheel_filename(posixpath.basename(path))
+    except (InvalidWheelFilename, InvalidVersion) as cause:
+        fix = "build one with `pip wheel`, and name its path, keeping the file's name"
+        raise Invalid(f"{shown(posixpath.basename(path))} is not a wheel's name", fix) from cause
+
+
+def listed(value: object) -> object:
+    """One item may stand for a list of it."""
+    return [value] if isinstance(value, str) else value
+
+
+Text = Annotated[str, AfterValidator(_text), _SCALAR]
+Line = Annotated[str, AfterValidator(_line)]
+PlatformName = Annotated[str, AfterValidator(_platform)]
+ExactVersion = Annotated[str, AfterValidator(_version), _UNQUOTED]
+Date = Annotated[str, AfterValidator(_date)]
+ImagePath = Annotated[str, AfterValidator(_image_path)]
+Address = Annotated[str, AfterValidator(_address)]
+PipRequirement = Annotated[str, AfterValidator(_requirement)]
+Listed = BeforeValidator(listed)
+StackName = Annotated[
+    str, matching(NAME_PATTERN, "an image name", "use letters and digits, joined by . _ or -")
+]
+PythonVersion = Annotated[
+    str,
+    matching(r"3\.([7-9]|[1-9]\d)(\.\d{1,3})?", "Python 3.7 or later", "write 3.9 or 3.11.9"),
+    _UNQUOTED,
+]
+CondaSpec = Annotated[
+    str,
+    matching(
+        r"[a-z0-9_][a-z0-9_.+-]*([ =<>!~][\w .*=<>!~,|+]*)?",
+        "a conda-forge package",
+        "write a name and perhaps a version, such as ffmpeg=6.1, with no channel",
+    ),
+]
+AptPackage = Annotated[
+    str,
+    matching(
+        r"[a-z0-9][a-z0-9.+-]+(=[\w.+~:-]+)?",
+        "a Debian package",
+        "write one name, such as libgl1, or name=version",
+    ),
+]
+VariableName = Annotated[
+    str,
+    matching(r"[A-Za-z_]\w*", "a variable's name", "use letters, digits and _", lower=False),
+]
+AccountName = Annotated[
+    str, matching(r"[a-z_][a-z0-9_-]{0,31}", "an account's name", "write one such as trainer")
+]
+FileMode = Annotated[
+    str, matching(r"0?[0-7]{3}", "a file mode", "write it in octal, such as 755"), _UNQUOTED
+]

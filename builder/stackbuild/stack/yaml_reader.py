@@ -1,0 +1,187 @@
+"""Reads YAML as text, lists and mappings, and remembers the line of each value.
+
+No scalar is converted, so an unquoted 3.10 stays "3.10".
+"""
+
+from __future__ import annotations
+
+import codecs
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from stackbuild.findings import BadInput, Finding, error
+
+MAX_BYTES = 1 << 20
+MAX_DEPTH = 20
+MAX_VALUES = 20_000
+
+KeyPath = tuple[str | int, ...]
+
+_LOADER = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
+_NULLS = ("", "~", "null", "Null", "NULL")
+# Below these keys, names are the user's own and keep their letter case.
+_VERBATIM_SECTIONS = ("env", "waive")
+
+
+@dataclass
+class Document:
+    """A file's data, with the place that each value came from."""
+
+    name: str
+    data: Any = None
+    places: dict[KeyPath, str] = field(default_factory=dict)
+    problems: list[Finding] = field(default_factory=list)
+
+    def where(self, *path: str | int) -> str:
+        """`file:line` of the value at `path`, or of the nearest thing that holds it."""
+        for length in range(len(path), -1, -1):
+            if place := self.places.get(path[:length]):
+                return place
+        return f"{self.name}:1"
+
+
+def read_document(path: Path, name: str | None = None) -> Document:
+    name = name or str(path)
+    try:
+        with path.open("rb") as stream:
+            content = stream.read(MAX_BYTES + 1)
+    except OSError as cause:
+        message = f"cannot be read: {cause.strerror}"
+        raise BadInput(error("unreadable", message, "check the path", name)) from cause
+    return parse_document(content, name)
+
+
+def parse_document(content: bytes, name: str) -> Document:
+    if len(content) > MAX_BYTES:
+        fix = "keep it short: move scripts and data into files of their own"
+        raise BadInput(error("input-limit", "the file is larger than 1 MiB", fix, name))
+    text = _decode(content, name)
+    try:
+        return _Reader(name, yaml.parse(text, _LOADER)).read()
+    except yaml.MarkedYAMLError as cause:
+        line = cause.problem_mark.line + 1 if cause.problem_mark else 1
+        fix = "indent with spaces, close each bracket and quote, and quote values that hold ': '"
+        context = ""
+        if cause.context and cause.context_mark:
+            context = f" ({cause.context} that starts on line {cause.context_mark.line + 1})"
+        message = f"not valid YAML: {cause.problem}{context}"
+        raise BadInput(error("yaml-syntax", message, fix, f"{name}:{line}")) from cause
+    except yaml.YAMLError as cause:
+        control = yaml.reader.Reader.NON_PRINTABLE.search(text)
+        line = text.count("\n", 0, control.start() if control else 0) + 1
+        message = "not valid YAML: it holds a control character"
+        raise BadInput(error("yaml-syntax", message, "remove it", f"{name}:{line}")) from cause
+
+
+def _decode(content: bytes, name: str) -> str:
+    is_utf16 = content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+    try:
+        return content.decode("utf-16" if is_utf16 else "utf-8-sig")
+    except UnicodeDecodeError as cause:
+        line = content.count(b"\n", 0, cause.start) + 1
+        finding = error("encoding", "not UTF-8 text", "save the file as UTF-8", f"{name}:{line}")
+        raise BadInput(finding) from cause
+
+
+class _Reader:
+    """Builds data from parser events, so that limits hold before anything large exists."""
+
+    def __init__(self, name: str, events: Iterator[Any]) -> None:
+        self._document = Document(name)
+        self._events = events
+        self._anchors: dict[str, Any] = {}
+        self._values = 0
+        self._characters = 0
+
+    def read(self) -> Document:
+        seen_document = False
+        for event in self._events:
+            if not isinstance(event, yaml.DocumentStartEvent):
+                continue
+            data = self._value(next(self._events), ())
+            if data is None:
+                continue
+            if seen_document:
+                raise self._refuse("yaml-syntax", "a second document", "remove this `---`", event)
+            self._document.data, seen_document = data, True
+        return self._document
+
+    def _place(self, event: Any) -> str:
+        return f"{self._document.name}:{event.start_mark.line + 1}"
+
+    def _refuse(self, code: str, message: str, fix: str, event: Any) -> BadInput:
+        return BadInput(*self._document.problems, error(code, message, fix, self._place(event)))
+
+    def _count(self, event: Any, depth: int, text: str = "") -> None:
+        self._values += 1
+        self._characters += len(text)
+        if depth > MAX_DEPTH:
+            message = f"nested more than {MAX_DEPTH} levels deep"
+            raise self._refuse("input-limit", message, "flatten it", event)
+        if self._values > MAX_VALUES or self._characters > MAX_BYTES:
+            message = f"more than {MAX_VALUES:,} values or 1 MiB of text, with aliases expanded"
+            raise self._refuse("input-limit", message, "use fewer values and aliases", event)
+
+    def _value(self, event: Any, path: KeyPath) -> Any:
+        self._document.places.setdefault(path, self._place(event))
+        if isinstance(event, yaml.AliasEvent):
+            if event.anchor not in self._anchors:
+                message = f"the alias *{event.anchor} names nothing complete before it"
+                raise self._refuse("yaml-syntax", message, "define it first, or quote it", event)
+            return self._expand(self._anchors[str(event.anchor)], event, len(path))
+        self._count(event, len(path), getattr(event, "value", ""))
+        if event.tag and event.tag != "tag:yaml.org,2002:str":
+            message = f"the tag {event.tag} is not supported"
+            raise self._refuse("yaml-syntax", message, "remove it, or quote the value", event)
+        value: Any
+        if isinstance(event, yaml.ScalarEvent):
+            is_null = not event.style and event.value in _NULLS
+            value = None if is_null and not _keeps_text(path) else event.value
+        elif isinstance(event, yaml.SequenceStartEvent):
+            value = []
+            while not isinstance(item := next(self._events), yaml.SequenceEndEvent):
+                value.append(self._value(item, (*path, len(value))))
+        else:
+            value = self._mapping(path)
+        if event.anchor:
+            self._anchors[event.anchor] = value
+        return value
+
+    def _expand(self, value: Any, event: Any, depth: int) -> Any:
+        self._count(event, depth, value if isinstance(value, str) else "")
+        if isinstance(value, list):
+            return [self._expand(item, event, depth + 1) for item in value]
+        if isinstance(value, dict):
+            return {
+                self._expand(key, event, depth): self._expand(item, event, depth + 1)
+                for key, item in value.items()
+            }
+        return value
+
+    def _mapping(self, path: KeyPath) -> dict[str, Any]:
+        mapping: dict[str, Any] = {}
+        while not isinstance(event := next(self._events), yaml.MappingEndEvent):
+            if not isinstance(event, yaml.ScalarEvent):
+                fix = "quote the value if it starts with a brace or a bracket"
+                raise self._refuse("yaml-syntax", "a key must be plain text", fix, event)
+            self._count(event, len(path), event.value)
+            key = event.value if _keeps_text((*path, "")) else event.value.lower()
+            if key in mapping:
+                message = f"`{key}` is already set at {self._document.where(*path, key)}"
+                self._document.problems.append(
+                    error("duplicate-key", message, "keep one of them", self._place(event))
+                )
+            self._document.places.setdefault((*path, key), self._place(event))
+            mapping.setdefault(key, self._value(next(self._events), (*path, key)))
+        if isinstance(mapping.get("<<"), dict):
+            mapping = {**mapping.pop("<<"), **mapping}
+        # A key with nothing after it means the same as no key.
+        return {key: value for key, value in mapping.items() if value is not None}
+
+
+def _keeps_text(path: KeyPath) -> bool:
+    return len(path) == 2 and path[0] in _VERBATIM_SECTIONS

@@ -1,0 +1,1 @@
+"""Downloads and layers, kept by content hash."""

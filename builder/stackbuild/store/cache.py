@@ -1,0 +1,119 @@
+"""The cache folder. Whatever is in place there is whole: work is done aside, then renamed."""
+
+from __future__ import annotations
+
+import fcntl
+import json
+import os
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Any
+
+from stackbuild.fileio import canonical_json, remove_tree, sha256_of_file, sha256_of_json
+
+
+@contextmanager
+def holding(path: Path, mode: int = fcntl.LOCK_EX) -> Iterator[None]:
+    """Lock an existing file or folder. The kernel releases the lock when a process is killed."""
+    descriptor = os.open(path, os.O_RDONLY)
+    try:
+        fcntl.flock(descriptor, mode)
+        yield
+    finally:
+        os.close(descriptor)
+
+
+class Cache:
+    def __init__(self, root: Path) -> None:
+        self.root = root
+        self._swept = False
+
+    def folder(self, name: str) -> Path:
+        path = self.root / name
+        path.mkdir(parents=True, exist_ok=True)
+        return path
+
+    def blob_path(self, sha256: str) -> Path:
+        return self.root / "blobs" / sha256
+
+    def checked_blob(self, sha256: str) -> Path | None:
+        """The blob, if it is there and hashes to its name. A damaged one is removed."""
+        path = self.blob_path(sha256)
+        with suppress(FileNotFoundError):
+            if sha256_of_file(path) == sha256:
+                return path
+            path.unlink()
+        return None
+
+    def has_blob(self, sha256: str) -> bool:
+        """As `checked_blob`, but a file untouched since its last check is not read again."""
+        stamp = self._stamp(sha256)
+        if stamp and self.recall("checked", sha256) == stamp:
+            return True
+        if stamp and self.checked_blob(sha256):
+            self.remember("checked", sha256, stamp)
+            return True
+        return False
+
+    def add_blob(self, path: Path, sha256: str) -> Path:
+        """Move in a file from inside the cache, whose hash the caller has computed."""
+        with path.open("rb") as stream:
+            # Or a power cut could leave an empty file under a stamp that says it was checked.
+            os.fsync(stream.fileno())
+        path.chmod(0o644)
+        blob = path.replace(self.folder("blobs") / sha256)
+        self.remember("checked", sha256, self._stamp(sha256))
+        return blob
+
+    def _stamp(self, sha256: str) -> list[int] | None:
+        with suppress(FileNotFoundError):
+            status = self.blob_path(sha256).stat()
+            return [status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns]
+        return None
+
+    def recall(self, kind: str, key: str) -> Any:
+        """What was remembered, or None if nothing was or the record is damaged."""
+        with suppress(FileNotFoundError, ValueError, LookupError, TypeError):
+            record = json.loads((self.root / kind / f"{key}.json").read_bytes())
+            if record["check"] == sha256_of_json([key, record["value"]]):
+                return record["value"]
+        return None
+
+    def remember(self, kind: str, key: str, value: object) -> None:
+        record = {"value": value, "check": sha256_of_json([key, value])}
+        with self.scratch() as scratch:
+            (scratch / "record").write_bytes(canonical_json(record))
+            (scratch / "record").replace(self.folder(kind) / f"{key}.json")
+
+    @contextmanager
+    def scratch(self) -> Iterator[Path]:
+        """A private folder on the cache's disk, which a later run removes if this one cannot."""
+        parent = self.folder("scratch")
+        if not self._swept:
+            self._swept = True
+            self._sweep(parent)
+        with holding(parent, fcntl.LOCK_SH):
+            path = Path(tempfile.mkdtemp(dir=parent))
+            descriptor = os.open(path, os.O_RDONLY)
+            fcntl.flock(descriptor, fcntl.LOCK_EX)
+        try:
+            # Files must not inherit a group or permissions from around the cache.
+            path.chmod(0o700)
+            with suppress(OSError):
+                os.removexattr(path, "system.posix_acl_default")
+            yield path
+        finally:
+            try:
+                remove_tree(path)
+            finally:
+                os.close(descriptor)
+
+    @staticmethod
+    def _sweep(parent: Path) -> None:
+        with holding(parent):
+            candidates = list(parent.iterdir())
+        for path in candidates:
+            with suppress(OSError), holding(path, fcntl.LOCK_EX | fcntl.LOCK_NB):
+                remove_tree(path)

@@ -1,0 +1,120 @@
+"""Reads the addresses that the user has given to pip, uv, conda and apt."""
+
+from __future__ import annotations
+
+import configparser
+import os
+import re
+import sys
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+import platformdirs
+import yaml
+
+if sys.version_info >= (3, 11):
+    import tomllib
+else:
+    import tomli as tomllib
+
+APT_FOLDER = Path("/etc/apt")
+
+_DEBIAN_SUITE = re.compile(r"(bullseye|bookworm|trixie|forky|sid|testing|(old)*stable)(-security)?")
+
+
+def parse_toml(text: str) -> dict[str, Any]:
+    data: dict[str, Any] = tomllib.loads(text)
+    return data
+
+
+def _text_of(path: Path) -> str:
+    try:
+        return path.read_text("utf-8-sig", errors="replace")
+    except OSError:
+        return ""
+
+
+def pip_options() -> dict[str, str]:
+    """What `pip install` would use, by option name."""
+    files = [folder / "pip/pip.conf" for folder in _system_config_folders()]
+    files += [Path("/etc/pip.conf"), Path.home() / ".pip/pip.conf"]
+    files += [platformdirs.user_config_path("pip") / "pip.conf", Path(sys.prefix) / "pip.conf"]
+    if chosen := os.environ.get("PIP_CONFIG_FILE"):
+        files = [] if chosen == os.devnull else [*files, Path(chosen)]
+    options: dict[str, str] = {}
+    for section in ("global", "install"):
+        for path in files:
+            parser = configparser.RawConfigParser(strict=False)
+            with suppress(configparser.Error):
+                parser.read_string(_text_of(path))
+                options.update((key.replace("_", "-"), text) for key, text in parser.items(section))
+    for name, value in os.environ.items():
+        if name.startswith("PIP_") and value:
+            options[name[4:].lower().replace("_", "-")] = value
+    return options
+
+
+def uv_index() -> str | None:
+    if url := os.environ.get("UV_DEFAULT_INDEX") or os.environ.get("UV_INDEX_URL"):
+        return re.sub(r"^[\w.-]+=", "", url)
+    for folder in (platformdirs.user_config_path(), *_system_config_folders(), Path("/etc")):
+        with suppress(ValueError, LookupError, TypeError, AttributeError):
+            config = parse_toml(_text_of(folder / "uv/uv.toml"))
+            defaults = [index["url"] for index in config.get("index", []) if index.get("default")]
+            others = (config.get("index-url"), config.get("pip", {}).get("index-url"))
+            if url := next(filter(None, (*defaults, *others)), None):
+                return str(url)
+    return None
+
+
+def conda_forge_channel() -> str | None:
+    files = [Path.home() / name for name in (".mambarc", ".condarc", ".conda/.condarc")]
+    files += [platformdirs.user_config_path("conda") / ".condarc", Path("/etc/conda/.condarc")]
+    if chosen := os.environ.get("CONDARC"):
+        files.insert(0, Path(chosen))
+    if alias := os.environ.get("CONDA_CHANNEL_ALIAS"):
+        return f"{alias.rstrip('/')}/conda-forge"
+    for path in files:
+        with suppress(yaml.YAMLError, TypeError, AttributeError):
+            config = yaml.safe_load(_text_of(path)) or {}
+            for channel in config.get("channels") or []:
+                if "://" in channel and channel.rstrip("/").endswith("/conda-forge"):
+                    return str(channel)
+            custom = (config.get("custom_channels") or {}).get("conda-forge")
+            if parent := custom or config.get("channel_alias"):
+                return f"{parent.rstrip('/')}/conda-forge"
+    return None
+
+
+def debian_mirrors(*, security: bool) -> list[str]:
+    """The Debian mirrors among this host's apt sources. Another distribution has none."""
+    found = []
+    for url, suite, options in _apt_sources():
+        is_third_party = "signed-by" in options.lower() and "debian-archive" not in options
+        match = _DEBIAN_SUITE.fullmatch(suite)
+        if match and bool(match[3]) == security and not is_third_party:
+            found.append(url)
+    return list(dict.fromkeys(url for url in found if re.match(r"https?://|file:/", url)))
+
+
+def _apt_sources() -> Iterator[tuple[str, str, str]]:
+    parts = APT_FOLDER / "sources.list.d"
+    for path in (APT_FOLDER / "sources.list", *sorted(parts.glob("*.list"))):
+        line = r"^[ \t]*deb[ \t]+(\[.*?\][ \t]+)?(\S+)[ \t]+(\S+)[ \t].*\bmain\b"
+        for options, url, suite in re.findall(line, _text_of(path), re.MULTILINE):
+            yield url, suite, options
+    for path in sorted(parts.glob("*.sources")):
+        for stanza in re.split(r"\n\s*\n", _text_of(path)):
+            fields = {k.lower(): v for k, v in re.findall(r"^([\w-]+):(.*)", stanza, re.MULTILINE)}
+            if fields.get("enabled", "").strip() == "no":
+                continue
+            options = f"signed-by={fields['signed-by']}" if "signed-by" in fields else ""
+            for url in fields.get("uris", "").split():
+                for suite in fields.get("suites", "").split():
+                    yield url, suite, options
+
+
+def _system_config_folders() -> list[Path]:
+    return [Path(name) for name in (os.environ.get("XDG_CONFIG_DIRS") or "/etc/xdg").split(":")]

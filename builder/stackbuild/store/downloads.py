@@ -1,0 +1,95 @@
+"""Gets locked files, in parallel and once each. No file is handed out before its hash is checked."""
+
+from __future__ import annotations
+
+import threading
+from collections.abc import Iterable
+from concurrent.futures import Future
+from pathlib import Path
+
+from stackbuild.findings import Fault, StackbuildError, Unavailable, error
+from stackbuild.store.http import FetchFailed
+from stackbuild.store.locked_file import LockedFile
+from stackbuild.store.sources import SETTING_OF_SOURCE
+from stackbuild.store.transfer import Transfer, WrongHash, partial_file
+from stackbuild.store.workspace import Workspace
+
+CONNECTIONS = 8
+
+
+class Downloads:
+    def __init__(self, workspace: Workspace, folder: Path, debian_day: str) -> None:
+        """`folder` holds local files; `debian_day` picks the snapshot for vanished .deb files."""
+        self._workspace = workspace
+        self._folder = folder
+        self._debian_day = debian_day
+        self._pool = workspace.pool(CONNECTIONS)
+        self._lock = threading.Lock()
+        self._started: dict[str, Future[Path]] = {}
+
+    def start(self, files: Iterable[LockedFile]) -> list[Future[Path]]:
+        with self._lock:
+            futures = []
+            for file in files:
+                if file.sha256 not in self._started:
+                    self._started[file.sha256] = self._pool.submit(self._fetch, file)
+                futures.append(self._started[file.sha256])
+            return futures
+
+    def get(self, file: LockedFile) -> Path:
+        return self.get_all([file])[0]
+
+    def get_all(self, files: Iterable[LockedFile]) -> list[Path]:
+        """The files' paths, in order. An error names every file that could not be had."""
+        paths, failures = [], []
+        for future in self.start(files):
+            try:
+                paths.append(future.result())
+            except StackbuildError as failure:
+                failures.append(failure)
+        if failures:
+            gravest = min(failures, key=lambda failure: failure.status)
+            raise type(gravest)(*(found for failure in failures for found in failure.findings))
+        return paths
+
+    def _fetch(self, file: LockedFile) -> Path:
+        workspace, cache = self._workspace, self._workspace.cache
+        workspace.cancellation.check()
+        if path := cache.checked_blob(file.sha256):
+            return path
+        with partial_file(cache, file.sha256, workspace.cancellation) as part:
+            # Another process may have fetched it during the wait.
+            if path := cache.checked_blob(file.sha256):
+                return path
+            with workspace.task(f"download {file.filename}", file.size) as advance:
+                transfer = Transfer(part, file.sha256, file.size, advance)
+                if not transfer.is_complete:
+                    self._pull(file, transfer)
+            return cache.add_blob(transfer.path, file.sha256)
+
+    def _pull(self, file: LockedFile, transfer: Transfer) -> None:
+        failures = []
+        for address in self._workspace.sources.addresses(file, self._folder, self._debian_day):
+            try:
+                if isinstance(address, FetchFailed):
+                    raise address
+                transfer.pull(self._workspace.http, address, {})
+                return
+            except FetchFailed as failure:
+                failures.append(failure)
+        raise self._explain(file, failures)
+
+    def _explain(self, file: LockedFile, failures: list[FetchFailed]) -> StackbuildError:
+        detail = "\n".join([f"locked sha256: {file.sha256}", *map(str, failures)])
+        setting = SETTING_OF_SOURCE.get(file.source)
+        other_mirror = f", or set {setting} to another mirror" if setting else ""
+        if any(isinstance(failure, WrongHash) for failure in failures):
+            message = f"{file.filename} is not the file that was locked"
+            fix = f"if it was changed on purpose, run `stackbuild lock --update`{other_mirror}"
+            return Fault(error("hash-mismatch", message, fix, detail=detail))
+        if self._workspace.http.offline:
+            fix = "build once without --offline, or copy a cache that has it"
+            return Unavailable(error("offline", f"{file.filename} is not in the cache", fix))
+        message = f"{file.filename} could not be downloaded"
+        fix = f"check the network{other_mirror}"
+        return Unavailable(error("download-failed", message, fix, detail=detail))

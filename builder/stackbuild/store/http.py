@@ -1,0 +1,168 @@
+"""HTTP and file:// requests, with retries. Credentials go only to the host they are for."""
+
+from __future__ import annotations
+
+import errno
+import html
+import io
+import os
+import re
+from collections.abc import Callable, Collection, Mapping
+from pathlib import Path
+from typing import Any, TypeVar
+from urllib.parse import quote, unquote, urlsplit
+
+import requests
+from requests.adapters import BaseAdapter, HTTPAdapter
+
+from stackbuild import __version__
+from stackbuild.findings import redact
+from stackbuild.progress import Cancellation
+
+CONNECT_SECONDS = 10
+READ_SECONDS = 120
+RETRY_DELAYS = (0.2, 1.0, 3.0, 8.0)
+# A host that cannot even be connected to is given up sooner.
+CONNECT_ATTEMPTS = 2
+
+T = TypeVar("T")
+
+
+class FetchFailed(Exception):
+    def __init__(self, url: str, reason: str, *, transient: bool = False, wait: float = 0) -> None:
+        super().__init__(f"{redact(url)}: {reason}")
+        self.transient = transient
+        self.wait = wait
+
+
+class Http:
+    def __init__(
+        self,
+        cancellation: Cancellation,
+        *,
+        offline: bool = False,
+        ca_bundle: str | None = None,
+        trusted_hosts: Collection[str] = (),
+    ) -> None:
+        self.offline = offline
+        self.ca_bundle = ca_bundle
+        self.trusted_hosts = trusted_hosts
+        self._cancellation = cancellation
+        self._credentials: dict[str, tuple[str, str]] = {}
+        self._unreachable: dict[str, str] = {}
+        self._session = requests.Session()
+        self._session.headers["User-Agent"] = f"stackbuild/{__version__}"
+        self._session.mount("file:", _FileAdapter())
+        for scheme in ("http://", "https://"):
+            self._session.mount(scheme, HTTPAdapter(pool_maxsize=32))
+
+    def close(self) -> None:
+        self._session.close()
+
+    def request(
+        self,
+        url: str,
+        consume: Callable[[requests.Response], T],
+        *,
+        headers: Callable[[], Mapping[str, str]] = dict,
+        method: str = "GET",
+    ) -> T:
+        """Give the response to `consume`; start over, with fresh `headers`, if the line breaks."""
+        parts = urlsplit(url)
+        host = parts.netloc.rpartition("@")[2]
+        origin = f"{parts.scheme}://{host}"
+        if parts.username:
+            self._credentials[origin] = (unquote(parts.username), unquote(parts.password or ""))
+        if self.offline and parts.scheme != "file":
+            raise FetchFailed(url, "not asked, because of --offline")
+        is_trusted = host in self.trusted_hosts or parts.hostname in self.trusted_hosts
+        attempt = 0
+        while origin not in self._unreachable:
+            self._cancellation.check()
+            attempt += 1
+            connected = False
+            try:
+                with self._session.request(
+                    method,
+                    url.replace(parts.netloc, host, 1),
+                    headers=headers(),
+                    auth=self._credentials.get(origin),
+                    timeout=(CONNECT_SECONDS, READ_SECONDS),
+                    verify=False if is_trusted else self.ca_bundle or True,
+                    stream=True,
+                ) as response:
+                    connected = True
+                    _check_status(url, response)
+                    return consume(response)
+            except requests.RequestException as cause:
+                failure = FetchFailed(url, _reason(cause), transient=True)
+                if not connected and attempt >= CONNECT_ATTEMPTS and _cannot_connect(cause):
+                    self._unreachable[origin] = _reason(cause)
+                    break
+            except FetchFailed as cause:
+                failure = cause
+            if not failure.transient or attempt > len(RETRY_DELAYS):
+                raise failure
+            self._cancellation.sleep(max(RETRY_DELAYS[attempt - 1], failure.wait))
+        raise FetchFailed(url, self._unreachable[origin])
+
+    def read(self, url: str) -> bytes:
+        return self.request(url, lambda response: response.content)
+
+
+def _check_status(url: str, response: requests.Response) -> None:
+    status = response.status_code
+    # 416 answers a request to resume, and is the caller's to handle.
+    if status >= 400 and status != 416:
+        wait = response.headers.get("Retry-After", "")
+        raise FetchFailed(
+            url,
+            "not found" if status == 404 else f"HTTP {status} {response.reason}",
+            transient=status in (408, 429) or status >= 500,
+            wait=min(int(wait), 60) if wait.isdecimal() else 0,
+        )
+
+
+def _cannot_connect(cause: requests.RequestException) -> bool:
+    kinds = (requests.ConnectTimeout, requests.exceptions.SSLError, requests.exceptions.ProxyError)
+    return isinstance(cause, kinds) or bool(re.search("Failed to (establish|resolve)", str(cause)))
+
+
+def _reason(cause: requests.RequestException) -> str:
+    if isinstance(cause, requests.exceptions.SSLError):
+        return "its TLS certificate is not trusted (SSL_CERT_FILE can name your CA)"
+    if isinstance(cause, requests.Timeout):
+        return "timed out"
+    if match := re.search(r"\[Errno -?\d+\] ([\w ]+)", str(cause)):
+        return match[1]
+    return "the connection broke" if isinstance(cause, requests.ConnectionError) else str(cause)
+
+
+class _FileAdapter(BaseAdapter):
+    """Serves folders as a web server would, so that a mirror can be a folder."""
+
+    def send(self, request: requests.PreparedRequest, *args: Any, **kwargs: Any) -> Any:
+        response = requests.Response()
+        response.url, response.request, response.status_code = request.url or "", request, 200
+        path = Path(unquote(urlsplit(response.url).path))
+        if path.is_dir() or path.suffix == ".html":
+            response.headers["Content-Type"] = "text/html"
+        if (path / "index.html").is_file():
+            path /= "index.html"
+        try:
+            if path.is_dir():
+                names = sorted(os.listdir(path))
+                links = (f'<a href="{quote(name)}">{html.escape(name)}</a>' for name in names)
+                response.raw = io.BytesIO("\n".join(links).encode())
+                response.url = response.url.rstrip("/") + "/"
+            else:
+                response.raw = path.open("rb")
+                response.raw.release_conn = response.raw.close
+                response.headers["Content-Length"] = str(path.stat().st_size)
+        except OSError as cause:
+            response.status_code = 403 if cause.errno == errno.EACCES else 404
+            response.raw, response.reason = io.BytesIO(), cause.strerror or ""
+        return response
+
+    def close(self) -> None:
+        """Nothing is held open."""

@@ -1,0 +1,42 @@
+"""A file named by its content, not by a server."""
+
+from __future__ import annotations
+
+import posixpath
+from typing import Annotated, Literal
+from urllib.parse import unquote
+
+from pydantic import Field, model_validator
+
+from stackbuild.stack.validation import Model
+
+Source = Literal["pypi", "conda-forge", "debian", "debian-security", "local", "url"]
+
+_WORD = r"^[A-Za-z0-9_][A-Za-z0-9_.+!:~-]*$"
+_PLAIN_PATH = frozenset("abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_.+!~-")
+
+
+class LockedFile(Model):
+    """`file` is a path below the source's root; for `local`, the stack's folder; or a URL."""
+
+    name: Annotated[str, Field(pattern=_WORD)]
+    version: Annotated[str, Field(pattern=_WORD)]
+    source: Source
+    file: str
+    sha256: Annotated[str, Field(pattern=r"^[0-9a-f]{64}$")]
+    size: Annotated[int, Field(ge=0)] | None = None
+
+    @property
+    def filename(self) -> str:
+        name = posixpath.basename(self.file)
+        return unquote(name) if self.source == "url" else name
+
+    @model_validator(mode="after")
+    def _is_plain_path(self) -> LockedFile:
+        # File names reach scripts, Dockerfiles and URLs.
+        parts = [self.filename] if self.source in ("local", "url") else self.file.split("/")
+        if not all(part and part[0] not in ".-" and set(part) <= _PLAIN_PATH for part in parts):
+            raise ValueError(f"{self.file!r} is not a plain relative path")
+        if self.source == "url" and not self.file.startswith(("https://", "http://")):
+            raise ValueError(f"{self.file!r} is not a URL")
+        return self

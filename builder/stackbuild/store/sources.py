@@ -1,0 +1,134 @@
+"""Turns a source's name into addresses: from stackbuild's settings, the clients', or defaults."""
+
+from __future__ import annotations
+
+import datetime
+import json
+import os
+import re
+from collections.abc import Iterator
+from functools import cached_property
+from pathlib import Path
+from urllib.parse import quote
+
+import requests
+from packaging.utils import canonicalize_name
+
+from stackbuild.settings import Settings
+from stackbuild.store import clients
+from stackbuild.store.http import FetchFailed, Http
+from stackbuild.store.locked_file import LockedFile
+
+SETTING_OF_SOURCE = {
+    "pypi": "STACKBUILD_PIP_INDEX",
+    "conda-forge": "STACKBUILD_CONDA_CHANNEL",
+    "debian": "STACKBUILD_DEBIAN_MIRROR",
+    "debian-security": "STACKBUILD_DEBIAN_SECURITY_MIRROR",
+}
+
+
+def snapshot_stamp(day: str) -> str:
+    return f"{datetime.date.fromisoformat(day):%Y%m%d}T000000Z"
+
+
+def _as_url(place: str) -> str:
+    is_url = re.match(r"[a-z]+:/", place)
+    return place.rstrip("/") if is_url else Path(place).expanduser().absolute().as_uri()
+
+
+class Sources:
+    def __init__(self, settings: Settings, http: Http, pip_options: dict[str, str]) -> None:
+        self._settings = settings
+        self._http = http
+        self._pip = {} if settings.pip_index else pip_options
+
+    @cached_property
+    def pip_indexes(self) -> list[str]:
+        """The main index, then any others. Empty if pip is set to `no-index`."""
+        import pypi_simple
+
+        if self._pip.get("no-index", "").lower() in ("1", "true", "yes", "on"):
+            return []
+        main = self._settings.pip_index or self._pip.get("index-url") or clients.uv_index()
+        extras = self._pip.get("extra-index-url", "").split()
+        return [_as_url(url) for url in (main or pypi_simple.PYPI_SIMPLE_ENDPOINT, *extras)]
+
+    @cached_property
+    def pip_folders(self) -> list[str]:
+        return [_as_url(place) for place in self._pip.get("find-links", "").split()]
+
+    @cached_property
+    def conda_channel(self) -> str:
+        if chosen := self._settings.conda_channel or clients.conda_forge_channel():
+            return chosen.rstrip("/")
+        import rattler
+
+        return rattler.Channel("conda-forge").base_url.rstrip("/")
+
+    def debian_roots(self, source: str, day: str) -> list[str]:
+        """The mirrors of `debian` or `debian-security`, then its snapshot of `day`."""
+        settings = self._settings
+        is_security = source == "debian-security"
+        own = settings.debian_security_mirror if is_security else settings.debian_mirror
+        if not own and is_security and (settings.debian_mirror or "").endswith("/debian"):
+            own = f"{settings.debian_mirror}-security"
+        mirrors = [own] if own else clients.debian_mirrors(security=is_security)
+        snapshot = f"{settings.debian_snapshot}/archive/{source}/{snapshot_stamp(day)}"
+        return [*(mirror.rstrip("/") for mirror in mirrors), snapshot]
+
+    def addresses(
+        self, file: LockedFile, folder: Path, debian_day: str
+    ) -> Iterator[str | FetchFailed]:
+        """Where the file may be, best first, and why a place could not be asked."""
+        if file.source == "url":
+            yield file.file
+        elif file.source == "local":
+            yield Path(os.path.abspath(folder / file.file)).as_uri()
+        elif file.source == "conda-forge":
+            yield f"{self.conda_channel}/{quote(file.file)}"
+        elif file.source == "pypi":
+            yield from self._wheel_addresses(file)
+        else:
+            for root in self.debian_roots(file.source, debian_day):
+                yield f"{root}/{quote(file.file)}"
+            yield from self._archived_deb_addresses(file)
+
+    def _wheel_addresses(self, file: LockedFile) -> Iterator[str | FetchFailed]:
+        import pypi_simple
+
+        def links(response: requests.Response) -> list[str]:
+            try:
+                page = pypi_simple.ProjectPage.from_response(response, file.name)
+            except (ValueError, pypi_simple.UnsupportedRepoVersionError) as cause:
+                raise FetchFailed(response.url, "not a package index's page") from cause
+            return [
+                package.url
+                for package in page.packages
+                if package.filename == file.file or package.digests.get("sha256") == file.sha256
+            ]
+
+        pages = [f"{index}/{canonicalize_name(file.name)}/" for index in self.pip_indexes]
+        # What is on this machine comes first.
+        for page in sorted([*pages, *self.pip_folders], key=lambda url: url[:5] != "file:"):
+            try:
+                found = self._http.request(
+                    page, links, headers=lambda: {"Accept": pypi_simple.ACCEPT_JSON_PREFERRED}
+                )
+                yield from found or [FetchFailed(page, "does not list it")]
+            except FetchFailed as failure:
+                yield failure
+
+    def _archived_deb_addresses(self, file: LockedFile) -> Iterator[str | FetchFailed]:
+        """The snapshot archive keeps each file that Debian ever published, by its SHA-1."""
+        archive = self._settings.debian_snapshot
+        url = f"{archive}/mr/binary/{quote(file.name)}/{quote(file.version)}/binfiles"
+        architecture = file.filename.removesuffix(".deb").rpartition("_")[2]
+        try:
+            results = json.loads(self._http.read(url))["result"]
+            hashes = [quote(r["hash"]) for r in results if r["architecture"] == architecture]
+        except FetchFailed as failure:
+            yield failure
+        except (ValueError, LookupError, TypeError):
+            yield FetchFailed(url, "not the snapshot archive's answer")
+        else:
+            yield from (f"{archive}/file/{sha1}" for sha1 in hashes)
