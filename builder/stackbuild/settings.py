@@ -14,6 +14,7 @@ from stackbuild.stack import values
 from stackbuild.stack.validation import Invalid, Model, validate
 from stackbuild.stack.yaml_reader import Document, read_document
 
+DEBIAN_SNAPSHOT = "https://snapshot.debian.org"
 RUNTIMES = ("auto", "sandbox", "docker", "podman")
 
 
@@ -38,7 +39,7 @@ class Settings(Model):
     conda_channel: Server | None = None
     debian_mirror: Server | None = None
     debian_security_mirror: Server | None = None
-    debian_snapshot: Server = "https://snapshot.debian.org"
+    debian_snapshot: Server = DEBIAN_SNAPSHOT
     debian_keyring: LocalPath | None = None
 
 

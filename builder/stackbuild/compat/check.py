@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -17,7 +18,7 @@ from stackbuild.findings import (
     nearest,
     warning,
 )
-from stackbuild.stack.catalog import is_shipped, known_stacks
+from stackbuild.stack.catalog import known_stacks
 from stackbuild.stack.loader import StackFile, load_stack
 from stackbuild.stack.values import is_local_wheel
 
@@ -43,25 +44,37 @@ class Listing:
     stacks: dict[str, StackFile]
     findings: tuple[Finding, ...]
 
-    def as_json(self) -> list[dict[str, object]]:
-        return [
-            {
-                "name": name,
-                "path": str(file.path),
-                "shipped": is_shipped(file.path),
-                "locked": file.lock_path.exists(),
-                "description": file.stack.description,
-                "framework": file.stack.framework.model_dump(),
-                "python": file.stack.python,
-                "platforms": list(file.stack.platforms),
-            }
-            for name, file in self.stacks.items()
-        ]
+
+@dataclass(frozen=True)
+class CheckReport:
+    stacks: tuple[Checked, ...]
+
+    @property
+    def findings(self) -> tuple[Finding, ...]:
+        return tuple(finding for checked in self.stacks for finding in checked.findings)
+
+    def or_raise(self) -> CheckReport:
+        if has_errors(self.findings):
+            raise Fault(*self.findings)
+        return self
+
+
+def check_stacks(stacks: Iterable[str | Path]) -> CheckReport:
+    """Do the pins fit together? If a file is not valid, raises `BadInput` with all findings."""
+    checked, problems = [], list[Finding]()
+    for stack in stacks:
+        try:
+            checked.append(check_stack(stack))
+        except BadInput as failure:
+            problems += failure.findings
+    report = CheckReport(tuple(checked))
+    if problems:
+        raise BadInput(*problems, *report.findings)
+    return report
 
 
 @explaining_os_errors()
 def check_stack(stack: str | Path) -> Checked:
-    """Do the pins fit together? Raises `BadInput` if the file is not a valid stack."""
     facts = load_facts()
     file = load_stack(stack, known_frameworks=facts.framework_names())
     if missing := _missing_files(file):

@@ -119,9 +119,9 @@ class CondaResolver:
 def locked_files(records: Records, wheels: Mapping[str, str], where: str) -> tuple[LockedFile, ...]:
     """Leaves out the Python packages that a wheel supplies, so that each has one provider."""
     twins = {
-        record.name.normalized: wheels[name]
+        record.name.normalized: wheels[project]
         for record in records
-        if (name := canonicalize_name(record.name.normalized)) in wheels
+        if (project := canonicalize_name(record.name.normalized)) in wheels
         and any(need.split()[0] == "python" for need in record.depends)
     }
     kept = [record for record in records if record.name.normalized not in twins]

@@ -147,10 +147,14 @@ class _Resolution:
         where = file.where("packages", "conda") if stack.packages.conda else file.where("python")
         self._conda = self._conda or conda.CondaResolver(self._workspace)
         specs = wanted_by(stack, self._facts).conda
-        records = self._conda.solve(specs, platform, glibc, self._pins(old.conda if old else ()), where)
+        records = self._conda.solve(
+            specs, platform, glibc, self._pins(old.conda if old else ()), where
+        )
         python = next(str(r.version) for r in records if r.name.normalized == "python")
 
-        resolver = WheelResolver(self._workspace, file, self._facts, Target(platform, python, glibc))
+        resolver = WheelResolver(
+            self._workspace, file, self._facts, Target(platform, python, glibc)
+        )
         # Another as_of asks for that day's versions, not for the old ones that it still allows.
         is_same_day = "as_of" not in self._changed or not stack.as_of
         wheels = resolver.solve(self._pins(sibling.wheels if sibling and is_same_day else ()))

@@ -65,13 +65,16 @@ class Lock(Model):
     platforms: Annotated[dict[values.PlatformName, PlatformLock], Field(min_length=1)]
 
     def as_bytes(self) -> bytes:
-        return (_lines(self.model_dump(mode="json", exclude_none=True)) + "\n").encode()
+        return (one_file_per_line(self.model_dump(mode="json", exclude_none=True)) + "\n").encode()
 
 
-def _lines(value: object, indent: str = "") -> str:
+def one_file_per_line(value: object, indent: str = "") -> str:
     inner = indent + "  "
     if isinstance(value, dict) and value and "sha256" not in value:
-        rows = [f"{inner}{json.dumps(key)}: {_lines(item, inner)}" for key, item in value.items()]
+        rows = [
+            f"{inner}{json.dumps(key)}: {one_file_per_line(item, inner)}"
+            for key, item in value.items()
+        ]
         return "{\n" + ",\n".join(rows) + f"\n{indent}}}"
     if isinstance(value, list) and value and isinstance(value[0], dict):
         return "[\n" + ",\n".join(inner + json.dumps(item) for item in value) + f"\n{indent}]"

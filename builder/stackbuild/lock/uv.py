@@ -9,7 +9,6 @@ import subprocess
 import sys
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
 from uv import find_uv_bin
@@ -68,9 +67,7 @@ def resolve(
         )
         if result.returncode:
             raise _explain(workspace, result.stderr, target, constraints, where)
-        packages: list[dict[str, Any]]
-        packages = parse_toml((scratch / "pylock.toml").read_text("utf-8"))["packages"]
-        return packages
+        return list(parse_toml((scratch / "pylock.toml").read_text("utf-8"))["packages"])
 
 
 def _pylock_of(pins: Mapping[str, str]) -> str:

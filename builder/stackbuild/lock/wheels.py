@@ -34,7 +34,7 @@ _LEGACY_MANYLINUX = {17: "manylinux2014", 12: "manylinux2010", 5: "manylinux1"}
 def tag_ranks(target: Target) -> dict[tags.Tag, int]:
     """The tags that the target can install; a lower rank is a better fit."""
     major, minor = map(int, target.python.split(".")[:2])
-    systems = []
+    systems: list[str] = []
     for glibc in range(int(target.glibc.split(".")[1]), 4, -1):
         systems += filter(None, (f"manylinux_2_{glibc}", _LEGACY_MANYLINUX.get(glibc)))
     platforms = [f"{system}_{target.platform.machine}" for system in (*systems, "linux")]
@@ -95,7 +95,9 @@ class WheelResolver:
         """A stack may name a wheel for each platform; this gives the target's."""
         by_project: dict[str, list[str]] = {}
         for path in filter(is_local_wheel, self._file.stack.packages.pip):
-            by_project.setdefault(parse_wheel_filename(posixpath.basename(path))[0], []).append(path)
+            by_project.setdefault(parse_wheel_filename(posixpath.basename(path))[0], []).append(
+                path
+            )
         return {name: self._best(name, paths) for name, paths in by_project.items()}
 
     def _best(self, project: str, paths: list[str]) -> str:
@@ -123,7 +125,9 @@ class WheelResolver:
         return _locked(package, "local", text, sha256_of_file(path), path.stat().st_size)
 
     def _lock_remote(self, package: dict[str, Any], pins: Collection[LockedFile]) -> LockedFile:
-        offers = {_filename(offer): offer for offer in package.get("wheels") or [package["archive"]]}
+        offers = {
+            _filename(offer): offer for offer in package.get("wheels") or [package["archive"]]
+        }
         source: Source = "url" if "archive" in package else "pypi"
         kept = [p for p in pins if p.source == source == "pypi" and p.filename in offers]
         if kept:
@@ -168,6 +172,10 @@ def _filename(offer: dict[str, Any]) -> str:
     return str(offer.get("name") or posixpath.basename(place))
 
 
-def _locked(package: dict[str, Any], source: Source, file: str, sha256: str, size: int) -> LockedFile:
+def _locked(
+    package: dict[str, Any], source: Source, file: str, sha256: str, size: int
+) -> LockedFile:
     name, version = package["name"], package["version"]
-    return LockedFile(name=name, version=version, source=source, file=file, sha256=sha256, size=size)
+    return LockedFile(
+        name=name, version=version, source=source, file=file, sha256=sha256, size=size
+    )

@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import io
 import json
+import re
 import tarfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import IO, Any, cast
+from typing import IO, Any
 
 import zstandard
 from zlib_ng import gzip_ng
@@ -67,6 +68,8 @@ class ImageArchive:
         content = self._read(config_name)
         config = json.loads(content)
         diff_ids = tuple(d.removeprefix("sha256:") for d in config["rootfs"]["diff_ids"])
+        if not all(re.fullmatch("[0-9a-f]{64}", diff_id) for diff_id in diff_ids):
+            raise BadArchive("its config names a layer by something other than a sha256")
         if len(diff_ids) != len(layer_names):
             raise BadArchive("its config and its manifest list different layers")
         return ArchivedImage(content, config["architecture"], diff_ids, tuple(layer_names))
@@ -89,7 +92,7 @@ class ImageArchive:
                 return (self._source / name).open("rb")
         else:
             for spelling in {name, f"./{name}"}.intersection(self._source.getnames()):
-                return cast(IO[bytes], self._source.extractfile(spelling) or io.BytesIO())
+                return self._source.extractfile(spelling) or io.BytesIO()
         raise BadArchive(f"it has no {name}")
 
 

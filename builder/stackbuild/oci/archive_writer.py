@@ -12,7 +12,9 @@ from stackbuild.oci.image import FORMATS, OCI_INDEX, Image, descriptor
 from stackbuild.oci.layer import END_OF_TAR, tar_header, tar_padding
 
 
-def archive_chunks(images: Mapping[str, Image], blob_path: Callable[[str], Path]) -> Iterator[bytes]:
+def archive_chunks(
+    images: Mapping[str, Image], blob_path: Callable[[str], Path]
+) -> Iterator[bytes]:
     """`images` are keyed by `name:tag`. Each blob's hash is checked as it goes by."""
     for entry in _entries(images, blob_path):
         yield tar_header(entry)

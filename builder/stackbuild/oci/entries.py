@@ -5,7 +5,7 @@ from __future__ import annotations
 import enum
 import tarfile
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import IO
 
 from stackbuild.fileio import chunks
@@ -51,6 +51,9 @@ class Entry:
     def chunks(self) -> Iterable[bytes]:
         assert not isinstance(self.content, Deflated), "only a layer writer reads deflated content"
         return self.content
+
+    def without_content(self) -> Entry:
+        return replace(self, content=())
 
     def read(self) -> bytes:
         return b"".join(self.chunks())

@@ -92,6 +92,12 @@ class Image:
         return str(self.config["architecture"])
 
 
+def relabelled(image: Image, labels: Mapping[str, str]) -> Image:
+    config = image.config
+    config["config"] = {**config["config"], "Labels": labels}
+    return Image(canonical_json(config), image.layers, image.format)
+
+
 def assemble(
     architecture: str,
     layers: Sequence[Layer],

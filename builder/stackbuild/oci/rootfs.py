@@ -37,11 +37,20 @@ def resolve(path: str, read_link: Callable[[str], str | None]) -> str:
     return "/".join(done)
 
 
+def inside(root: Path, path: str) -> Path:
+    """Where `path` of the file system at `root` really is."""
+
+    def read_link(candidate: str) -> str | None:
+        return os.readlink(root / candidate) if os.path.islink(root / candidate) else None
+
+    return root / resolve(path, read_link)
+
+
 class Unpacker:
     """Files belong to the calling user, and never get a setuid or setgid bit."""
 
     def __init__(self, root: Path) -> None:
-        self._root = str(root)
+        self._root = root
         self._parents: dict[str, str] = {}
         self._folder_modes: dict[str, int] = {}
         root.mkdir(exist_ok=True)
@@ -70,14 +79,10 @@ class Unpacker:
             os.chmod(path, mode)
             os.utime(path, (EPOCH, EPOCH))
 
-    def _read_link(self, path: str) -> str | None:
-        full = f"{self._root}/{path}"
-        return os.readlink(full) if os.path.islink(full) else None
-
     def _parent(self, folder: str) -> str:
         if folder not in self._parents:
-            path = self._root
-            for part in filter(None, resolve(folder, self._read_link).split("/")):
+            path = str(self._root)
+            for part in inside(self._root, folder).relative_to(self._root).parts:
                 path = f"{path}/{part}"
                 if not os.path.isdir(path):
                     self._make_folder(path, 0o755)

@@ -53,6 +53,9 @@ class Tree:
         self.nodes.update(added)
         return self
 
+    def is_folder(self, path: str) -> bool:
+        return not path or (path in self.nodes and self.nodes[path].kind is Kind.FOLDER)
+
     def resolve(self, path: str) -> str:
         def read_link(candidate: str) -> str | None:
             node = self.nodes.get(candidate)
@@ -80,7 +83,8 @@ def differences(first: Tree, second: Tree) -> dict[str, str]:
         elif one != other:
             aspects = {
                 "type": one.kind is not other.kind,
-                "content": (one.size, one.sha256, one.link) != (other.size, other.sha256, other.link),
+                "content": (one.size, one.sha256, one.link)
+                != (other.size, other.sha256, other.link),
                 "mode": one.mode != other.mode,
                 "owner": one.owner != other.owner,
             }

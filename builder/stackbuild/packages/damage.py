@@ -7,7 +7,7 @@ import lzma
 import tarfile
 import zipfile
 import zlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 import zstandard
@@ -16,7 +16,7 @@ from zlib_ng import zlib_ng
 from stackbuild.findings import BadInput, error
 from stackbuild.oci.entries import BadArchive
 
-_DAMAGE = (
+_DAMAGE: tuple[type[Exception], ...] = (
     BadArchive,
     EOFError,
     gzip.BadGzipFile,
@@ -30,8 +30,10 @@ _DAMAGE = (
 
 
 @contextmanager
-def reading(name: str, fix: str = "use another build of it") -> Iterator[None]:
+def reading(name: str | Callable[[], str], fix: str = "use another build of it") -> Iterator[None]:
+    """`name` is a function where the block goes through several archives."""
     try:
         yield
     except _DAMAGE as cause:
-        raise BadInput(error("bad-archive", f"{name} cannot be used: {cause}", fix)) from cause
+        message = f"{name() if callable(name) else name} cannot be used: {cause}"
+        raise BadInput(error("bad-archive", message, fix)) from cause

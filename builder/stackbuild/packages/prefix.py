@@ -8,7 +8,16 @@ from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Protocol
 
-from stackbuild.oci.entries import ROOT, WHITEOUT, BadArchive, Entry, Owner, clean_path, file_entry
+from stackbuild.oci.entries import (
+    ROOT,
+    WHITEOUT,
+    BadArchive,
+    Entry,
+    Owner,
+    clean_path,
+    file_entry,
+    folder_entry,
+)
 
 PREFIX = "opt/python"
 
@@ -40,6 +49,12 @@ class Prefix:
     @property
     def site_packages(self) -> str:
         return f"{self.library}/site-packages"
+
+    def holds(self, path: str) -> bool:
+        return f"{path}/".startswith(f"{PREFIX}/")
+
+    def folder_entry(self, path: str) -> Entry:
+        return folder_entry(path, owner=self.owner if self.holds(path) else ROOT)
 
     def is_module(self, path: str) -> bool:
         return path.endswith(".py") and path.startswith(f"{self.library}/")

@@ -76,6 +76,9 @@ class User(Model):
 
 class Mirrors(Model):
     apt: values.Address | None = Field(None, description="The Debian mirror that apt uses.")
+    apt_security: values.Address | None = Field(
+        None, description="Its security archive. Default: debian-security beside .../debian."
+    )
     pip: values.Address | None = Field(None, description="The index that pip uses.")
 
 
@@ -116,9 +119,9 @@ class Stack(Model):
     run: Annotated[tuple[values.Text, ...], Listed] = Field(
         (), description="Bash commands, run as root with no network, after everything else."
     )
-    user: Annotated[User | None, BeforeValidator(_user, json_schema_input_type=User | str | int)] = (
-        Field(None, description="The account to create and run as. Default: root.")
-    )
+    user: Annotated[
+        User | None, BeforeValidator(_user, json_schema_input_type=User | str | int)
+    ] = Field(None, description="The account to create and run as. Default: root.")
     workdir: values.ImagePath | None = Field(None, description="Default: the user's home.")
     command: Annotated[
         tuple[values.Text, ...],

@@ -19,8 +19,8 @@ from stackbuild.stack.validation import Invalid
 
 NAME_PATTERN = r"[a-z0-9]+(?:(?:[._]|__|-+)[a-z0-9]+)*"
 CONTROL_CHARACTER = re.compile(r"[\x00-\x1f\x7f\x85\u2028\u2029]")
-# The kernel refuses a longer argument or variable.
-MAX_TEXT_BYTES = 100_000
+# With its escapes, a value must fit on a Dockerfile's line of 64 KiB.
+MAX_TEXT_BYTES = 30_000
 
 _UNQUOTED = WithJsonSchema({"type": ["string", "number"]})
 _SCALAR = WithJsonSchema({"type": ["string", "number", "boolean"]})

@@ -5,6 +5,8 @@ from __future__ import annotations
 import fcntl
 import json
 import os
+import re
+import shutil
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -12,6 +14,9 @@ from pathlib import Path
 from typing import Any
 
 from stackbuild.fileio import canonical_json, remove_tree, sha256_of_file, sha256_of_json
+from stackbuild.findings import disk_full
+
+_NEARLY_FULL_BYTES = 1 << 20
 
 
 @contextmanager
@@ -29,6 +34,7 @@ class Cache:
     def __init__(self, root: Path) -> None:
         self.root = root
         self._swept = False
+        self._lent: dict[str, list[Path]] = {}
 
     def folder(self, name: str) -> Path:
         path = self.root / name
@@ -36,7 +42,12 @@ class Cache:
         return path
 
     def blob_path(self, sha256: str) -> Path:
-        return self.root / "blobs" / sha256
+        lent = (path for path in self._lent.get(sha256, ()) if path.exists())
+        return next(lent, self.root / "blobs" / sha256)
+
+    def lend(self, path: Path, sha256: str) -> None:
+        """Let a scratch file stand for a blob, in this process and while the file exists."""
+        self._lent.setdefault(sha256, []).append(path)
 
     def checked_blob(self, sha256: str) -> Path | None:
         """The blob, if it is there and hashes to its name. A damaged one is removed."""
@@ -72,6 +83,12 @@ class Cache:
             status = self.blob_path(sha256).stat()
             return [status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns]
         return None
+
+    def check_room(self, log: bytes) -> None:
+        """Raise if the disk is full, or if the log of a program that wrote to it says it was."""
+        is_full = shutil.disk_usage(self.root).free < _NEARLY_FULL_BYTES
+        if is_full or re.search(b"No space left on device|Disk quota exceeded", log):
+            raise disk_full(str(self.root))
 
     def recall(self, kind: str, key: str) -> Any:
         """What was remembered, or None if nothing was or the record is damaged."""

@@ -1,4 +1,4 @@
-"""Gets locked files, in parallel and once each. No file is handed out before its hash is checked."""
+"""Gets locked files, in parallel and once each. None is handed out before its hash is checked."""
 
 from __future__ import annotations
 

@@ -138,6 +138,12 @@ def _reason(cause: requests.RequestException) -> str:
     return "the connection broke" if isinstance(cause, requests.ConnectionError) else str(cause)
 
 
+class _OpenFile(io.FileIO):
+    def release_conn(self) -> None:
+        """requests calls this when it is done with a body."""
+        self.close()
+
+
 class _FileAdapter(BaseAdapter):
     """Serves folders as a web server would, so that a mirror can be a folder."""
 
@@ -156,8 +162,7 @@ class _FileAdapter(BaseAdapter):
                 response.raw = io.BytesIO("\n".join(links).encode())
                 response.url = response.url.rstrip("/") + "/"
             else:
-                response.raw = path.open("rb")
-                response.raw.release_conn = response.raw.close
+                response.raw = _OpenFile(path)
                 response.headers["Content-Length"] = str(path.stat().st_size)
         except OSError as cause:
             response.status_code = 403 if cause.errno == errno.EACCES else 404

@@ -31,6 +31,12 @@ def snapshot_stamp(day: str) -> str:
     return f"{datetime.date.fromisoformat(day):%Y%m%d}T000000Z"
 
 
+def security_mirror_beside(mirror: str | None) -> str | None:
+    """Mirrors of .../debian keep the security archive at .../debian-security."""
+    root = (mirror or "").rstrip("/")
+    return f"{root}-security" if root.endswith("/debian") else None
+
+
 def _as_url(place: str) -> str:
     is_url = re.match(r"[a-z]+:/", place)
     return place.rstrip("/") if is_url else Path(place).expanduser().absolute().as_uri()
@@ -69,9 +75,9 @@ class Sources:
         """The mirrors of `debian` or `debian-security`, then its snapshot of `day`."""
         settings = self._settings
         is_security = source == "debian-security"
-        own = settings.debian_security_mirror if is_security else settings.debian_mirror
-        if not own and is_security and (settings.debian_mirror or "").endswith("/debian"):
-            own = f"{settings.debian_mirror}-security"
+        own = settings.debian_mirror
+        if is_security:
+            own = settings.debian_security_mirror or security_mirror_beside(own)
         mirrors = [own] if own else clients.debian_mirrors(security=is_security)
         snapshot = f"{settings.debian_snapshot}/archive/{source}/{snapshot_stamp(day)}"
         return [*(mirror.rstrip("/") for mirror in mirrors), snapshot]
@@ -114,7 +120,9 @@ class Sources:
                 found = self._http.request(
                     page, links, headers=lambda: {"Accept": pypi_simple.ACCEPT_JSON_PREFERRED}
                 )
-                yield from found or [FetchFailed(page, "does not list it")]
+                if not found:
+                    yield FetchFailed(page, "does not list it")
+                yield from found
             except FetchFailed as failure:
                 yield failure
 

@@ -36,6 +36,7 @@ class Workspace:
         self.sources = Sources(settings, self.http, pip)
         self._progress = progress
         self._pools: list[ThreadPoolExecutor] = []
+        self.compressors = ThreadPoolExecutor(settings.jobs)
 
     @contextmanager
     def task(self, label: str, total: int | None = None) -> Iterator[Advance]:
@@ -62,7 +63,7 @@ class Workspace:
         self.cancellation.cancel()
         with self.cleanup:
             # Queued work still starts, sees the cancellation, and so wakes whatever waits for it.
-            for pool in self._pools:
+            for pool in (*reversed(self._pools), self.compressors):
                 pool.shutdown()
             self.http.close()
 

@@ -1,0 +1,96 @@
+"""`test` and `run`: finds an image that was built, and runs something in it."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+from stackbuild.build.builder import only_plan
+from stackbuild.build.plan import choose_platforms, make_plan, named_platform
+from stackbuild.compat.check import check_stack
+from stackbuild.findings import BadInput, Fault, error
+from stackbuild.lock.locker import ensure_lock
+from stackbuild.oci.image import Image
+from stackbuild.progress import Progress
+from stackbuild.run.in_image import SmokeReport, run_command, smoke_test
+from stackbuild.run.runtime import Volume
+from stackbuild.settings import Settings
+from stackbuild.store.images import import_image, recall_image
+from stackbuild.store.workspace import Workspace, open_workspace
+
+
+def find_image(workspace: Workspace, reference: str | Path, platform: str | None) -> Image:
+    """`reference` is an archive, an OCI layout, or a stack that was built as it now stands."""
+    if _is_archive(Path(reference)):
+        return import_image(
+            workspace, Path(reference), named_platform(platform) if platform else None
+        )
+    checked = check_stack(reference).or_raise()
+    option = f" --platform {platform}" if platform else ""
+    not_built = BadInput(
+        error(
+            "not-built",
+            f"{reference} has not been built, or has changed since",
+            f"run `stackbuild build {reference}{option}`",
+        )
+    )
+    try:
+        locked = ensure_lock(workspace, checked, frozen=True)
+    except Fault as cause:
+        raise not_built from cause
+    plan = only_plan([make_plan(locked, chosen) for chosen in choose_platforms(locked, platform)])
+    if image := recall_image(workspace, plan.build_id):
+        return image
+    raise not_built
+
+
+def _is_archive(path: Path) -> bool:
+    try:
+        with path.open("rb") as stream:
+            start = stream.read(262)
+    except IsADirectoryError:
+        return (path / "index.json").is_file() or (path / "manifest.json").is_file()
+    except OSError:
+        return False
+    return start[257:] == b"ustar" or start.startswith(b"\x1f\x8b") or path.suffix == ".tar"
+
+
+def smoke_test_image(
+    image: str | Path,
+    *,
+    device: str | None = None,
+    platform: str | None = None,
+    runtime: str | None = None,
+    settings: Settings | None = None,
+    progress: Progress | None = None,
+) -> SmokeReport:
+    """Run the smoke tests that the image carries, with no network."""
+    with open_workspace(settings, progress) as workspace:
+        return smoke_test(
+            workspace, find_image(workspace, image, platform), device or "cpu", runtime
+        )
+
+
+def run_in_image(
+    image: str | Path,
+    command: Sequence[str] = (),
+    *,
+    env: Mapping[str, str] | None = None,
+    volumes: Sequence[Volume] = (),
+    terminal: bool = False,
+    platform: str | None = None,
+    runtime: str | None = None,
+    settings: Settings | None = None,
+    progress: Progress | None = None,
+) -> int:
+    """Run `command`, or the image's own, and return its exit status. The image is not changed."""
+    with open_workspace(settings, progress) as workspace:
+        return run_command(
+            workspace,
+            find_image(workspace, image, platform),
+            command,
+            runtime=runtime,
+            env=env or {},
+            volumes=volumes,
+            terminal=terminal,
+        )

@@ -1,0 +1,123 @@
+"""Compiles each package's modules on its own, with the image's Python, and caches the result."""
+
+from __future__ import annotations
+
+import itertools
+import os
+import threading
+from collections.abc import Callable, Iterator
+from concurrent.futures import Future
+from pathlib import Path
+
+from stackbuild import resources
+from stackbuild.build.debian_seed import seed_entries
+from stackbuild.build.plan import Plan
+from stackbuild.build.recipe import cache_key
+from stackbuild.fileio import sha256_of_file
+from stackbuild.findings import Fault, error
+from stackbuild.oci.image import assemble
+from stackbuild.packages.damage import reading
+from stackbuild.packages.opening import open_package
+from stackbuild.packages.prefix import Bytecode
+from stackbuild.run.runtime import Command, Root, Runtime, last_lines, started
+from stackbuild.store.downloads import Downloads
+from stackbuild.store.layers import store_layer
+from stackbuild.store.locked_file import LockedFile
+from stackbuild.store.workspace import Workspace
+
+# All of Debian that the interpreter needs, so compiling need not wait for the base.
+_SYSTEM_LIBRARIES = ("libc6", "libcrypt1", "libgcc-s1", "zlib1g")
+_LENGTH_BYTES = 8
+
+
+class Compiler:
+    def __init__(
+        self,
+        workspace: Workspace,
+        plan: Plan,
+        downloads: Downloads,
+        runtime: Callable[[], Runtime],
+        *,
+        use_cache: bool,
+    ) -> None:
+        self._workspace = workspace
+        self._plan = plan
+        self._downloads = downloads
+        self._runtime = runtime
+        self._use_cache = use_cache
+        self._pool = workspace.pool(workspace.settings.jobs)
+        self._lock = threading.Lock()
+        self._root: Root | None = None
+
+    def start(self, file: LockedFile, path: Path) -> Bytecode:
+        compiled: Future[Path | None] = self._pool.submit(self._compile, file, path)
+        return lambda: dict(_read_frames(result)) if (result := compiled.result()) else {}
+
+    def _compile(self, file: LockedFile, path: Path) -> Path | None:
+        workspace, cache = self._workspace, self._workspace.cache
+        key = cache_key(["bytecode", file.sha256, self._plan.lock.python.sha256])
+        known = cache.recall("bytecode", key) if self._use_cache else None
+        if known and (blob := cache.checked_blob(known)):
+            return blob
+        with cache.scratch() as scratch, workspace.task(f"compile {file.name}"):
+            with (scratch / "sources").open("wb") as sources, reading(file.filename):
+                for name, source in open_package(file, path, self._plan.prefix).modules():
+                    for part in (os.fsencode(name), source):
+                        sources.write(len(part).to_bytes(_LENGTH_BYTES, "little") + part)
+                if not sources.tell():
+                    return None
+            self._run(file, scratch)
+            sha256 = sha256_of_file(scratch / "compiled")
+            blob = cache.add_blob(scratch / "compiled", sha256)
+        cache.remember("bytecode", key, sha256)
+        return blob
+
+    def _run(self, file: LockedFile, scratch: Path) -> None:
+        program = (resources.TEMPLATES / "compile_bytecode.py").read_text("utf-8")
+        argv = [self._plan.prefix.interpreter, "-BSs", "-Wignore", "-Xutf8", "-c", program]
+        with (
+            (scratch / "sources").open("rb") as stdin,
+            (scratch / "compiled").open("wb") as stdout,
+            (scratch / "log").open("wb") as stderr,
+            started(
+                self._open_root(),
+                Command(argv, {"PYTHONHASHSEED": "0"}),
+                self._workspace.cancellation,
+                stdin=stdin,
+                stdout=stdout,
+                stderr=stderr,
+            ) as process,
+        ):
+            process.wait()
+        if process.returncode:
+            log = last_lines((scratch / "log").read_bytes())
+            self._workspace.cache.check_room(log.encode())
+            message = f"compiling {file.name} failed (exit status {process.returncode})"
+            raise Fault(error("script-failed", message, "build again, or report it", detail=log))
+
+    def _open_root(self) -> Root:
+        workspace, plan = self._workspace, self._plan
+        with self._lock:
+            if self._root is None:
+                libraries = [d for d in plan.lock.debian.packages if d.name in _SYSTEM_LIBRARIES]
+                python = plan.lock.python
+                entries = itertools.chain(
+                    seed_entries(libraries, plan.platform, self._downloads),
+                    open_package(python, self._downloads.get(python), plan.prefix).entries(dict),
+                )
+                scratch = workspace.cleanup.enter_context(workspace.cache.scratch())
+                image = assemble(
+                    plan.platform.arch, [store_layer(workspace, entries, scratch=scratch)]
+                )
+                self._root = workspace.cleanup.enter_context(self._runtime().open(image))
+            return self._root
+
+
+def _read_frames(path: Path) -> Iterator[tuple[str, bytes]]:
+    with path.open("rb") as stream:
+
+        def frame() -> bytes:
+            return stream.read(int.from_bytes(stream.read(_LENGTH_BYTES), "little"))
+
+        while name := frame():
+            yield os.fsdecode(name), frame()

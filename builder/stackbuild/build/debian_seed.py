@@ -1,0 +1,55 @@
+"""Debian's packages, unpacked just far enough for dpkg to run and install them properly."""
+
+from __future__ import annotations
+
+import posixpath
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+
+from stackbuild.lock.lockfile import DebianLock
+from stackbuild.oci.entries import ROOT, Entry, Kind, folder_entry, symlink_entry
+from stackbuild.packages.damage import reading
+from stackbuild.packages.deb import deb_entries
+from stackbuild.platforms import AMD64, Platform
+from stackbuild.store.downloads import Downloads
+from stackbuild.store.locked_file import LockedFile
+
+_NOT_NEEDED = tuple(f"usr/share/{name}/" for name in ("doc", "info", "lintian", "locale", "man"))
+
+
+def essential_packages(debian: DebianLock) -> list[LockedFile]:
+    """base-files comes first, since it has the right modes for the top folders."""
+    essential = [deb for deb in debian.packages if deb.stage == 0]
+    return sorted(essential, key=lambda deb: deb.name != "base-files")
+
+
+def seed_entries(
+    packages: Iterable[LockedFile], platform: Platform, downloads: Downloads
+) -> Iterator[Entry]:
+    """The packages' files, on a merged /usr."""
+    merged = ("bin", "sbin", "lib", *(["lib64"] if platform == AMD64 else []))
+
+    def moved(path: str) -> str:
+        return f"usr/{path}" if path.split("/")[0] in merged else path
+
+    for name in merged:
+        yield folder_entry(f"usr/{name}")
+        yield symlink_entry(name, f"usr/{name}")
+    for package in packages:
+        with reading(package.filename):
+            for entry in deb_entries(downloads.get(package)):
+                if not entry.path.startswith(_NOT_NEEDED):
+                    link = moved(entry.link) if entry.kind is Kind.HARDLINK else entry.link
+                    # dpkg sets the owners and the special modes when it installs them.
+                    mode = entry.mode & 0o1777
+                    yield replace(entry, path=moved(entry.path), link=link, owner=ROOT, mode=mode)
+
+
+def fakeroot_entries(
+    tools: Iterable[LockedFile], folder: str, downloads: Downloads
+) -> Iterator[Entry]:
+    for tool in tools:
+        for entry in deb_entries(downloads.get(tool)):
+            name = posixpath.basename(entry.path)
+            if name in ("faked-sysv", "libfakeroot-sysv.so") and entry.kind is Kind.FILE:
+                yield replace(entry, path=f"{folder}/{name}", mode=0o755)

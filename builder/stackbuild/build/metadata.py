@@ -1,0 +1,69 @@
+"""The last layer: the image's own stack, lock and smoke tests, and its package sources."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Mapping
+
+import yaml
+
+from stackbuild import __version__, resources
+from stackbuild.build.templating import render
+from stackbuild.compat.facts import Facts
+from stackbuild.lock.lockfile import Lock, PlatformLock
+from stackbuild.oci.compression import COMPRESSOR
+from stackbuild.packages.prefix import Prefix
+from stackbuild.platforms import Platform
+from stackbuild.run.in_image import SMOKE_COMMAND
+from stackbuild.settings import DEBIAN_SNAPSHOT
+from stackbuild.stack.model import Stack
+from stackbuild.store.sources import security_mirror_beside, snapshot_stamp
+
+BUILD_RECORD_FORMAT = 1
+RECORDS = "etc/stackbuild"
+_SMOKE_TESTS = "opt/stackbuild/smoke_tests"
+
+
+def metadata_files(
+    stack: Stack, facts: Facts, lock: Lock, platform: Platform, env: Mapping[str, str]
+) -> dict[str, str]:
+    interpreter = Prefix(stack.python_series).interpreter
+    files = {
+        # Written from the parsed stack, so that a comment changes no image.
+        f"{RECORDS}/stack.yaml": yaml.safe_dump(stack.as_data(), sort_keys=False, width=1000),
+        f"{RECORDS}/stack.lock": lock.as_bytes().decode(),
+        "etc/apt/sources.list": _apt_sources(stack, facts, lock.platforms[str(platform)]),
+        "etc/profile.d/stackbuild.sh": render("scripts/profile.sh", env=env),
+        SMOKE_COMMAND[1:]: f'#!/bin/sh\nexec {interpreter} /{_SMOKE_TESTS}/__main__.py "$@"\n',
+    }
+    if stack.mirrors.pip:
+        files["etc/pip.conf"] = render("pip.conf", index=stack.mirrors.pip)
+    for path in sorted(resources.SMOKE_TESTS.rglob("*.py")):
+        name = path.relative_to(resources.SMOKE_TESTS).as_posix()
+        files[f"{_SMOKE_TESTS}/{name}"] = path.read_text("utf-8")
+    return files
+
+
+def build_record(stack: Stack, platform: Platform, build_id: str) -> dict[str, str]:
+    record = {
+        "format": BUILD_RECORD_FORMAT,
+        "build_id": build_id,
+        "stackbuild": __version__,
+        "compressor": COMPRESSOR,
+        "platform": str(platform),
+        "framework": stack.framework.name,
+    }
+    return {f"{RECORDS}/build.json": json.dumps(record, indent=2) + "\n"}
+
+
+def _apt_sources(stack: Stack, facts: Facts, lock: PlatformLock) -> str:
+    base, mirrors = facts.base(stack.base), stack.mirrors
+    suites = {"debian": (base.codename, mirrors.apt)}
+    if stack.security_updates and base.has_security_updates:
+        mirror = mirrors.apt_security or security_mirror_beside(mirrors.apt)
+        suites["debian-security"] = (f"{base.codename}-security", mirror)
+    lines = []
+    for archive, (suite, mirror) in suites.items():
+        snapshot = f"{DEBIAN_SNAPSHOT}/archive/{archive}/{snapshot_stamp(lock.debian.snapshot)}"
+        lines.append(f"deb {mirror or f'[check-valid-until=no] {snapshot}'} {suite} main\n")
+    return "".join(lines)

@@ -1,0 +1,93 @@
+"""The steps of a plan. Each makes one layer."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import astuple, dataclass
+
+from stackbuild.build.user_files import Copy
+from stackbuild.lock.lockfile import DebianLock
+from stackbuild.oci.entries import Owner
+from stackbuild.packages.prefix import Prefix
+from stackbuild.store.locked_file import LockedFile
+
+
+@dataclass(frozen=True, eq=False)
+class Step:
+    title: str
+    # The steps whose layers this one is made on top of, in their order.
+    below: tuple[Step, ...]
+
+    def identity(self) -> object:
+        """Everything that the layer depends on, apart from the layers below, as JSON data."""
+        raise NotImplementedError
+
+    def downloads(self) -> tuple[LockedFile, ...]:
+        return ()
+
+
+@dataclass(frozen=True, eq=False)
+class BaseStep(Step):
+    debian: DebianLock
+    script: str
+
+    def identity(self) -> object:
+        packages = [(deb.stage, deb.sha256) for deb in self.debian.packages]
+        return [packages, [tool.sha256 for tool in self.debian.tools], self.script]
+
+    def downloads(self) -> tuple[LockedFile, ...]:
+        return (*self.debian.packages, *self.debian.tools)
+
+
+@dataclass(frozen=True, eq=False)
+class PackagesStep(Step):
+    """Wheels or conda packages. Where two hold one path, the later one's file is installed."""
+
+    files: tuple[LockedFile, ...]
+    prefix: Prefix
+    python: LockedFile
+
+    def identity(self) -> object:
+        return [[file.sha256 for file in self.files], astuple(self.prefix), self.python.sha256]
+
+    def downloads(self) -> tuple[LockedFile, ...]:
+        return self.files
+
+
+@dataclass(frozen=True, eq=False)
+class ScriptStep(Step):
+    name: str
+    script: str
+    tools: tuple[LockedFile, ...]
+    # What to tell the user if it fails.
+    fix: str
+
+    def identity(self) -> object:
+        return [self.script, [tool.sha256 for tool in self.tools]]
+
+    def downloads(self) -> tuple[LockedFile, ...]:
+        return self.tools
+
+
+@dataclass(frozen=True, eq=False)
+class FilesStep(Step):
+    copies: tuple[Copy, ...]
+    owner: Owner
+    prefix: Prefix
+
+    def identity(self) -> object:
+        return [[copy.identity() for copy in self.copies], self.owner, self.prefix.owner]
+
+
+@dataclass(frozen=True, eq=False)
+class TextStep(Step):
+    """Small files by their paths. Those that start with `#!` are executable."""
+
+    files: Mapping[str, str]
+
+    def identity(self) -> object:
+        return dict(self.files)
+
+
+def mode_of_text(text: str) -> int:
+    return 0o755 if text.startswith("#!") else 0o644

@@ -1,0 +1,54 @@
+"""Renders the Jinja templates. Their filters are what keeps users' text as text."""
+
+from __future__ import annotations
+
+import functools
+import json
+import re
+import shlex
+from collections.abc import Iterable
+
+import jinja2
+
+from stackbuild import resources
+
+
+def _dockerfile_word(text: str) -> str:
+    """For ENV, LABEL and WORKDIR, which take quotes, backslashes and $ as a shell would."""
+    if re.fullmatch(r"[\w@%+=:,./-]+", text, re.ASCII):
+        return text
+    return '"' + re.sub(r'([\\"$])', r"\\\1", text) + '"'
+
+
+def _dockerfile_list(words: Iterable[str]) -> str:
+    """For RUN and CMD, whose JSON form is passed on as it is."""
+    return json.dumps(list(words), ensure_ascii=False)
+
+
+def _dockerfile_paths(paths: list[str]) -> str:
+    """For COPY, which expands each word even in its JSON form."""
+    if all(_dockerfile_word(path) == path for path in paths):
+        return " ".join(paths)
+    return _dockerfile_list(re.sub(r"""([\\"'$])""", r"\\\1", path) for path in paths)
+
+
+@functools.cache
+def _environment() -> jinja2.Environment:
+    environment = jinja2.Environment(
+        loader=jinja2.FileSystemLoader(resources.TEMPLATES),
+        undefined=jinja2.StrictUndefined,
+        keep_trailing_newline=True,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters.update(
+        sh=lambda value: shlex.quote(str(value)),
+        word=_dockerfile_word,
+        exec_form=_dockerfile_list,
+        paths=_dockerfile_paths,
+    )
+    return environment
+
+
+def render(template: str, **variables: object) -> str:
+    return _environment().get_template(f"{template}.j2").render(variables)

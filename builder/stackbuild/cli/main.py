@@ -1,0 +1,56 @@
+"""The `stackbuild` command."""
+
+from __future__ import annotations
+
+import itertools
+import signal
+import sys
+
+import click
+
+from stackbuild import __version__
+from stackbuild.cli import image_commands, stack_commands
+from stackbuild.cli.reporting import Outcome, finish
+from stackbuild.findings import error
+
+
+@click.group(
+    commands=[
+        stack_commands.list_command,
+        stack_commands.init,
+        stack_commands.schema,
+        stack_commands.check,
+        stack_commands.lock,
+        image_commands.build,
+        image_commands.render,
+        image_commands.verify,
+        image_commands.test,
+        image_commands.run,
+    ],
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+)
+@click.version_option(__version__, prog_name="stackbuild")
+def cli() -> None:
+    """Build reproducible, tested images for deep-learning stacks.
+
+    STACK is a shipped name, a name under ./stacks, or a path.
+
+    \b
+    Exit status: 0 fine, 1 a fault was found, 2 bad input, 3 cannot be done here.
+    """
+
+
+def main() -> None:
+    # Unwind on a polite kill as on Ctrl-C, so that containers and scratch files are removed.
+    signal.signal(signal.SIGTERM, lambda number, frame: sys.exit(128 + number))
+    try:
+        sys.exit(cli.main(prog_name="stackbuild", standalone_mode=False))
+    except click.Abort:
+        click.echo("interrupted; the next run goes on from what is in the cache", err=True)
+        sys.exit(128 + signal.SIGINT)
+    except click.ClickException as failure:
+        if "--json" in itertools.takewhile(lambda word: word != "--", sys.argv):
+            finding = error("usage", failure.format_message(), "see --help")
+            finish(Outcome(findings=[finding], status=2), as_json=True)
+        failure.show()
+        sys.exit(failure.exit_code)

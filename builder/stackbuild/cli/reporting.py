@@ -1,0 +1,66 @@
+"""How every command ends: findings on standard error, or one JSON object, and an exit status."""
+
+from __future__ import annotations
+
+import functools
+import json
+import re
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, NoReturn
+
+import click
+
+from stackbuild.findings import Finding, StackbuildError, has_errors
+
+_COLOURS = {"error": "red", "warning": "yellow", "note": "cyan"}
+# Logs and file names must not be able to drive the terminal.
+_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff]")
+
+
+@dataclass(frozen=True)
+class Outcome:
+    text: str = ""
+    data: Mapping[str, object] = field(default_factory=dict)
+    findings: Sequence[Finding] = ()
+    status: int | None = None
+
+
+def finish(outcome: Outcome, as_json: bool) -> NoReturn:
+    if as_json:
+        findings = [finding.as_json() for finding in outcome.findings]
+        click.echo(json.dumps({**outcome.data, "findings": findings}, indent=2))
+    else:
+        for finding in outcome.findings:
+            head, bracket, rest = _CONTROL.sub("?", str(finding)).partition("]")
+            styled = click.style(head + bracket, fg=_COLOURS[finding.severity], bold=True)
+            click.echo(styled + rest, err=True)
+        if outcome.text:
+            click.echo(_CONTROL.sub("?", outcome.text))
+    raise SystemExit(
+        int(has_errors(outcome.findings)) if outcome.status is None else outcome.status
+    )
+
+
+def reports(**on_failure: object) -> Callable[[Callable[..., Outcome]], Callable[..., None]]:
+    """Gives a command its --json option. `on_failure` are the JSON fields that an error has too."""
+
+    def decorate(command: Callable[..., Outcome]) -> Callable[..., None]:
+        @click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
+        @functools.wraps(command)
+        def run(as_json: bool, **options: Any) -> None:
+            try:
+                outcome = command(**options)
+            except StackbuildError as failure:
+                outcome = Outcome("", on_failure, failure.findings, failure.status)
+            finish(outcome, as_json)
+
+        return run
+
+    return decorate
+
+
+def table(rows: Sequence[Sequence[str]]) -> str:
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    lines = ("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows)
+    return "\n".join(lines)

@@ -1,0 +1,108 @@
+"""The commands that work on stack files. Each imports what it needs, to keep start-up quick."""
+
+from __future__ import annotations
+
+import json
+
+import click
+
+from stackbuild.cli.display import shown_progress
+from stackbuild.cli.reporting import Outcome, reports, table
+
+
+@click.command("list")
+@reports()
+def list_command() -> Outcome:
+    """List the shipped stacks and those under ./stacks."""
+    from stackbuild.compat.check import list_stacks
+    from stackbuild.stack.catalog import is_shipped
+
+    listing = list_stacks()
+    rows, items = [("NAME", "PYTHON", "PLATFORMS", "DESCRIPTION")], []
+    for name, file in listing.stacks.items():
+        stack = file.stack
+        platforms = ", ".join(text.removeprefix("linux/") for text in stack.platforms)
+        about = stack.description or f"{stack.framework.name} {stack.framework.version}"
+        rows.append((name, stack.python, platforms or "the host's", " ".join(about.split())))
+        items.append(
+            {
+                "name": name,
+                "path": str(file.path),
+                "shipped": is_shipped(file.path),
+                "locked": file.lock_path.exists(),
+                "description": stack.description,
+                "framework": stack.framework.model_dump(),
+                "python": stack.python,
+                "platforms": stack.platforms,
+            }
+        )
+    return Outcome(table(rows), {"stacks": items}, listing.findings)
+
+
+@click.command()
+@click.argument("name", default="my-stack")
+@click.option("--from", "example", metavar="STACK", help="Take the pins of this stack.")
+@click.option("--force", is_flag=True, help="Replace the file if it exists.")
+@reports()
+def init(name: str, example: str | None, force: bool) -> Outcome:
+    """Start a stack file: stacks/NAME.yaml, or NAME if it ends in .yaml."""
+    from stackbuild.stack.starter import DEFAULT_EXAMPLE, init_stack
+
+    path = init_stack(name, example=example or DEFAULT_EXAMPLE, force=force)
+    text = f"wrote {path}\nnext: edit it, then run `stackbuild build {path} --test`"
+    return Outcome(text, {"path": str(path)})
+
+
+@click.command()
+@click.option("--json", is_flag=True, hidden=True, expose_value=False)
+def schema() -> None:
+    """Print the JSON Schema of stack files."""
+    from stackbuild.stack.model import stack_schema
+
+    click.echo(json.dumps(stack_schema(), indent=2))
+
+
+@click.command()
+@click.argument("stacks", metavar="STACK...", nargs=-1, required=True)
+@reports()
+def check(stacks: tuple[str, ...]) -> Outcome:
+    """Say whether the pins fit together. Needs no network."""
+    from stackbuild.compat.check import check_stacks
+
+    report = check_stacks(stacks)
+    fitting = [f"{checked.file.stack.name}: ok" for checked in report.stacks if checked.fits]
+    items = [{"name": checked.file.stack.name, "fits": checked.fits} for checked in report.stacks]
+    return Outcome("\n".join(fitting), {"stacks": items}, report.findings)
+
+
+@click.command()
+@click.argument("stack")
+@click.option(
+    "--update",
+    metavar="[NAME]",
+    multiple=True,
+    is_flag=False,
+    flag_value="",
+    help="Move to the newest versions: all packages, or the one named. May be repeated.",
+)
+@click.option("--check", is_flag=True, help="Only say whether the lock matches the stack.")
+@reports()
+def lock(stack: str, update: tuple[str, ...], check: bool) -> Outcome:
+    """Write the lock: every file of the image, with its hash. Old pins are kept."""
+    from stackbuild.lock.locker import lock_stack
+
+    if update and check:
+        raise click.UsageError("--update and --check exclude each other")
+    result = lock_stack(
+        stack, update="" in update or update, check=check, progress=shown_progress()
+    )
+    lines = [f"wrote {result.path}" if result.changed else f"{result.path} is up to date"]
+    for platform, part in result.lock.platforms.items():
+        counts = f"{len(part.wheels)} wheels, {len(part.conda)} conda packages"
+        lines.append(f"  {platform}: {counts}, {len(part.debian.packages)} Debian packages")
+    data = {
+        "path": str(result.path),
+        "changed": result.changed,
+        "platforms": [*result.lock.platforms],
+    }
+    return Outcome("\n".join(lines), data, result.findings)

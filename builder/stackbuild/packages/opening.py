@@ -1,0 +1,14 @@
+"""Picks the reader for a locked package."""
+
+from __future__ import annotations
+
+from pathlib import Path
+
+from stackbuild.packages.conda import CondaPackage
+from stackbuild.packages.prefix import Package, Prefix
+from stackbuild.packages.wheel import Wheel
+from stackbuild.store.locked_file import LockedFile
+
+
+def open_package(file: LockedFile, path: Path, prefix: Prefix) -> Package:
+    return CondaPackage(path, prefix) if file.source == "conda-forge" else Wheel(path, prefix)

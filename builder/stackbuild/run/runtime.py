@@ -1,0 +1,85 @@
+"""What the sandbox, Docker and Podman have in common."""
+
+from __future__ import annotations
+
+import subprocess
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import IO, Protocol
+
+from stackbuild.oci.entries import ROOT, Entry, Kind
+from stackbuild.oci.image import Image
+from stackbuild.progress import Cancellation
+
+HOSTNAME = "stackbuild"
+
+Stream = IO[bytes] | int | None
+
+
+@dataclass(frozen=True)
+class Volume:
+    host: Path
+    inside: str
+    read_only: bool = False
+
+
+@dataclass(frozen=True)
+class Command:
+    argv: Sequence[str]
+    env: Mapping[str, str] = field(default_factory=dict)
+    workdir: str = "/"
+    user: str = "0:0"
+    network: bool = False
+    volumes: Sequence[Volume] = ()
+    terminal: bool = False
+
+
+class Root(Protocol):
+    """An image, ready to run commands in."""
+
+    def launching(self, command: Command) -> AbstractContextManager[list[str]]:
+        """The host's command line that runs `command`. Leaving the block cleans up after it."""
+
+    def privileged_entries(self) -> list[Entry]:
+        """The entries that only root can make, as the image has them."""
+
+
+class Runtime(Protocol):
+    @property
+    def name(self) -> str: ...
+
+    def open(self, image: Image, *, keep: bool = False) -> AbstractContextManager[Root]:
+        """With `keep`, the image stays at hand, so that the next time is quick."""
+
+
+def is_privileged(entry: Entry) -> bool:
+    return entry.owner != ROOT or (entry.kind is not Kind.FOLDER and bool(entry.mode & 0o7000))
+
+
+@contextmanager
+def started(
+    root: Root,
+    command: Command,
+    cancellation: Cancellation,
+    *,
+    stdin: Stream = subprocess.DEVNULL,
+    stdout: Stream = None,
+    stderr: Stream = None,
+) -> Iterator[subprocess.Popen[bytes]]:
+    """The process is killed if the work is cancelled, or the block is left before it ends."""
+    with (
+        root.launching(command) as argv,
+        subprocess.Popen(argv, stdin=stdin, stdout=stdout, stderr=stderr) as process,
+    ):
+        try:
+            with cancellation.calling(process.kill):
+                yield process
+        finally:
+            process.kill()
+        cancellation.check()
+
+
+def last_lines(log: bytes, count: int = 30) -> str:
+    return "\n".join(log[-20_000:].decode(errors="replace").strip().splitlines()[-count:])

@@ -1,0 +1,82 @@
+"""Images in the cache: by build id, and to and from archives."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+from dataclasses import asdict
+from pathlib import Path
+
+from stackbuild.findings import BadInput, error
+from stackbuild.oci.archive_reader import ImageArchive, open_archive
+from stackbuild.oci.archive_writer import archive_chunks
+from stackbuild.oci.compression import GzipWriter
+from stackbuild.oci.entries import BadArchive
+from stackbuild.oci.image import Image
+from stackbuild.oci.layer import Layer, layer_of
+from stackbuild.packages.damage import reading
+from stackbuild.platforms import PLATFORMS, Platform, host_platform
+from stackbuild.store.layers import recall_layer, remember_layer
+from stackbuild.store.workspace import Workspace
+
+
+def remember_image(workspace: Workspace, build_id: str, image: Image) -> None:
+    record = {
+        "config": image.config_json.decode(),
+        "layers": [asdict(layer) for layer in image.layers],
+        "format": image.format,
+    }
+    workspace.cache.remember("images", build_id, record)
+
+
+def recall_image(workspace: Workspace, build_id: str) -> Image | None:
+    record = workspace.cache.recall("images", build_id)
+    if not record or not all(workspace.cache.has_blob(item["sha256"]) for item in record["layers"]):
+        return None
+    layers = tuple(Layer(**item) for item in record["layers"])
+    return Image(record["config"].encode(), layers, record["format"])
+
+
+def archive_of(workspace: Workspace, images: Mapping[str, Image], label: str) -> Iterator[bytes]:
+    total = sum(layer.size for layer in {l for image in images.values() for l in image.layers})  # noqa: E741
+    with workspace.task(label, total) as advance, reading("the image", "build it again"):
+        for chunk in archive_chunks(images, workspace.cache.blob_path):
+            yield chunk
+            advance(len(chunk))
+
+
+def import_image(workspace: Workspace, path: Path, platform: Platform | None) -> Image:
+    """Bring in an archive's image for `platform`; by default the host's, else its only one."""
+    with (
+        reading(str(path), "name an image archive or an OCI layout"),
+        open_archive(path) as archive,
+    ):
+        supported = [platform.arch] if platform else [known.arch for known in PLATFORMS]
+        images = [image for image in archive.images() if image.architecture in supported]
+        images = [image for image in images if image.architecture == host_platform().arch] or images
+        if len(images) != 1:
+            message = f"{path} holds {len(images)} images for {' or '.join(supported)}"
+            raise BadInput(error("bad-archive", message, "name an archive with exactly one"))
+        layers = [
+            _import_layer(workspace, archive, name, diff_id)
+            for name, diff_id in zip(images[0].layer_names, images[0].diff_ids, strict=True)
+        ]
+    return Image(images[0].config_json, tuple(layers))
+
+
+def _import_layer(workspace: Workspace, archive: ImageArchive, name: str, diff_id: str) -> Layer:
+    key = f"imported-{diff_id}"
+    if layer := recall_layer(workspace, key):
+        return layer
+    with workspace.cache.scratch() as scratch, workspace.task("import a layer") as advance:
+        with (scratch / "layer").open("wb") as output:
+            writer = GzipWriter(output, workspace.compressors)
+            for chunk in archive.plain_chunks(name):
+                writer.write(chunk)
+                advance(len(chunk))
+            writer.flush()
+        layer = layer_of(writer)
+        if layer.diff_id != diff_id:
+            raise BadArchive(f"{name} is not the layer that the config names")
+        workspace.cache.add_blob(scratch / "layer", layer.sha256)
+    remember_layer(workspace, key, layer)
+    return layer

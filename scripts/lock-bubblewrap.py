@@ -1,0 +1,21 @@
+"""Rewrites the lock of the bubblewrap that is used where the host has none."""
+
+from stackbuild.compat.facts import load_facts
+from stackbuild.lock.debian.index import fetch_index
+from stackbuild.lock.debian.packages import Catalogue, Relation
+from stackbuild.lock.debian.solver import solve
+from stackbuild.lock.lockfile import one_file_per_line
+from stackbuild.platforms import PLATFORMS
+from stackbuild.run.bubblewrap import LOCK
+from stackbuild.store.workspace import open_workspace
+
+base = load_facts().base("debian:12")
+lock: dict[str, object] = {"snapshot": base.frozen}
+with open_workspace() as workspace:
+    for platform in PLATFORMS:
+        index = fetch_index(workspace, "debian", base.codename, platform.arch, base.frozen)
+        catalogue = Catalogue()
+        catalogue.add(index.text, "debian")
+        chosen = solve(catalogue, [Relation("bubblewrap")], {})
+        lock[platform.arch] = [chosen[name].locked().model_dump() for name in sorted(chosen)]
+LOCK.write_text(one_file_per_line(lock) + "\n")

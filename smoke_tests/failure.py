@@ -1,0 +1,2 @@
+class Failed(Exception):
+    """A check found a fault. Its text says which."""

@@ -1,0 +1,21 @@
+"""Reads what a vendor's own check prints, since its exit status says nothing."""
+
+from __future__ import annotations
+
+import contextlib
+import io
+from typing import Callable
+
+from smoke_tests.failure import Failed
+
+
+def expect_output(run_check: Callable[[], object], *fragments: str) -> None:
+    printed = io.StringIO()
+    try:
+        with contextlib.redirect_stdout(printed):
+            run_check()
+    finally:
+        print(printed.getvalue())
+    for fragment in fragments:
+        if fragment not in printed.getvalue():
+            raise Failed(f"run_check() did not print {fragment!r}")

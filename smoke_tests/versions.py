@@ -1,0 +1,69 @@
+"""Compares what is installed with the lock."""
+
+from __future__ import annotations
+
+import email
+import glob
+import json
+import os
+import platform
+import re
+import subprocess
+import sys
+
+from smoke_tests.failure import Failed
+from smoke_tests.records import Records
+
+
+def canonical(name: str) -> str:
+    return re.sub(r"[-_.]+", "-", name).lower()
+
+
+def installed_wheels() -> dict[str, str]:
+    """By import order, so that a copy which shadows the locked one is the one that is seen."""
+    found: dict[str, str] = {}
+    for folder in sys.path:
+        for path in sorted(glob.glob(os.path.join(glob.escape(folder), "*.dist-info", "METADATA"))):
+            with open(path, encoding="utf-8", errors="replace") as stream:
+                metadata = email.message_from_file(stream)
+            found.setdefault(canonical(metadata.get("Name", "")), metadata.get("Version", ""))
+    return found
+
+
+def installed_conda() -> dict[str, str]:
+    found = {}
+    for path in glob.glob(os.path.join(sys.prefix, "conda-meta", "*.json")):
+        with open(path, encoding="utf-8") as stream:
+            record = json.load(stream)
+        found[canonical(record["name"])] = record["version"]
+    return {**found, "python": platform.python_version()}
+
+
+def installed_debs() -> dict[str, str]:
+    argv = ["/usr/bin/dpkg-query", "--show", "-f", "${db:Status-Status} ${Package} ${Version}\n"]
+    rows = (line.split() for line in subprocess.check_output(argv).decode().splitlines())
+    return {canonical(row[1]): row[2] for row in rows if row[0] == "installed"}
+
+
+def spelling(version: str) -> str:
+    """The lock has 1.0rc1 and 2024.1.5 where metadata may have 1.0-RC.1 and 2024.01.05."""
+    text = re.sub(r"\d+", lambda number: str(int(number.group())), version.lower().lstrip("v"))
+    return re.sub(r"[-_.]?([a-z]+)[-_.]?", r"\1", text)
+
+
+def check_versions(records: Records) -> str:
+    problems = []
+    count = 0
+    groups = {"wheels": installed_wheels, "conda": installed_conda, "debian": installed_debs}
+    for group, read_installed in groups.items():
+        entries = records.locked(group)
+        installed = read_installed() if entries else {}
+        for entry in entries:
+            count += 1
+            version = installed.get(canonical(entry["name"]))
+            if version is None or spelling(version) != spelling(entry["version"]):
+                state = f"{version} is installed" if version else "it is not installed"
+                problems.append(f"{entry['name']} is locked at {entry['version']}, and {state}")
+    if problems or not count:
+        raise Failed("; ".join(problems) or "the lock is empty")
+    return f"{count} packages are as locked"
