@@ -11,12 +11,14 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from packaging.utils import canonicalize_name
 from uv import find_uv_bin
 
 from stackbuild.findings import Fault, StackbuildError, Unavailable, disk_full, error
 from stackbuild.lock.failures import index_unreachable
 from stackbuild.platforms import Platform
 from stackbuild.store.clients import parse_toml
+from stackbuild.store.http import FetchFailed
 from stackbuild.store.workspace import Workspace
 
 _NO_WHEEL = re.compile(r"no usable wheels|no wheels with|Wheels are required", re.IGNORECASE)
@@ -110,16 +112,22 @@ def _explain(
     goal = f"Python {target.python} on {target.platform}"
     if "No space left" in words:
         return disk_full(str(workspace.cache.root))
-    is_refused = re.search(r"401 Unauthorized|403 Forbidden", words)
-    if workspace.http.offline or is_refused or re.search("Failed to (fetch|download)", words):
+    if workspace.http.offline or re.search("Failed to (fetch|download)", words):
         return index_unreachable("pypi", [detail], workspace.http.offline)
+    if "not found in the package registry" in words and (reason := _index_trouble(workspace)):
+        return index_unreachable("pypi", [reason], offline=False)
     if _NO_WHEEL.search(words):
+        named = re.search(r"(?:required|available) for `([\w.-]+)`", words)
+        message = f"{named[1] if named else 'a package'} has no wheel for {goal}"
         fix = (
             "choose a version that has one, or build it with `pip wheel` "
             "and put the path of the .whl file in packages.pip"
         )
-        return Fault(error("no-wheel", f"a package has no wheel for {goal}", fix, where, detail))
-    if "missing an upload date" in words and "no publish time" in words:
+        return Fault(error("no-wheel", message, fix, where, detail))
+    undated = {
+        canonicalize_name(n) for n in re.findall(r"`([\w.]+)-\S+ is missing an upload", words)
+    }
+    if undated.intersection(re.findall(r"`(\S+)` was filtered by `exclude-newer`", words)):
         fix = "set STACKBUILD_PIP_INDEX to an index that has them, or remove as_of"
         message = "as_of needs upload dates, and the index gives none"
         return Unavailable(error("bad-index", message, fix, where, detail))
@@ -128,3 +136,16 @@ def _explain(
     fix = "correct or loosen the requirements named above"
     message = f"the Python packages cannot be resolved for {goal}"
     return Fault(error("unresolvable", message, fix, where, detail))
+
+
+def _index_trouble(workspace: Workspace) -> str | None:
+    """To uv, a wrong address or password looks like a missing package. Every stack needs pip."""
+    failures = []
+    for index in workspace.sources.pip_indexes:
+        try:
+            workspace.http.read(f"{index}/pip/")
+        except FetchFailed as failure:
+            failures.append(str(failure))
+        else:
+            return None
+    return "\n".join(failures)

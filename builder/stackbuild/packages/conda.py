@@ -116,6 +116,8 @@ class CondaPackage:
             names = [n for n in archive.namelist() if posixpath.basename(n).startswith(f"{part}-")]
             if not names:
                 raise BadArchive(f"it has no {part} part")
+            if archive.getinfo(names[0]).flag_bits & 1:
+                raise BadArchive("it is encrypted")
             with archive.open(names[0]) as compressed:
                 decompressor = zstandard.ZstdDecompressor()
                 yield from read_tar(decompressor.stream_reader(compressed, read_across_frames=True))

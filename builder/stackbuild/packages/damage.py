@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-import gzip
+import errno
 import lzma
 import tarfile
 import zipfile
 import zlib
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from typing import cast
 
 import zstandard
 from zlib_ng import zlib_ng
@@ -19,12 +20,14 @@ from stackbuild.oci.entries import BadArchive
 _DAMAGE: tuple[type[Exception], ...] = (
     BadArchive,
     EOFError,
-    gzip.BadGzipFile,
+    NotImplementedError,
+    OSError,
+    UnicodeDecodeError,
     lzma.LZMAError,
     tarfile.TarError,
     zipfile.BadZipFile,
     zlib.error,
-    zlib_ng.error,
+    cast(type[Exception], zlib_ng.error),
     zstandard.ZstdError,
 )
 
@@ -35,5 +38,8 @@ def reading(name: str | Callable[[], str], fix: str = "use another build of it")
     try:
         yield
     except _DAMAGE as cause:
+        # bz2 and gzip raise OSError with no number; a bad offset in a zip makes a seek fail.
+        if isinstance(cause, OSError) and cause.errno not in (None, errno.EINVAL):
+            raise
         message = f"{name() if callable(name) else name} cannot be used: {cause}"
         raise BadInput(error("bad-archive", message, fix)) from cause

@@ -81,8 +81,6 @@ class Wheel:
             name = package_path(member.filename)
             if member.is_dir() or is_cached_bytecode(name):
                 continue
-            if member.flag_bits & 1:
-                raise BadArchive(f"{name} is encrypted")
             top, *below = name.split("/", 2)
             if not top.endswith(".data") or not below:
                 members[f"{prefix.site_packages}/{name}"] = member
@@ -146,6 +144,8 @@ def _relative(path: str, folder: str) -> str:
 
 
 def _dist_info(archive: zipfile.ZipFile) -> str:
+    if any(member.flag_bits & 1 for member in archive.infolist()):
+        raise BadArchive("it is encrypted")
     tops = {name.split("/")[0] for name in archive.namelist()}
     found = [top for top in tops if top.endswith(".dist-info")]
     if len(found) != 1:

@@ -22,6 +22,7 @@ MAX_VALUES = 20_000
 KeyPath = tuple[str | int, ...]
 
 _LOADER = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
+_TOO_DEEP = f"nested more than {MAX_DEPTH} levels deep"
 _NULLS = ("", "~", "null", "Null", "NULL")
 # Below these keys, names are the user's own and keep their letter case.
 _VERBATIM_SECTIONS = ("env", "waive")
@@ -64,6 +65,11 @@ def parse_document(content: bytes, name: str) -> Document:
         return _Reader(name, yaml.parse(text, _LOADER)).read()
     except yaml.MarkedYAMLError as cause:
         line = cause.problem_mark.line + 1 if cause.problem_mark else 1
+        if "nesting" in str(cause.problem):
+            # libyaml looks ahead, and so may meet its own limit before ours.
+            raise BadInput(
+                error("input-limit", _TOO_DEEP, "flatten it", f"{name}:{line}")
+            ) from cause
         fix = "indent with spaces, close each bracket and quote, and quote values that hold ': '"
         context = ""
         if cause.context and cause.context_mark:
@@ -120,8 +126,7 @@ class _Reader:
         self._values += 1
         self._characters += len(text)
         if depth > MAX_DEPTH:
-            message = f"nested more than {MAX_DEPTH} levels deep"
-            raise self._refuse("input-limit", message, "flatten it", event)
+            raise self._refuse("input-limit", _TOO_DEEP, "flatten it", event)
         if self._values > MAX_VALUES or self._characters > MAX_BYTES:
             message = f"more than {MAX_VALUES:,} values or 1 MiB of text, with aliases expanded"
             raise self._refuse("input-limit", message, "use fewer values and aliases", event)

@@ -1,0 +1,53 @@
+import os
+
+import pytest
+from hypothesis import settings
+
+from stackbuild.settings import Settings
+from stackbuild.store import http
+from stackbuild.store.workspace import open_workspace
+from tests.support.mirror import Mirror
+from tests.support.server import Server
+
+settings.register_profile("quick", derandomize=True, deadline=None, database=None, max_examples=150)
+settings.load_profile("quick")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def no_settings_of_the_user(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("settings")
+    (folder / "config.yaml").touch()
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("STACKBUILD_CONFIG", str(folder / "config.yaml"))
+        patch.setenv("STACKBUILD_CACHE", str(folder / "cache"))
+        patch.delenv("STACKBUILD_RUNTIME", raising=False)
+        patch.delenv("STACKBUILD_ACCEPT_EULA", raising=False)
+        patch.setenv("NO_PROXY", ",".join(filter(None, ["127.0.0.1", os.environ.get("NO_PROXY")])))
+        yield
+
+
+@pytest.fixture(autouse=True)
+def own_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(http, "RETRY_DELAYS", (0, 0, 0, 0))
+
+
+@pytest.fixture
+def server(tmp_path):
+    with Server(tmp_path / "www") as running:
+        yield running
+
+
+@pytest.fixture
+def mirror(server, tmp_path, monkeypatch):
+    """Stand-ins for all three package sources, which every setting points to."""
+    mirror = Mirror(server)
+    for name, value in {**mirror.variables, "STACKBUILD_CACHE": tmp_path / "cache"}.items():
+        monkeypatch.setenv(name, str(value))
+    return mirror
+
+
+@pytest.fixture
+def workspace(tmp_path):
+    with open_workspace(Settings(cache=tmp_path / "cache")) as opened:
+        yield opened

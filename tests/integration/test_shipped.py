@@ -1,0 +1,122 @@
+"""The shipped stacks, from their real packages."""
+
+import json
+import shutil
+import sys
+from pathlib import Path
+
+import pytest
+from uv import find_uv_bin
+
+from stackbuild.compat.facts import load_facts
+from stackbuild.platforms import AMD64, ARM64, host_platform
+from stackbuild.store.workspace import open_workspace
+from tests.support.archives import make_wheel
+from tests.support.commands import REPOSITORY, codes, report, run, stackbuild
+from tests.support.engines import require_programs
+from tests.support.images import validate_archive
+
+FOREIGN = ARM64 if host_platform() == AMD64 else AMD64
+
+# Debian, Python and the framework. A change here means that users pull these layers again.
+GOLDEN_LAYERS = {
+    "linux/amd64": "GOLDEN_AMD64",
+    "linux/arm64": "GOLDEN_ARM64",
+}
+
+
+def assert_golden(archive, platform):
+    layers = validate_archive(archive)[1]["layers"]
+    assert " ".join(layer["digest"][7:19] for layer in layers[:3]) == GOLDEN_LAYERS[platform]
+
+
+def test_mindspore_trains_in_the_sandbox_and_in_docker(docker):
+    require_programs("skopeo")
+    result = report("build", "mindspore-2.0-cpu", "--locked", "--test", "-o", "image.tar")
+    assert result["passed"] and result["runtime"] == "sandbox"
+    assert_golden("image.tar", result["platform"])
+
+    assert (
+        json.loads(run("skopeo", "inspect", "oci-archive:image.tar").stdout)["Digest"]
+        == result["digest"]
+    )
+    config = json.loads(run("skopeo", "inspect", "--config", "docker-archive:image.tar").stdout)
+    assert config["config"]["Labels"]["stackbuild.build-id"] == result["build_id"]
+
+    run("docker", "load", "--input", "image.tar", env=docker)
+    inspected = json.loads(run("docker", "inspect", "mindspore-2.0-cpu", env=docker).stdout)
+    assert inspected[0]["Id"] == result["image_id"]
+    tested = report("test", "mindspore-2.0-cpu", "--runtime", "docker", env=docker)
+    assert tested["passed"] and tested["runtime"] == "docker"
+
+
+def test_apt_and_pip_install_inside(docker, server):
+    with open_workspace() as workspace:
+        mirrors = workspace.sources.debian_roots("debian", load_facts().base("debian:12").frozen)
+    name, wheel = make_wheel("extra", "1.0")
+    server.put(f"simple/extra/{name}", wheel)
+    server.put("simple/extra/index.html", f'<a href="{name}">{name}</a>'.encode())
+    shutil.copy(REPOSITORY / "stacks/paddle-2.6-cpu.lock", "stack.lock")
+    addresses = json.dumps({"apt": mirrors[0], "pip": f"{server.url}/simple"})
+    shipped = (REPOSITORY / "stacks/paddle-2.6-cpu.yaml").read_text()
+    Path("stack.yaml").write_text(f"{shipped}mirrors: {addresses}\n")
+    assert report("build", "stack.yaml", "--locked", "--load", "--test", env=docker)["passed"]
+    script = """
+        apt-get update && apt-get install -y hello && hello
+        pip install extra && python -c 'import extra' && pip check && pip uninstall -y pillow
+    """
+    output = run(
+        "docker", "run", "--rm", "--network=host", "stack", "sh", "-ec", script, env=docker
+    )
+    assert "Hello, world!" in output.stdout and "Successfully uninstalled" in output.stdout
+
+
+@pytest.mark.parametrize("source", ["wheel", "git"])
+def test_installed_outside_the_checkout(source):
+    require_programs("git")
+    tracked = run(
+        "git", "ls-files", "-co", "--exclude-standard", cwd=REPOSITORY
+    ).stdout.splitlines()
+    for name in filter(lambda name: (REPOSITORY / name).is_file(), tracked):
+        Path("source", name).parent.mkdir(parents=True, exist_ok=True)
+        shutil.copy(REPOSITORY / name, Path("source", name))
+    if source == "wheel":
+        run(sys.executable, "-m", "build", "--installer=uv", "--outdir=dist", "source")
+        target = next(Path("dist").glob("*.whl"))
+    else:
+        identity = ("-c", "user.name=test", "-c", "user.email=test@example.invalid")
+        for arguments in (["init"], ["add", "."], ["commit", "-m", "test"]):
+            run("git", *identity, *arguments, cwd="source")
+        target = f"git+{Path('source').absolute().as_uri()}"
+    run(find_uv_bin(), "venv", "--python", sys.executable, "venv")
+    run(find_uv_bin(), "pip", "install", "--python", "venv", target)
+    shutil.rmtree("source")
+
+    installed = run("venv/bin/stackbuild", "build", "mindspore-2.0-cpu", "--test", "--json")
+    result = json.loads(installed.stdout)
+    assert result["passed"]
+    assert result["digest"] == report("build", "mindspore-2.0-cpu")["digest"]
+    refusal = run("venv/bin/stackbuild", "lock", "paddle-2.6-cpu", "--update", "--json", status=2)
+    assert codes(json.loads(refusal.stdout)) == ["shipped-lock"]
+
+
+def test_another_processor_without_qemu():
+    registered = Path(f"/proc/sys/fs/binfmt_misc/qemu-{FOREIGN.machine}").exists()
+    # A binfmt_misc of its own hides the host's (Linux 6.7).
+    hide = 'mount -t binfmt_misc none /proc/sys/fs/binfmt_misc && exec "$@"'
+    before = (shutil.which("unshare"), "-Urm", "/bin/sh", "-c", hide, "sh") if registered else ()
+    Path("bin").mkdir()
+    for name in ("env", "mount"):
+        Path("bin", name).symlink_to(shutil.which(name))
+    arguments = ("build", "paddle-2.6-cpu", "--platform", FOREIGN, "--no-cache")
+    result = stackbuild(*arguments, before=before, env={"PATH": Path("bin").absolute()}, status=3)
+    assert "no-emulator" in result.stderr and "qemu-user-static" in result.stderr
+
+
+@pytest.mark.heavy
+@pytest.mark.parametrize("stack", ["mindspore-2.0-cpu", "paddle-2.6-cpu"])
+def test_the_other_platform_trains_under_qemu(stack):
+    result = report("build", stack, "--platform", FOREIGN, "--test", "-o", "image.tar")
+    assert result["passed"] and codes(result) == ["emulated"]
+    if stack == "mindspore-2.0-cpu":
+        assert_golden("image.tar", str(FOREIGN))

@@ -1,0 +1,82 @@
+"""A loopback web server over a folder, which can be told to misbehave."""
+
+import re
+import threading
+from collections import defaultdict
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from urllib.parse import unquote, urlsplit
+
+
+class Server:
+    def __init__(self, root):
+        self.root = root
+        root.mkdir(parents=True, exist_ok=True)
+        self.requests = []
+        # For a path, what its next requests meet: a status, "cut", "corrupt" or a URL to go to.
+        self.faults = defaultdict(list)
+        self.honours_ranges = True
+        self._httpd = ThreadingHTTPServer(("127.0.0.1", 0), _Handler)
+        self._httpd.owner = self
+        self.url = f"http://127.0.0.1:{self._httpd.server_port}"
+
+    def __enter__(self):
+        threading.Thread(target=self._httpd.serve_forever, args=(0.01,), daemon=True).start()
+        return self
+
+    def __exit__(self, *details):
+        self._httpd.shutdown()
+        self._httpd.server_close()
+
+    def put(self, path, content):
+        file = self.root / path
+        file.parent.mkdir(parents=True, exist_ok=True)
+        file.write_bytes(content)
+        return f"{self.url}/{path}"
+
+    def headers_for(self, path):
+        return [headers for asked, headers in self.requests if asked == path]
+
+
+class _Handler(BaseHTTPRequestHandler):
+    def log_message(self, *arguments):
+        pass
+
+    def do_HEAD(self):
+        self._answer()
+
+    def do_GET(self):
+        self.wfile.write(self._answer())
+
+    def _answer(self):
+        server = self.server.owner
+        path = unquote(urlsplit(self.path).path).lstrip("/")
+        server.requests.append((path, self.headers))
+        fault = server.faults[path].pop(0) if server.faults[path] else ""
+        file = server.root / path
+        file = next(iter(file.glob("index.*"))) if any(file.glob("index.*")) else file
+        if isinstance(fault, int) or not file.is_file():
+            return self._send(fault or 404, b"")
+        if fault.startswith("http"):
+            return self._send(302, b"", Location=fault)
+        content = file.read_bytes()
+        if fault == "corrupt":
+            content = content[:-1] + bytes([content[-1] ^ 1])
+        types = {".json": "application/vnd.pypi.simple.v1+json", ".html": "text/html"}
+        headers = {"Content-Type": types.get(file.suffix, "application/octet-stream")}
+        status = 200
+        asked = re.fullmatch(r"bytes=(\d+)-", self.headers.get("Range", ""))
+        if asked and server.honours_ranges:
+            start = int(asked[1])
+            if start >= len(content):
+                return self._send(416, b"")
+            headers["Content-Range"] = f"bytes {start}-{len(content) - 1}/{len(content)}"
+            status, content = 206, content[start:]
+        self._send(status, content, **headers)
+        return content[: len(content) // 2] if fault == "cut" else content
+
+    def _send(self, status, content, **headers):
+        self.send_response(status)
+        for name, value in {**headers, "Content-Length": len(content)}.items():
+            self.send_header(name, str(value))
+        self.end_headers()
+        return content

@@ -1,0 +1,49 @@
+import pytest
+
+from stackbuild.compat.check import check_stack
+from stackbuild.compat.needs import wanted_by
+from tests.support.commands import codes, report, stackbuild, write_stack
+
+
+@pytest.mark.parametrize(
+    ("keys", "code", "severity", "text"),
+    [
+        ({"python": "3.11"}, "python-mismatch", "error", "3.7, 3.8, 3.9"),
+        ({"packages": {"pip": ["Pillow>=10"]}}, "undeclared-constraint", "error", "pillow<10"),
+        ({"packages": {"pip": ["numpy==2.0.2"]}}, "undeclared-constraint", "warning", "<1.24"),
+        ({"packages": {"pip": ["mindspore==2.7.0"]}}, "pin-conflict", "error", "framework.version"),
+        ({"framework": {"name": "pytorch", "version": "9.0"}}, "unknown-release", "warning", "9.0"),
+        ({"base": "debian:11"}, "no-security-updates", "note", "debian:11"),
+        ({"env": {"PATH": "/a:$PATH"}}, "env-not-expanded", "warning", "$PATH"),
+    ],
+)
+def test_rules(keys, code, severity, text):
+    (finding,) = check_stack(write_stack(**keys)).findings
+    assert (finding.code, finding.severity) == (code, severity)
+    assert text in str(finding)
+
+
+def test_a_pin_outranks_an_unconfirmed_constraint():
+    checked = check_stack(write_stack(packages={"pip": ["numpy==2.0.2"]}))
+    constraints = wanted_by(checked.file.stack, checked.facts).constraints
+    assert "pillow<10" in constraints and "numpy<1.24" not in constraints
+
+
+def test_exit_statuses_and_json():
+    good, misfit = write_stack("good.yaml"), write_stack("misfit.yaml", python="3.12")
+    invalid = write_stack("invalid.yaml", colour="red")
+    assert report("check", good)["findings"] == []
+    (finding,) = report("check", good, misfit, status=1)["findings"]
+    assert {"code", "severity", "message", "fix"} <= finding.keys()
+    assert codes(report("check", misfit, invalid, status=2)) == ["unknown-key", "python-mismatch"]
+    assert codes(report("check", "--colour", status=2)) == ["usage"]
+    assert "error[python-mismatch] misfit.yaml:1: " in stackbuild("check", misfit, status=1).stderr
+
+
+def test_list_goes_on_past_a_broken_stack():
+    write_stack("stacks/mine.yaml")
+    write_stack("stacks/broken.yaml", python="two")
+    listing = report("list")
+    shipped = {stack["name"]: stack["shipped"] for stack in listing["stacks"]}
+    assert (shipped["mine"], shipped["mindspore-2.0-cpu"]) == (False, True)
+    assert codes(listing) == ["invalid-stack"]
