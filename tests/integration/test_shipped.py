@@ -20,7 +20,7 @@ FOREIGN = ARM64 if host_platform() == AMD64 else AMD64
 
 # Debian, Python and the framework. A change here means that users pull these layers again.
 GOLDEN_LAYERS = {
-    "linux/amd64": "GOLDEN_AMD64",
+    "linux/amd64": "082286e88e69 800b8943ea77 2b65baec1ac7",
     "linux/arm64": "GOLDEN_ARM64",
 }
 

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
 from stackbuild.lock.lockfile import DebianLock
-from stackbuild.oci.entries import ROOT, Entry, Kind, folder_entry, symlink_entry
+from stackbuild.oci.entries import ROOT, Entry, Kind, file_entry, folder_entry, symlink_entry
 from stackbuild.packages.damage import reading
 from stackbuild.packages.deb import deb_entries
 from stackbuild.platforms import AMD64, Platform
@@ -15,6 +15,9 @@ from stackbuild.store.downloads import Downloads
 from stackbuild.store.locked_file import LockedFile
 
 _NOT_NEEDED = tuple(f"usr/share/{name}/" for name in ("doc", "info", "lintian", "locale", "man"))
+_FIRST_ACCOUNTS = {
+    f"usr/share/base-passwd/{name}.master": f"etc/{name}" for name in ("passwd", "group")
+}
 
 
 def essential_packages(debian: DebianLock) -> list[LockedFile]:
@@ -38,7 +41,10 @@ def seed_entries(
     for package in packages:
         with reading(package.filename):
             for entry in deb_entries(downloads.get(package)):
-                if not entry.path.startswith(_NOT_NEEDED):
+                if entry.path in _FIRST_ACCOUNTS:
+                    # Podman would write files of its own where there are none.
+                    yield file_entry(_FIRST_ACCOUNTS[entry.path], entry.read())
+                elif not entry.path.startswith(_NOT_NEEDED):
                     link = moved(entry.link) if entry.kind is Kind.HARDLINK else entry.link
                     # dpkg sets the owners and the special modes when it installs them.
                     mode = entry.mode & 0o1777

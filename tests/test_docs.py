@@ -1,0 +1,52 @@
+"""The reference tables of the manual, against the code."""
+
+import re
+
+import click
+import pytest
+import yaml
+
+from stackbuild import api, resources
+from stackbuild.cli.main import cli
+from stackbuild.stack.model import Stack
+from tests.support.commands import REPOSITORY
+
+PAGES = [REPOSITORY / "README.md", *sorted((REPOSITORY / "docs").glob("*.md"))]
+
+
+def rows(page):
+    """Each table row, by the first word of its first cell."""
+    text = (REPOSITORY / "docs" / page).read_text()
+    found = {}
+    for row, name in re.findall(r"^(\| `([\w-]+).*)$", text, re.MULTILINE):
+        found.setdefault(name, row)
+    return found
+
+
+def test_every_code_is_explained():
+    source = "".join(path.read_text() for path in resources.PACKAGE.rglob("*.py"))
+    call = r'\b(?:error|warning|note|misfit|_refuse)\(\s*(?:[\w.]+,\s*)?"([a-z-]+)"'
+    assert set(re.findall(call, source)) == set(rows("findings.md"))
+
+
+def test_every_key_is_explained():
+    assert set(Stack.model_fields) <= set(rows("stack-file.md"))
+    assert set(api.Settings.model_fields) == set(rows("settings.md"))
+
+
+@pytest.mark.parametrize("name", cli.commands)
+def test_every_option_is_listed(name):
+    options = [p for p in cli.commands[name].params if isinstance(p, click.Option)]
+    expected = {option.opts[-1] for option in options} - {"--json"}
+    assert set(re.findall(r"`(--[\w-]+)", rows("commands.md")[name])) == expected
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_and_examples(page):
+    text = page.read_text()
+    for target in re.findall(r"\]\((?!http)([^)#]+)", text):
+        assert (page.parent / target).exists()
+    for example in re.findall(r"```yaml\n(.*?)```", text, re.DOTALL):
+        data = yaml.load(example, yaml.BaseLoader)
+        pins = {"python": "3.9", "framework": {"name": "paddle", "version": "2.6.2"}}
+        assert Stack.model_validate({**pins, **data}).python
