@@ -28,7 +28,7 @@ def train(records: Records, device: str) -> str:
     # Imported here, so that a broken numpy fails this check and not the runner.
     from smoke_tests.training import check_training
 
-    return check_training(framework_on(records, device).train)
+    return check_training(framework_on(records, device).train, device)
 
 
 CHECKS: dict[str, Callable[[Records, str], str]] = {

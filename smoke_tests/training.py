@@ -11,8 +11,9 @@ import numpy as np
 
 from smoke_tests.failure import Failed
 
-# As a share of the loss, and of how far the weights moved.
-TOLERANCE = 1e-2
+# As a share of the loss, and of how far the weights moved. Accelerators multiply in half precision.
+CPU_TOLERANCE = 0.01
+ACCELERATOR_TOLERANCE = 0.1
 
 
 class Task(NamedTuple):
@@ -56,10 +57,11 @@ def reference(task: Task) -> Result:
     return losses, kernel, dense
 
 
-def check_training(train: Callable[[Task], Result]) -> str:
+def check_training(train: Callable[[Task, str], Result], device: str) -> str:
+    tolerance = CPU_TOLERANCE if device == "cpu" else ACCELERATOR_TOLERANCE
     task = make_task()
     # The framework gets arrays of its own: it may train in their memory.
-    losses, *weights = train(make_task())
+    losses, *weights = train(make_task(), device)
     expected_losses, *expected_weights = reference(task)
     if len(losses) != task.steps or not np.isfinite(losses).all():
         raise Failed(f"the loss is not finite in each of {task.steps} steps: {losses}")
@@ -68,9 +70,9 @@ def check_training(train: Callable[[Task], Result]) -> str:
         if np.array_equal(weights[index], start):
             raise Failed(f"the {name} weights did not move")
         share = np.abs(weights[index] - expected).max() / np.abs(expected - start).max()
-        if not share <= TOLERANCE:
+        if not share <= tolerance:
             raise Failed(f"the {name} weights differ from numpy's by {share:.1%} of their change")
-    if not np.allclose(losses, expected_losses, rtol=TOLERANCE, atol=0):
+    if not np.allclose(losses, expected_losses, rtol=tolerance, atol=0):
         raise Failed(f"the losses {losses} differ from numpy's {expected_losses}")
     return (
         f"the loss fell from {losses[0]:.4f} to {losses[-1]:.4f} in {task.steps} steps, as in numpy"

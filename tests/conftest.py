@@ -19,7 +19,9 @@ def no_settings_of_the_user(tmp_path_factory):
     (folder / "config.yaml").touch()
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("STACKBUILD_CONFIG", str(folder / "config.yaml"))
-        patch.setenv("STACKBUILD_CACHE", str(folder / "cache"))
+        patch.setenv(
+            "STACKBUILD_CACHE", os.environ.get("STACKBUILD_TEST_CACHE", str(folder / "cache"))
+        )
         patch.delenv("STACKBUILD_RUNTIME", raising=False)
         patch.delenv("STACKBUILD_ACCEPT_EULA", raising=False)
         patch.setenv("NO_PROXY", ",".join(filter(None, ["127.0.0.1", os.environ.get("NO_PROXY")])))

@@ -13,6 +13,8 @@ from tests.support.commands import codes, report, stackbuild, write_stack
         ({"packages": {"pip": ["numpy==2.0.2"]}}, "undeclared-constraint", "warning", "<1.24"),
         ({"packages": {"pip": ["mindspore==2.7.0"]}}, "pin-conflict", "error", "framework.version"),
         ({"framework": {"name": "pytorch", "version": "9.0"}}, "unknown-release", "warning", "9.0"),
+        ({"run": ["ls", "pip install a"]}, "run-needs-network", "warning", "packages.pip"),
+        ({"command": ["python train.py"]}, "command-is-one-word", "warning", "commas"),
         ({"base": "debian:11"}, "no-security-updates", "note", "debian:11"),
         ({"env": {"PATH": "/a:$PATH"}}, "env-not-expanded", "warning", "$PATH"),
     ],

@@ -8,6 +8,7 @@ import yaml
 
 from stackbuild import api, resources
 from stackbuild.cli.main import cli
+from stackbuild.compat.facts import Facts
 from stackbuild.stack.model import Stack
 from tests.support.commands import REPOSITORY
 
@@ -24,8 +25,11 @@ def rows(page):
 
 
 def test_every_code_is_explained():
-    source = "".join(path.read_text() for path in resources.PACKAGE.rglob("*.py"))
-    call = r'\b(?:error|warning|note|misfit|_refuse)\(\s*(?:[\w.]+,\s*)?"([a-z-]+)"'
+    paths = (*resources.PACKAGE.rglob("*.py"), *resources.TEMPLATES.glob("*.py"))
+    source = "".join(path.read_text() for path in paths)
+    call = (
+        r'\b(?:(?:error|warning|note|misfit|_refuse)\(\s*(?:[\w.\[\]]+,\s*)?|say\(\S+, )"([a-z-]+)"'
+    )
     assert set(re.findall(call, source)) == set(rows("findings.md"))
 
 
@@ -48,5 +52,8 @@ def test_links_and_examples(page):
         assert (page.parent / target).exists()
     for example in re.findall(r"```yaml\n(.*?)```", text, re.DOTALL):
         data = yaml.load(example, yaml.BaseLoader)
+        if "releases" in data:
+            assert Facts.model_validate(data).releases
+            continue
         pins = {"python": "3.9", "framework": {"name": "paddle", "version": "2.6.2"}}
         assert Stack.model_validate({**pins, **data}).python

@@ -67,6 +67,23 @@ def test_as_of_includes_its_day(mirror):
     assert versions(lock(packages={"pip": ["tool"]}, as_of="2023-10-01"))["tool"] == "3"
 
 
+def test_as_of_gives_way_for_a_package_that_had_no_wheel_yet(mirror):
+    mirror.add_file("tool", "tool-1.tar.gz", b"source")
+    mirror.add_wheel("tool", "2", uploaded="2024-06-18")
+    mirror.add_wheel("tool", "3", uploaded="2025-01-01")
+    result = lock(packages={"pip": ["tool"]}, as_of="2023-09-28")
+    assert (versions(result)["tool"], codes(result)) == ("2", ["newer-than-as-of"])
+
+
+def test_a_failure_names_the_line_that_caused_it(mirror):
+    def line(**keys):
+        finding = refusal(Fault, **keys)
+        return Path("stack.yaml").read_text().splitlines()[int(finding.where.split(":")[1]) - 1]
+
+    assert line(packages={"pip": ["pillow", "pandsa"]}) == "  - pandsa"
+    assert line(as_of="2020-01-01").startswith("as_of")
+
+
 def test_as_of_with_an_index_that_has_no_dates(mirror, monkeypatch):
     monkeypatch.setenv("STACKBUILD_PIP_INDEX", mirror.publish_bare_index())
     assert refusal(Unavailable, as_of="2023-09-28").code == "bad-index"

@@ -77,6 +77,16 @@ def test_files_follow_the_links_and_folders_of_the_base():
     assert paths == ["new/name", "tmp/tool", "usr/bin/tool"]
 
 
+def test_a_stacks_search_path_goes_in_front_of_the_images():
+    assert plan_of(env={"PATH": "/x"}).settings.env["PATH"].startswith("/x:/opt/python/bin:")
+
+
+def test_a_script_with_windows_line_ends_warns():
+    Path("start.sh").write_bytes(b"#!/bin/sh\r\necho\r\n")
+    stack = stack_with_shipped_lock(files=[{"from": "start.sh", "to": "/bin/", "mode": "755"}])
+    assert codes(render_stack(stack, Path("out"), dockerfile_only=True)) == ["crlf-script"]
+
+
 def test_apt_points_at_the_snapshot_or_at_the_named_mirror():
     def sources(**keys):
         return plan_of(**keys).steps_of(TextStep)[0].files["etc/apt/sources.list"]
@@ -111,10 +121,11 @@ def test_dockerfile_only_downloads_nothing_and_spares_other_files():
         render_stack(stack, Path("out"), dockerfile_only=True, offline=True)
     assert os.listdir("out") == ["Dockerfile"]
     assert "--mount" not in Path("out/Dockerfile").read_text()
-    Path("out/Dockerfile").write_text("FROM mine")
+    edited = Path("out/Dockerfile").read_text().replace("CMD", "# mine\nCMD")
+    Path("out/Dockerfile").write_text(edited)
     with pytest.raises(BadInput) as failure:
         render_stack(stack, Path("out"), dockerfile_only=True)
-    assert (codes(failure), Path("out/Dockerfile").read_text()) == (["exists"], "FROM mine")
+    assert (codes(failure), Path("out/Dockerfile").read_text()) == (["exists"], edited)
 
 
 @pytest.mark.parametrize(

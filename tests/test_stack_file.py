@@ -1,4 +1,5 @@
 import codecs
+import json
 from pathlib import Path
 
 import jsonschema
@@ -172,7 +173,7 @@ def test_init_writes_a_valid_stack_and_does_not_overwrite():
 )
 def test_schema_accepts_shipped_stacks(path):
     validator = jsonschema.Draft202012Validator(api.stack_schema())
-    data = yaml.safe_load(path.read_text())
+    data = json.loads(json.dumps(yaml.safe_load(path.read_text()), default=str))
     assert list(validator.iter_errors(data)) == []
     assert not validator.is_valid({**data, "pyton": "3.9"})
 

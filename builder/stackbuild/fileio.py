@@ -62,8 +62,13 @@ def atomic_writer(path: Path) -> Iterator[BinaryIO]:
         with suppress(FileNotFoundError):
             shutil.copymode(path, temporary)
         temporary.replace(path)
+    except OSError as cause:
+        if cause.filename in (None, str(temporary)):
+            cause.filename = str(path)
+        raise
     finally:
-        temporary.unlink(missing_ok=True)
+        with suppress(OSError):
+            temporary.unlink()
 
 
 def write_atomically(path: Path, content: bytes) -> None:

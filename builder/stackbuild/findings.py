@@ -69,7 +69,10 @@ def has_errors(findings: Iterable[Finding]) -> bool:
 def nearest(word: str, known: Iterable[str]) -> str | None:
     """The known word that `word` is most likely a misspelling of."""
     by_lower_case = {name.lower(): name for name in known}
-    matches = difflib.get_close_matches(word.lower()[:100], by_lower_case, n=1)
+    word = word.lower()[:100]
+    swaps = (word[:n] + word[n + 1] + word[n] + word[n + 2 :] for n in range(len(word) - 1))
+    matches = [swap for swap in swaps if swap in by_lower_case and word not in by_lower_case]
+    matches = matches or difflib.get_close_matches(word, by_lower_case, n=1)
     return by_lower_case[matches[0]] if matches else None
 
 

@@ -11,6 +11,7 @@ import platformdirs
 from pydantic import AfterValidator, Field
 
 from stackbuild.stack import values
+from stackbuild.stack.mirror_presets import SPELLINGS
 from stackbuild.stack.validation import Invalid, Model, validate
 from stackbuild.stack.yaml_reader import Document, read_document
 
@@ -35,6 +36,9 @@ class Settings(Model):
     cache: LocalPath = Field(default_factory=lambda: platformdirs.user_cache_path("stackbuild"))
     jobs: int = Field(default_factory=lambda: len(os.sched_getaffinity(0)), ge=1, le=1024)
     runtime: Annotated[str, values.one_of("a runtime", {name: name for name in RUNTIMES})] = "auto"
+    accept_eula: bool = False
+    vendor_files: LocalPath | None = None
+    mirror: Annotated[str, values.one_of("a known mirror", SPELLINGS)] | None = None
     pip_index: Server | None = None
     conda_channel: Server | None = None
     debian_mirror: Server | None = None

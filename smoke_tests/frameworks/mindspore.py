@@ -8,7 +8,7 @@ from mindspore import nn, ops
 from smoke_tests.training import Result, Task
 from smoke_tests.vendor import expect_output
 
-TARGETS = {"cpu": "CPU"}
+TARGETS = {"cpu": "CPU", "ascend": "Ascend"}
 
 
 def select(device: str) -> None:
@@ -41,7 +41,7 @@ class Loss(nn.Cell):  # type: ignore[misc]
         return self.error(self.multiply(features, self.dense), targets)
 
 
-def train(task: Task) -> Result:
+def train(task: Task, device: str) -> Result:
     ms.set_context(mode=ms.GRAPH_MODE)
     net = Loss(task)
     step = nn.TrainOneStepCell(net, nn.SGD(net.trainable_params(), learning_rate=task.rate))

@@ -20,7 +20,7 @@ def vendor_check(device: str) -> str:
     return f"run_check() of Paddle {paddle.__version__} says that it {works}"
 
 
-def train(task: Task) -> Result:
+def train(task: Task, device: str) -> Result:
     kernel, dense = (
         paddle.create_parameter(
             array.shape, "float32", default_initializer=paddle.nn.initializer.Assign(array)

@@ -66,7 +66,8 @@ def pytest_collection_modifyitems(items):
 def cache(no_settings_of_the_user):
     path = Path(os.environ["STACKBUILD_CACHE"])
     yield path
-    remove_tree(path)
+    if "STACKBUILD_TEST_CACHE" not in os.environ:
+        remove_tree(path)
 
 
 @pytest.fixture(autouse=True)

@@ -61,6 +61,7 @@ def test_run_passes_things_through_and_changes_nothing(small):
     result = stackbuild("run", small.path, *options, stdin=None, input="in", status=7)
     assert (result.stdout, Path("shared/out").read_text()) == ("b\n", "in")
     stackbuild("run", small.path, "--", "test", "-e", "/data/left", status=1)
+    stackbuild("run", small.path, "--", "pyhton", status=127)
 
 
 def test_a_framework_that_does_not_work_fails_its_test(small):
@@ -130,6 +131,8 @@ def test_commands_have_no_network_and_show_their_log_when_they_fail(small, serve
     connect = f"echo > /dev/tcp/127.0.0.1/{server.url.rpartition(':')[2]}"
     finding = report("build", variant(small, run=["true", connect]), status=1)["findings"][-1]
     assert finding["code"] == "script-failed"
+    name, line = finding["where"].split(":")
+    assert connect in Path(name).read_text().splitlines()[int(line) - 1]
     assert "run[1]" in finding["detail"] and "Connection refused" in finding["detail"]
 
 
@@ -139,6 +142,9 @@ def test_a_changed_variable_remakes_no_package_layer(small):
         validate_archive(p)[1]["layers"] for p in (small.path.with_suffix(".tar"), "new.tar")
     )
     assert old[:-2] == new[:-2] and old[-1] != new[-1]
+    # Its kept root shares files with the first image's, and must not change them.
+    for stack, seen in (("variant/small.yaml", ""), (small.path, AWKWARD + LINES)):
+        assert stackbuild("run", stack, "--", "cat", "seen").stdout == seen
 
 
 def test_the_right_digest_after_kills_and_corruption(small):

@@ -12,7 +12,7 @@ from stackbuild.compat.facts import load_facts
 from stackbuild.platforms import AMD64, ARM64, host_platform
 from stackbuild.store.workspace import open_workspace
 from tests.support.archives import make_wheel
-from tests.support.commands import REPOSITORY, codes, report, run, stackbuild
+from tests.support.commands import REPOSITORY, codes, report, run, stackbuild, write_stack
 from tests.support.engines import require_programs
 from tests.support.images import validate_archive
 
@@ -20,7 +20,7 @@ FOREIGN = ARM64 if host_platform() == AMD64 else AMD64
 
 # Debian, Python and the framework. A change here means that users pull these layers again.
 GOLDEN_LAYERS = {
-    "linux/amd64": "082286e88e69 800b8943ea77 2b65baec1ac7",
+    "linux/amd64": "082286e88e69 800b8943ea77 9b25b59257ec",
     "linux/arm64": "GOLDEN_ARM64",
 }
 
@@ -48,6 +48,34 @@ def test_mindspore_trains_in_the_sandbox_and_in_docker(docker):
     assert inspected[0]["Id"] == result["image_id"]
     tested = report("test", "mindspore-2.0-cpu", "--runtime", "docker", env=docker)
     assert tested["passed"] and tested["runtime"] == "docker"
+
+
+def test_slim_leaves_out_the_cuda_plugins_and_keeps_record_true():
+    result = report("build", "mindspore-2.0-cpu")
+    program = """
+import importlib.metadata
+mindspore = importlib.metadata.distribution("mindspore")
+files = mindspore.files
+assert all(file.locate().exists() for file in files)
+assert not list(mindspore.locate_file("mindspore/lib/plugin").glob("*gpu*"))
+print(sum(file.size or 0 for file in files))
+"""
+    installed = int(stackbuild("run", "mindspore-2.0-cpu", "--", "python", "-c", program).stdout)
+    assert installed < result["unpacked_size"]
+    if result["platform"] == "linux/amd64":
+        whole = report(
+            "build", write_stack(extends="mindspore-2.0-cpu", security_updates=False, slim=False)
+        )
+        assert whole["unpacked_size"] - result["unpacked_size"] >= 1.5 * 2**30
+
+
+def test_mindyolos_own_loss_computes_in_graph_mode():
+    report("build", "mindyolo-0.2-cpu", "--locked")
+    program = (REPOSITORY / "tests/support/yolov7_loss.py").read_text()
+    output = stackbuild("run", "mindyolo-0.2-cpu", "--", "python", "-c", program).stdout
+    graph, pynative = json.loads(output.splitlines()[-1])
+    assert graph > 0 and graph == pytest.approx(pynative, rel=1e-3)
+    stackbuild("run", "mindyolo-0.2-cpu", "--", "sh", "-c", "pip check && python -c 'import cv2'")
 
 
 def test_apt_and_pip_install_inside(docker, server):

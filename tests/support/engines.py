@@ -40,7 +40,9 @@ def docker_daemon(folder):
     (folder / "bin").mkdir()
     client = "/usr/bin/docker" if Path("/usr/bin/docker").exists() else shutil.which("docker")
     (folder / "bin/docker").symlink_to(client)
-    (folder / "daemon.json").write_text("{}")
+    (folder / "client").mkdir()
+    for name in ("daemon.json", "client/config.json"):
+        (folder / name).write_text("{}")
     variables = {
         "DOCKER_HOST": f"unix://{folder}/sock",
         "DOCKER_CONFIG": str(folder / "client"),

@@ -7,17 +7,22 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from stackbuild.ascend.licence import Consent
 from stackbuild.build.dockerfile import write_folder
 from stackbuild.build.engines import build_with_engine
+from stackbuild.build.limits import size_findings
 from stackbuild.build.native import NativeBuild
 from stackbuild.build.plan import Plan, choose_platforms, make_plan
+from stackbuild.build.steps import FilesStep
+from stackbuild.build.user_files import windows_scripts
 from stackbuild.compat.check import check_stacks
+from stackbuild.compat.waivers import with_waivers
 from stackbuild.fileio import atomic_writer
 from stackbuild.findings import BadInput, Finding, error, note
-from stackbuild.lock.locker import ensure_lock
+from stackbuild.lock.locker import ensure_lock, licence_in
 from stackbuild.oci.image import Image
 from stackbuild.progress import Progress
-from stackbuild.run.in_image import SmokeReport, smoke_test
+from stackbuild.run.in_image import SmokeReport, require_device, smoke_test
 from stackbuild.settings import Settings
 from stackbuild.stack.values import NAME_PATTERN
 from stackbuild.store.images import archive_of, remember_image
@@ -54,17 +59,29 @@ class Rendered:
 
 
 def plans_for(
-    workspace: Workspace, stacks: Sequence[str | Path], platform: str | None, *, locked: bool
+    workspace: Workspace,
+    stacks: Sequence[str | Path],
+    platform: str | None,
+    *,
+    locked: bool,
+    accept_eula: Consent,
+    installs: bool = True,
 ) -> tuple[list[Plan], list[Finding]]:
     """Checks all stacks first, and locks those whose lock is missing or outdated."""
     plans: list[Plan] = []
     findings: list[Finding] = []
-    for checked in check_stacks(stacks).or_raise().stacks:
-        result = ensure_lock(workspace, checked, frozen=locked)
+    all_checked = check_stacks(stacks).or_raise().stacks
+    licence = licence_in(workspace, accept_eula)
+    if installs and any(checked.file.stack.ascend for checked in all_checked):
+        licence.require()
+    for checked in all_checked:
+        result = ensure_lock(workspace, checked, licence, frozen=locked)
         findings += result.findings
         if result.changed:
-            findings.append(note("locked", f"wrote {result.path}", "keep it beside the stack file"))
+            findings.append(note("locked", f"wrote {result.path}; keep it beside the stack file"))
         plans += [make_plan(result, chosen) for chosen in choose_platforms(result, platform)]
+    for step in (step for plan in plans for step in plan.steps_of(FilesStep)):
+        findings += windows_scripts(step.copies)
     return list({plan.build_id: plan for plan in plans}.values()), findings
 
 
@@ -76,9 +93,11 @@ def build_stacks(
     tag: str | None = None,
     load: bool = False,
     test: bool = False,
+    device: str | None = None,
     offline: bool = False,
     no_cache: bool = False,
     locked: bool = False,
+    accept_eula: Consent = False,
     settings: Settings | None = None,
     progress: Progress | None = None,
 ) -> BuildReport:
@@ -93,16 +112,21 @@ def build_stacks(
             from stackbuild.run import docker_daemon
 
             docker_daemon.require_docker()
-        plans, findings = plans_for(workspace, stacks, platform, locked=locked)
+        plans, findings = plans_for(
+            workspace, stacks, platform, locked=locked, accept_eula=accept_eula
+        )
+        for plan in plans if test else ():
+            require_device(device or plan.stack.device)
         built = []
         for plan, image_tag in zip(plans, _tags(plans, tag), strict=True):
             if engine == "native":
-                image = NativeBuild(workspace, plan, use_cache=not no_cache).run()
+                image, found = NativeBuild(workspace, plan, use_cache=not no_cache).run()
             else:
-                image, notes = build_with_engine(
+                image, found = build_with_engine(
                     workspace, plan, engine, image_tag, use_cache=not no_cache
                 )
-                findings += notes
+            found += size_findings(image, plan.stack.profile)
+            findings += with_waivers(found, plan.stack.waive)
             remember_image(workspace, plan.build_id, image)
             built.append(
                 BuiltImage(plan.stack.name, str(plan.platform), image_tag, plan.build_id, image)
@@ -114,8 +138,8 @@ def build_stacks(
         if load:
             docker_daemon.load_into_docker(workspace, by_tag)
         if test:
-            built = [replace(b, smoke=smoke_test(workspace, b.image, "cpu", None)) for b in built]
-            findings += [found for item in built if item.smoke for found in item.smoke.findings]
+            built = [replace(b, smoke=smoke_test(workspace, b.image, device, None)) for b in built]
+            findings += [one for item in built if item.smoke for one in item.smoke.findings]
     return BuildReport(tuple(built), tuple(dict.fromkeys(findings)))
 
 
@@ -128,12 +152,20 @@ def render_stack(
     force: bool = False,
     offline: bool = False,
     locked: bool = False,
+    accept_eula: Consent = False,
     settings: Settings | None = None,
     progress: Progress | None = None,
 ) -> Rendered:
     """Write folder/Dockerfile, and its context in folder/context."""
     with open_workspace(settings, progress, offline=offline) as workspace:
-        plans, findings = plans_for(workspace, [stack], platform, locked=locked)
+        plans, findings = plans_for(
+            workspace,
+            [stack],
+            platform,
+            locked=locked,
+            accept_eula=accept_eula,
+            installs=not dockerfile_only,
+        )
         findings += write_folder(
             workspace, only_plan(plans), folder, dockerfile_only=dockerfile_only, force=force
         )

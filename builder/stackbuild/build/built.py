@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
+from stackbuild.ascend.licence import Licence
 from stackbuild.build.builder import only_plan
 from stackbuild.build.plan import choose_platforms, make_plan, named_platform
 from stackbuild.compat.check import check_stack
@@ -25,6 +26,8 @@ def find_image(workspace: Workspace, reference: str | Path, platform: str | None
         return import_image(
             workspace, Path(reference), named_platform(platform) if platform else None
         )
+    if str(reference).endswith((".tar", ".tar.gz")):
+        raise BadInput(error("unreadable", f"{reference} cannot be read", "check the path"))
     checked = check_stack(reference).or_raise()
     option = f" --platform {platform}" if platform else ""
     not_built = BadInput(
@@ -35,7 +38,7 @@ def find_image(workspace: Workspace, reference: str | Path, platform: str | None
         )
     )
     try:
-        locked = ensure_lock(workspace, checked, frozen=True)
+        locked = ensure_lock(workspace, checked, Licence(False), frozen=True)
     except Fault as cause:
         raise not_built from cause
     plan = only_plan([make_plan(locked, chosen) for chosen in choose_platforms(locked, platform)])
@@ -66,9 +69,7 @@ def smoke_test_image(
 ) -> SmokeReport:
     """Run the smoke tests that the image carries, with no network."""
     with open_workspace(settings, progress) as workspace:
-        return smoke_test(
-            workspace, find_image(workspace, image, platform), device or "cpu", runtime
-        )
+        return smoke_test(workspace, find_image(workspace, image, platform), device, runtime)
 
 
 def run_in_image(

@@ -18,7 +18,7 @@ from stackbuild.findings import Fault, error
 from stackbuild.oci.image import assemble
 from stackbuild.packages.damage import reading
 from stackbuild.packages.opening import open_package
-from stackbuild.packages.prefix import Bytecode
+from stackbuild.packages.prefix import Bytecode, Package
 from stackbuild.run.runtime import Command, Root, Runtime, last_lines, started
 from stackbuild.store.downloads import Downloads
 from stackbuild.store.layers import store_layer
@@ -47,21 +47,28 @@ class Compiler:
         self._use_cache = use_cache
         self._pool = workspace.pool(workspace.settings.jobs)
         self._lock = threading.Lock()
+        self._starting = threading.Lock()
+        self._started: dict[LockedFile, Future[Path | None]] = {}
         self._root: Root | None = None
 
-    def start(self, file: LockedFile, path: Path) -> Bytecode:
-        compiled: Future[Path | None] = self._pool.submit(self._compile, file, path)
+    def start(self, file: LockedFile, package: Package) -> Bytecode:
+        with self._starting:
+            if file not in self._started:
+                self._started[file] = self._pool.submit(self._compile, file, package)
+        compiled = self._started[file]
         return lambda: dict(_read_frames(result)) if (result := compiled.result()) else {}
 
-    def _compile(self, file: LockedFile, path: Path) -> Path | None:
-        workspace, cache = self._workspace, self._workspace.cache
-        key = cache_key(["bytecode", file.sha256, self._plan.lock.python.sha256])
+    def _compile(self, file: LockedFile, package: Package) -> Path | None:
+        workspace, cache, plan = self._workspace, self._workspace.cache, self._plan
+        key = cache_key(
+            ["bytecode", file.sha256, plan.omitted.get(file.name), plan.lock.python.sha256]
+        )
         known = cache.recall("bytecode", key) if self._use_cache else None
         if known and (blob := cache.checked_blob(known)):
             return blob
         with cache.scratch() as scratch, workspace.task(f"compile {file.name}"):
             with (scratch / "sources").open("wb") as sources, reading(file.filename):
-                for name, source in open_package(file, path, self._plan.prefix).modules():
+                for name, source in package.modules():
                     for part in (os.fsencode(name), source):
                         sources.write(len(part).to_bytes(_LENGTH_BYTES, "little") + part)
                 if not sources.tell():

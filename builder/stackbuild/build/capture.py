@@ -9,6 +9,7 @@ from __future__ import annotations
 import itertools
 import os
 import posixpath
+import re
 import shlex
 import subprocess
 import tarfile
@@ -16,8 +17,9 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import IO
 
+from stackbuild.build.script_log import reported_in, script_fault
 from stackbuild.build.templating import render
-from stackbuild.findings import Fault, error
+from stackbuild.findings import Finding, error
 from stackbuild.oci.entries import (
     WHITEOUT,
     BadArchive,
@@ -30,7 +32,7 @@ from stackbuild.oci.entries import (
 from stackbuild.oci.image import assemble
 from stackbuild.oci.layer import Layer
 from stackbuild.platforms import Platform
-from stackbuild.run.runtime import Command, Runtime, last_lines, started
+from stackbuild.run.runtime import Command, Runtime, started
 from stackbuild.store.layers import store_layer
 from stackbuild.store.workspace import Workspace
 
@@ -47,6 +49,7 @@ class Script:
     # Entries below INPUTS, fakeroot's among them.
     inputs: Iterable[Entry]
     fix: str
+    places: Sequence[str] = ()
     # Capture the whole root, not only the changes.
     is_first_layer: bool = False
 
@@ -57,7 +60,7 @@ def capture(
     platform: Platform,
     below: Sequence[Layer],
     script: Script,
-) -> Layer:
+) -> tuple[Layer, list[Finding]]:
     driver = render("scripts/capture.sh", is_first_layer=script.is_first_layer)
     own = [
         file_entry(f"{INPUTS}/capture.sh", driver.encode()),
@@ -88,15 +91,16 @@ def capture(
             output = (scratch / "log").read_bytes()
             # A script may hide a failed write, and its layer must not be cached.
             cache.check_room(output)
+    findings = reported_in(output)
     if layer and not process.returncode:
-        return layer
+        return layer, findings
     log_path = cache.folder("logs") / f"{inputs.diff_id[:12]}.log"
     log_path.write_bytes(output)
     reason = f"exit status {process.returncode}" if process.returncode else problem
-    detail = f"{last_lines(output)}\nthe whole log: {log_path}"
-    raise Fault(
-        error("script-failed", f"{script.title} failed ({reason})", script.fix, detail=detail)
-    )
+    begun = [int(index) for index in re.findall(rb"^\+ run\[(\d{1,5})\]", output, re.MULTILINE)]
+    where = "".join(script.places[begun[-1] :][:1]) if begun else ""
+    failure = error("script-failed", f"{script.title} failed ({reason})", script.fix, where)
+    raise script_fault(failure, output, f"\nthe whole log: {log_path}")
 
 
 def _receive(

@@ -2,14 +2,18 @@
 
 from __future__ import annotations
 
+import json
 import os
 import re
 import shutil
+import zlib
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from stackbuild import resources
+from stackbuild.ascend.image import INSTALLED_FOLDERS
 from stackbuild.build.debian_seed import essential_packages, seed_entries
+from stackbuild.build.environment import BASE_PATH
 from stackbuild.build.plan import BASH, BUILD_ENV, Plan
 from stackbuild.build.steps import BaseStep, FilesStep, ScriptStep, TextStep, mode_of_text
 from stackbuild.build.templating import render
@@ -25,8 +29,8 @@ from stackbuild.stack.values import CONTROL_CHARACTER
 from stackbuild.store.downloads import Downloads
 from stackbuild.store.workspace import Workspace
 
-SIGNATURE = "Written by `stackbuild render`"
 CONTEXT = "context"
+_SEAL = b"\n# `stackbuild render` replaces this file only while it is unedited: "
 _WITH_ENV = "/usr/local/bin/stackbuild-env"
 
 
@@ -52,17 +56,22 @@ def render_dockerfile(plan: Plan) -> str:
     return render(
         "Dockerfile",
         plan=plan,
-        signature=SIGNATURE,
         prefix=f"/{PREFIX}",
         pip=next(wheel for wheel in plan.lock.wheels if wheel.name == "pip"),
         scripts={step.name for step in plan.steps_of(ScriptStep)},
         env={name: text for name, text in plan.settings.env.items() if name not in multiline},
         multiline_env=multiline,
         launcher=launcher,
+        base_path=BASE_PATH,
+        cann_folders=INSTALLED_FOLDERS,
         build_env=BUILD_ENV,
         copies=_copies(plan),
-        commands=[[*launcher, *BASH, command] for command in plan.stack.run],
+        commands=[[*launcher, *BASH, command] for command in plan.commands],
     )
+
+
+def _seal_of(text: bytes) -> bytes:
+    return f"{zlib.crc32(text):08x}\n".encode()
 
 
 def write_folder(
@@ -70,10 +79,12 @@ def write_folder(
 ) -> list[Finding]:
     """Replaces what an earlier render wrote, and nothing else unless `force` is set."""
     dockerfile, context = folder / "Dockerfile", folder / CONTEXT
-    is_ours = dockerfile.is_file() and SIGNATURE.encode() in dockerfile.read_bytes()
-    for path in (dockerfile, context) if not (is_ours or force) else ():
+    if folder.exists() and not folder.is_dir():
+        raise BadInput(error("usage", f"{folder} is not a folder", "name a folder", "--output"))
+    text, _, seal = (dockerfile.read_bytes() if dockerfile.is_file() else b"").rpartition(_SEAL)
+    for path in () if force or seal == _seal_of(text) else (dockerfile, context):
         if os.path.lexists(path):
-            message = f"{path} exists, and stackbuild did not write it"
+            message = f"{path} was edited, or not written by stackbuild"
             raise BadInput(error("exists", message, "choose another folder, or pass --force"))
     unfinished = folder / f".{CONTEXT}.tmp"
     if not dockerfile_only:
@@ -83,7 +94,8 @@ def write_folder(
         except BaseException:
             remove_tree(unfinished)
             raise
-    write_atomically(dockerfile, render_dockerfile(plan).encode())
+    text = render_dockerfile(plan).encode()
+    write_atomically(dockerfile, text + _SEAL + _seal_of(text))
     if not dockerfile_only:
         remove_tree(context)
         unfinished.rename(context)
@@ -106,6 +118,10 @@ class _Context:
 
     def write(self) -> None:
         plan, lock = self._plan, self._plan.lock
+        for installer, path in zip(
+            lock.cann or (), self._downloads.get_all(lock.cann or ()), strict=True
+        ):
+            self._link(f"cann/{installer.filename}", path)
         self._downloads.get_all((*lock.debian.packages, *lock.conda, *lock.wheels))
         with self._workspace.task("write the Dockerfile's context"):
             seed = seed_entries(essential_packages(lock.debian), plan.platform, self._downloads)
@@ -122,14 +138,31 @@ class _Context:
 
     def _texts(self) -> dict[str, str]:
         plan = self._plan
+
+        def requirements(*, trimmed: bool) -> str:
+            wheels = [
+                wheel for wheel in plan.lock.wheels if (wheel.name in plan.omitted) == trimmed
+            ]
+            return render("requirements.txt", wheels=wheels)
+
         texts = {
-            "python/wheels/requirements.txt": render("requirements.txt", wheels=plan.lock.wheels),
+            "python/wheels/requirements.txt": requirements(trimmed=False),
             "scripts/configure-debian.sh": plan.steps_of(BaseStep)[0].script,
             "scripts/owners.sh": (resources.TEMPLATES / "scripts/owners.sh").read_text("utf-8"),
         }
-        # The stack's commands stand in the Dockerfile itself.
-        scripts = [step for step in plan.steps_of(ScriptStep) if step.name != "run"]
-        texts |= {f"scripts/{step.name}.sh": step.script for step in scripts}
+        if plan.omitted:
+            texts |= {
+                "python/wheels/trimmed.txt": requirements(trimmed=True),
+                "python/wheels/omitted.json": json.dumps(dict(plan.omitted), indent=2) + "\n",
+                "python/wheels/trim_wheels.py": (resources.TEMPLATES / "trim_wheels.py").read_text(
+                    "utf-8"
+                ),
+            }
+        for script in plan.steps_of(ScriptStep):
+            # The stack's commands stand in the Dockerfile itself.
+            if script.name != "run":
+                texts[f"scripts/{script.name}.sh"] = script.script
+                texts |= {f"{script.name}/{name}": text for name, text in script.texts.items()}
         for step in plan.steps_of(TextStep):
             texts |= {f"metadata/{path}": text for path, text in step.files.items()}
         if multiline := _multiline_env(plan):

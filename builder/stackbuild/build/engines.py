@@ -3,14 +3,15 @@
 from __future__ import annotations
 
 import shutil
+from dataclasses import replace
 
 from stackbuild.build.dockerfile import write_folder
 from stackbuild.build.plan import Plan
+from stackbuild.build.script_log import reported_in, script_fault
 from stackbuild.findings import Fault, Finding, Unavailable, disk_full, error
 from stackbuild.oci.image import Image
 from stackbuild.platforms import host_platform
 from stackbuild.run.container import engine_failed, quietly
-from stackbuild.run.runtime import last_lines
 from stackbuild.store.images import import_image
 from stackbuild.store.workspace import Workspace
 
@@ -38,6 +39,7 @@ def build_with_engine(
             result = quietly(*argv, str(scratch / "folder"))
         if result.returncode:
             raise _explain(plan, engine, result.stdout)
+        findings += reported_in(result.stdout)
 
         archive = scratch / "image.tar"
         with workspace.task(f"read the image back from {engine}"):
@@ -47,7 +49,7 @@ def build_with_engine(
                 result = quietly(engine, "save", "--output", str(archive), tag)
         if result.returncode:
             raise engine_failed(engine, "save the image", result.stdout)
-        return import_image(workspace, archive, None), findings
+        return replace(import_image(workspace, archive, None), format=plan.format), findings
 
 
 def _explain(plan: Plan, engine: str, log: bytes) -> Fault | Unavailable:
@@ -57,4 +59,4 @@ def _explain(plan: Plan, engine: str, log: bytes) -> Fault | Unavailable:
         message = f"{engine} cannot run programs for {plan.platform} without qemu"
         return Unavailable(error("no-emulator", message, "install qemu-user-static on its host"))
     fix = "`stackbuild render` writes the Dockerfile, to build it by hand"
-    return Fault(error("script-failed", f"{engine} build failed", fix, detail=last_lines(log)))
+    return script_fault(error("script-failed", f"{engine} build failed", fix), log)

@@ -17,10 +17,12 @@ from stackbuild.platforms import Platform
 from stackbuild.run.in_image import SMOKE_COMMAND
 from stackbuild.settings import DEBIAN_SNAPSHOT
 from stackbuild.stack.model import Stack
+from stackbuild.stack.profiles import PROFILES
 from stackbuild.store.sources import security_mirror_beside, snapshot_stamp
 
 BUILD_RECORD_FORMAT = 1
 RECORDS = "etc/stackbuild"
+_JUPYTER_KERNELS = "usr/local/share/jupyter/kernels"
 _SMOKE_TESTS = "opt/stackbuild/smoke_tests"
 
 
@@ -36,6 +38,15 @@ def metadata_files(
         "etc/profile.d/stackbuild.sh": render("scripts/profile.sh", env=env),
         SMOKE_COMMAND[1:]: f'#!/bin/sh\nexec {interpreter} /{_SMOKE_TESTS}/__main__.py "$@"\n',
     }
+    if PROFILES[stack.profile].has_jupyter_kernel:
+        kernel = {
+            "argv": [interpreter, "-m", "ipykernel_launcher", "-f", "{connection_file}"],
+            "display_name": stack.name,
+            "language": "python",
+            # The platform's Jupyter may start with other variables. It would expand a lone $.
+            "env": {name: value.replace("$", "$$") for name, value in env.items()},
+        }
+        files[f"{_JUPYTER_KERNELS}/{stack.name}/kernel.json"] = json.dumps(kernel, indent=2) + "\n"
     if stack.mirrors.pip:
         files["etc/pip.conf"] = render("pip.conf", index=stack.mirrors.pip)
     for path in sorted(resources.SMOKE_TESTS.rglob("*.py")):
@@ -52,6 +63,7 @@ def build_record(stack: Stack, platform: Platform, build_id: str) -> dict[str, s
         "compressor": COMPRESSOR,
         "platform": str(platform),
         "framework": stack.framework.name,
+        "device": stack.device,
     }
     return {f"{RECORDS}/build.json": json.dumps(record, indent=2) + "\n"}
 

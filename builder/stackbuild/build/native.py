@@ -23,6 +23,7 @@ from stackbuild.build.steps import (
 )
 from stackbuild.build.user_files import copied_entries
 from stackbuild.fileio import file_chunks
+from stackbuild.findings import Finding
 from stackbuild.oci.entries import Entry, Kind, file_entry, folder_entry
 from stackbuild.oci.image import Image, assemble
 from stackbuild.oci.layer import Layer, read_layer
@@ -43,6 +44,8 @@ class NativeBuild:
     ) -> None:
         self._workspace = workspace
         self._plan = plan
+        # A script may run on a layer that is not in the image.
+        self._steps = list(dict.fromkeys(s for step in plan.steps for s in (*step.below, step)))
         self._use_cache = use_cache
         self._remember = remember
         self._downloads = Downloads(workspace, plan.folder, plan.lock.debian.snapshot)
@@ -53,32 +56,38 @@ class NativeBuild:
         self._lock = threading.Lock()
         self._chosen_runtime: Runtime | None = None
 
-    def run(self) -> Image:
+    def run(self) -> tuple[Image, list[Finding]]:
         plan = self._plan
         cached = self._cached_layers()
-        missing = [step for step in plan.steps if step not in cached]
+        missing = [step for step in self._steps if step not in cached]
         if any(isinstance(step, BaseStep | ScriptStep) for step in missing):
             # Before gigabytes are downloaded for a build that cannot be done here.
             self._runtime()
         needed = [file for step in missing for file in step.downloads()]
-        if self._workspace.http.offline:
-            self._downloads.get_all(needed)
+        # A vendor's server is the likeliest to be out of reach, so its files are settled first.
+        is_offline = self._workspace.http.offline
+        self._downloads.get_all(f for f in needed if is_offline or f.source in ("url", "vendor"))
         self._downloads.start(needed)
 
-        pool = self._workspace.pool(len(plan.steps))
-        for step in plan.steps:
+        pool = self._workspace.pool(len(self._steps))
+        for step in self._steps:
             self._layers[step] = pool.submit(self._layer, step, cached.get(step))
-        return assemble(
+        results_of(list(self._layers.values()))
+        layers = [self._layers[step].result() for step in plan.steps]
+        image = assemble(
             plan.platform.arch,
-            results_of(list(self._layers.values())),
+            layers,
             settings=plan.settings.as_config(),
             titles=[step.title for step in plan.steps],
             created=f"{plan.lock.debian.snapshot}T00:00:00Z",
+            format=plan.format,
         )
+        reports = (self._workspace.cache.recall("reports", layer.diff_id) for layer in layers)
+        return image, [Finding(**item) for report in reports for item in report or ()]
 
     def _cached_layers(self) -> dict[Step, Layer]:
         cached: dict[Step, Layer] = {}
-        for step in self._plan.steps if self._use_cache else ():
+        for step in self._steps if self._use_cache else ():
             if all(lower in cached for lower in step.below):
                 key = _key(step, [cached[lower] for lower in step.below])
                 if layer := recall_layer(self._workspace, key):
@@ -122,7 +131,7 @@ class NativeBuild:
         self._downloads.get_all(step.downloads())
         inputs = itertools.chain(
             fakeroot_entries(debian.tools, INPUTS, self._downloads),
-            (self._input(deb, f"debs/{deb.stage}") for deb in debian.packages),
+            (self._input(deb, f"{INPUTS}/debs/{deb.stage}") for deb in debian.packages),
         )
         fix = "the log names the package; if it is in packages.apt, try without it"
         script = Script(f"configure {step.title}", step.script, inputs, fix, is_first_layer=True)
@@ -130,24 +139,31 @@ class NativeBuild:
             with workspace.task(f"unpack {step.title}"):
                 entries = seed_entries(essential_packages(debian), platform, self._downloads)
                 seed = store_layer(workspace, entries, scratch=scratch)
-            return capture(workspace, self._runtime(), platform, [seed], script)
+            return capture(workspace, self._runtime(), platform, [seed], script)[0]
 
     def _script(self, step: ScriptStep, below: Sequence[Layer]) -> Layer:
-        inputs = fakeroot_entries(step.tools, INPUTS, self._downloads)
-        script = Script(step.title, step.script, inputs, step.fix)
-        return capture(self._workspace, self._runtime(), self._plan.platform, below, script)
+        inputs = itertools.chain(
+            fakeroot_entries(step.tools, INPUTS, self._downloads),
+            (file_entry(f"{INPUTS}/{name}", text.encode()) for name, text in step.texts.items()),
+            (self._input(file, INPUTS) for file in step.installers),
+        )
+        script = Script(step.title, step.script, inputs, step.fix, step.places)
+        layer, findings = capture(
+            self._workspace, self._runtime(), self._plan.platform, below, script
+        )
+        self._workspace.cache.remember("reports", layer.diff_id, [f.as_json() for f in findings])
+        return layer
 
     def _input(self, file: LockedFile, folder: str) -> Entry:
         path = self._downloads.get(file)
-        name = f"{INPUTS}/{folder}/{file.filename}"
+        name = f"{folder}/{file.filename}"
         return Entry(name, Kind.FILE, 0o644, size=path.stat().st_size, content=file_chunks(path))
 
     def _packages(self, step: PackagesStep) -> Layer:
-        paths = self._downloads.get_all(step.files)
-        started = [
-            (file, open_package(file, path, step.prefix), self._compiler.start(file, path))
-            for file, path in zip(step.files, paths, strict=True)
-        ]
+        started = []
+        for file, path in zip(step.files, self._downloads.get_all(step.files), strict=True):
+            package = open_package(file, path, step.prefix, step.omitted.get(file.name, ()))
+            started.append((file, package, self._compiler.start(file, package)))
         reading_now = [step.title]
 
         def entries() -> Iterator[Entry]:

@@ -2,28 +2,34 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TypeVar
 
 from stackbuild import __version__
+from stackbuild.ascend.choice import choose_ascend
+from stackbuild.ascend.image import Installation, prerequisites
+from stackbuild.build.environment import BASE_PATH, image_env
 from stackbuild.build.grouping import MAX_LAYERS, Group, group_packages
 from stackbuild.build.metadata import build_record, metadata_files
 from stackbuild.build.steps import BaseStep, FilesStep, PackagesStep, ScriptStep, Step, TextStep
 from stackbuild.build.templating import render
 from stackbuild.build.user_files import survey
+from stackbuild.compat.needs import omitted_paths
 from stackbuild.fileio import sha256_of_json
 from stackbuild.findings import BadInput, error
 from stackbuild.lock.locker import Locked
 from stackbuild.lock.lockfile import PlatformLock
-from stackbuild.oci.entries import ROOT
+from stackbuild.oci.entries import ROOT, Owner
 from stackbuild.oci.layer import EPOCH
-from stackbuild.packages.prefix import PREFIX, Prefix
+from stackbuild.packages.prefix import Prefix
 from stackbuild.platforms import Platform, host_platform, parse_platform
+from stackbuild.run.in_image import DEVICE_LABEL
 from stackbuild.stack.loader import StackFile
 from stackbuild.stack.model import Stack
+from stackbuild.stack.profiles import PROFILES
 
-SYSTEM_PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 # Set while a stack's commands run, so that what they make repeats. The image does not keep them.
 BUILD_ENV = {"SOURCE_DATE_EPOCH": str(EPOCH), "PYTHONHASHSEED": "0", "PYTHONDONTWRITEBYTECODE": "1"}
 BASH = ("/bin/bash", "-eo", "pipefail", "-c")
@@ -59,6 +65,14 @@ class Plan:
     steps: tuple[Step, ...]
     settings: ImageSettings
     build_id: str
+    # For a wheel's name, the patterns of its files that stay out.
+    omitted: Mapping[str, tuple[str, ...]]
+    # The stack's own, and what its profile adds.
+    commands: tuple[str, ...]
+
+    @property
+    def format(self) -> str:
+        return PROFILES[self.stack.profile].format
 
     def steps_of(self, kind: type[S]) -> list[S]:
         return [step for step in self.steps if isinstance(step, kind)]
@@ -92,58 +106,110 @@ def named_platform(name: str) -> Platform:
 def make_plan(locked: Locked, platform: Platform) -> Plan:
     file, facts = locked.checked.file, locked.checked.facts
     stack, lock = file.stack, locked.lock.platforms[str(platform)]
-    prefix = Prefix(stack.python_series)
-    env = {"PATH": f"/{PREFIX}/bin:{SYSTEM_PATH}", "LANG": "C.UTF-8"}
-    env.update(sorted(stack.env.items()))
-    workdir = (stack.workdir or (stack.user.home if stack.user else "/")).rstrip("/") or "/"
+    profile, account = PROFILES[stack.profile], stack.account
+    prefix = Prefix(stack.python_series, _owner(stack) if profile.user else ROOT)
+    env = image_env(stack, facts, platform)
+    workdir = (stack.workdir or (account.home if account else "/")).rstrip("/") or "/"
+    omitted = omitted_paths(stack, facts, lock.wheel_versions)
+
+    def packages(group: Group) -> PackagesStep:
+        return PackagesStep(_title(group), (), group, prefix, lock.python, omitted)
 
     system = _system_steps(stack, lock, workdir)
     files = _files_steps(file, system, prefix)
-    room = MAX_LAYERS - len(system) - len(files) - bool(stack.run) - 1
+    room = MAX_LAYERS - len(system) - len(files) - bool(stack.run) - bool(stack.ascend) - 1
     conda, wheels = group_packages(lock.conda, lock.wheels, room)
-    packages = [PackagesStep(_title(g), (), g, prefix, lock.python) for g in (*conda, *wheels)]
-    steps = (*system, *packages, *files)
-    if stack.run:
-        variables = {**BUILD_ENV, **env}
-        script = render("scripts/run.sh", run=stack.run, env=variables, workdir=workdir, bash=BASH)
-        fix = f"mend it at {file.where('run')}; commands run as root, with no network"
-        steps += (ScriptStep("the stack's commands", steps, "run", script, lock.debian.tools, fix),)
+    steps = (*system, *map(packages, conda))
+    if stack.ascend:
+        below = (*steps, packages(prerequisites(facts, lock.wheels)))
+        steps += (_cann_step(locked, lock, below, prefix),)
+    steps += (*map(packages, wheels), *files)
+    commands = _commands(stack)
+    if commands:
+        script = render(
+            "scripts/run.sh", run=commands, env={**BUILD_ENV, **env}, workdir=workdir, bash=BASH
+        )
+        fix = "mend the command; it runs as root, with no network"
+        places = tuple(file.where("run", index) for index in range(len(commands)))
+        title, tools = "the stack's commands", lock.debian.tools
+        steps += (ScriptStep(title, steps, "run", script, tools, fix, places=places),)
 
     metadata = metadata_files(stack, facts, locked.lock, platform, env)
     identities = [step.identity() for step in steps]
     build_id = sha256_of_json([__version__, str(platform), identities, metadata])
     metadata |= build_record(stack, platform, build_id)
     steps += (TextStep("stack, lock and smoke tests", (), metadata),)
-    settings = ImageSettings(
-        env,
-        _labels(stack, build_id),
-        # Numbers, since Kubernetes cannot tell from a name that it is not root's.
-        f"{stack.user.uid}:{stack.user.gid}" if stack.user else None,
-        workdir,
-        stack.command or ("/bin/bash",),
+    # Numbers unless the platform asks for a name: Kubernetes cannot tell that a name is not root.
+    user = (account.name if profile.user else f"{account.uid}:{account.gid}") if account else None
+    labels = _labels(stack, lock, build_id)
+    settings = ImageSettings(env, labels, user, workdir, stack.command or ("/bin/bash",))
+    return Plan(
+        stack, file.folder, platform, lock, prefix, steps, settings, build_id, omitted, commands
     )
-    return Plan(stack, file.folder, platform, lock, prefix, steps, settings, build_id)
+
+
+def _owner(stack: Stack) -> Owner:
+    return (stack.account.uid, stack.account.gid) if stack.account else ROOT
+
+
+def _commands(stack: Stack) -> tuple[str, ...]:
+    reserved = PROFILES[stack.profile].reserved
+    if not stack.run or not reserved:
+        return stack.run
+    complaint = f"{stack.profile} hides what is under {reserved}"
+    return (
+        *stack.run,
+        f"! ls -A {reserved} 2>/dev/null | grep . || {{ echo {complaint}; exit 1; }}",
+    )
+
+
+def _cann_step(locked: Locked, lock: PlatformLock, below: tuple[Step, ...], prefix: Prefix) -> Step:
+    stack = locked.checked.file.stack
+    choice = choose_ascend(stack, locked.checked.facts)
+    if not choice or not lock.cann:
+        fix = "delete it, and run `stackbuild lock`"
+        raise BadInput(error("bad-lock", "the lock names no CANN installer", fix, str(locked.path)))
+    installation = Installation(
+        choice,
+        lock.cann,
+        prefix.owner,
+        needs_te=stack.framework.name == "mindspore",
+        is_mismatch_waived="cann-not-as-pinned" in stack.waive,
+    )
+    script = render(
+        "scripts/install-cann.sh", version=choice.cann, path=BASE_PATH, build_env=BUILD_ENV
+    )
+    fix = "the log shows how far the installation came"
+    return ScriptStep(
+        f"CANN {choice.cann}",
+        below,
+        "cann",
+        script,
+        lock.debian.tools,
+        fix,
+        installation.inputs(),
+        lock.cann,
+    )
 
 
 def _system_steps(stack: Stack, lock: PlatformLock, workdir: str) -> tuple[Step, ...]:
     stages = sorted({deb.stage for deb in lock.debian.packages} - {0})
     script = render("scripts/configure-debian.sh", stages=stages, epoch=EPOCH)
     base = BaseStep(stack.base, (), lock.debian, script)
-    if not stack.user and workdir == "/":
+    if not stack.account and workdir == "/":
         return (base,)
-    script = render("scripts/account.sh", user=stack.user, workdir=workdir, epoch=EPOCH)
+    script = render("scripts/account.sh", user=stack.account, workdir=workdir, epoch=EPOCH)
     title = "user and working directory"
     fix = "choose another `user` or `workdir`"
     return base, ScriptStep(title, (base,), "account", script, lock.debian.tools, fix)
 
 
 def _files_steps(file: StackFile, system: tuple[Step, ...], prefix: Prefix) -> tuple[Step, ...]:
-    user = file.stack.user
     copies = tuple(
         survey(copy, file.folder, file.where("files", index))
         for index, copy in enumerate(file.stack.files)
     )
-    owner = (user.uid, user.gid) if user else ROOT
+    owner = _owner(file.stack)
     return (FilesStep("the stack's files", system, copies, owner, prefix),) if copies else ()
 
 
@@ -152,12 +218,15 @@ def _title(group: Group) -> str:
     return f"{first.name} {first.version}" + (f" and {len(others)} more" if others else "")
 
 
-def _labels(stack: Stack, build_id: str) -> dict[str, str]:
+def _labels(stack: Stack, lock: PlatformLock, build_id: str) -> dict[str, str]:
     labels = {
         "org.opencontainers.image.title": stack.name,
         "org.opencontainers.image.description": " ".join(stack.description.split()),
         "stackbuild.build-id": build_id,
         "stackbuild.framework": f"{stack.framework.name} {stack.framework.version}",
+        DEVICE_LABEL: stack.device,
+        "stackbuild.cann": lock.cann[0].version if lock.cann else "",
         "stackbuild.version": __version__,
+        **{f"stackbuild.waive.{code}": reason for code, reason in sorted(stack.waive.items())},
     }
     return {name: value for name, value in labels.items() if value}

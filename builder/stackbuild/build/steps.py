@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import astuple, dataclass
+from dataclasses import astuple, dataclass, field
 
 from stackbuild.build.user_files import Copy
 from stackbuild.lock.lockfile import DebianLock
@@ -46,9 +46,12 @@ class PackagesStep(Step):
     files: tuple[LockedFile, ...]
     prefix: Prefix
     python: LockedFile
+    # For a wheel's name, the patterns of its files that stay out.
+    omitted: Mapping[str, tuple[str, ...]]
 
     def identity(self) -> object:
-        return [[file.sha256 for file in self.files], astuple(self.prefix), self.python.sha256]
+        files = [(file.sha256, self.omitted.get(file.name)) for file in self.files]
+        return [files, astuple(self.prefix), self.python.sha256]
 
     def downloads(self) -> tuple[LockedFile, ...]:
         return self.files
@@ -61,12 +64,17 @@ class ScriptStep(Step):
     tools: tuple[LockedFile, ...]
     # What to tell the user if it fails.
     fix: str
+    # What the script finds beside it: small files by name, and vendors' installers.
+    texts: Mapping[str, str] = field(default_factory=dict)
+    installers: tuple[LockedFile, ...] = ()
+    # Where each of the commands that it runs was written.
+    places: tuple[str, ...] = ()
 
     def identity(self) -> object:
-        return [self.script, [tool.sha256 for tool in self.tools]]
+        return [self.script, dict(self.texts), [file.sha256 for file in self.downloads()]]
 
     def downloads(self) -> tuple[LockedFile, ...]:
-        return self.tools
+        return (*self.tools, *self.installers)
 
 
 @dataclass(frozen=True, eq=False)

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from stackbuild.fileio import file_chunks, sha256_of_file
-from stackbuild.findings import BadInput, error
+from stackbuild.findings import BadInput, Finding, error, warning
 from stackbuild.oci.entries import WHITEOUT, Entry, Kind, Owner, plain_mode, symlink_entry
 from stackbuild.oci.tree import Tree
 from stackbuild.stack.model import FileCopy
@@ -73,6 +73,16 @@ def survey(copy: FileCopy, folder: Path, where: str) -> Copy:
     is_named = source.is_dir() or not copy.target.endswith("/")
     target = posixpath.normpath(copy.target) if is_named else copy.target + source.name
     return Copy(target, source.name, tuple(walk(source, "")))
+
+
+def windows_scripts(copies: Sequence[Copy]) -> Iterator[Finding]:
+    for item in (item for copy in copies for item in copy.items):
+        if item.kind is Kind.FILE and item.mode & 0o111:
+            with item.source.open("rb") as stream:
+                line = stream.readline(256)
+            if line.startswith(b"#!") and line.endswith(b"\r\n"):
+                message = "the script has Windows line ends, so Linux cannot find its interpreter"
+                yield warning("crlf-script", message, "save it with LF", f"{item.source}:1")
 
 
 def copied_entries(copies: Sequence[Copy], below: Tree, owner: Owner) -> Iterator[Entry]:

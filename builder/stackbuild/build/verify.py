@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
+from stackbuild.ascend.licence import Consent
 from stackbuild.build.builder import only_plan, plans_for
 from stackbuild.build.native import NativeBuild
 from stackbuild.build.plan import Plan
@@ -40,16 +41,19 @@ def verify_stack(
     platform: str | None = None,
     offline: bool = False,
     locked: bool = False,
+    accept_eula: Consent = False,
     settings: Settings | None = None,
     progress: Progress | None = None,
 ) -> Verification:
     """The first build takes what the cache has; the second makes every layer anew."""
     with open_workspace(settings, progress, offline=offline) as workspace:
-        plans, findings = plans_for(workspace, [stack], platform, locked=locked)
+        plans, findings = plans_for(
+            workspace, [stack], platform, locked=locked, accept_eula=accept_eula
+        )
         plan = only_plan(plans)
-        first = NativeBuild(workspace, plan).run()
+        first, _ = NativeBuild(workspace, plan).run()
         remember_image(workspace, plan.build_id, first)
-        second = NativeBuild(workspace, plan, use_cache=False, remember=False).run()
+        second, _ = NativeBuild(workspace, plan, use_cache=False, remember=False).run()
         all_differences: dict[str, str] = {}
         for title, found in _compare(workspace, plan, first, second):
             all_differences |= found

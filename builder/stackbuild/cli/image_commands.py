@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from stackbuild.cli.consent import accept_eula
 from stackbuild.cli.display import shown_progress
 from stackbuild.cli.reporting import Outcome, finish, reports, table
 from stackbuild.fileio import human_size
@@ -24,6 +25,11 @@ _PATH = click.Path(path_type=Path)
 _platform = click.option("--platform", metavar="P", help="linux/amd64 or linux/arm64.")
 _offline = click.option("--offline", is_flag=True, help="Use only what is in the cache.")
 _locked = click.option("--locked", is_flag=True, help="Refuse a missing or outdated lock.")
+_device = click.option(
+    "--device",
+    type=click.Choice(["cpu", "ascend"], case_sensitive=False),
+    help="Test on this. By default, on the stack's own device.",
+)
 _runtime = click.option(
     "--runtime",
     type=click.Choice(["auto", "sandbox", "docker", "podman"], case_sensitive=False),
@@ -88,9 +94,11 @@ def _built_text(built: BuiltImage) -> str:
 @click.option("-t", "--tag", help="The image's name in the archive and in Docker.")
 @click.option("--load", is_flag=True, help="Load the image into Docker.")
 @click.option("--test", is_flag=True, help="Run the smoke tests.")
+@_device
 @click.option("--no-cache", is_flag=True, help="Make every layer anew; downloads are kept.")
 @_offline
 @_locked
+@accept_eula
 @reports()
 def build(stacks: tuple[str, ...], **options: Any) -> Outcome:
     """Check, lock if need be, and build."""
@@ -115,6 +123,7 @@ def build(stacks: tuple[str, ...], **options: Any) -> Outcome:
 @_platform
 @_offline
 @_locked
+@accept_eula
 @reports()
 def render(stack: str, folder: Path, **options: Any) -> Outcome:
     """Write a Dockerfile and its context, which build with no network."""
@@ -130,6 +139,7 @@ def render(stack: str, folder: Path, **options: Any) -> Outcome:
 @_platform
 @_offline
 @_locked
+@accept_eula
 @reports()
 def verify(stack: str, **options: Any) -> Outcome:
     """Build again without cached layers, and name the files that differ."""
@@ -149,7 +159,7 @@ def verify(stack: str, **options: Any) -> Outcome:
 
 @click.command()
 @click.argument("image")
-@click.option("--device", type=click.Choice(["cpu"], case_sensitive=False), help="Test on this.")
+@_device
 @_platform
 @_runtime
 @reports(device=None, passed=False, checks=[])

@@ -53,4 +53,6 @@ def main() -> None:
             finding = error("usage", failure.format_message(), "see --help")
             finish(Outcome(findings=[finding], status=2), as_json=True)
         failure.show()
+        if isinstance(failure, click.NoSuchOption) and sys.argv[1] == "run":
+            click.echo("Put -- before the command: stackbuild run IMAGE -- COMMAND", err=True)
         sys.exit(failure.exit_code)

@@ -3,9 +3,12 @@
 from __future__ import annotations
 
 import json
+import shlex
 
 import click
 
+from stackbuild.ascend.licence import Consent
+from stackbuild.cli.consent import accept_eula
 from stackbuild.cli.display import shown_progress
 from stackbuild.cli.reporting import Outcome, reports, table
 
@@ -49,7 +52,7 @@ def init(name: str, example: str | None, force: bool) -> Outcome:
     from stackbuild.stack.starter import DEFAULT_EXAMPLE, init_stack
 
     path = init_stack(name, example=example or DEFAULT_EXAMPLE, force=force)
-    text = f"wrote {path}\nnext: edit it, then run `stackbuild build {path} --test`"
+    text = f"wrote {path}\nnext: edit it, then run `stackbuild build {shlex.quote(str(path))}`"
     return Outcome(text, {"path": str(path)})
 
 
@@ -86,15 +89,20 @@ def check(stacks: tuple[str, ...]) -> Outcome:
     help="Move to the newest versions: all packages, or the one named. May be repeated.",
 )
 @click.option("--check", is_flag=True, help="Only say whether the lock matches the stack.")
+@accept_eula
 @reports()
-def lock(stack: str, update: tuple[str, ...], check: bool) -> Outcome:
+def lock(stack: str, update: tuple[str, ...], check: bool, accept_eula: Consent) -> Outcome:
     """Write the lock: every file of the image, with its hash. Old pins are kept."""
     from stackbuild.lock.locker import lock_stack
 
     if update and check:
         raise click.UsageError("--update and --check exclude each other")
     result = lock_stack(
-        stack, update="" in update or update, check=check, progress=shown_progress()
+        stack,
+        update="" in update or update,
+        check=check,
+        accept_eula=accept_eula,
+        progress=shown_progress(),
     )
     lines = [f"wrote {result.path}" if result.changed else f"{result.path} is up to date"]
     for platform, part in result.lock.platforms.items():

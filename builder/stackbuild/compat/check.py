@@ -6,8 +6,9 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
-from stackbuild.compat.facts import Facts, load_facts
+from stackbuild.compat.facts import Facts, load_facts, merged, read_facts
 from stackbuild.compat.rules import judge
+from stackbuild.compat.waivers import unused_waivers, with_waivers
 from stackbuild.findings import (
     BadInput,
     Fault,
@@ -79,7 +80,11 @@ def check_stack(stack: str | Path) -> Checked:
     file = load_stack(stack, known_frameworks=facts.framework_names())
     if missing := _missing_files(file):
         raise BadInput(*missing)
-    return Checked(file, facts, tuple(judge(file, facts)))
+    own_facts = [read_facts(file.folder / name) for name in reversed(file.stack.facts)]
+    facts = merged([*own_facts, facts])
+    findings = judge(file, facts)
+    findings = [*with_waivers(findings, file.stack.waive), *unused_waivers(file, findings)]
+    return Checked(file, facts, tuple(findings))
 
 
 @explaining_os_errors()
@@ -105,6 +110,7 @@ def _missing_files(file: StackFile) -> list[Finding]:
         (copy.source, file.where("files", index, "from"))
         for index, copy in enumerate(file.stack.files)
     ]
+    named += [(name, file.where("facts", index)) for index, name in enumerate(file.stack.facts)]
     findings = []
     for text, where in named:
         path = file.folder / text

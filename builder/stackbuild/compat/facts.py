@@ -1,41 +1,22 @@
-"""Facts about frameworks and bases, read from the YAML files in data/."""
+"""The tables of facts: the YAML files in data/, and those that a stack adds."""
 
 from __future__ import annotations
 
 import functools
+import json
+from collections.abc import Iterable
 from pathlib import Path
-from typing import Annotated
+from typing import Literal
 
-from packaging.specifiers import InvalidSpecifier, SpecifierSet
-from pydantic import AfterValidator
-
+from stackbuild.ascend.facts import Cann, Chip, ChipLimit
+from stackbuild.compat.fact import Fact, PackageFact, PackageName, Range
 from stackbuild.stack import values
-from stackbuild.stack.validation import Invalid, Model, validate
+from stackbuild.stack.validation import Model, validate
 from stackbuild.stack.yaml_reader import read_document
 
 DATA = Path(__file__).with_name("data")
 
-
-def _specifiers(text: str) -> str:
-    try:
-        SpecifierSet(text)
-    except InvalidSpecifier as cause:
-        fix = 'write one such as "==2.0.0" or ">=2.1,<2.3"'
-        raise Invalid(f"{values.shown(text)} is not a range of versions", fix) from cause
-    return text
-
-
-Range = Annotated[str, AfterValidator(_specifiers)]
-
-
-def within(version: str, versions: str) -> bool:
-    return SpecifierSet(versions).contains(version, prereleases=True)
-
-
-class Fact(Model):
-    source: str
-    # What is not confirmed may warn, and never refuses.
-    confirmed: bool = True
+Device = Literal["cpu", "ascend"]
 
 
 class FrameworkFact(Fact):
@@ -43,25 +24,57 @@ class FrameworkFact(Fact):
     title: str
     distribution: str
     aliases: tuple[str, ...] = ()
+    devices: tuple[Device, ...] = ("cpu",)
     # Set where the vendor gives a platform's wheel the tag `any`.
     any_wheel_is_for: values.PlatformName | None = None
 
 
-class Release(Fact):
-    package: str
-    versions: Range
+class Release(PackageFact):
     python: Range
+    # The CANN that it was released with, and the internal numbers that its own check accepts.
+    cann: values.CannName | None = None
+    accepts: tuple[str, ...] = ()
 
 
-class Need(Fact):
+class Conditional(PackageFact):
+    device: Device | None = None
+    # Other wheels that must, or must not, be in the lock.
+    beside: PackageName | None = None
+    unless: PackageName | None = None
+
+
+class Need(Conditional):
     """Something that a package needs and does not declare."""
 
-    package: str
-    versions: Range = ""
     why: str
     constrain: values.PipRequirement | None = None
     pip: tuple[values.PipRequirement, ...] = ()
     apt: tuple[values.AptPackage, ...] = ()
+
+
+class Omission(Conditional):
+    """Files of a wheel that stay out of the image, as patterns of their paths in it."""
+
+    why: str
+    paths: tuple[values.Line, ...]
+    # False where the image would be broken with them, so that `slim: false` does not apply.
+    optional: bool = True
+
+
+class Supply(Conditional):
+    """Where a framework's wheel comes from, if not from the index under its usual name."""
+
+    distribution: PackageName | None = None
+    # With {version}, {machine} and {tag}. `requires` stands in for the wheel's metadata.
+    url: str | None = None
+    requires: tuple[values.PipRequirement, ...] = ()
+
+
+class Pairing(PackageFact):
+    """The framework versions that a library is made for."""
+
+    framework: str
+    needs: Range
 
 
 class Base(Fact):
@@ -75,10 +88,19 @@ class Base(Fact):
 
 
 class Facts(Model):
+    """Where several rows fit, the first counts."""
+
+    format: Literal["1"] = "1"
     frameworks: tuple[FrameworkFact, ...] = ()
     releases: tuple[Release, ...] = ()
     needs: tuple[Need, ...] = ()
+    omissions: tuple[Omission, ...] = ()
+    supplies: tuple[Supply, ...] = ()
+    pairings: tuple[Pairing, ...] = ()
     bases: tuple[Base, ...] = ()
+    cann: tuple[Cann, ...] = ()
+    chips: tuple[Chip, ...] = ()
+    chip_limits: tuple[ChipLimit, ...] = ()
 
     def framework_names(self) -> dict[str, str]:
         """Each accepted spelling, and the name that it stands for."""
@@ -88,21 +110,36 @@ class Facts(Model):
         return next(fact for fact in self.frameworks if fact.name == name)
 
     def release(self, package: str, version: str) -> Release | None:
-        matches = (r for r in self.releases if r.package == package and within(version, r.versions))
-        return next(matches, None)
-
-    def needs_of(self, package: str, version: str) -> list[Need]:
-        return [n for n in self.needs if n.package == package and within(version, n.versions)]
+        return next((row for row in self.releases if row.is_about(package, version)), None)
 
     def base(self, name: str) -> Base:
         return next(base for base in self.bases if base.name == name)
 
 
+def read_facts(path: Path) -> Facts:
+    return validate(Facts, read_document(path))
+
+
+def merged(files: Iterable[Facts]) -> Facts:
+    files = list(files)
+    tables = {
+        table: tuple(row for facts in files for row in getattr(facts, table))
+        for table in Facts.model_fields.keys() - {"format"}
+    }
+    return Facts().model_copy(update=tables)
+
+
 @functools.cache
 def load_facts() -> Facts:
-    files = [validate(Facts, read_document(path)) for path in sorted(DATA.glob("*.yaml"))]
-    merged = {
-        table: tuple(fact for facts in files for fact in getattr(facts, table))
-        for table in Facts.model_fields
+    return merged(map(read_facts, sorted(DATA.glob("*.yaml"))))
+
+
+@functools.cache
+def vendor_hashes() -> dict[str, str]:
+    """The sha256 that vendors publish for their files, by URL."""
+    servers = json.loads((DATA / "vendor-hashes.json").read_bytes())
+    return {
+        server["url"] + path: sha256
+        for server in servers
+        for path, sha256 in server["files"].items()
     }
-    return Facts.model_construct(None, **merged)

@@ -2,15 +2,21 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
+from typing import TypeVar
 
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
-from stackbuild.compat.facts import Facts, Need
+from stackbuild.ascend.choice import choose_ascend
+from stackbuild.compat.fact import within
+from stackbuild.compat.facts import Conditional, Facts, Supply
 from stackbuild.stack.model import Stack
-from stackbuild.stack.values import is_local_wheel
+from stackbuild.stack.profiles import PROFILES
+from stackbuild.stack.values import project_of
+
+C = TypeVar("C", bound=Conditional)
 
 
 @dataclass(frozen=True)
@@ -21,13 +27,6 @@ class Wanted:
     apt: tuple[str, ...]
 
 
-def requirements_of(stack: Stack) -> Iterator[tuple[int, Requirement]]:
-    """The stack's named requirements, each with its index in `packages.pip`."""
-    for index, text in enumerate(stack.packages.pip):
-        if not is_local_wheel(text):
-            yield index, Requirement(text)
-
-
 def contradicts(requirement: Requirement, constraint: str) -> bool:
     bound = Requirement(constraint)
     if canonicalize_name(requirement.name) != canonicalize_name(bound.name):
@@ -35,21 +34,70 @@ def contradicts(requirement: Requirement, constraint: str) -> bool:
     return (requirement.specifier & bound.specifier).is_unsatisfiable()
 
 
-def wanted_by(stack: Stack, facts: Facts, resolved: Mapping[str, str] | None = None) -> Wanted:
-    """`resolved` holds the versions of wheels, once they are known, which may add needs."""
-    framework = facts.framework(stack.framework.name)
-    versions = {**(resolved or {}), framework.name: stack.framework.version}
-    needs: list[Need] = []
-    for package, version in sorted(versions.items()):
-        needs += facts.needs_of(package, version)
-    # A stack's own pin outranks a constraint; `check` has already judged the pair.
-    constraints = [
-        need.constrain
-        for need in needs
-        if need.constrain
-        and not any(contradicts(pin, need.constrain) for _, pin in requirements_of(stack))
+def versions_in(stack: Stack, facts: Facts, wheels: Mapping[str, str]) -> dict[str, str]:
+    """What facts can be about: the wheels, as far as they are known, the framework and CANN."""
+    versions = {**wheels, stack.framework.name: stack.framework.version}
+    if ascend := choose_ascend(stack, facts):
+        versions["cann"] = ascend.order
+    return versions
+
+
+def applying(rows: Iterable[C], stack: Stack, versions: Mapping[str, str]) -> Iterator[C]:
+    for row in rows:
+        is_about = row.package in versions and within(versions[row.package], row.versions)
+        is_beside = row.beside is None or row.beside in versions
+        if (
+            is_about
+            and is_beside
+            and row.unless not in versions
+            and row.device in (None, stack.device)
+        ):
+            yield row
+
+
+def supply_of(stack: Stack, facts: Facts) -> Supply | None:
+    return next(
+        applying(facts.supplies, stack, {stack.framework.name: stack.framework.version}), None
+    )
+
+
+def distribution_of(stack: Stack, facts: Facts) -> str:
+    supply = supply_of(stack, facts)
+    return (supply and supply.distribution) or facts.framework(stack.framework.name).distribution
+
+
+def omitted_paths(
+    stack: Stack, facts: Facts, wheels: Mapping[str, str]
+) -> dict[str, tuple[str, ...]]:
+    """For each wheel that is trimmed, the patterns of the files to leave out."""
+    omitted: dict[str, tuple[str, ...]] = {}
+    for row in applying(facts.omissions, stack, wheels):
+        if stack.slim or not row.optional:
+            omitted[row.package] = (*omitted.get(row.package, ()), *row.paths)
+    return omitted
+
+
+def wanted_by(stack: Stack, facts: Facts, wheels: Mapping[str, str] | None = None) -> Wanted:
+    """`wheels` holds the resolved versions, once they are known, which may add needs."""
+    framework = stack.framework
+    needs = list(applying(facts.needs, stack, versions_in(stack, facts, wheels or {})))
+    named = set(map(project_of, stack.packages.pip))
+    bounds = [need.constrain for need in needs if need.constrain]
+    bounds += [
+        row.package + row.versions
+        for row in facts.pairings
+        if row.package in named
+        and row.framework == framework.name
+        and within(framework.version, row.needs)
     ]
-    pip = [f"{framework.distribution}=={stack.framework.version}", "pip", *stack.packages.pip]
+    # A stack's own pin outranks a constraint; `check` has already judged the pair.
+    pins = [requirement for _, requirement in stack.packages.requirements()]
+    constraints = [bound for bound in bounds if not any(contradicts(pin, bound) for pin in pins)]
+
+    pip = [f"{distribution_of(stack, facts)}=={framework.version}", "pip", *stack.packages.pip]
+    pip += PROFILES[stack.profile].pip
+    if ascend := choose_ascend(stack, facts):
+        pip += ascend.requirements
     apt = [*facts.base(stack.base).packages, *stack.packages.apt]
     return Wanted(
         pip=tuple(dict.fromkeys(pip + [name for need in needs for name in need.pip])),

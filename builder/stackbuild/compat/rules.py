@@ -5,75 +5,133 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 
-from packaging.utils import canonicalize_name
+from packaging.specifiers import SpecifierSet
 
-from stackbuild.compat.facts import Fact, Facts, within
-from stackbuild.compat.needs import contradicts, requirements_of
+from stackbuild.ascend.rules import judge_ascend
+from stackbuild.compat.fact import misfit, python_series_in, within
+from stackbuild.compat.facts import Facts
+from stackbuild.compat.needs import applying, contradicts, distribution_of, versions_in
 from stackbuild.findings import Finding, error, note, warning
 from stackbuild.stack.loader import StackFile
+from stackbuild.stack.profiles import PROFILES
 
-_PYTHON_SERIES = [f"3.{minor}" for minor in range(7, 30)]
+_NEEDING_A_NETWORK = {
+    r"\bpip3? install(?![^\n;&]*(--no-index|\.whl| \.| /))": "move it to packages.pip",
+    r"\bapt(-get)? (-\S+ )*(install|update)\b": "move it to packages.apt",
+    r"\b(git clone|curl|wget) (?=.*https?://)": "download it first, and name it under `files`",
+}
 
 
 def judge(file: StackFile, facts: Facts) -> list[Finding]:
-    rules = (_python_fits, _framework_is_pinned_once, _needs_are_met, _base_is_kept, _env_is_text)
+    rules = (
+        _python_fits,
+        judge_ascend,
+        _framework_is_pinned_once,
+        _needs_are_met,
+        _libraries_fit,
+        _profile_is_followed,
+        _base_is_kept,
+        _env_is_text,
+        _commands_can_work,
+    )
     return [finding for rule in rules for finding in rule(file, facts)]
 
 
-def misfit(fact: Fact, code: str, message: str, fix: str, where: str, detail: str = "") -> Finding:
-    return (error if fact.confirmed else warning)(code, message, fix, where, detail)
+def _title(file: StackFile, facts: Facts) -> str:
+    framework = file.stack.framework
+    return f"{facts.framework(framework.name).title} {framework.version}"
 
 
 def _python_fits(file: StackFile, facts: Facts) -> Iterator[Finding]:
     stack = file.stack
-    framework = facts.framework(stack.framework.name)
-    title = f"{framework.title} {stack.framework.version}"
-    release = facts.release(framework.name, stack.framework.version)
+    release = facts.release(stack.framework.name, stack.framework.version)
     if release is None:
         yield warning(
             "unknown-release",
-            f"the tables do not know {title}, so its pins are not checked",
+            f"the tables do not know {_title(file, facts)}, so its pins are not checked",
             "check the version; if it is right, `stackbuild lock` goes by the wheel's own metadata",
             file.where("framework", "version"),
         )
     elif not within(stack.python_series, release.python):
-        fitting = [series for series in _PYTHON_SERIES if within(series, release.python)]
         yield misfit(
-            release,
+            release.confirmed,
             "python-mismatch",
-            f"{title} has no build for Python {stack.python}",
-            f"set python to one of: {', '.join(fitting)}",
+            f"{_title(file, facts)} has no build for Python {stack.python}",
+            f"set python to one of: {python_series_in(release.python)}",
             file.where("python"),
         )
 
 
 def _framework_is_pinned_once(file: StackFile, facts: Facts) -> Iterator[Finding]:
-    framework, version = facts.framework(file.stack.framework.name), file.stack.framework.version
-    for index, requirement in requirements_of(file.stack):
-        is_framework = canonicalize_name(requirement.name) == framework.distribution
-        if is_framework and not within(version, str(requirement.specifier)):
+    stack = file.stack
+    for index, requirement in stack.packages.requirements(distribution_of(stack, facts)):
+        if contradicts(requirement, f"{requirement.name}=={stack.framework.version}"):
             yield error(
                 "pin-conflict",
-                f"packages.pip asks for {requirement}, and framework.version is {version}",
+                f"packages.pip asks for {requirement}, "
+                f"and framework.version is {stack.framework.version}",
                 "remove it from packages.pip, and set framework.version",
                 file.where("packages", "pip", index),
             )
 
 
 def _needs_are_met(file: StackFile, facts: Facts) -> Iterator[Finding]:
-    framework, version = facts.framework(file.stack.framework.name), file.stack.framework.version
-    for need in facts.needs_of(framework.name, version):
-        for index, requirement in requirements_of(file.stack):
+    stack = file.stack
+    for need in applying(facts.needs, stack, versions_in(stack, facts, {})):
+        needer = _title(file, facts) if need.package == stack.framework.name else "this CANN"
+        for index, requirement in stack.packages.requirements():
             if need.constrain and contradicts(requirement, need.constrain):
                 yield misfit(
-                    need,
+                    need.confirmed,
                     "undeclared-constraint",
-                    f"{framework.title} {version} needs {need.constrain}, "
-                    f"and this stack asks for {requirement}",
+                    f"{needer} needs {need.constrain}, and this stack asks for {requirement}",
                     f"ask for {need.constrain}, or leave it out",
                     file.where("packages", "pip", index),
                     f"The reason: {need.why}.",
                 )
+
+
+def _libraries_fit(file: StackFile, facts: Facts) -> Iterator[Finding]:
+    framework, title = file.stack.framework, _title(file, facts)
+    for package in dict.fromkeys(row.package for row in facts.pairings):
+        rows = [r for r in facts.pairings if r.package == package and r.framework == framework.name]
+        fitting = [row for row in rows if within(framework.version, row.needs)]
+        for index, pin in file.stack.packages.requirements(package) if rows else ():
+            asked = [row for row in rows if not contradicts(pin, package + row.versions)]
+            if any(row in fitting for row in asked):
+                continue
+            where = file.where("packages", "pip", index)
+            others = " or ".join(package + row.versions for row in fitting)
+            # Only a pin that stays inside what the table knows can be refused.
+            is_known = len(asked) == 1 and pin.specifier.is_subset(SpecifierSet(asked[0].versions))
+            if is_known and facts.release(framework.name, framework.version):
+                fix = f"set framework.version to fit {asked[0].needs}"
+                yield misfit(
+                    asked[0].confirmed,
+                    "library-mismatch",
+                    f"{pin} is made for {framework.name}{asked[0].needs}, "
+                    f"and this stack has {title}",
+                    f"{fix}, or ask for {others}" if others else fix,
+                    where,
+                )
+            else:
+                message = f"the tables do not know whether {pin} works with {title}"
+                fix = f"{others} is known to" if others else f"check {package}'s own table"
+                yield warning("unknown-pair", message, fix, where)
+
+
+def _profile_is_followed(file: StackFile, facts: Facts) -> Iterator[Finding]:
+    stack, profile = file.stack, PROFILES[file.stack.profile]
+    if stack.user and stack.account and stack.user.name != stack.account.name:
+        message = f"the {stack.profile} profile runs as {stack.account.name}"
+        yield error("profile-conflict", message, "remove `user`", file.where("user"))
+    paths = {file.where("files", n, "to"): copy.target for n, copy in enumerate(stack.files)}
+    for where, path in {**paths, file.where("workdir"): stack.workdir or "/"}.items():
+        if profile.reserved and f"{path}/".startswith(f"{profile.reserved}/"):
+            message = (
+                f"{stack.profile} mounts its storage over {profile.reserved}, and hides {path}"
+            )
+            yield error("profile-conflict", message, "use another folder in the home", where)
 
 
 def _base_is_kept(file: StackFile, facts: Facts) -> Iterator[Finding]:
@@ -81,7 +139,7 @@ def _base_is_kept(file: StackFile, facts: Facts) -> Iterator[Finding]:
         yield note(
             "no-security-updates",
             f"the security updates of {file.stack.base} are gone, so only its release is used",
-            "use debian:12, or set `security_updates: false` to silence this",
+            "set `security_updates: false` to silence this, or use debian:12",
             file.where("base"),
         )
 
@@ -92,6 +150,19 @@ def _env_is_text(file: StackFile, facts: Facts) -> Iterator[Finding]:
             yield warning(
                 "env-not-expanded",
                 f"env.{name} holds ${name}, which stays text and is not expanded",
-                "write the whole value out",
+                "remove it; a search path gets the image's own entries after yours anyway",
                 file.where("env", name),
             )
+
+
+def _commands_can_work(file: StackFile, facts: Facts) -> Iterator[Finding]:
+    for index, command in enumerate(file.stack.run):
+        for pattern, fix in _NEEDING_A_NETWORK.items():
+            if match := re.search(pattern, command):
+                message = f"`{match[0].strip()}` needs a network, and commands have none"
+                yield warning("run-needs-network", message, fix, file.where("run", index))
+    words = file.stack.command
+    if len(words) == 1 and " " in words[0] and not words[0].startswith("/"):
+        message = f"the command is a list of one word, so it looks for a program named {words[0]!r}"
+        fix = "put commas between the words, or drop the brackets"
+        yield warning("command-is-one-word", message, fix, file.where("command"))

@@ -4,27 +4,45 @@ from __future__ import annotations
 
 from typing import Any
 
-from stackbuild.fileio import sha256_of_file
+from stackbuild.ascend.choice import choose_ascend
+from stackbuild.compat.check import Checked
+from stackbuild.fileio import sha256_of_file, sha256_of_json
 from stackbuild.lock.lockfile import Lock
-from stackbuild.stack.loader import StackFile
+from stackbuild.stack.profiles import PROFILES
 from stackbuild.stack.values import is_local_wheel
+from stackbuild.stack.yaml_reader import read_document
 
 # The inputs that each part of a lock follows from. Wheels can bring needs for Debian's packages.
+_EVERYWHERE = ("base", "framework", "cann", "facts")
 INPUTS_OF_PART = {
-    "python": ("base", "framework", "python", "as_of", "pip", "local_wheels", "conda"),
-    "debian": ("base", "framework", "security_updates", "apt"),
+    "python": (*_EVERYWHERE, "python", "profile", "as_of", "pip", "local_wheels", "conda"),
+    "debian": (*_EVERYWHERE, "security_updates", "apt"),
+    "cann": ("cann", "installers"),
 }
 
 
-def inputs_of(file: StackFile) -> dict[str, Any]:
+def inputs_of(checked: Checked) -> dict[str, Any]:
     """Empty values are left out, so that a key added by a later release outdates no lock."""
-    stack = file.stack
+    file, stack = checked.file, checked.file.stack
+    has_updates = checked.facts.base(stack.base).has_security_updates
+    choice = choose_ascend(stack, checked.facts)
+    installers: dict[str, Any] = {}
+    if stack.ascend and choice:
+        options = stack.ascend.model_dump(mode="json", by_alias=True, exclude_defaults=True)
+        installers = {
+            key: options[key] for key in ("kernels", "nnal", "installers") if key in options
+        }
+        installers["chip"] = choice.chip
     local_wheels = sorted(filter(is_local_wheel, stack.packages.pip))
     inputs = {
         "base": stack.base,
-        "security_updates": stack.security_updates,
+        "security_updates": stack.security_updates and has_updates,
         "python": stack.python,
         "framework": f"{stack.framework.name} {stack.framework.version}",
+        "cann": choice and choice.cann,
+        "installers": installers,
+        "profile": PROFILES[stack.profile].pip and stack.profile,
+        "facts": [sha256_of_json(read_document(file.folder / name).data) for name in stack.facts],
         "as_of": stack.as_of,
         "pip": sorted(set(stack.packages.pip)),
         "local_wheels": {path: sha256_of_file(file.folder / path) for path in local_wheels},
@@ -38,9 +56,9 @@ def changed_inputs(lock: Lock, inputs: dict[str, Any]) -> list[str]:
     return [key for key in {**inputs, **lock.inputs} if inputs.get(key) != lock.inputs.get(key)]
 
 
-def why_outdated(lock: Lock, file: StackFile) -> list[str]:
+def why_outdated(lock: Lock, checked: Checked) -> list[str]:
     """The keys in which the stack differs from what was locked; none if the lock is current."""
-    changed = changed_inputs(lock, inputs_of(file))
-    if file.stack.platforms and set(file.stack.platforms) != set(lock.platforms):
+    changed, platforms = changed_inputs(lock, inputs_of(checked)), checked.file.stack.platforms
+    if platforms and set(platforms) != set(lock.platforms):
         changed.append("platforms")
     return changed

@@ -2,13 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from packaging.utils import canonicalize_name
 
+from stackbuild.ascend.choice import choose_ascend
+from stackbuild.ascend.installers import InstallerResolver
+from stackbuild.ascend.licence import Consent, Licence
 from stackbuild.compat.check import Checked, check_stack
 from stackbuild.compat.needs import wanted_by
 from stackbuild.fileio import write_atomically
@@ -44,21 +47,32 @@ def lock_stack(
     *,
     update: Update = False,
     check: bool = False,
+    accept_eula: Consent = False,
     settings: Settings | None = None,
     progress: Progress | None = None,
 ) -> Locked:
     """Write the stack's lock. With `check`, raise `Fault` if it is missing or outdated instead."""
     with open_workspace(settings, progress) as workspace:
-        return ensure_lock(workspace, check_stack(stack).or_raise(), update=update, frozen=check)
+        checked, licence = check_stack(stack).or_raise(), licence_in(workspace, accept_eula)
+        return ensure_lock(workspace, checked, licence, update=update, frozen=check)
+
+
+def licence_in(workspace: Workspace, consent: Consent) -> Licence:
+    return Licence(workspace.settings.accept_eula or consent)
 
 
 def ensure_lock(
-    workspace: Workspace, checked: Checked, *, update: Update = False, frozen: bool = False
+    workspace: Workspace,
+    checked: Checked,
+    licence: Licence,
+    *,
+    update: Update = False,
+    frozen: bool = False,
 ) -> Locked:
     file = checked.file
     path = _lock_path(workspace, file)
     previous = read_lock(path) if path.exists() else None
-    reasons = why_outdated(previous, file) if previous else []
+    reasons = why_outdated(previous, checked) if previous else []
     if previous and not reasons and not update:
         return Locked(checked, previous, path, False, checked.findings)
     if frozen:
@@ -71,12 +85,18 @@ def ensure_lock(
         fix = f"make your own: `stackbuild init NAME --from {file.stack.name}`"
         raise BadInput(error("shipped-lock", "the lock of a shipped stack cannot be changed", fix))
 
-    resolution = _Resolution(workspace, checked, previous, update)
+    resolution = _Resolution(workspace, checked, licence, previous, update)
     lock = resolution.run()
     if lock != previous:
         write_atomically(path, lock.as_bytes())
     findings = dict.fromkeys((*checked.findings, *resolution.findings))
     return Locked(checked, lock, path, lock != previous, tuple(findings))
+
+
+def _inherited(file: StackFile) -> Lock | None:
+    """A first lock starts from that of the stack it extends, so the two share their layers."""
+    paths = (ancestor.with_suffix(".lock") for ancestor in file.ancestors)
+    return next((read_lock(path) for path in paths if path.exists()), None)
 
 
 def _lock_path(workspace: Workspace, file: StackFile) -> Path:
@@ -89,15 +109,22 @@ class _Resolution:
     """The resolvers are imported where they are used: most builds need none of them."""
 
     def __init__(
-        self, workspace: Workspace, checked: Checked, previous: Lock | None, update: Update
+        self,
+        workspace: Workspace,
+        checked: Checked,
+        licence: Licence,
+        previous: Lock | None,
+        update: Update,
     ) -> None:
         self.findings: list[Finding] = []
         self._workspace = workspace
         self._file, self._facts = checked.file, checked.facts
         self._stack = checked.file.stack
-        self._inputs = inputs_of(checked.file)
-        self._previous = previous
+        self._inputs = inputs_of(checked)
+        self._is_first = previous is None
+        self._previous = previous = previous or _inherited(checked.file)
         self._update = update
+        self._licence = licence
         self._changed = changed_inputs(previous, self._inputs) if previous else []
         self._conda: CondaResolver | None = None
         self._freed = set() if isinstance(update, bool) else set(map(canonicalize_name, update))
@@ -108,20 +135,25 @@ class _Resolution:
         platforms: dict[str, PlatformLock] = {}
         for name in sorted(self._stack.platforms or earlier or [str(host_platform())]):
             platform, old = parse_platform(name), earlier.get(name)
-            if old and self._is_current("python"):
+            cann = self._solve_cann(platform, old)
+            if old and self._is_current("python", old.conda + old.wheels):
                 conda, wheels = old.conda, old.wheels
             else:
                 # A new platform starts from the versions of one that is already locked.
                 sibling = old or next(iter(platforms.values() or earlier.values()), None)
                 conda, wheels = self._solve_python(platform, old, sibling)
             debian = self._solve_debian(platform, old, wheels)
-            platforms[name] = PlatformLock(debian=debian, conda=conda, wheels=wheels)
-            if old:
+            platforms[name] = PlatformLock(debian=debian, conda=conda, wheels=wheels, cann=cann)
+            if old and not self._is_first:
                 self._report_moves(old, platforms[name])
         return Lock(inputs=self._inputs, platforms=platforms)
 
-    def _is_current(self, part: str) -> bool:
-        return not self._update and not set(self._changed).intersection(INPUTS_OF_PART[part])
+    def _earlier_parts(self) -> list[PlatformLock]:
+        return list(self._previous.platforms.values()) if self._previous else []
+
+    def _is_current(self, part: str, files: Sequence[LockedFile]) -> bool:
+        is_changed = set(self._changed).intersection(INPUTS_OF_PART[part])
+        return not is_changed and len(self._pins(files)) == len(files)
 
     def _pins(self, files: Iterable[LockedFile]) -> list[LockedFile]:
         if self._update is True:
@@ -134,6 +166,18 @@ class _Resolution:
             guess = nearest(name, known)
             fix = f"did you mean {guess}?" if guess else "name a package that is in the lock"
             raise BadInput(error("unknown-package", f"the lock has no package {name}", fix))
+
+    def _solve_cann(
+        self, platform: Platform, old: PlatformLock | None
+    ) -> tuple[LockedFile, ...] | None:
+        choice = choose_ascend(self._stack, self._facts)
+        if choice is None:
+            return None
+        if old and old.cann and self._is_current("cann", old.cann):
+            return old.cann
+        return InstallerResolver(
+            self._workspace, self._file, choice, platform, self._licence
+        ).solve()
 
     def _solve_python(
         self, platform: Platform, old: PlatformLock | None, sibling: PlatformLock | None
@@ -156,8 +200,11 @@ class _Resolution:
             self._workspace, file, self._facts, Target(platform, python, glibc)
         )
         # Another as_of asks for that day's versions, not for the old ones that it still allows.
-        is_same_day = "as_of" not in self._changed or not stack.as_of
-        wheels = resolver.solve(self._pins(sibling.wheels if sibling and is_same_day else ()))
+        is_new_day = "as_of" in self._changed and stack.as_of
+        is_new_stack = self._is_first and {"framework", "python"}.intersection(self._changed)
+        starts_over = (is_new_day or is_new_stack) and sibling in self._earlier_parts()
+        wheels = resolver.solve(self._pins(sibling.wheels if sibling and not starts_over else ()))
+        self.findings += resolver.findings
         return conda.locked_files(records, {w.name: w.version for w in wheels}, where), wheels
 
     def _solve_debian(
@@ -167,7 +214,7 @@ class _Resolution:
         names = wanted_by(stack, self._facts, {w.name: w.version for w in wheels}).apt
         previous = old.debian if old and "base" not in self._changed else None
         before = wanted_by(stack, self._facts, old.wheel_versions).apt if old else ()
-        if previous and self._is_current("debian") and names == before:
+        if previous and self._is_current("debian", previous.packages) and names == before:
             return previous
 
         from stackbuild.lock.debian.resolver import DebianResolver
@@ -199,7 +246,7 @@ class _Resolution:
 
 
 def _groups_of(lock: PlatformLock) -> tuple[tuple[LockedFile, ...], ...]:
-    return lock.wheels, lock.conda, lock.debian.packages
+    return lock.wheels, lock.conda, lock.debian.packages, lock.cann or ()
 
 
 def _files_of(lock: PlatformLock) -> list[LockedFile]:

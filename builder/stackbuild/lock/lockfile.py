@@ -35,6 +35,8 @@ class PlatformLock(Model):
     debian: DebianLock
     conda: tuple[LockedFile, ...]
     wheels: tuple[LockedFile, ...]
+    # CANN's installers, in the order in which they run.
+    cann: tuple[LockedFile, ...] | None = None
 
     @model_validator(mode="after")
     def _is_whole(self) -> PlatformLock:

@@ -7,20 +7,22 @@ import os
 import re
 import subprocess
 import sys
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 from packaging.utils import canonicalize_name
 from uv import find_uv_bin
 
-from stackbuild.findings import Fault, StackbuildError, Unavailable, disk_full, error
+from stackbuild.findings import Fault, Finding, StackbuildError, Unavailable, disk_full, error
 from stackbuild.lock.failures import index_unreachable
 from stackbuild.platforms import Platform
+from stackbuild.stack.values import project_of
 from stackbuild.store.clients import parse_toml
 from stackbuild.store.http import FetchFailed
 from stackbuild.store.workspace import Workspace
 
+_END_OF_DAY = "T23:59:59.999999Z"
 _NO_WHEEL = re.compile(r"no usable wheels|no wheels with|Wheels are required", re.IGNORECASE)
 
 
@@ -32,6 +34,18 @@ class Target:
     python: str
     glibc: str
 
+    @property
+    def tags(self) -> tuple[str, str]:
+        """Of its interpreter and of its ABI."""
+        major, minor = self.python.split(".")[:2]
+        return f"cp{major}{minor}", f"cp{major}{minor}{'m' if minor == '7' else ''}"
+
+
+class NoWheel(Fault):
+    def __init__(self, project: str, finding: Finding) -> None:
+        super().__init__(finding)
+        self.project = project
+
 
 def resolve(
     workspace: Workspace,
@@ -40,9 +54,14 @@ def resolve(
     constraints: Sequence[str],
     pins: Mapping[str, str],
     as_of: str | None,
-    where: str,
+    later_days: Mapping[str, str],
+    locate: Callable[[str], str],
 ) -> list[dict[str, Any]]:
-    """The `packages` of a pylock.toml. `pins` are kept wherever the requirements allow."""
+    """The `packages` of a pylock.toml. `pins` are kept wherever the requirements allow.
+
+    `later_days` replaces `as_of` for some packages. `locate` is given uv's complaint, and
+    says which line of the stack it is about.
+    """
     with workspace.cache.scratch() as scratch:
         (scratch / "requirements.txt").write_text("\n".join(requirements), "utf-8")
         (scratch / "constraints.txt").write_text("\n".join(constraints), "utf-8")
@@ -56,7 +75,9 @@ def resolve(
         command += ["--only-binary=:all:", "--no-python-downloads", "--no-sources"]
         command += ["--color=never", "--no-progress", "--refresh"]
         if as_of:
-            command.append(f"--exclude-newer={as_of}T23:59:59.999999Z")
+            command.append(f"--exclude-newer={as_of}{_END_OF_DAY}")
+        for name, day in later_days.items():
+            command.append(f"--exclude-newer-package={name}={day}{_END_OF_DAY}")
         index_options, environment = _index_settings(workspace)
         result = subprocess.run(
             command + index_options,
@@ -68,7 +89,7 @@ def resolve(
             errors="replace",
         )
         if result.returncode:
-            raise _explain(workspace, result.stderr, target, constraints, where)
+            raise _explain(workspace, result.stderr, target, constraints, locate(result.stderr))
         return list(parse_toml((scratch / "pylock.toml").read_text("utf-8"))["packages"])
 
 
@@ -123,7 +144,7 @@ def _explain(
             "choose a version that has one, or build it with `pip wheel` "
             "and put the path of the .whl file in packages.pip"
         )
-        return Fault(error("no-wheel", message, fix, where, detail))
+        return NoWheel(named[1] if named else "", error("no-wheel", message, fix, where, detail))
     undated = {
         canonicalize_name(n) for n in re.findall(r"`([\w.]+)-\S+ is missing an upload", words)
     }
@@ -131,9 +152,12 @@ def _explain(
         fix = "set STACKBUILD_PIP_INDEX to an index that has them, or remove as_of"
         message = "as_of needs upload dates, and the index gives none"
         return Unavailable(error("bad-index", message, fix, where, detail))
-    if constraints:
-        detail += f"\nstackbuild added these known constraints: {', '.join(constraints)}"
+    if involved := [text for text in constraints if project_of(text) in detail.lower()]:
+        detail += f"\nstackbuild added these known constraints: {', '.join(involved)}"
     fix = "correct or loosen the requirements named above"
+    if "exclude-newer" in words:
+        detail = re.sub(r"\n*hint:.*exclude-newer.*", "", detail)
+        fix = "set as_of to a later day: what fits was published after it"
     message = f"the Python packages cannot be resolved for {goal}"
     return Fault(error("unresolvable", message, fix, where, detail))
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import posixpath
+import stat
 from collections.abc import Callable, Iterable
 from pathlib import Path
 
@@ -72,6 +73,17 @@ class Unpacker:
             else:
                 self._place(entry, f"{parent}/{name}")
                 in_this_layer.add(f"{parent}/{name}")
+
+    def link_in(self, source: Path) -> None:
+        """Start from hard links to an unpacked tree. Layers replace files; none is written to."""
+        for folder, folders, files in os.walk(source):
+            target = str(self._root) + folder[len(str(source)) :]
+            for name in (*folders, *files):
+                status = os.lstat(f"{folder}/{name}")
+                if stat.S_ISDIR(status.st_mode):
+                    self._make_folder(f"{target}/{name}", stat.S_IMODE(status.st_mode))
+                else:
+                    os.link(f"{folder}/{name}", f"{target}/{name}", follow_symlinks=False)
 
     def finish(self) -> None:
         """Give folders their modes, last, since a read-only one could not be filled."""

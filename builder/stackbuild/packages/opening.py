@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from pathlib import Path
 
 from stackbuild.packages.conda import CondaPackage
@@ -10,5 +11,9 @@ from stackbuild.packages.wheel import Wheel
 from stackbuild.store.locked_file import LockedFile
 
 
-def open_package(file: LockedFile, path: Path, prefix: Prefix) -> Package:
-    return CondaPackage(path, prefix) if file.source == "conda-forge" else Wheel(path, prefix)
+def open_package(
+    file: LockedFile, path: Path, prefix: Prefix, omitted: Sequence[str] = ()
+) -> Package:
+    if file.source == "conda-forge":
+        return CondaPackage(path, prefix)
+    return Wheel(path, prefix, omitted)

@@ -5,12 +5,13 @@ from __future__ import annotations
 import base64
 import configparser
 import csv
+import fnmatch
 import hashlib
 import io
 import posixpath
 import struct
 import zipfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from installer.records import InvalidRecordEntry, parse_record_file
@@ -27,8 +28,10 @@ _LOCAL_HEADER = struct.Struct("<4s22xHH")
 
 
 class Wheel:
-    def __init__(self, path: Path, prefix: Prefix) -> None:
+    def __init__(self, path: Path, prefix: Prefix, omitted: Sequence[str] = ()) -> None:
+        """`omitted` are patterns of the paths to leave out."""
         self._path = path
+        self._omitted = omitted
         self._prefix = prefix
 
     def modules(self) -> Iterator[tuple[str, bytes]]:
@@ -79,7 +82,8 @@ class Wheel:
         members = {}
         for member in archive.infolist():
             name = package_path(member.filename)
-            if member.is_dir() or is_cached_bytecode(name):
+            is_omitted = any(fnmatch.fnmatchcase(name, pattern) for pattern in self._omitted)
+            if member.is_dir() or is_cached_bytecode(name) or is_omitted:
                 continue
             top, *below = name.split("/", 2)
             if not top.endswith(".data") or not below:

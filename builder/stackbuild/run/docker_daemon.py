@@ -32,7 +32,7 @@ def require_docker() -> None:
 
 
 def load_into_docker(workspace: Workspace, images: Mapping[str, Image]) -> None:
-    with _daemon("load the image") as client:
+    with _daemon("load the image") as client, workspace.task("load into Docker"):
         client.api.timeout = _LOAD_SECONDS
-        archive = archive_of(workspace, images, "load into docker")
+        archive = archive_of(workspace, images, "send to Docker")
         client.images.load(archive)  # type: ignore[arg-type]

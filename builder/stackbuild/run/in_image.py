@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from typing import Literal
 
-from stackbuild.findings import Finding, error, note
+from stackbuild.findings import Finding, Unavailable, error, note
 from stackbuild.oci.image import Image
 from stackbuild.platforms import host_platform, parse_platform
 from stackbuild.run.choice import choose_runtime
@@ -17,6 +17,7 @@ from stackbuild.run.runtime import Command, Root, Volume, last_lines, started
 from stackbuild.store.workspace import Workspace
 
 SMOKE_COMMAND = "/usr/local/bin/stackbuild-smoke"
+DEVICE_LABEL = "stackbuild.device"
 
 
 @dataclass(frozen=True)
@@ -73,7 +74,9 @@ def run_command(
     """The command shares this process's standard streams and the host's network."""
     command = _command(image, argv)
     env = {**command.env, **env}
-    command = replace(command, env=env, network=True, volumes=volumes, terminal=terminal)
+    # Through a shell, so that a missing program is status 127 in every runtime.
+    argv = ["/bin/sh", "-c", 'exec "$@"', "stackbuild run", *command.argv]
+    command = replace(command, argv=argv, env=env, network=True, volumes=volumes, terminal=terminal)
     with (
         _opened(workspace, image, runtime) as (root, _),
         started(root, command, workspace.cancellation, stdin=None) as process,
@@ -82,7 +85,23 @@ def run_command(
     return 128 - status if status < 0 else status
 
 
-def smoke_test(workspace: Workspace, image: Image, device: str, runtime: str | None) -> SmokeReport:
+def require_device(device: str) -> None:
+    """A pass on the CPU says nothing about an accelerator, so it never stands in unasked."""
+    if device != "cpu":
+        message = f"the image is for {device}, and `test` can give it only the CPU"
+        fix = (
+            "on the device, run `stackbuild-smoke` inside the image (see docs/ascend.md); "
+            "--device cpu tests what a CPU can"
+        )
+        raise Unavailable(error("no-device", message, fix))
+
+
+def smoke_test(
+    workspace: Workspace, image: Image, device: str | None, runtime: str | None
+) -> SmokeReport:
+    labels = (image.config.get("config") or {}).get("Labels") or {}
+    device = device or labels.get(DEVICE_LABEL, "cpu")
+    require_device(device)
     platform = parse_platform(image.architecture)
     command = _command(image, [SMOKE_COMMAND, "--json", "--device", device])
     pipe = subprocess.PIPE

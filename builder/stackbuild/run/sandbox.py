@@ -2,28 +2,21 @@
 
 from __future__ import annotations
 
-import fcntl
-import os
 import shlex
 import shutil
 import subprocess
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager, suppress
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-from stackbuild.fileio import sha256_of_json
 from stackbuild.findings import BadInput, error
 from stackbuild.oci.entries import Entry
 from stackbuild.oci.image import Image
-from stackbuild.oci.layer import read_layer
-from stackbuild.oci.rootfs import Unpacker, inside
-from stackbuild.packages.damage import reading
-from stackbuild.run.runtime import HOSTNAME, Command, Root, is_privileged
-from stackbuild.store.cache import holding
+from stackbuild.oci.rootfs import inside
+from stackbuild.run.roots import kept_root, unpack
+from stackbuild.run.runtime import HOSTNAME, Command, Root
 from stackbuild.store.workspace import Workspace
-
-KEPT_ROOTS = 3
 
 _CAPABILITIES = ("CHOWN", "DAC_OVERRIDE", "FOWNER", "FSETID", "SETGID", "SETUID")
 _HOSTS = f"127.0.0.1 localhost {HOSTNAME}\n::1 localhost\n"
@@ -59,30 +52,13 @@ class Sandbox:
             (scratch / "hosts").write_text(_HOSTS)
             (scratch / "hosts").chmod(0o644)
             if keep and self._has_overlays():
-                lower = stack.enter_context(self._kept(image))
+                lower = stack.enter_context(kept_root(self._workspace, image.layers))
                 setup = [*self._setup, _overlay(scratch, lower)]
                 yield _SandboxRoot(self._bwrap, setup, scratch, scratch / "merged", lower, [])
             else:
                 root = scratch / "root"
-                privileged = self._unpack(image, root)
+                privileged = unpack(self._workspace, image.layers, root)
                 yield _SandboxRoot(self._bwrap, self._setup, scratch, root, root, privileged)
-
-    def _unpack(self, image: Image, root: Path) -> list[Entry]:
-        privileged: list[Entry] = []
-        unpacker = Unpacker(root)
-        with self._workspace.task("unpack", image.unpacked_size) as advance, reading("the image"):
-
-            def noting(entries: Iterable[Entry]) -> Iterator[Entry]:
-                for entry in entries:
-                    yield entry
-                    advance(entry.size + 512)
-                    if is_privileged(entry):
-                        privileged.append(entry.without_content())
-
-            for layer in image.layers:
-                unpacker.apply(noting(read_layer(self._workspace.cache.blob_path(layer.sha256))))
-        unpacker.finish()
-        return privileged
 
     def _has_overlays(self) -> bool:
         """Linux 5.11 and later, on most file systems."""
@@ -92,28 +68,6 @@ class Sandbox:
             (scratch / "empty").mkdir()
             probe = in_namespace([_overlay(scratch, scratch / "empty")], ["true"])
             return subprocess.run(probe, capture_output=True).returncode == 0
-
-    @contextmanager
-    def _kept(self, image: Image) -> Iterator[Path]:
-        cache = self._workspace.cache
-        roots = cache.folder("roots")
-        home = roots / sha256_of_json([layer.diff_id for layer in image.layers])
-        with ExitStack() as stack:
-            # Holding `roots` keeps another process from dropping this one before it is held.
-            with holding(roots):
-                if not home.exists():
-                    with cache.scratch() as scratch:
-                        (scratch / "home").mkdir(0o700)
-                        self._unpack(image, scratch / "home/root")
-                        (scratch / "home").rename(home)
-                stack.enter_context(holding(home, fcntl.LOCK_SH))
-                os.utime(home)
-                by_use = sorted(roots.iterdir(), key=lambda path: path.stat().st_mtime)
-                for old in by_use[:-KEPT_ROOTS]:
-                    unused = holding(old, fcntl.LOCK_EX | fcntl.LOCK_NB)
-                    with suppress(BlockingIOError), unused, cache.scratch() as scratch:
-                        old.rename(scratch / "old")
-            yield home / "root"
 
 
 def _overlay(scratch: Path, lower: Path) -> str:

@@ -7,9 +7,10 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from stackbuild.stack.catalog import find_stack
+from stackbuild.stack.inheritance import read_with_ancestors
 from stackbuild.stack.model import Stack
 from stackbuild.stack.validation import validate
-from stackbuild.stack.yaml_reader import Document, read_document
+from stackbuild.stack.yaml_reader import Document
 
 
 @dataclass(frozen=True)
@@ -19,6 +20,8 @@ class StackFile:
     stack: Stack
     path: Path
     document: Document
+    # The files that it extends, nearest first.
+    ancestors: tuple[Path, ...] = ()
 
     @property
     def folder(self) -> Path:
@@ -39,10 +42,10 @@ def load_stack(reference: str | Path, known_frameworks: dict[str, str] | None = 
     `known_frameworks` maps the accepted spellings of frameworks to their names.
     """
     path = find_stack(reference)
-    document = read_document(path)
+    document, ancestors = read_with_ancestors(path)
     if isinstance(document.data, dict):
         document.data.setdefault("name", name_from_path(path))
-    return StackFile(validate(Stack, document, known_frameworks), path, document)
+    return StackFile(validate(Stack, document, known_frameworks), path, document, tuple(ancestors))
 
 
 def name_from_path(path: Path) -> str:

@@ -5,9 +5,12 @@ from __future__ import annotations
 import re
 from typing import Annotated, Any
 
+from packaging.requirements import Requirement
 from pydantic import BeforeValidator, Field, ValidationInfo, field_validator
 
 from stackbuild.stack import values
+from stackbuild.stack.mirror_presets import PRESETS, SPELLINGS
+from stackbuild.stack.profiles import PROFILES
 from stackbuild.stack.validation import Invalid, Model
 from stackbuild.stack.values import Listed
 
@@ -41,6 +44,51 @@ class Packages(Model):
     )
     apt: Annotated[tuple[values.AptPackage, ...], Listed] = Field(
         (), description="Packages from Debian's main component."
+    )
+
+    def requirements(self, project: str | None = None) -> list[tuple[int, Requirement]]:
+        """Those under `pip` that are no paths, each with its index; only `project`'s if given."""
+        return [
+            (index, Requirement(text))
+            for index, text in enumerate(self.pip)
+            if not values.is_local_wheel(text) and project in (None, values.project_of(text))
+        ]
+
+
+class Installer(Model):
+    source: values.Place = Field(
+        alias="from",
+        description="A path or a URL. {machine} stands for aarch64 or x86_64.",
+        examples=["cann/toolkit-{machine}.run"],
+    )
+    sha256: values.Sha256 | dict[values.PlatformName, values.Sha256] | None = Field(
+        None, description="One hash, or one for each platform. With it, locking needs no file."
+    )
+
+
+_OneInstaller = Annotated[
+    Installer | None,
+    BeforeValidator(
+        lambda value: {"from": value} if isinstance(value, str) else value,
+        json_schema_input_type=Installer | str,
+    ),
+]
+
+
+class Installers(Model):
+    toolkit: _OneInstaller = None
+    kernels: _OneInstaller = None
+    nnal: _OneInstaller = None
+
+
+class Ascend(Model):
+    cann: values.CannName | None = Field(None, description="Default: the framework's own.")
+    chip: values.ChipName | None = Field(None, description="As `npu-smi info` shows it.")
+    driver: values.DriverVersion | None = Field(None, description="That of the target hosts.")
+    kernels: bool = Field(True, description="Install the chip's kernels, called ops from 8.5.")
+    nnal: bool = Field(False, description="Install the acceleration library too.")
+    installers: values.Place | Installers | None = Field(
+        None, description="A folder or URL with Huawei's files, or each file. Default: Huawei's."
     )
 
 
@@ -91,6 +139,17 @@ def _user(value: Any) -> Any:
     return None if value.strip().lower() == "root" else {"name": value}
 
 
+def _unless_false(value: Any) -> Any:
+    return None if isinstance(value, str) and value.lower() in ("false", "no", "none") else value
+
+
+def _mirrors(value: Any) -> Any:
+    if not isinstance(value, str):
+        return value
+    preset = PRESETS[values.choose(value, "a known mirror", SPELLINGS)]
+    return {"apt": preset.debian, "pip": preset.pip}
+
+
 def _command(value: Any) -> Any:
     return ["/bin/bash", "-c", value] if isinstance(value, str) else value
 
@@ -99,6 +158,7 @@ class Stack(Model):
     """A deep-learning environment, from which stackbuild makes an image."""
 
     format: int = Field(STACK_FORMAT, description="The version of the stack file format.")
+    extends: values.Line | None = Field(None, description="A stack to start from.")
     name: values.StackName = Field("stack", description="Default: the file's name.")
     description: values.Text = Field("", description="Shown by `list`, and the image's label.")
     platforms: Annotated[tuple[values.PlatformName, ...], Listed] = Field(
@@ -110,6 +170,13 @@ class Stack(Model):
     security_updates: bool = Field(True, description="Lock Debian's security updates too.")
     python: values.PythonVersion = Field(description="3.7 or later.", examples=['"3.9"'])
     framework: Framework = Field(examples=[{"name": "mindspore", "version": "2.0.0"}])
+    ascend: Annotated[
+        Ascend | None, BeforeValidator(_unless_false, json_schema_input_type=Ascend | bool)
+    ] = Field(None, description="For Huawei Ascend. Without it, the image is for the CPU.")
+    profile: Annotated[str, values.one_of("a profile", {name: name for name in PROFILES})] = Field(
+        "server", description="server, or modelarts."
+    )
+    slim: bool = Field(True, description="Leave out the binaries for other vendors' hardware.")
     as_of: values.Date | None = Field(None, description="Resolve wheels as of this day.")
     packages: Packages = Packages()
     env: dict[values.VariableName, values.Text] = Field(
@@ -127,7 +194,15 @@ class Stack(Model):
         tuple[values.Text, ...],
         BeforeValidator(_command, json_schema_input_type=list[values.Text] | str),
     ] = Field((), description="What the image runs by default: a list, or one bash command.")
-    mirrors: Mirrors = Field(Mirrors(), description="Addresses to use inside the image.")
+    mirrors: Annotated[Mirrors, BeforeValidator(_mirrors, json_schema_input_type=Mirrors | str)] = (
+        Field(Mirrors(), description="Addresses to use inside the image, or a preset's name.")
+    )
+    waive: dict[values.FindingCode, values.Line] = Field(
+        {}, description="Findings to accept: each code with the reason."
+    )
+    facts: Annotated[tuple[values.Line, ...], Listed] = Field(
+        (), description="Files of facts, which outrank the shipped ones."
+    )
 
     @field_validator("format")
     @classmethod
@@ -150,6 +225,16 @@ class Stack(Model):
         return user
 
     @property
+    def device(self) -> str:
+        return "ascend" if self.ascend else "cpu"
+
+    @property
+    def account(self) -> User | None:
+        """Who the image runs as; None for root."""
+        fixed = PROFILES[self.profile].user
+        return User.model_validate(fixed) if fixed else self.user
+
+    @property
     def python_series(self) -> str:
         """Such as "3.9"."""
         return ".".join(self.python.split(".")[:2])
@@ -164,4 +249,9 @@ class Stack(Model):
 
 def stack_schema() -> dict[str, Any]:
     """The JSON Schema of stack files, for editors."""
-    return {"$schema": "https://json-schema.org/draft/2020-12/schema", **Stack.model_json_schema()}
+    schema = Stack.model_json_schema()
+    # A stack that extends another may leave out anything.
+    of_framework = {"required": schema["$defs"]["Framework"].pop("required")}
+    schema["if"] = {"not": {"required": ["extends"]}}
+    schema["then"] = {"required": schema.pop("required"), "properties": {"framework": of_framework}}
+    return {"$schema": "https://json-schema.org/draft/2020-12/schema", **schema}

@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import json
+import os
 from pathlib import Path
 
 from stackbuild.fileio import write_atomically
 from stackbuild.findings import BadInput, error, explaining_os_errors
 from stackbuild.stack.catalog import LOCAL_STACKS, SUFFIXES
-from stackbuild.stack.loader import load_stack
+from stackbuild.stack.loader import load_stack, name_from_path
 
 DEFAULT_EXAMPLE = "mindspore-2.0-cpu"
 
@@ -19,7 +20,6 @@ _OPTIONAL_KEYS = """
 #   - {from: train.py, to: /workspace/}
 # run:
 #   - python -m py_compile train.py
-# user: trainer
 # workdir: /workspace
 # command: [python, train.py]
 """
@@ -28,13 +28,16 @@ _OPTIONAL_KEYS = """
 @explaining_os_errors()
 def init_stack(name: str, *, example: str = DEFAULT_EXAMPLE, force: bool = False) -> Path:
     """Write stacks/NAME.yaml (or `name`, if it ends in .yaml) with the pins of `example`."""
-    path = Path(name) if name.lower().endswith(SUFFIXES) else LOCAL_STACKS / f"{name}.yaml"
+    path = Path(name)
+    if not name.lower().endswith(SUFFIXES):
+        named = Path(f"{name}.yaml")
+        path = named if os.sep in name else LOCAL_STACKS / f"{name_from_path(named)}.yaml"
     if path.exists() and not force:
         fix = "choose another name, or pass --force to replace it"
         raise BadInput(error("exists", f"{path} already exists", fix))
     pins = load_stack(example).stack.as_data()
     lines = ["# `stackbuild schema` describes every key."]
-    for key in ("format", "base", "python", "framework", "as_of"):
+    for key in ("format", "base", "python", "framework", "ascend", "profile", "as_of"):
         if key in pins:
             lines.append(f"{key}: {_flow(pins[key])}")
     lines.append("packages:")

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 import typing
 from collections.abc import Sequence
 from typing import Any, TypeVar
@@ -27,6 +28,8 @@ class Invalid(ValueError):
 
 M = TypeVar("M", bound=BaseModel)
 
+# What pydantic puts into a path for a form of a value, or for a key.
+_FORM = re.compile(r"\[key\]$|function-\w+\[|dict\[|Installers$")
 _EXPECTED = {
     "string_type": "text; quote it if it holds ': ' or starts with a bracket",
     "tuple_type": "a list, such as [a, b]",
@@ -46,10 +49,25 @@ def validate(model: type[M], document: Document, context: object = None) -> M:
         data = {} if document.data is None else document.data
         value = model.model_validate(data, context=context)
     except ValidationError as cause:
-        problems += [_explain(model, document, details) for details in cause.errors()]
+        problems += [_explain(model, document, details) for details in _telling(cause.errors())]
     if problems:
         raise BadInput(*sorted(problems, key=_line_of))
     return value
+
+
+def _telling(errors: list[ErrorDetails]) -> list[ErrorDetails]:
+    """Where a value may have several forms, keep only the errors of the form that it has."""
+
+    def is_of_another_form(details: ErrorDetails) -> bool:
+        last = str(details["loc"][-1]) if details["loc"] else ""
+        return details["type"].endswith("_type") and bool(_FORM.match(last))
+
+    kept: list[ErrorDetails] = []
+    for details in sorted(errors, key=is_of_another_form):
+        path = tuple(part for part in details["loc"] if not _FORM.match(str(part)))
+        if not is_of_another_form(details) or all(k["loc"][: len(path)] != path for k in kept):
+            kept.append({**details, "loc": path})
+    return kept
 
 
 def _line_of(finding: Finding) -> tuple[str, int]:
@@ -58,13 +76,15 @@ def _line_of(finding: Finding) -> tuple[str, int]:
 
 
 def _explain(model: type[BaseModel], document: Document, details: ErrorDetails) -> Finding:
-    path = [part for part in details["loc"] if part != "[key]"]
+    path = details["loc"]
     where = document.where(*path)
     name = _dotted(path) or "the file"
     if details["type"] == "extra_forbidden":
         known = _fields_at(model, path[:-1])
         guess = nearest(str(path[-1]), known)
         fix = f"did you mean `{guess}`?" if guess else f"use one of: {', '.join(known)}"
+        if re.search("[:\uff1a]", str(path[-1])):
+            fix = "write a plain colon and a space after the key"
         return error("unknown-key", f"unknown key `{name}`", fix, where)
     if details["type"] == "missing":
         examples = _fields_at(model, path[:-1])[str(path[-1])].examples

@@ -9,11 +9,11 @@ from typing import Annotated
 from urllib.parse import urlsplit
 
 from packaging.requirements import InvalidRequirement, Requirement
-from packaging.utils import InvalidWheelFilename, parse_wheel_filename
+from packaging.utils import InvalidWheelFilename, canonicalize_name, parse_wheel_filename
 from packaging.version import InvalidVersion, Version
 from pydantic import AfterValidator, BeforeValidator, WithJsonSchema
 
-from stackbuild.findings import nearest
+from stackbuild.findings import nearest, redact
 from stackbuild.platforms import parse_platform
 from stackbuild.stack.validation import Invalid
 
@@ -27,7 +27,9 @@ _SCALAR = WithJsonSchema({"type": ["string", "number", "boolean"]})
 
 
 def shown(text: str) -> str:
-    return repr(text if len(text) <= 80 else text[:77] + "...")
+    text = redact(text[:1000])
+    quoted = repr(text if len(text) <= 80 else text[:77] + "...")
+    return f"{quoted}, with its curly quotes," if re.search("[\u2018-\u201d]", text) else quoted
 
 
 def matching(pattern: str, what: str, fix: str, *, lower: bool = True) -> AfterValidator:
@@ -128,12 +130,19 @@ def _requirement(text: str) -> str:
     if is_local_wheel(text):
         _check_wheel_name(text)
         return text
+    if text.endswith((".txt", ".in")):
+        fix = "copy its lines into packages.pip"
+        raise Invalid(f"{shown(text)} is a requirements file, which a stack cannot name", fix)
     try:
         requirement = Requirement(text)
     except (InvalidRequirement, RecursionError) as cause:
         fix = "write one such as numpy==1.23.5, or the path of a .whl file"
         if re.match(r"[<>!=~]", text):
             fix = 'quote a requirement that holds a comma: "numpy>=1.20,<2"'
+        elif re.fullmatch(r"[\w.-]+ ?= ?[\w.*]+", text):
+            fix = f"write {text.replace('=', '==')}"
+        elif "git+" in text:
+            fix = "build a wheel with `pip wheel`, and name its path"
         raise Invalid(f"{shown(text)} is not a requirement", fix) from cause
     if requirement.url:
         _check_wheel_name(urlsplit(requirement.url).path.replace("%2B", "+"))
@@ -149,6 +158,32 @@ def _check_wheel_name(path: str) -> None:
         raise Invalid(f"{shown(posixpath.basename(path))} is not a wheel's name", fix) from cause
 
 
+def package_name(text: str) -> str:
+    return canonicalize_name(text.strip())
+
+
+def project_of(requirement: str) -> str:
+    """The package that a requirement, a wheel's path or a conda or apt entry names."""
+    if is_local_wheel(requirement):
+        requirement = posixpath.basename(requirement).split("-")[0]
+    return package_name(re.split(r"[^\w.+-]", requirement.strip())[0])
+
+
+def _cann_name(text: str) -> str:
+    name = re.sub(r"^(cann|v)[\s_-]*", "", text.strip().lower())
+    name = re.sub(r"(?<=\d)[-_]?(rc|alpha|beta)", r".\1", name)
+    if not re.fullmatch(r"\d{1,3}\.\d{1,3}(\.[a-z0-9]{1,12}){0,4}", name):
+        raise Invalid(f"{shown(text)} is not a CANN version", "write one such as 6.3.RC1 or 8.0.0")
+    return name.upper().replace("ALPHA", "alpha").replace("BETA", "beta")
+
+
+def _place(text: str) -> str:
+    """A path or a URL, which may hold {machine}."""
+    if "://" in text:
+        _address(text.replace("{machine}", "machine"))
+    return _line(text)
+
+
 def listed(value: object) -> object:
     """One item may stand for a list of it."""
     return [value] if isinstance(value, str) else value
@@ -162,6 +197,20 @@ Date = Annotated[str, AfterValidator(_date)]
 ImagePath = Annotated[str, AfterValidator(_image_path)]
 Address = Annotated[str, AfterValidator(_address)]
 PipRequirement = Annotated[str, AfterValidator(_requirement)]
+CannName = Annotated[str, AfterValidator(_cann_name), _UNQUOTED]
+Place = Annotated[str, AfterValidator(_place)]
+Sha256 = Annotated[str, matching(r"[0-9a-f]{64}", "a sha256", "write its 64 hex digits")]
+ChipName = Annotated[
+    str, matching(r"\w[\w -]*", "a chip", "write one such as 910 or 910B3", lower=False), _UNQUOTED
+]
+DriverVersion = Annotated[
+    str,
+    matching(r"\d+\.\d+(\.\w+)*", "a driver's version", "write one such as 23.0.rc1"),
+    _UNQUOTED,
+]
+FindingCode = Annotated[
+    str, matching(r"[a-z-]+", "a finding's code", "write one such as cann-mismatch")
+]
 Listed = BeforeValidator(listed)
 StackName = Annotated[
     str, matching(NAME_PATTERN, "an image name", "use letters and digits, joined by . _ or -")

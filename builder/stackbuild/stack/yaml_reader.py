@@ -23,6 +23,13 @@ KeyPath = tuple[str | int, ...]
 
 _LOADER = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 _TOO_DEEP = f"nested more than {MAX_DEPTH} levels deep"
+_STRAYS = {
+    "\t": "tab",
+    "\xa0": "no-break space",
+    "\u3000": "full-width space",
+    "\uff1a": "full-width colon",
+    "```": "Markdown fence",
+}
 _NULLS = ("", "~", "null", "Null", "NULL")
 # Below these keys, names are the user's own and keep their letter case.
 _VERBATIM_SECTIONS = ("env", "waive")
@@ -70,7 +77,7 @@ def parse_document(content: bytes, name: str) -> Document:
             raise BadInput(
                 error("input-limit", _TOO_DEEP, "flatten it", f"{name}:{line}")
             ) from cause
-        fix = "indent with spaces, close each bracket and quote, and quote values that hold ': '"
+        fix = _syntax_fix("\n".join(text.split("\n")[max(line - 2, 0) : line]))
         context = ""
         if cause.context and cause.context_mark:
             context = f" ({cause.context} that starts on line {cause.context_mark.line + 1})"
@@ -81,6 +88,14 @@ def parse_document(content: bytes, name: str) -> Document:
         line = text.count("\n", 0, control.start() if control else 0) + 1
         message = "not valid YAML: it holds a control character"
         raise BadInput(error("yaml-syntax", message, "remove it", f"{name}:{line}")) from cause
+
+
+def _syntax_fix(lines: str) -> str:
+    """Names the invisible or look-alike character, where the lines have one."""
+    for characters, name in _STRAYS.items():
+        if characters in lines:
+            return f"replace or remove the {name}"
+    return "indent with spaces, close each bracket and quote, and quote values that hold ': '"
 
 
 def _decode(content: bytes, name: str) -> str:

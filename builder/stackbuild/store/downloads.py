@@ -10,7 +10,7 @@ from pathlib import Path
 from stackbuild.findings import Fault, StackbuildError, Unavailable, error
 from stackbuild.store.http import FetchFailed
 from stackbuild.store.locked_file import LockedFile
-from stackbuild.store.sources import SETTING_OF_SOURCE
+from stackbuild.store.sources import SETTING_OF_SOURCE, headers_for
 from stackbuild.store.transfer import Transfer, WrongHash, partial_file
 from stackbuild.store.workspace import Workspace
 
@@ -73,7 +73,7 @@ class Downloads:
             try:
                 if isinstance(address, FetchFailed):
                     raise address
-                transfer.pull(self._workspace.http, address, {})
+                transfer.pull(self._workspace.http, address, headers_for(address))
                 return
             except FetchFailed as failure:
                 failures.append(failure)
@@ -81,12 +81,20 @@ class Downloads:
 
     def _explain(self, file: LockedFile, failures: list[FetchFailed]) -> StackbuildError:
         detail = "\n".join([f"locked sha256: {file.sha256}", *map(str, failures)])
+        is_vendors = file.source in ("url", "vendor")
         setting = SETTING_OF_SOURCE.get(file.source)
         other_mirror = f", or set {setting} to another mirror" if setting else ""
         if any(isinstance(failure, WrongHash) for failure in failures):
             message = f"{file.filename} is not the file that was locked"
             fix = f"if it was changed on purpose, run `stackbuild lock --update`{other_mirror}"
+            if is_vendors:
+                fix = "use the vendor's file; a stack can name another (see docs/ascend.md)"
             return Fault(error("hash-mismatch", message, fix, detail=detail))
+        if is_vendors:
+            folder = self._workspace.sources.vendor_folder
+            fix = f"get it elsewhere and put it in {folder}, or set STACKBUILD_VENDOR_FILES"
+            message = f"{file.filename} is needed"
+            return Unavailable(error("vendor-file-missing", message, fix, detail=detail))
         if self._workspace.http.offline:
             fix = "build once without --offline, or copy a cache that has it"
             return Unavailable(error("offline", f"{file.filename} is not in the cache", fix))

@@ -10,14 +10,17 @@ from pydantic import Field, model_validator
 
 from stackbuild.stack.validation import Model
 
-Source = Literal["pypi", "conda-forge", "debian", "debian-security", "local", "url"]
+Source = Literal["pypi", "conda-forge", "debian", "debian-security", "local", "url", "vendor"]
 
 _WORD = r"^[A-Za-z0-9_][A-Za-z0-9_.+!:~-]*$"
 _PLAIN_PATH = frozenset("abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_.+!~-")
 
 
 class LockedFile(Model):
-    """`file` is a path below the source's root; for `local`, the stack's folder; or a URL."""
+    """`file` is a path below the source's root, which for `local` is the stack's folder.
+
+    For `url` it is the URL. A `vendor` file has none: the user has to bring it.
+    """
 
     name: Annotated[str, Field(pattern=_WORD)]
     version: Annotated[str, Field(pattern=_WORD)]

@@ -6,18 +6,23 @@ import datetime
 import json
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import cached_property
 from pathlib import Path
-from urllib.parse import quote
+from typing import TYPE_CHECKING
+from urllib.parse import quote, urlsplit
 
 import requests
 from packaging.utils import canonicalize_name
 
 from stackbuild.settings import Settings
+from stackbuild.stack.mirror_presets import PRESETS
 from stackbuild.store import clients
 from stackbuild.store.http import FetchFailed, Http
 from stackbuild.store.locked_file import LockedFile
+
+if TYPE_CHECKING:
+    from pypi_simple import DistributionPackage
 
 SETTING_OF_SOURCE = {
     "pypi": "STACKBUILD_PIP_INDEX",
@@ -37,6 +42,19 @@ def security_mirror_beside(mirror: str | None) -> str | None:
     return f"{root}-security" if root.endswith("/debian") else None
 
 
+def find_in(folder: Path, names: Iterable[str]) -> Path | None:
+    """The first of `names` that is in the folder, in any letter case."""
+    present = {name.lower(): name for name in os.listdir(folder)} if folder.is_dir() else {}
+    found = (folder / present[name.lower()] for name in names if name.lower() in present)
+    return next(filter(Path.is_file, found), None)
+
+
+def headers_for(url: str) -> dict[str, str]:
+    """Huawei's own downloaders send a Referer to its CANN server."""
+    is_cann = (urlsplit(url).hostname or "").startswith("ascend-repo.")
+    return {"Referer": "https://www.hiascend.com/"} if is_cann else {}
+
+
 def _as_url(place: str) -> str:
     is_url = re.match(r"[a-z]+:/", place)
     return place.rstrip("/") if is_url else Path(place).expanduser().absolute().as_uri()
@@ -44,6 +62,15 @@ def _as_url(place: str) -> str:
 
 class Sources:
     def __init__(self, settings: Settings, http: Http, pip_options: dict[str, str]) -> None:
+        if preset := PRESETS.get(settings.mirror or ""):
+            addresses = {
+                "pip_index": settings.pip_index or preset.pip,
+                "conda_channel": settings.conda_channel or preset.conda,
+                "debian_mirror": settings.debian_mirror or preset.debian,
+            }
+            settings = settings.model_copy(update=addresses)
+        # Where users put the vendors' files that cannot be downloaded here.
+        self.vendor_folder = settings.vendor_files or settings.cache / "vendor"
         self._settings = settings
         self._http = http
         self._pip = {} if settings.pip_index else pip_options
@@ -86,8 +113,11 @@ class Sources:
         self, file: LockedFile, folder: Path, debian_day: str
     ) -> Iterator[str | FetchFailed]:
         """Where the file may be, best first, and why a place could not be asked."""
-        if file.source == "url":
-            yield file.file
+        if file.source in ("url", "vendor"):
+            if path := find_in(self.vendor_folder, [file.filename]):
+                yield path.as_uri()
+            if file.source == "url":
+                yield file.file
         elif file.source == "local":
             yield Path(os.path.abspath(folder / file.file)).as_uri()
         elif file.source == "conda-forge":
@@ -99,32 +129,40 @@ class Sources:
                 yield f"{root}/{quote(file.file)}"
             yield from self._archived_deb_addresses(file)
 
-    def _wheel_addresses(self, file: LockedFile) -> Iterator[str | FetchFailed]:
+    def listings(
+        self, project: str
+    ) -> Iterator[tuple[str, list[DistributionPackage]] | FetchFailed]:
+        """Each index's page for a project, with its files. What is on this machine comes first."""
         import pypi_simple
 
-        def links(response: requests.Response) -> list[str]:
+        def files(response: requests.Response) -> list[DistributionPackage]:
             try:
-                page = pypi_simple.ProjectPage.from_response(response, file.name)
+                return pypi_simple.ProjectPage.from_response(response, project).packages
             except (ValueError, pypi_simple.UnsupportedRepoVersionError) as cause:
                 raise FetchFailed(response.url, "not a package index's page") from cause
-            return [
-                package.url
-                for package in page.packages
-                if package.filename == file.file or package.digests.get("sha256") == file.sha256
-            ]
 
-        pages = [f"{index}/{canonicalize_name(file.name)}/" for index in self.pip_indexes]
-        # What is on this machine comes first.
+        pages = [f"{index}/{canonicalize_name(project)}/" for index in self.pip_indexes]
+        accept = {"Accept": pypi_simple.ACCEPT_JSON_PREFERRED}
         for page in sorted([*pages, *self.pip_folders], key=lambda url: url[:5] != "file:"):
             try:
-                found = self._http.request(
-                    page, links, headers=lambda: {"Accept": pypi_simple.ACCEPT_JSON_PREFERRED}
-                )
-                if not found:
-                    yield FetchFailed(page, "does not list it")
-                yield from found
+                yield page, self._http.request(page, files, headers=lambda: accept)
             except FetchFailed as failure:
                 yield failure
+
+    def _wheel_addresses(self, file: LockedFile) -> Iterator[str | FetchFailed]:
+        for listing in self.listings(file.name):
+            if isinstance(listing, FetchFailed):
+                yield listing
+                continue
+            page, offers = listing
+            found = [
+                offer.url
+                for offer in offers
+                if offer.filename == file.file or offer.digests.get("sha256") == file.sha256
+            ]
+            if not found:
+                yield FetchFailed(page, "does not list it")
+            yield from found
 
     def _archived_deb_addresses(self, file: LockedFile) -> Iterator[str | FetchFailed]:
         """The snapshot archive keeps each file that Debian ever published, by its SHA-1."""

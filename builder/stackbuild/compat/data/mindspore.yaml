@@ -2,15 +2,55 @@ frameworks:
   - name: mindspore
     title: MindSpore
     distribution: mindspore
+    devices: [cpu, ascend]
     any_wheel_is_for: linux/arm64
     source: the wheels of 2.0.0, 2.7.0, 2.7.1 and 2.10.0
 
 releases:
-  - {package: mindspore, versions: ">=1.8.1,<2.3.0rc0", python: ">=3.7,<3.10", source: &list "mindspore-ai/docs, resource/release/release_list_en.md"}
-  - {package: mindspore, versions: ">=2.3.0,<2.4", python: ">=3.8,<3.11", source: *list}
-  - {package: mindspore, versions: ">=2.4.0,<=2.6.0", python: ">=3.9,<3.12", source: *list}
-  - {package: mindspore, versions: ">=2.7.0,<2.7.2", python: ">=3.9,<3.12", source: &wheels the published wheels}
-  - {package: mindspore, versions: ">=2.7.2,<=2.10.0", python: ">=3.9,<3.13", source: *wheels}
+  - {package: mindspore, versions: "==1.8.1", python: &py37 ">=3.7,<3.10", cann: 5.1.RC2, accepts: ["1.82"],
+     source: &list "mindspore-ai/docs, resource/release/release_list_en.md; run_check/_check_version.py at each tag"}
+  - {package: mindspore, versions: "==1.9.0", python: *py37, cann: 6.0.RC1, accepts: ["1.83"], source: *list}
+  - {package: mindspore, versions: ">=1.10.0,<=1.10.1", python: *py37, cann: 6.0.1, accepts: ["1.84"], source: *list}
+  - {package: mindspore, versions: ">=2.0.0rc1,<=2.0.0", python: *py37, cann: 6.3.RC1, accepts: ["6.11", "6.3"], source: *list}
+  - {package: mindspore, versions: ">=2.1.0,<=2.1.1", python: *py37, cann: 6.3.RC2, accepts: ["6.4"], source: *list}
+  - {package: mindspore, versions: "==2.2.0", python: *py37, cann: 7.0.RC1, accepts: ["7.0"], source: *list}
+  - {package: mindspore, versions: "==2.2.1", python: *py37, cann: 7.0.RC1.3, accepts: ["7.0"], source: *list}
+  - {package: mindspore, versions: ">=2.2.10,<=2.2.14", python: *py37, cann: 7.0.0, accepts: ["7.1"], source: *list}
+  - {package: mindspore, versions: ">=2.3.0rc1,<=2.3.0rc2", python: *py37, cann: 8.0.RC1, accepts: ["7.2"], source: *list}
+  - {package: mindspore, versions: ">=2.3.0,<=2.3.1", python: ">=3.8,<3.11", cann: 8.0.RC2, accepts: ["7.2", "7.3"], source: *list}
+  - {package: mindspore, versions: ">=2.4.0,<=2.4.1", python: &py39 ">=3.9,<3.12", cann: 8.0.RC3, accepts: ["7.3", "7.5"], source: *list}
+  - {package: mindspore, versions: ">=2.4.10,<=2.5.0", python: *py39, cann: 8.0.0, accepts: ["7.5", "7.6"], source: *list}
+  - {package: mindspore, versions: ">=2.6.0rc1,<=2.6.0", python: *py39, cann: 8.1.RC1, accepts: ["7.6", "7.7"], source: *list}
+  - {package: mindspore, versions: "==2.7.0", python: *py39, cann: 8.2.RC1, accepts: ["7.7", "7.8", "8.2"],
+     source: &wheels the published wheels; ascend-deployer 26.0.0}
+  - {package: mindspore, versions: ">=2.7.1,<=2.7.1.post1", python: *py39, cann: 8.3.RC1, accepts: ["7.8", "8.2", "8.3"], source: *wheels}
+  - {package: mindspore, versions: "==2.7.2", python: &py312 ">=3.9,<3.13", cann: 8.5.0, accepts: ["8.5"], source: *wheels}
+  - {package: mindspore, versions: "==2.8.0", python: *py312, cann: 8.5.0, accepts: ["8.2", "8.3", "8.5"], source: *wheels}
+  - {package: mindspore, versions: "==2.9.0", python: *py312, cann: 9.0.0, accepts: ["8.2", "8.3", "8.5", "9.0"], source: *wheels}
+  - {package: mindspore, versions: "==2.10.0", python: ">=3.10,<3.13", cann: 9.1.0, accepts: ["8.2", "8.3", "8.5", "9.0", "9.1"], source: *wheels}
+
+supplies:
+  - package: mindspore
+    versions: "==1.10.1"
+    device: ascend
+    distribution: mindspore-ascend
+    url: https://ms-release.obs.cn-north-4.myhuaweicloud.com/{version}/MindSpore/ascend/{machine}/mindspore_ascend-{version}-{tag}-linux_{machine}.whl
+    requires: [numpy>=1.17.0, scipy>=1.5.2, protobuf>=3.13.0, asttokens>=2.0.0, pillow>=6.2.0, packaging>=20.0,
+               psutil>=5.6.1, astunparse>=1.6.3, decorator]
+    source: *list
+  - {package: mindspore, versions: "<2.0.0a0", device: ascend, distribution: mindspore-ascend, source: *list}
+  - package: mindspore
+    versions: ">=2.1,<=2.3.0rc2"
+    url: &unified https://ms-release.obs.cn-north-4.myhuaweicloud.com/{version}/MindSpore/unified/{machine}/mindspore-{version}-{tag}-linux_{machine}.whl
+    requires: [numpy>=1.17.0, scipy>=1.5.4, protobuf>=3.13.0, asttokens>=2.0.4, pillow>=6.2.0, packaging>=20.0,
+               psutil>=5.6.1, astunparse>=1.6.3]
+    source: &setup setup.py at each tag
+  - package: mindspore
+    versions: ">=2.3.0,<=2.6.0"
+    url: *unified
+    requires: ["numpy>=1.20.0,<2.0.0", scipy>=1.5.4, protobuf>=3.13.0, asttokens>=2.0.4, pillow>=6.2.0,
+               packaging>=20.0, psutil>=5.6.1, astunparse>=1.6.3]
+    source: *setup
 
 needs:
   - package: mindspore
@@ -29,14 +69,54 @@ needs:
     source: the code of the 2.0.0 wheel
     confirmed: false
   - package: mindspore
-    versions: ">2.0.0,<2.3"
+    versions: ">2.0.0,<=2.3.0rc2"
     constrain: numpy<2
     why: it predates numpy 2, and later releases declare this bound
     source: setup.py of MindSpore 2.3.0
     confirmed: false
   - package: mindspore
-    versions: "<2.1"
+    versions: "<=2.9.0"
     constrain: protobuf<3.21
     why: its generated protobuf modules are in the style that protobuf 4 refuses
-    source: the _pb2.py files of the 1.8.1 and 2.0.0 wheels
+    source: the _pb2.py files of the wheels from 1.8.1 to 2.9.0
     confirmed: false
+  - package: mindspore
+    versions: ">=2.4,<=2.6.0"
+    pip: [safetensors, dill]
+    why: 2.7 requires them, and the release that began to is not known
+    source: the metadata of the 2.7.0 wheel
+    confirmed: false
+
+omissions:
+  - package: mindspore
+    versions: ">=2.0.0a0"
+    paths: [mindspore/lib/plugin/gpu*/*, mindspore/lib/plugin/libmindspore_gpu.so*]
+    why: these are its CUDA plugins
+    source: the x86_64 wheels of 2.0.0 and 2.7.1
+
+chip_limits:
+  - package: mindspore
+    versions: "<2.1"
+    chips: [910b, A3, "950"]
+    why: it is for the first-generation 910 only
+    instead: 2.2.1 or later for 910B1 to 910B4
+    source: mindformers r0.6 to r0.8; ascend-deployer has no such kernels for its CANN
+  - package: mindspore
+    versions: ">=2.1,<2.2.1"
+    chips: [910b]
+    why: the first release that is known to train on it is 2.2.1
+    instead: 2.2.1 or later
+    source: mindformers r0.8
+    confirmed: false
+  - package: mindspore
+    versions: "<2.3.0a0"
+    chips: [310p]
+    why: its operator tables lack that chip, and run_check() passes all the same
+    instead: 2.3.0 or later
+    source: op_info_utils.cc of 2.0 to 2.2; mindspore-ai/mindspore issue 246
+  - package: mindspore
+    versions: "<2.2"
+    chips: [310b]
+    why: its operator tables lack that chip
+    instead: 2.2.0 or later
+    source: op_info_utils.cc of 2.0 to 2.2

@@ -83,7 +83,8 @@ class _Attempt:
         if fitting:
             rival = self._chosen[fitting[0].name]
             raise Unsolvable(f"{reason}, and something else needs {rival}", rival, needer)
-        raise Unsolvable(f"{reason}, which Debian's index does not have", needer)
+        others = ", ".join(map(str, self._catalogue.by_name.get(options[0].name, ())))
+        raise Unsolvable(f"{reason}, and Debian's index has {others or 'no such package'}", needer)
 
     def _candidates(self, relation: Relation) -> list[DebianPackage]:
         def preference(package: DebianPackage) -> tuple[bool, bool, str]:

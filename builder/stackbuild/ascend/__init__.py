@@ -1,0 +1,1 @@
+"""All that is special to Huawei Ascend: its facts, rules, installers and image."""

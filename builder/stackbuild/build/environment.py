@@ -1,0 +1,34 @@
+"""The variables of an image."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+
+from stackbuild.ascend.choice import choose_ascend
+from stackbuild.ascend.image import cann_env
+from stackbuild.compat.facts import Facts
+from stackbuild.packages.prefix import PREFIX
+from stackbuild.platforms import Platform
+from stackbuild.stack.model import Stack
+from stackbuild.stack.profiles import PROFILES
+
+BASE_PATH = f"/{PREFIX}/bin:/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
+
+_SEARCH_PATHS = ("PATH", "PYTHONPATH", "LD_LIBRARY_PATH")
+
+
+def image_env(stack: Stack, facts: Facts, platform: Platform) -> dict[str, str]:
+    env = {"PATH": BASE_PATH, "LANG": "C.UTF-8", **PROFILES[stack.profile].env}
+    if stack.ascend and (choice := choose_ascend(stack, facts)):
+        env = _over(env, cann_env(choice, platform, nnal=stack.ascend.nnal))
+    return _over(env, dict(sorted(stack.env.items())))
+
+
+def _over(lower: Mapping[str, str], upper: Mapping[str, str]) -> dict[str, str]:
+    """A search path is put in front of the lower one, since losing that would break the image."""
+    env = {**lower, **upper}
+    for name in _SEARCH_PATHS:
+        if name in lower and name in upper:
+            entries = f"{upper[name]}:{lower[name]}".split(":")
+            env[name] = ":".join(dict.fromkeys(filter(None, entries)))
+    return env

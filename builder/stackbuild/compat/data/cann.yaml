@@ -1,0 +1,71 @@
+# Oldest first. `confirmed: false` marks an internal number that is only deduced, from the
+# MindSpore release that the CANN release goes with.
+cann:
+  - {name: 5.1.RC2, community: [5.1.RC2.alpha008], internal: "1.82", confirmed: false, public: false,
+     torch_npu: [1.5.0.post6, 1.8.1rc2],
+     source: &tables "mindspore-ai/docs release list; ascend-deployer; mindformers; Ascend/pytorch COMPATIBILITY.en.md"}
+  - {name: 6.0.RC1, community: [6.0.RC1.alpha005], internal: "1.83", confirmed: false, driver: 6.0.rc1,
+     torch_npu: [1.5.0.post7, 1.8.1rc3, 1.11.0rc1], source: *tables}
+  - {name: 6.0.1, community: [6.0.1.alpha001], internal: "1.84", driver: 6.0.0,
+     torch_npu: [1.5.0.post8, 1.8.1, 1.11.0rc2], source: *tables}
+  - {name: 6.3.RC1, community: [6.3.RC1.alpha003], internal: "6.3", driver: 23.0.rc1,
+     torch_npu: [1.8.1.post1, 1.11.0], source: *tables}
+  - {name: 6.3.RC2, community: [6.3.RC2.alpha005], internal: "6.4", confirmed: false, driver: 23.0.rc2,
+     torch_npu: [1.8.1.post2, 1.11.0.post1, 2.0.1rc1], source: *tables}
+  - {name: 6.3.RC3, torch_npu: [1.11.0.post2], source: *tables}
+  - {name: 6.3.RC3.1, torch_npu: [1.11.0.post3], source: *tables}
+  - {name: 7.0.RC1, community: [7.0.RC1.beta1], internal: "7.0", confirmed: false, driver: 23.0.rc3,
+     torch_npu: [1.11.0.post4, 2.0.1, 2.1.0rc1], source: *tables}
+  - {name: 7.0.RC1.3, community: [7.0.RC1.3.beta1], internal: "7.0", confirmed: false, source: *tables}
+  - {name: 7.0.0, community: [7.0.0.beta1], internal: "7.1", confirmed: false, driver: 23.0.0,
+     torch_npu: [1.11.0.post8, 2.0.1.post1, 2.1.0], source: *tables}
+  - {name: 8.0.RC1, community: [8.0.RC1.beta1], internal: "7.2", confirmed: false, driver: 24.1.rc1,
+     torch_npu: [1.11.0.post11, 2.1.0.post3, 2.1.0.post4, 2.2.0], source: *tables}
+  - {name: 8.0.RC2, community: [8.0.RC2.beta1], internal: "7.3", confirmed: false, driver: 24.1.rc2,
+     torch_npu: [1.11.0.post14, 2.1.0.post6, 2.2.0.post2, 2.3.1], source: *tables}
+  - {name: 8.0.RC3, community: [8.0.RC3.beta1], internal: "7.5", driver: 24.1.rc3,
+     torch_npu: [2.1.0.post8, 2.3.1.post2, 2.4.0], source: *tables}
+  - {name: 8.0.0, community: [8.0.0.beta1], internal: "7.6", driver: 24.1.0,
+     torch_npu: [2.1.0.post10, 2.3.1.post4, 2.4.0.post2], source: *tables}
+  - {name: 8.1.RC1, community: [8.1.RC1.beta1], internal: "7.7", driver: 25.0.rc1.1,
+     torch_npu: [2.1.0.post12, 2.3.1.post6, 2.4.0.post4, 2.5.1], source: *tables}
+  - {name: 8.2.RC1, internal: "8.2", confirmed: false, driver: 25.2.0, python: ">=3.7,<3.12",
+     torch_npu: [2.1.0.post13, 2.5.1.post1, 2.6.0], source: *tables}
+  - {name: 8.3.RC1, internal: "8.3", confirmed: false, driver: 25.3.rc1,
+     torch_npu: [2.1.0.post17, 2.6.0.post3, 2.7.1, 2.8.0], source: *tables}
+  - {name: 8.5.0, internal: "8.5", confirmed: false, driver: 25.5.0, drivers: ">=25.0,<=25.5",
+     torch_npu: [2.6.0.post5, 2.7.1.post2, 2.8.0.post2, 2.9.0],
+     source: &notes "as above, and the release notes of CANN 8.5.0 and 9.2.1"}
+  - {name: 8.5.2, internal: "8.5", confirmed: false, drivers: ">=25.0,<=26.2", source: *notes}
+  - {name: 9.0.0, internal: "9.0", driver: 26.0.rc1, drivers: ">=25.0,<=26.2",
+     torch_npu: [2.6.0.post6, 2.7.1.post4, 2.8.0.post4, 2.9.0.post2, 2.10.0], source: *notes}
+  - {name: 9.1.0, internal: "9.1", confirmed: false, drivers: ">=25.2,<=26.2",
+     torch_npu: [2.7.1.post8, 2.9.0.post6, 2.10.0.post4, 2.11.0, 2.12.0], source: *notes}
+  - {name: 9.2.1, driver: 26.2.rc1, drivers: ">=25.3,<=26.2", source: *notes}
+
+# Names are compared in lower case, without spaces, "Ascend" and "Atlas".
+chips:
+  - {name: "910", title: the first-generation 910, aliases: [910a, 910proa, 910prob, 910premiuma],
+     source: &soc "MindSpore 2.2.14's SoC tables; ascend-deployer"}
+  - {name: 910b, title: "910B1 to 910B4 (Atlas A2)", aliases: [910b1, 910b2, 910b2c, 910b3, 910b4, a2],
+     cann: ">=6.3rc2", source: *soc}
+  - {name: 310p, title: the 310P, aliases: [310p1, 310p3], cann: ">=6.0.1", confirmed: false, source: *soc}
+  - {name: 310b, title: the 310B, aliases: [310b1, 310b4], source: *soc}
+  - {name: A3, title: Atlas A3, aliases: ["910_93*"], cann: ">=8.0rc3", confirmed: false,
+     source: &images Ascend/cann-container-image}
+  - {name: "950", title: the 950, aliases: [950dt], cann: ">=9.0", source: *images}
+
+needs:
+  - package: cann
+    pip: [absl-py, attrs, cffi, cython, decorator, numpy, pathlib2, protobuf, psutil, pyyaml,
+          requests, scipy, setuptools, sympy]
+    apt: [cmake, g++, gcc, libblas3, libgomp1, libnuma1, libsqlite3-0, libxml2, make, net-tools,
+          openssl, patchelf, pciutils, procps, unzip, zlib1g]
+    why: its installer and its operator compiler use them
+    source: Ascend/cann-container-image; Ascend/ascend-docker-image
+  - package: cann
+    versions: "<8.5"
+    constrain: numpy<2
+    why: its Python code predates numpy 2, and 8.2.RC1 documents numpy up to 1.24
+    source: the installation guide of CANN 8.2.RC1
+    confirmed: false

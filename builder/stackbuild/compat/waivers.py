@@ -1,0 +1,37 @@
+"""A stack can waive a finding by its code, with a reason."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import replace
+
+from stackbuild.findings import Finding, nearest, warning
+from stackbuild.stack.loader import StackFile
+
+# These are found only by a build, so `check` cannot tell whether their waiver is used.
+_FOUND_LATER = ("cann-not-as-pinned", "cann-unverified", "cann-wheel-missing", "image-too-large")
+# With these there is nothing that could be built.
+_UNWAIVABLE = ("cann-needed", "pin-conflict", "unsupported-device")
+
+
+def with_waivers(findings: Iterable[Finding], waivers: Mapping[str, str]) -> Iterator[Finding]:
+    """A waived finding becomes a note."""
+    for finding in findings:
+        if finding.code in waivers and finding.code not in _UNWAIVABLE:
+            yield replace(
+                finding, severity="note", fix="", detail=f"waived: {waivers[finding.code]}"
+            )
+        else:
+            yield finding
+
+
+def unused_waivers(file: StackFile, findings: Iterable[Finding]) -> Iterator[Finding]:
+    found = {*(finding.code for finding in findings), *_FOUND_LATER}
+    for code in file.stack.waive:
+        where = file.where("waive", code)
+        if code in _UNWAIVABLE:
+            yield warning("unused-waiver", f"{code} cannot be waived", "remove the waiver", where)
+        elif code not in found:
+            guess = nearest(code, found)
+            fix = f"did you mean {guess}? If not, remove it" if guess else "remove it"
+            yield warning("unused-waiver", f"nothing has the code {code}", fix, where)

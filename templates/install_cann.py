@@ -1,0 +1,211 @@
+"""Runs Huawei's installers inside the image, and checks what they laid down.
+
+It relies only on their documented flags and files, and its orders are in cann.json beside it.
+"""
+
+from __future__ import annotations
+
+import glob
+import json
+import os
+import re
+import site
+import subprocess
+import sys
+import zipfile
+from importlib.util import cache_from_source
+from typing import Any, Iterator
+
+from compile_bytecode import compiled
+
+HERE = os.path.dirname(os.path.abspath(__file__))
+LOGS = "/var/log/ascend_seclog"
+FLAGS = ["--quiet", "--install", "--install-for-all"]
+TOOLKIT_WHEELS = ("te", "topi", "hccl")
+MAX_ZIP_DEPTH = 3
+
+
+def say(severity: str, code: str, message: str, fix: str) -> None:
+    """stackbuild turns such a line into a finding."""
+    finding = {"severity": severity, "code": code, "message": message, "fix": fix}
+    print("\nstackbuild-finding: " + json.dumps(finding), flush=True)
+    if severity == "error":
+        sys.exit(1)
+
+
+def run_files(path: str, depth: int = 0) -> list[str]:
+    """A .zip holds signatures and the installer, or another zip that holds it."""
+    with open(path, "rb") as stream:
+        if stream.read(2) != b"PK":
+            return [path] if depth == 0 or path.endswith(".run") else []
+    found = []
+    with zipfile.ZipFile(path) as archive:
+        for name in sorted(archive.namelist()) if depth < MAX_ZIP_DEPTH else []:
+            if name.endswith((".run", ".zip")):
+                found += run_files(archive.extract(name, path + ".unpacked"), depth + 1)
+    os.remove(path)
+    return found
+
+
+def install(component: str, path: str, orders: dict[str, Any]) -> None:
+    name = os.path.basename(path)
+    fix = "the log is the installer's own; check that the file is for this processor and CANN"
+    try:
+        programs = run_files(path)
+    except zipfile.BadZipFile:
+        programs = []
+    if len(programs) != 1:
+        message = f"{name} holds {len(programs)} .run files, and one was expected"
+        say("error", "cann-install-failed", message, "unpack it, and name the .run file")
+    os.chmod(programs[0], 0o755)
+    # A shell runs it even if it has no #! line. nnal looks for the toolkit's variables.
+    settings = os.path.join(orders["root"], "ascend-toolkit/set_env.sh")
+    script = '[ ! -f "$0" ] || . "$0"; "$@"' if component == "nnal" else '"$@"'
+    print("+", os.path.basename(programs[0]), *FLAGS, flush=True)
+    status = subprocess.call(["bash", "-c", script, settings, programs[0], *FLAGS], cwd=HERE)
+    if status:
+        for log in sorted(glob.glob(LOGS + "/*.log"), key=os.path.getmtime)[-2:]:
+            print(f"--- {log}", *read(log).splitlines()[-12:], sep="\n")
+        say("error", "cann-install-failed", f"{name} failed with exit status {status}", fix)
+    os.remove(programs[0])
+
+
+def read(path: str) -> str:
+    with open(path, encoding="utf-8", errors="replace") as stream:
+        return stream.read()
+
+
+def values_in(home: str, pattern: str, expression: str) -> list[str]:
+    texts = map(read, filter(os.path.isfile, sorted(glob.glob(os.path.join(home, pattern)))))
+    return [value for text in texts for value in re.findall(expression, text, re.MULTILINE)]
+
+
+def mismatch(home: str, orders: dict[str, Any]) -> str | None:
+    """How the installed CANN differs from the pin; "" if it does not, None if nothing tells."""
+    products = values_in(home, "*-linux/ascend_toolkit_install.info", r"^version=(\S+)")
+    products += values_in(home, "version.cfg", r"^\w+_running_version=\[[^:\]]*:([^\]]+)\]")
+    internals = values_in(home, "compiler/version.info", r"^Version=(\S+)")
+    internals = internals or values_in(home, "fwkacllib/version.info", r"^Version=(\S+)")
+    names = "|".join(map(re.escape, orders["names"]))
+    for product in products:
+        if not re.fullmatch(rf"({names})([.-](alpha|beta)\S*)?", product, re.IGNORECASE):
+            return f"CANN {product}"
+    for internal in internals:
+        if ".".join(internal.split(".")[:2]) == orders["internal"]:
+            return ""
+        if orders["internal"] and orders["is_internal_confirmed"]:
+            return f"a CANN with the internal version {internal}, not {orders['internal']}"
+    return "" if products else None
+
+
+def check_version(orders: dict[str, Any]) -> None:
+    home, pin = orders["home"], orders["names"][0]
+    # Another release may have put itself in the other layout's place.
+    others = [os.path.join(orders["root"], name) for name in ("ascend-toolkit/latest", "cann")]
+    present = [folder for folder in (home, *others) if os.path.isdir(folder)]
+    found = mismatch(present[0], orders) if present else None
+    if not found and home not in present:
+        found = f"nothing at {home}"
+    if found:
+        severity = "warning" if orders["is_mismatch_waived"] else "error"
+        message = f"the stack pins CANN {pin}, and the installer laid down {found}"
+        say(severity, "cann-not-as-pinned", message, f"use the installers of {pin}")
+    elif found is None:
+        message = f"the version files under {home} do not say whether this is CANN {pin}"
+        say("warning", "cann-unverified", message, "look at them with `stackbuild run`")
+
+
+def install_wheels(orders: dict[str, Any]) -> None:
+    """An index has packages of these names too, and they are not Huawei's."""
+    home, wheels = orders["home"], []
+    for name in TOOLKIT_WHEELS:
+        folders = ("lib64", "compiler/lib64", "fwkacllib/lib64", "hccl/lib64")
+        found = [path for f in folders for path in sorted(glob.glob(f"{home}/{f}/{name}-*.whl"))]
+        wheels += found[:1]
+        is_there = found or os.path.isdir(f"{home}/python/site-packages/{name}")
+        if orders["needs_te"] and name != "topi" and not is_there:
+            message = f"the toolkit has no {name} package, which MindSpore may look for"
+            say("warning", "cann-wheel-missing", message, "run stackbuild-smoke on the device")
+    if wheels:
+        options = [
+            "--no-index",
+            "--no-deps",
+            "--no-compile",
+            "--no-cache-dir",
+            "--ignore-installed",
+        ]
+        options += ["--disable-pip-version-check", "--quiet"]
+        subprocess.check_call([sys.executable, "-m", "pip", "install", *options, *wheels])
+
+
+def walk(top: str) -> Iterator[str]:
+    yield top
+    if os.path.isdir(top) and not os.path.islink(top):
+        for name in sorted(os.listdir(top)):
+            yield from walk(os.path.join(top, name))
+
+
+def compile_modules(top: str) -> None:
+    """Anew, since the installer's own bytecode holds the time of the installation."""
+    sources = [
+        p for p in walk(top) if p.endswith(".py") and not os.path.islink(p) and os.path.isfile(p)
+    ]
+    for source in sources:
+        target = cache_from_source(source)
+        for stale in glob.glob(glob.escape(target[: -len("pyc")]) + "*pyc"):
+            os.remove(stale)
+        try:
+            with open(source, "rb") as stream:
+                content = compiled(source.lstrip("/"), stream.read())
+        except (SyntaxError, ValueError, AttributeError, RecursionError):
+            continue
+        os.makedirs(os.path.dirname(target), exist_ok=True)
+        with open(target, "wb") as output:
+            output.write(content)
+
+
+def forget_wheel_paths(top: str) -> None:
+    """pip notes where each wheel lay, and an installer unpacks them to a random folder."""
+    for path in [p for p in walk(top) if p.endswith(".dist-info/direct_url.json")]:
+        os.remove(path)
+        record = os.path.join(os.path.dirname(path), "RECORD")
+        if os.path.isfile(record):
+            with open(record, "r+b") as stream:
+                rows = [row for row in stream if b"/direct_url.json," not in row]
+                stream.seek(0)
+                stream.writelines(rows)
+                stream.truncate()
+
+
+def python_entries() -> set[str]:
+    folders = (site.getsitepackages()[0], os.path.join(sys.prefix, "bin"))
+    return {os.path.join(folder, name) for folder in folders for name in os.listdir(folder)}
+
+
+def main() -> None:
+    orders = json.loads(read(os.path.join(HERE, "cann.json")))
+    before = python_entries()
+    # Huawei's own Dockerfiles make this folder first. No driver stays in the image.
+    driver = os.path.join(orders["root"], "driver")
+    os.makedirs(driver)
+    for component, filename in orders["installers"]:
+        install(component, os.path.join(HERE, filename), orders)
+        if component == "toolkit":
+            check_version(orders)
+    check_version(orders)
+    install_wheels(orders)
+
+    leftovers = [driver, LOGS, "/root/.cache", "/root/ascend", "/root/var", *glob.glob("/tmp/*")]
+    subprocess.check_call(["rm", "-rf", *leftovers])
+    os.makedirs("/etc/Ascend", exist_ok=True)
+    added = sorted(python_entries() - before)
+    for top in (orders["root"], *added):
+        forget_wheel_paths(top)
+        compile_modules(top)
+    for entry in added:
+        for path in walk(entry):
+            os.lchown(path, *orders["python_owner"])
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,157 @@
+"""The real MindSpore, Debian and Python, with a stand-in for Huawei's installers."""
+
+import json
+from pathlib import Path
+
+import pytest
+
+from stackbuild.platforms import host_platform
+from tests.integration.conftest import Built
+from tests.integration.test_dockerfile import build_and_compare
+from tests.integration.test_shipped import FOREIGN
+from tests.support import cann_stand_in
+from tests.support.archives import make_wheel
+from tests.support.commands import codes, report, run, stackbuild
+from tests.support.images import validate_archive
+from tests.support.server import Server
+
+IMPORT = "import getpass, mindspore; print(getpass.getuser(), mindspore.__version__)"
+MINDSPORES_OWN_CHECK = """
+from mindspore.run_check._check_version import AscendEnvChecker
+checker = AscendEnvChecker(None)
+checker.check_version()
+checker.check_deps_version()
+checker.check_env()
+print(checker.fwk_path, checker.v)
+"""
+KERNEL = """
+from jupyter_client.manager import start_new_kernel
+manager, client = start_new_kernel(kernel_name="yolo")
+client.execute_interactive("import os; print(os.environ['ASCEND_OPP_PATH'])", timeout=120)
+manager.shutdown_kernel(now=True)
+"""
+
+
+def write_child(path, installers, more=""):
+    path.write_text(f"extends: mindspore-2.0-ascend\nascend:\n  installers: {installers}\n{more}")
+    return path
+
+
+@pytest.fixture(autouse=True)
+def licence_accepted(monkeypatch):
+    monkeypatch.setenv("STACKBUILD_ACCEPT_EULA", "1")
+
+
+@pytest.fixture(scope="module")
+def ascend(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("ascend")
+    with Server(folder / "www") as server:
+        path = write_child(folder / "yolo.yaml", cann_stand_in.publish(server))
+        yield Built(path, report("build", path, "--accept-eula", "-o", folder / "yolo.tar"))
+    (folder / "yolo.tar").unlink()
+
+
+@pytest.fixture(scope="module")
+def in_docker(ascend, docker):
+    run("docker", "load", "--input", ascend.path.with_suffix(".tar"), env=docker)
+
+    def in_docker(program, *arguments, options=()):
+        # As a platform starts it: no entrypoint, no shell, no .bashrc.
+        start = ("docker", "run", "--rm", "--network=none", *options, "--entrypoint", program)
+        return run(*start, "yolo", *arguments, env=docker)
+
+    return in_docker
+
+
+def test_the_archive_is_schema_2_with_gzip(ascend):
+    config, manifest = validate_archive(ascend.path.with_suffix(".tar"))
+    types = {manifest["mediaType"], *(part["mediaType"] for part in manifest["layers"])}
+    assert types == {
+        "application/vnd.docker.distribution.manifest.v2+json",
+        "application/vnd.docker.image.rootfs.diff.tar.gzip",
+    }
+    assert config["config"]["Labels"]["stackbuild.cann"] == "6.3.RC1"
+    assert {finding["severity"] for finding in ascend.report["findings"]} == {"note"}
+
+
+def test_mindspore_finds_the_tree_as_ma_user(in_docker):
+    result = in_docker("python", "-c", IMPORT + MINDSPORES_OWN_CHECK)
+    assert result.stdout == "ma-user 2.0.0\n/usr/local/Ascend/ascend-toolkit/latest 6.3\n"
+    assert "_check_version" not in result.stderr
+
+
+def test_it_is_what_modelarts_expects(in_docker):
+    script = """
+        id; pwd; getent passwd 1000; stat -c '%U %a' ~
+        ls -d ~/work /usr/local/Ascend/driver /var/log/ascend_seclog 2>/dev/null
+        cat $TBE_IMPL_PATH/kernel/ascend910/add.o; echo; ls $TBE_IMPL_PATH/impl/__pycache__
+        find /opt/python ! -user ma-user; pip check
+    """
+    assert in_docker("bash", "-c", script).stdout.splitlines() == [
+        "uid=1000(ma-user) gid=100(ma-group) groups=100(ma-group)",
+        "/home/ma-user",
+        "ma-user:x:1000:100::/home/ma-user:/bin/bash",
+        "ma-user 750",
+        "kernel",
+        "add.cpython-39.pyc",
+        "No broken requirements found.",
+    ]
+    assert in_docker("python", "-c", KERNEL).stdout.endswith("/latest/opp\n")
+
+
+def test_ma_user_can_install_into_python(in_docker):
+    name, wheel = make_wheel("six", "99")
+    Path(name).write_bytes(wheel)
+    script = f"pip install -q /{name} && python -c 'import six; print(six.__file__)'"
+    result = in_docker("sh", "-c", script, options=["-v", f"{Path(name).absolute()}:/{name}"])
+    assert result.stdout == "/opt/python/lib/python3.9/site-packages/six/__init__.py\n"
+
+
+def test_the_cpu_is_tested_only_when_asked_for(ascend):
+    refused = report("test", ascend.path, status=3)
+    assert (codes(refused), refused["passed"]) == (["no-device"], False)
+    on_cpu = report("test", ascend.path, "--device", "cpu")
+    assert (on_cpu["passed"], on_cpu["device"]) == (True, "cpu")
+    inside = stackbuild("run", ascend.path, "--", "stackbuild-smoke", "--json", status=1)
+    assert json.loads(inside.stdout)["device"] == "ascend"
+
+
+def test_the_installed_tree_repeats(ascend, cache):
+    """Only the installer runs again: other bytes around the same payload, at another time."""
+    for path in ascend.path.parent.glob("www/cann/*"):
+        Path(path.name).write_bytes(path.read_bytes() + b"\0" * (path.suffix == ".run"))
+    report("build", write_child(Path("again.yaml"), "."), "-o", "again.tar")
+    paths = (ascend.path.with_suffix(".tar"), "again.tar")
+    first, second = (validate_archive(path)[1]["layers"] for path in paths)
+    assert first[:-1] == second[:-1]
+
+
+@pytest.mark.parametrize(
+    ("installer", "code", "text"),
+    [
+        ({"version": "6.0.1", "internal": "1.84.15.1.310"}, "cann-not-as-pinned", "CANN 6.0.1"),
+        ({"machine": "riscv64"}, "cann-install-failed", "ERROR: this package is for riscv64"),
+    ],
+)
+def test_a_wrong_installer_is_refused_with_its_log(ascend, installer, code, text):
+    options = {"machine": host_platform().machine, **installer}
+    Path("toolkit.run").write_bytes(cann_stand_in.toolkit(**options))
+    stack = write_child(Path("wrong.yaml"), "{toolkit: toolkit.run}", "  kernels: false")
+    finding = report("build", stack, status=1)["findings"][-1]
+    assert finding["code"] == code and text in finding["message"] + finding["detail"]
+
+
+@pytest.mark.heavy
+def test_the_other_platform_imports_mindspore(ascend):
+    report("build", ascend.path, "--platform", FOREIGN)
+    result = stackbuild("run", ascend.path, "--platform", FOREIGN, "--", "python", "-c", IMPORT)
+    assert result.stdout == "ma-user 2.0.0\n"
+
+
+@pytest.mark.heavy
+def test_the_dockerfile_installs_the_same_tree(ascend, docker):
+    build_and_compare(ascend.path, docker, buildkit="1")
+    output = run(
+        "docker", "run", "--rm", "--network=none", "rendered", "python", "-c", IMPORT, env=docker
+    )
+    assert output.stdout == "ma-user 2.0.0\n"

@@ -1,0 +1,100 @@
+"""Stands in for Huawei's installers: their documented flags, and the documented tree.
+
+Like the real ones, it unpacks itself, runs pip, and writes a log with the time in it.
+"""
+
+import gzip
+
+from tests.support.archives import make_tar, make_wheel, make_zip
+
+TBE = "opp/built-in/op_impl/ai_core/tbe"
+
+_SCRIPT = """#!/bin/bash
+set -eu
+mkdir -p /var/log/ascend_seclog
+log() { echo "[$(date +%T.%N)] $*" >> /var/log/ascend_seclog/ascend_toolkit_install.log; }
+die() { log "ERROR: $*"; echo "installation failed, see the log"; exit 5; }
+root=/usr/local/Ascend quiet= install= mode=750
+for flag; do
+    case $flag in
+        --quiet) quiet=1 ;;
+        --install) install=1 ;;
+        --install-for-all) mode=755 ;;
+        --install-path=*) root=${flag#*=} ;;
+        *) die "unknown flag $flag" ;;
+    esac
+done
+[ "$quiet" ] || die "the EULA was not accepted"
+[ "$install" ] && [ "$(id -u)" = 0 ] || die "needs --install, as root"
+work=$(mktemp -d)
+tail -n +@LINES@ "$0" | tar -xz -C "$work"
+toolkit=$root/ascend-toolkit
+@BODY@
+mkdir -p "$toolkit/@VERSION@" "$toolkit/latest"
+cp -r "$work/." "$toolkit/@VERSION@"
+for name in $(ls "$work"); do ln -sfn "../@VERSION@/$name" "$toolkit/latest/$name"; done
+find "$toolkit" -type d -exec chmod $mode {} +
+log "installed"
+exit 0
+"""
+
+_TOOLKIT = """
+[ "$(uname -m)" = @MACHINE@ ] || die "this package is for @MACHINE@"
+python3 -c 'import decorator, sympy' || die "Python packages are missing"
+pip3 install -q --no-deps --no-index -t "$work/python/site-packages" "$work"/lib64/tbe-*.whl
+mkdir -p "$toolkit" /etc/Ascend
+echo "Toolkit_InstallPath=$root" > /etc/Ascend/ascend_cann_install.info
+echo "export ASCEND_TOOLKIT_HOME=$toolkit/latest" > "$toolkit/set_env.sh"
+"""
+
+
+def _installer(body, files, version, machine=""):
+    script = _SCRIPT.replace("@BODY@", body).replace("@VERSION@", version)
+    script = script.replace("@MACHINE@", machine)
+    script = script.replace("@LINES@", str(script.count("\n") + 1))
+    return script.encode() + gzip.compress(make_tar(files), mtime=0)
+
+
+def toolkit(machine, version="6.3.RC1", internal="6.3.0.1.241"):
+    wheels = (
+        make_wheel(
+            "te", "0.4.0", {"te/__init__.py": "", "te/version.py": f"version = {internal!r}"}
+        ),
+        make_wheel(
+            "hccl",
+            "0.1.0",
+            {"hccl/__init__.py": "", "hccl/sys_version.py": f"__sys_version__ = {internal!r}"},
+        ),
+        make_wheel("tbe", "0.1.0"),
+    )
+    files = {
+        "version.cfg": f"# version: 1.0\ntoolkit_running_version=[{internal}:{version}]\n",
+        "compiler/version.info": f"Version={internal}\n",
+        f"{machine}-linux/ascend_toolkit_install.info": f"version={version}\narch={machine}\n",
+        f"{TBE}/impl/add.py": "KINDS = 1 in {None, 1, 2}",
+        **dict.fromkeys(("bin", "compiler/ccec_compiler/bin", "lib64/plugin/opskernel", "toolkit")),
+        **{f"lib64/{name}": content for name, content in wheels},
+    }
+    return _installer(_TOOLKIT, files, version, machine)
+
+
+def kernels(version="6.3.RC1"):
+    body = '[ -d "$toolkit/latest/opp" ] || die "install the toolkit first"'
+    return _installer(body, {f"{TBE}/kernel/ascend910/add.o": "kernel"}, version)
+
+
+def zipped(name, installer):
+    """As Huawei serves it: signatures beside the payload, which is a zip again."""
+    payload = make_zip({name: installer, f"{name}.asc": "signature"})
+    return make_zip({"payload.zip": payload, "payload.zip.cms": "", "payload.zip.crl": ""})
+
+
+def publish(server, folder="cann", **toolkit_options):
+    """Puts CANN 6.3.RC1 there under Huawei's file names, and gives the folder's URL."""
+    for machine in ("x86_64", "aarch64"):
+        stem = f"Ascend-cann-toolkit_6.3.RC1_linux-{machine}"
+        server.put(
+            f"{folder}/{stem}.zip", zipped(f"{stem}.run", toolkit(machine, **toolkit_options))
+        )
+    server.put(f"{folder}/Ascend-cann-kernels-910_6.3.RC1_linux.run", kernels())
+    return f"{server.url}/{folder}"

@@ -1,0 +1,218 @@
+"""Locking CANN and vendors' wheels, the licence, and the plan of an Ascend image."""
+
+import json
+import os
+import pty
+import socket
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from stackbuild.api import Settings, Unavailable, lock_stack, render_stack
+from stackbuild.ascend.choice import choose_ascend
+from stackbuild.ascend.installers import VENDOR_FOLDER, installer_names
+from stackbuild.build.limits import size_findings
+from stackbuild.build.plan import make_plan
+from stackbuild.build.steps import ScriptStep, TextStep
+from stackbuild.compat.check import check_stack
+from stackbuild.compat.facts import load_facts, vendor_hashes
+from stackbuild.oci.image import assemble
+from stackbuild.oci.layer import Layer
+from stackbuild.platforms import ARM64, PLATFORMS
+from stackbuild.store.sources import headers_for
+from stackbuild.store.workspace import open_workspace
+from tests.support import cann_stand_in
+from tests.support.archives import sha256
+from tests.support.commands import STACKBUILD, codes, report, write_stack
+
+TOOLKIT = "Ascend-cann-toolkit_6.3.RC1_linux-aarch64"
+RENDER = ("render", "mindspore-2.0-ascend", "--platform=arm64", "-o", "out")
+
+
+@pytest.fixture(autouse=True)
+def vendors_out_of_reach(monkeypatch):
+    """Every HTTPS request goes to a loopback proxy that is not there."""
+    with socket.socket() as closed:
+        closed.bind(("127.0.0.1", 0))
+        for name in ("https_proxy", "HTTPS_PROXY"):
+            monkeypatch.setenv(name, f"http://127.0.0.1:{closed.getsockname()[1]}")
+        yield
+
+
+def child(**ascend):
+    Path("child.yaml").write_text(
+        f"extends: mindspore-2.0-ascend\nplatforms: [arm64]\nascend: {json.dumps(ascend)}"
+    )
+    return "child.yaml"
+
+
+def installers(stack, **options):
+    return lock_stack(stack, **options).lock.platforms["linux/arm64"].cann
+
+
+def test_each_published_hash_is_found_by_its_name():
+    found = set()
+    for cann in load_facts().cann:
+        for chip in ("910", "910B1", "310P", "A3"):
+            stack = check_stack(write_stack(ascend={"cann": cann.name, "chip": chip})).file.stack
+            choice = choose_ascend(stack, load_facts())
+            for platform in PLATFORMS:
+                for part in ("toolkit", "kernels"):
+                    names = installer_names(part, choice, platform)
+                    found |= {VENDOR_FOLDER.format(version=cann.name) + name for name in names}
+    assert {url for url in vendor_hashes() if "/CANN/" in url} <= found
+
+
+def test_a_known_hash_needs_no_download_and_no_licence(mirror):
+    (toolkit,) = installers(child(kernels=False))
+    assert (toolkit.filename, toolkit.sha256[:8]) == (f"{TOOLKIT}.zip", "b4f7e5b5")
+    assert headers_for(toolkit.file) == {"Referer": "https://www.hiascend.com/"}
+    stated = {"from": f"{mirror.server.url}/t-{{machine}}.run", "sha256": {"arm64": "a" * 64}}
+    toolkit, _ = installers(child(installers={"toolkit": stated}))
+    assert (toolkit.filename, toolkit.sha256) == ("t-aarch64.run", "a" * 64)
+    assert not mirror.server.requests
+
+
+def test_an_unknown_hash_is_downloaded_only_with_the_licence(mirror):
+    stack = child(installers=cann_stand_in.publish(mirror.server))
+    assert codes(report("lock", stack, status=3)) == ["eula"]
+    assert not mirror.server.requests
+    toolkit, kernels = installers(stack, accept_eula=True)
+    assert (toolkit.filename, kernels.sha256) == (f"{TOOLKIT}.zip", sha256(cann_stand_in.kernels()))
+
+
+def test_installers_from_a_folder(mirror):
+    Path("my cann").mkdir()
+    Path("my cann", f"{TOOLKIT.lower()}.run").write_bytes(b"toolkit")
+    with pytest.raises(Unavailable) as failure:
+        installers(child(installers="my cann", nnal=True))
+    assert [("kernels-910" in f.message, "nnal" in f.message) for f in failure.value.findings] == [
+        (True, False),
+        (False, True),
+    ]
+    (toolkit,) = installers(child(installers="my cann", kernels=False))
+    assert (toolkit.source, toolkit.sha256) == ("local", sha256(b"toolkit"))
+    Path("my cann", toolkit.filename).write_bytes(b"another")
+    assert installers("child.yaml", update=["toolkit"])[0].sha256 == sha256(b"another")
+
+
+def test_mindspore_1_8_says_which_file_to_bring(mirror):
+    (finding,) = report("lock", "mindspore-1.8-ascend", status=3)["findings"]
+    assert finding["message"] == "Ascend-cann-toolkit_5.1.RC2_linux-aarch64.run is needed"
+    assert str(Path("cache/vendor").absolute()) in finding["fix"]
+
+
+@pytest.mark.parametrize(("version", "is_known"), [("2.2.14", True), ("2.4.1", False)])
+def test_a_mindspore_that_only_its_vendor_has(mirror, version, is_known):
+    needed = "numpy scipy protobuf asttokens packaging psutil astunparse safetensors dill"
+    for name in needed.split():
+        mirror.add_wheel(name, {"numpy": "1.26", "protobuf": "3.20"}.get(name, "30"))
+    mirror.add_wheel("tool", "1", requires=["mindspore>=2.2"])
+    framework = {"name": "mindspore", "version": version}
+    stack = write_stack(platforms=["arm64"], framework=framework, packages={"pip": ["tool"]})
+    filename = f"mindspore-{version}-cp39-cp39-linux_aarch64.whl"
+    if not is_known:
+        assert codes(report("lock", stack, status=3)) == ["vendor-file-missing"]
+        Path("cache/vendor").mkdir()
+        Path("cache/vendor", filename).write_bytes(b"wheel")
+    wheels = {wheel.name: wheel for wheel in lock_stack(stack).lock.platforms["linux/arm64"].wheels}
+    url = wheels["mindspore"].file
+    assert url.endswith(f"/{version}/MindSpore/unified/aarch64/{filename}") and "scipy" in wheels
+    assert wheels["mindspore"].sha256 == (vendor_hashes()[url] if is_known else sha256(b"wheel"))
+
+
+@pytest.mark.parametrize("arguments", [("build", "mindspore-2.0-ascend"), RENDER])
+def test_without_the_licence_nothing_is_fetched(mirror, arguments):
+    (finding,) = report(*arguments, status=3)["findings"]
+    assert finding["code"] == "eula" and "--accept-eula" in finding["fix"]
+    assert not mirror.server.requests and not Path("cache").exists()
+
+
+@pytest.mark.parametrize(("answer", "code"), [(b"y\n", "vendor-file-missing"), (b"\n", "eula")])
+def test_on_a_terminal_it_asks(mirror, answer, code):
+    ours, theirs = pty.openpty()
+    os.write(ours, answer)
+    argv = [*STACKBUILD, *RENDER, "--json"]
+    with subprocess.Popen(argv, stdin=theirs, stderr=theirs, stdout=subprocess.PIPE) as process:
+        os.close(theirs)
+        shown = b""
+        try:
+            while chunk := os.read(ours, 4096):
+                shown += chunk
+        except OSError:
+            os.close(ours)
+        output = process.stdout.read()
+    assert shown.count(b"Do you accept it?") == 1
+    assert codes(json.loads(output))[0] == code
+
+
+def test_with_huawei_out_of_reach_each_file_is_named(mirror):
+    findings = report(*RENDER, status=3, env={"STACKBUILD_ACCEPT_EULA": "1"})["findings"]
+    locked = installers("mindspore-2.0-ascend", check=True)
+    assert len(findings) == len(locked) == 2
+    for finding, file in zip(findings, locked, strict=True):
+        assert file.filename in finding["message"] and "cache/vendor" in finding["fix"]
+        assert file.file in finding["detail"] and file.sha256 in finding["detail"]
+
+
+def test_the_shipped_lock_rejects_the_stand_in(mirror):
+    cann_stand_in.publish(mirror.server)
+    env = {"STACKBUILD_VENDOR_FILES": mirror.server.root / "cann"}
+    assert "hash-mismatch" in codes(report(*RENDER, "--accept-eula", status=1, env=env))
+
+
+def test_the_config_alone_sets_cann_up():
+    plan = make_plan(lock_stack("mindspore-2.0-ascend", check=True), ARM64)
+    env, home = plan.settings.env, "/usr/local/Ascend/ascend-toolkit/latest"
+    assert env["ASCEND_OPP_PATH"] == f"{home}/opp" and env["PYTHONUNBUFFERED"] == "1"
+    assert f"{home}/lib64/plugin/opskernel" in env["LD_LIBRARY_PATH"].split(":")
+    assert "/usr/local/Ascend/driver/lib64/driver" in env["LD_LIBRARY_PATH"].split(":")
+    assert "ASCEND_VISIBLE_DEVICES" not in env and "Entrypoint" not in plan.settings.as_config()
+    assert (plan.settings.user, plan.settings.workdir) == ("ma-user", "/home/ma-user")
+    assert len(plan.steps) <= 20
+
+
+def test_a_stacks_own_library_path_keeps_canns_and_its_waiver_is_recorded(mirror):
+    Path("child.yaml").write_text(
+        "extends: mindspore-2.0-ascend\nenv: {LD_LIBRARY_PATH: /mine}\n"
+        "waive: {image-too-large: our pool takes more}"
+    )
+    plan = make_plan(lock_stack("child.yaml"), ARM64)
+    assert plan.settings.env["LD_LIBRARY_PATH"].startswith("/mine:/usr/local/Ascend/")
+    assert plan.settings.labels["stackbuild.waive.image-too-large"] == "our pool takes more"
+    assert "our pool takes more" in plan.steps_of(TextStep)[0].files["etc/stackbuild/stack.yaml"]
+
+
+def test_cann_is_not_installed_on_top_of_the_framework():
+    plan = make_plan(lock_stack("mindyolo-0.2-ascend", check=True), ARM64)
+    (cann,) = (step for step in plan.steps_of(ScriptStep) if step.name == "cann")
+    below = {file.name for step in cann.below for file in step.downloads()}
+    assert {"python", "pip", "sympy", "mpmath"} <= below and not {"mindspore", "mindyolo"} & below
+
+
+def test_the_dockerfile_alone_needs_no_licence():
+    path = render_stack("torch-2.7-ascend", Path("out"), dockerfile_only=True).dockerfile
+    assert "accepts Huawei's licence" in path.read_text()
+
+
+@pytest.mark.parametrize(
+    ("gigabytes", "severities"),
+    [((4, 14), []), ((5, 16), ["warning"]), ((9, 31), ["error"]), ((11, 12), ["error"])],
+)
+def test_size_limits(gigabytes, severities):
+    image = assemble("arm64", [Layer("a", gigabytes[0] * 10**9, "b", gigabytes[1] * 10**9)])
+    assert [finding.severity for finding in size_findings(image, "modelarts")] == severities
+    assert not list(size_findings(image, "server"))
+
+
+def test_a_mirror_preset_fills_what_is_not_set(tmp_path):
+    settings = Settings(cache=tmp_path, mirror="Tsinghua", conda_channel="http://conda.invalid")
+    with open_workspace(settings) as workspace:
+        sources = workspace.sources
+        assert sources.pip_indexes == ["https://pypi.tuna.tsinghua.edu.cn/simple"]
+        assert sources.conda_channel == "http://conda.invalid"
+        assert sources.debian_roots("debian-security", "2026-01-01")[0].endswith(
+            ".cn/debian-security"
+        )
+    assert "ustc" in check_stack(write_stack(mirrors="ustc")).file.stack.mirrors.apt

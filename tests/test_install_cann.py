@@ -1,0 +1,58 @@
+"""The version check of the script that runs inside the image, on trees of version files."""
+
+import importlib
+import json
+from pathlib import Path
+
+import pytest
+
+from stackbuild import resources
+
+INFO, INTERNAL = "aarch64-linux/ascend_toolkit_install.info", "compiler/version.info"
+
+
+@pytest.fixture
+def verdict(monkeypatch, capsys):
+    monkeypatch.syspath_prepend(resources.TEMPLATES)
+    monkeypatch.setattr("sys.dont_write_bytecode", True)
+    script = importlib.import_module("install_cann")
+
+    def verdict(files, home="ascend-toolkit/latest", **changes):
+        for name, text in files.items():
+            Path(home, name).parent.mkdir(parents=True, exist_ok=True)
+            Path(home, name).write_text(text)
+        orders = {"root": ".", "home": "ascend-toolkit/latest", "names": ["6.3.RC1"]}
+        orders |= {"internal": "6.3", "is_internal_confirmed": True, "is_mismatch_waived": False}
+        try:
+            script.check_version(orders | changes)
+            stopped = ""
+        except SystemExit:
+            stopped = "stops: "
+        printed = capsys.readouterr().out.partition(": ")[2]
+        return stopped + json.loads(printed)["code"] if printed else "fine"
+
+    return verdict
+
+
+@pytest.mark.parametrize(
+    ("files", "changes", "expected"),
+    [
+        ({INFO: "version=6.3.rc1.alpha003\n", INTERNAL: "Version=6.3.0.1.241\r\n"}, {}, "fine"),
+        ({"fwkacllib/version.info": "Version=6.3.0\n"}, {}, "fine"),
+        ({INFO: "version=6.0.1\n"}, {}, "stops: cann-not-as-pinned"),
+        ({INFO: "version=6.3.RC1.3\n"}, {}, "stops: cann-not-as-pinned"),
+        ({"version.cfg": "opp_running_version=[1.84.15:6.0.1]"}, {}, "stops: cann-not-as-pinned"),
+        (
+            {INFO: "version=6.3.RC1\n", INTERNAL: "Version=1.84.15\n"},
+            {},
+            "stops: cann-not-as-pinned",
+        ),
+        ({INTERNAL: "Version=6.4\n"}, {"is_internal_confirmed": False}, "cann-unverified"),
+        ({"version.cfg": ""}, {}, "cann-unverified"),
+        ({}, {}, "stops: cann-not-as-pinned"),
+        ({INFO: "version=9.0.0\n"}, {"home": "cann"}, "stops: cann-not-as-pinned"),
+        ({INFO: "version=6.0.1\n"}, {"is_mismatch_waived": True}, "cann-not-as-pinned"),
+    ],
+)
+def test_the_installed_version_against_the_pin(verdict, files, changes, expected):
+    assert verdict(files, **changes) == expected
