@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from stackbuild.api import Settings, Unavailable, lock_stack, render_stack
+from stackbuild.api import Settings, StackbuildError, Unavailable, lock_stack, render_stack
 from stackbuild.ascend.choice import choose_ascend
 from stackbuild.ascend.installers import VENDOR_FOLDER, installer_names
 from stackbuild.build.limits import size_findings
@@ -95,6 +95,23 @@ def test_installers_from_a_folder(mirror):
     assert (toolkit.source, toolkit.sha256) == ("local", sha256(b"toolkit"))
     Path("my cann", toolkit.filename).write_bytes(b"another")
     assert installers("child.yaml", update=["toolkit"])[0].sha256 == sha256(b"another")
+
+
+@pytest.mark.parametrize(
+    ("named", "code"),
+    [
+        ("nowhere", "missing-file"),
+        ({"toolkit": "t_linux-x86_64.run"}, "invalid-value"),
+        ({"toolkit": "login.zip"}, "bad-archive"),
+        ({"toolkit": {"from": "t.run", "sha256": "a" * 64}}, "hash-mismatch"),
+    ],
+)
+def test_a_plainly_wrong_installer_is_not_locked(mirror, named, code):
+    for name, text in {"t_linux-x86_64.run": "#!", "t.run": "#!", "login.zip": "<html>"}.items():
+        Path(name).write_text(text)
+    with pytest.raises(StackbuildError) as failure:
+        installers(child(installers=named))
+    assert codes(failure) == [code]
 
 
 def test_mindspore_1_8_says_which_file_to_bring(mirror):

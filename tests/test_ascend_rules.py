@@ -36,6 +36,11 @@ def test_the_pair_that_dies_after_half_an_hour():
     assert finding["fix"] == "set ascend.cann to 6.3.RC1, or framework.version to 1.10.0"
 
 
+def test_a_clash_with_the_parent_is_shown_in_ones_own_file():
+    Path("mine.yaml").write_text("extends: mindspore-2.0-ascend\nframework: {version: 2.2.14}")
+    assert {f.where for f in check_stack("mine.yaml").findings} == {"mine.yaml:2", "mine.yaml:1"}
+
+
 @pytest.mark.parametrize("name", sorted(known_stacks()))
 def test_shipped_stacks_have_no_findings(name):
     assert check_stack(name).findings == ()
@@ -95,6 +100,12 @@ def test_names_of_one_cann(name):
         ({"framework": "mindspore 2.7.2", "driver": "27.0.0"}, "warning driver-mismatch", "25.5"),
         ({"chip": "Ascend910B"}, None, ""),
         ({"chip": "910ProB"}, None, ""),
+        ({"chip": "Snt9B"}, "error chip-mismatch", "mindspore-2.7-ascend"),
+        (
+            {"framework": "mindspore 2.7.1", "chip": "910B4-1", "driver": "23.0.6"},
+            "warning driver-mismatch",
+            "mindspore 2.2.10 with CANN 7.0.0",
+        ),
         ({"chip": "910B3"}, "error chip-mismatch", "2.2.1"),
         ({"chip": "910B"}, "warning ambiguous-chip", "first-generation"),
         ({"framework": "mindspore 2.7.1", "chip": "910b"}, "warning ambiguous-chip", "Atlas A2"),

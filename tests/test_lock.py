@@ -111,6 +111,18 @@ def test_old_pins_are_kept_until_an_update(mirror):
     assert pins(True) == ["24.0", "9.6.0", "3.9.2", "3"]
 
 
+def test_pins_hold_when_an_extra_index_has_their_version_for_another_python(mirror, monkeypatch):
+    mirror.add_wheel("pillow", "9.4.0")
+    name, wheel = make_wheel("pillow", "9.5.0", tag="cp311-cp311-manylinux1_x86_64")
+    mirror.server.put(f"extra/pillow/{name}", wheel)
+    mirror.server.put("extra/pillow/index.html", f'<a href="{name}">{name}</a>'.encode())
+    monkeypatch.delenv("STACKBUILD_PIP_INDEX")
+    monkeypatch.setenv("PIP_INDEX_URL", mirror.variables["STACKBUILD_PIP_INDEX"])
+    monkeypatch.setenv("PIP_EXTRA_INDEX_URL", f"{mirror.server.url}/extra")
+    assert versions(lock())["pillow"] == "9.5.0"
+    assert versions(lock(packages={"pip": ["pip"]}))["pillow"] == "9.5.0"
+
+
 def test_a_pin_moves_when_a_new_package_needs_it_to(mirror):
     lock()
     mirror.add_deb("libc6", "2", suite="bookworm-security")

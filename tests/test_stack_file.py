@@ -137,6 +137,10 @@ def test_refused_values(line):
     assert finding.fix and "secret" not in str(finding)
 
 
+def test_a_key_at_the_wrong_level_is_told_its_place():
+    assert refusal(MINIMAL + "cann: 6.3.RC1")[0].fix == "put it under `ascend`"
+
+
 def test_missing_file_is_named_with_its_line():
     Path("train.py").touch()
     (finding,) = refusal(MINIMAL + "files:\n  - {from: trian.py, to: /app/}")
@@ -162,6 +166,10 @@ def test_init_writes_a_valid_stack_and_does_not_overwrite():
     path = api.init_stack("mine", example="paddle-2.6-cpu")
     stack = check_stack("mine").file.stack
     assert (stack.framework.name, stack.security_updates) == ("paddle", True)
+    assert (
+        check_stack(api.init_stack("sub/next.yaml", example=str(path))).file.stack.python == "3.11"
+    )
+    assert check_stack(api.init_stack("Plain One")).findings == ()
     path.write_text("edited")
     with pytest.raises(BadInput) as failure:
         api.init_stack("mine")

@@ -10,14 +10,14 @@ from stackbuild.ascend.licence import Licence
 from stackbuild.compat.fact import within
 from stackbuild.compat.facts import vendor_hashes
 from stackbuild.fileio import sha256_of_file
-from stackbuild.findings import BadInput, Finding, Unavailable, error
-from stackbuild.platforms import Platform
+from stackbuild.findings import BadInput, Fault, Finding, Unavailable, error
+from stackbuild.platforms import PLATFORMS, Platform
 from stackbuild.stack.loader import StackFile
 from stackbuild.stack.model import Installer, Installers
 from stackbuild.store.http import FetchFailed
 from stackbuild.store.locked_file import LockedFile, Source
 from stackbuild.store.sources import find_in
-from stackbuild.store.unhashed import take_in
+from stackbuild.store.unhashed import is_web_page, take_in
 from stackbuild.store.workspace import Workspace
 
 VENDOR_FOLDER = "https://ascend-repo.obs.cn-east-2.myhuaweicloud.com/CANN/CANN%20{version}/"
@@ -101,31 +101,45 @@ class InstallerResolver:
         raise self._missing(names[0], "Huawei offers this release only after a login.")
 
     def _from_folder(self, component: str, folder: str, names: list[str]) -> LockedFile:
+        if not (self._file.folder / folder).is_dir():
+            message = f"{self._file.folder / folder} is not a folder"
+            fix = "name a folder, relative to the stack; or each file, as {toolkit: FILE}"
+            raise BadInput(error("missing-file", message, fix, self._where()))
         if path := find_in(self._file.folder / folder, names):
             return self._measured(component, "local", f"{folder.rstrip('/')}/{path.name}", path)
         fix = "put it there under that name, as .run or .zip"
         if component == "kernels":
             fix += ", or set `ascend.kernels: false`"
-        where = self._file.where("ascend", "installers")
         message = f"{self._file.folder / folder} has no {names[0]}, for {self._platform}"
-        raise Unavailable(error("vendor-file-missing", message, fix, where))
+        raise Unavailable(error("vendor-file-missing", message, fix, self._where()))
 
     def _from_file(self, component: str, installer: Installer) -> LockedFile:
         place = installer.source.replace("{machine}", self._platform.machine)
         stated = installer.sha256
         sha256 = stated.get(str(self._platform)) if isinstance(stated, dict) else stated
-        is_url = "://" in place
-        if sha256:
-            return self._entry(component, "url" if is_url else "local", place, sha256, None)
+        is_url, path, where = "://" in place, self._file.folder / place, self._where(component)
+        name = place.rpartition("/")[2]
+        if self._platform.machine not in name and any(p.machine in name for p in PLATFORMS):
+            message = f"{name} is not for {self._platform}"
+            fix = "write {machine} for the processor in its name, or drop that platform"
+            raise BadInput(error("invalid-value", message, fix, where))
         if is_url:
+            if sha256:
+                return self._entry(component, "url", place, sha256, None)
             return self._from_urls(component, [place])
-        if not (self._file.folder / place).is_file():
-            where = self._file.where("ascend", "installers", component)
-            message = f"{self._file.folder / place} does not exist"
-            raise BadInput(
-                error("missing-file", message, "give a path relative to the stack", where)
-            )
-        return self._measured(component, "local", place, self._file.folder / place)
+        if not path.is_file():
+            if sha256:
+                return self._entry(component, "local", place, sha256, None)
+            fix = "give a path relative to the stack"
+            raise BadInput(error("missing-file", f"{path} does not exist", fix, where))
+        locked = self._measured(component, "local", place, path)
+        if sha256 not in (None, locked.sha256):
+            message = f"{path} has the sha256 {locked.sha256}, not the stated one"
+            raise Fault(error("hash-mismatch", message, "correct the file, or `sha256`", where))
+        return locked.model_copy(update={"size": None}) if sha256 else locked
+
+    def _where(self, *component: str) -> str:
+        return self._file.where("ascend", "installers", *component)
 
     def _from_urls(self, component: str, urls: list[str]) -> LockedFile:
         self._licence.require()
@@ -141,9 +155,16 @@ class InstallerResolver:
     def _missing(self, name: str, detail: str) -> Unavailable:
         folder = self._workspace.sources.vendor_folder
         fix = f"get it from Huawei and put it in {folder}, or name its folder in ascend.installers"
-        return Unavailable(error("vendor-file-missing", f"{name} is needed", fix, detail=detail))
+        where = ""
+        if self._pins.installers:
+            fix, where = "check the address, and that the file has that name", self._where()
+        return Unavailable(error("vendor-file-missing", f"{name} is needed", fix, where, detail))
 
     def _measured(self, component: str, source: Source, place: str, path: Path) -> LockedFile:
+        with path.open("rb") as stream:
+            if is_web_page(stream.read(1000)):
+                message = f"{path} is a web page, perhaps a login form, and not an installer"
+                raise BadInput(error("bad-archive", message, "download it again"))
         with self._workspace.task(f"hash {path.name}"):
             return self._entry(component, source, place, sha256_of_file(path), path.stat().st_size)
 
@@ -157,6 +178,5 @@ class InstallerResolver:
             )
         except ValueError as cause:
             fix = "rename the file, using letters, digits and . _ + -"
-            where = self._file.where("ascend", "installers")
             message = f"{place} does not have a plain name"
-            raise BadInput(error("invalid-value", message, fix, where)) from cause
+            raise BadInput(error("invalid-value", message, fix, self._where())) from cause

@@ -11,7 +11,8 @@ Consent = bool | Callable[[str], bool]
 
 _TERMS = (
     "Installing CANN accepts the Huawei Enterprise End User License Agreement, which forbids "
-    "passing CANN on to third parties without Huawei's written permission."
+    "passing CANN on to third parties without Huawei's written permission. "
+    "It is on CANN's download page at hiascend.com."
 )
 
 
@@ -26,8 +27,5 @@ class Licence:
             self._consent = self._consent(_TERMS)
         if not self._consent:
             message = "this stack installs CANN, and Huawei's licence has not been accepted"
-            fix = (
-                "read it on CANN's download page at hiascend.com; "
-                "then pass --accept-eula, or set STACKBUILD_ACCEPT_EULA=1"
-            )
+            fix = "read it; then pass --accept-eula, or set STACKBUILD_ACCEPT_EULA=1"
             raise Unavailable(error("eula", message, fix, detail=_TERMS))

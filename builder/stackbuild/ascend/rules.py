@@ -71,7 +71,7 @@ class _Rules:
         self.pins = file.stack.ascend
         self.framework = file.stack.framework
         self.title = f"{facts.framework(self.framework.name).title} {self.framework.version}"
-        self.at_cann = file.where("ascend", "cann")
+        self.at_cann = file.own_place(("ascend", "cann"), ("framework", "version"))
 
     def all(self) -> Iterator[Finding]:
         cann = self.choice.fact
@@ -98,6 +98,22 @@ class _Rules:
         message = f"the tables do not know whether {one} works with {other}"
         return warning("unknown-pair", message, _GO_ON, where)
 
+    def _frameworks_for(self, cann: Cann) -> list[str]:
+        """The versions of this framework that fit `cann`, and are not known to lack the chip."""
+        name, chip = self.framework.name, self.choice.chip_fact
+        if (
+            chip
+            and not self.choice.is_chip_guessed
+            and not within(cann_order(cann.name), chip.cann)
+        ):
+            return []
+        versions = [Version(build).base_version for build in reversed(cann.torch_npu)]
+        if name != "torch":
+            rows = (row for row in self.facts.releases if row.package == name)
+            versions = [_example_of(row.versions) for row in rows if _accepts(row, cann)]
+        limits = [limit for limit in self.facts.chip_limits if self.choice.chip in limit.chips]
+        return [v for v in versions if not any(limit.is_about(name, v) for limit in limits)]
+
     def _mindspore(self, cann: Cann) -> Iterator[Finding]:
         release = self.facts.release(self.framework.name, self.framework.version)
         if release is None or not release.cann:
@@ -116,7 +132,7 @@ class _Rules:
             return
         fitting = [release.cann, *(f.name for f in known_cann(self.facts) if _accepts(release, f))]
         fix = f"set ascend.cann to {_either(fitting)}"
-        if others := [_example_of(row.versions) for row in releases if _accepts(row, cann)]:
+        if others := self._frameworks_for(cann):
             fix += f", or framework.version to {_either(others)}"
         message = f"{self.title} needs CANN {release.cann}, and this stack pins {cann.name}"
         is_certain = release.confirmed and possible.isdisjoint(release.accepts)
@@ -161,14 +177,14 @@ class _Rules:
         series = ".".join(re.findall(r"\d+", driver)[:2])
         if cann.drivers and within(series, cann.drivers):
             return
-        fix = f"use driver {cann.driver or cann.drivers}"
         others = [
-            fact.name
+            f"{self.framework.name} {versions[0]} with CANN {fact.name}"
             for fact in known_cann(self.facts)
-            if fact.driver == driver or (fact.drivers and within(series, fact.drivers))
+            if f"{fact.driver}.".startswith(f"{series}.")
+            or (fact.drivers and within(series, fact.drivers))
+            if fact != cann and (versions := self._frameworks_for(fact))
         ]
-        if others:
-            fix += f", or CANN {_either(others)} with a framework to match"
+        fix = _either([f"use driver {cann.driver or cann.drivers}", *reversed(others[-3:])])
         if cann.drivers:
             # A driver above the range may only be newer than the table.
             is_too_old = (SpecifierSet(cann.drivers) & f"<={series}").is_unsatisfiable()
@@ -219,8 +235,11 @@ class _Rules:
                 and chip.name in limit.chips
             ):
                 message = f"{self.title} does not support {chip.title}: {limit.why}"
-                fix = f"set framework.version to {limit.instead}"
-                yield misfit(limit.confirmed, "chip-mismatch", message, fix, where)
+                yield misfit(
+                    limit.confirmed, "chip-mismatch", message, f"use {limit.instead}", where
+                )
+                if limit.confirmed:
+                    return
         if not within(self.choice.order, chip.cann):
             names = (
                 f.name for f in known_cann(self.facts) if within(cann_order(f.name), chip.cann)

@@ -44,14 +44,14 @@ def list_command() -> Outcome:
 
 @click.command()
 @click.argument("name", default="my-stack")
-@click.option("--from", "example", metavar="STACK", help="Take the pins of this stack.")
+@click.option("--from", "example", metavar="STACK", help="Extend this stack.")
 @click.option("--force", is_flag=True, help="Replace the file if it exists.")
 @reports()
 def init(name: str, example: str | None, force: bool) -> Outcome:
     """Start a stack file: stacks/NAME.yaml, or NAME if it ends in .yaml."""
-    from stackbuild.stack.starter import DEFAULT_EXAMPLE, init_stack
+    from stackbuild.stack.starter import init_stack
 
-    path = init_stack(name, example=example or DEFAULT_EXAMPLE, force=force)
+    path = init_stack(name, example=example, force=force)
     text = f"wrote {path}\nnext: edit it, then run `stackbuild build {shlex.quote(str(path))}`"
     return Outcome(text, {"path": str(path)})
 

@@ -58,7 +58,7 @@ def _python_fits(file: StackFile, facts: Facts) -> Iterator[Finding]:
             "python-mismatch",
             f"{_title(file, facts)} has no build for Python {stack.python}",
             f"set python to one of: {python_series_in(release.python)}",
-            file.where("python"),
+            file.own_place(("python",), ("framework", "version")),
         )
 
 
@@ -128,9 +128,7 @@ def _profile_is_followed(file: StackFile, facts: Facts) -> Iterator[Finding]:
     paths = {file.where("files", n, "to"): copy.target for n, copy in enumerate(stack.files)}
     for where, path in {**paths, file.where("workdir"): stack.workdir or "/"}.items():
         if profile.reserved and f"{path}/".startswith(f"{profile.reserved}/"):
-            message = (
-                f"{stack.profile} mounts its storage over {profile.reserved}, and hides {path}"
-            )
+            message = f"{stack.profile} mounts its storage over {profile.reserved}"
             yield error("profile-conflict", message, "use another folder in the home", where)
 
 
@@ -139,8 +137,8 @@ def _base_is_kept(file: StackFile, facts: Facts) -> Iterator[Finding]:
         yield note(
             "no-security-updates",
             f"the security updates of {file.stack.base} are gone, so only its release is used",
-            "set `security_updates: false` to silence this, or use debian:12",
-            file.where("base"),
+            "add `security_updates: false` to this stack to silence this",
+            file.own_place(("base",), ()),
         )
 
 

@@ -121,11 +121,13 @@ class _Resolution:
         self._file, self._facts = checked.file, checked.facts
         self._stack = checked.file.stack
         self._inputs = inputs_of(checked)
-        self._is_first = previous is None
+        is_first = previous is None
         self._previous = previous = previous or _inherited(checked.file)
         self._update = update
         self._licence = licence
         self._changed = changed_inputs(previous, self._inputs) if previous else []
+        # With another framework or Python, a parent's pins are no guide.
+        self._is_new_stack = is_first and bool({"framework", "python"}.intersection(self._changed))
         self._conda: CondaResolver | None = None
         self._freed = set() if isinstance(update, bool) else set(map(canonicalize_name, update))
 
@@ -144,7 +146,7 @@ class _Resolution:
                 conda, wheels = self._solve_python(platform, old, sibling)
             debian = self._solve_debian(platform, old, wheels)
             platforms[name] = PlatformLock(debian=debian, conda=conda, wheels=wheels, cann=cann)
-            if old and not self._is_first:
+            if old and not self._is_new_stack:
                 self._report_moves(old, platforms[name])
         return Lock(inputs=self._inputs, platforms=platforms)
 
@@ -201,8 +203,7 @@ class _Resolution:
         )
         # Another as_of asks for that day's versions, not for the old ones that it still allows.
         is_new_day = "as_of" in self._changed and stack.as_of
-        is_new_stack = self._is_first and {"framework", "python"}.intersection(self._changed)
-        starts_over = (is_new_day or is_new_stack) and sibling in self._earlier_parts()
+        starts_over = (is_new_day or self._is_new_stack) and sibling in self._earlier_parts()
         wheels = resolver.solve(self._pins(sibling.wheels if sibling and not starts_over else ()))
         self.findings += resolver.findings
         return conda.locked_files(records, {w.name: w.version for w in wheels}, where), wheels

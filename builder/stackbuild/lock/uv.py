@@ -113,8 +113,9 @@ def _index_settings(workspace: Workspace) -> tuple[list[str], dict[str, str]]:
         environment["SSL_CERT_FILE"] = http.ca_bundle
     options = [f"--allow-insecure-host={host}" for host in http.trusted_hosts]
     if sources.pip_indexes:
-        environment["UV_DEFAULT_INDEX"] = sources.pip_indexes[0]
-        environment["UV_INDEX"] = " ".join(sources.pip_indexes[1:])
+        # uv asks its default index last, and takes a pin from the first that has its version.
+        environment["UV_INDEX"] = " ".join(sources.pip_indexes[:-1])
+        environment["UV_DEFAULT_INDEX"] = sources.pip_indexes[-1]
         # The further indexes come from pip's settings, so they get pip's meaning.
         options.append("--index-strategy=unsafe-best-match")
     else:

@@ -10,7 +10,7 @@ from stackbuild.stack.catalog import find_stack
 from stackbuild.stack.inheritance import read_with_ancestors
 from stackbuild.stack.model import Stack
 from stackbuild.stack.validation import validate
-from stackbuild.stack.yaml_reader import Document
+from stackbuild.stack.yaml_reader import Document, KeyPath
 
 
 @dataclass(frozen=True)
@@ -34,6 +34,11 @@ class StackFile:
 
     def where(self, *path: str | int) -> str:
         return self.document.where(*path)
+
+    def own_place(self, *paths: KeyPath) -> str:
+        """Of the keys that clash, the place of the first that this file itself sets."""
+        places = [self.where(*path) for path in paths]
+        return next((place for place in places if place.startswith(f"{self.path}:")), places[0])
 
 
 def load_stack(reference: str | Path, known_frameworks: dict[str, str] | None = None) -> StackFile:

@@ -8,13 +8,21 @@ from pathlib import Path
 
 from stackbuild.fileio import write_atomically
 from stackbuild.findings import BadInput, error, explaining_os_errors
-from stackbuild.stack.catalog import LOCAL_STACKS, SUFFIXES
+from stackbuild.stack.catalog import LOCAL_STACKS, SUFFIXES, is_shipped
 from stackbuild.stack.loader import load_stack, name_from_path
+from stackbuild.stack.model import STACK_FORMAT
 
-DEFAULT_EXAMPLE = "mindspore-2.0-cpu"
+_OWN_PINS = """\
+python: "3.9"
+framework: {name: mindspore, version: 2.0.0}   # mindspore, torch or paddle
+"""
+_OPTIONAL_KEYS = """\
+packages:
+  pip: []
+  conda: []
+  apt: []
 
-_OPTIONAL_KEYS = """
-# platforms: [linux/amd64, linux/arm64]   # default: this host's
+# platforms: [linux/amd64, linux/arm64]
 # env: {OMP_NUM_THREADS: "4"}
 # files:
 #   - {from: train.py, to: /workspace/}
@@ -26,8 +34,8 @@ _OPTIONAL_KEYS = """
 
 
 @explaining_os_errors()
-def init_stack(name: str, *, example: str = DEFAULT_EXAMPLE, force: bool = False) -> Path:
-    """Write stacks/NAME.yaml (or `name`, if it ends in .yaml) with the pins of `example`."""
+def init_stack(name: str, *, example: str | None = None, force: bool = False) -> Path:
+    """Write stacks/NAME.yaml (or `name`, if it ends in .yaml) that extends `example`, if given."""
     path = Path(name)
     if not name.lower().endswith(SUFFIXES):
         named = Path(f"{name}.yaml")
@@ -35,19 +43,14 @@ def init_stack(name: str, *, example: str = DEFAULT_EXAMPLE, force: bool = False
     if path.exists() and not force:
         fix = "choose another name, or pass --force to replace it"
         raise BadInput(error("exists", f"{path} already exists", fix))
-    pins = load_stack(example).stack.as_data()
-    lines = ["# `stackbuild schema` describes every key."]
-    for key in ("format", "base", "python", "framework", "ascend", "profile", "as_of"):
-        if key in pins:
-            lines.append(f"{key}: {_flow(pins[key])}")
-    lines.append("packages:")
-    for kind in ("pip", "conda", "apt"):
-        lines.append(f"  {kind}: {_flow(pins.get('packages', {}).get(kind, []))}")
-    write_atomically(path, ("\n".join(lines) + "\n" + _OPTIONAL_KEYS).encode())
+    pins = _OWN_PINS
+    if example:
+        parent = load_stack(example).path
+        is_named = is_shipped(parent) and parent.stem == example.lower()
+        reference = parent.stem if is_named else os.path.relpath(parent, path.parent)
+        if parent.resolve() == path.resolve():
+            raise BadInput(error("usage", f"{path} cannot extend itself", "choose another name"))
+        pins = f"extends: {json.dumps(reference, ensure_ascii=False)}\n"
+    heading = f"# `stackbuild schema` describes every key.\nformat: {STACK_FORMAT}\n"
+    write_atomically(path, (heading + pins + _OPTIONAL_KEYS).encode())
     return path
-
-
-def _flow(value: object) -> str:
-    if isinstance(value, dict):
-        return "{" + ", ".join(f"{key}: {_flow(item)}" for key, item in value.items()) + "}"
-    return json.dumps(value)

@@ -83,6 +83,8 @@ def _explain(model: type[BaseModel], document: Document, details: ErrorDetails) 
         known = _fields_at(model, path[:-1])
         guess = nearest(str(path[-1]), known)
         fix = f"did you mean `{guess}`?" if guess else f"use one of: {', '.join(known)}"
+        if holder := next((key for key in known if path[-1] in _inner_keys(known[key])), None):
+            fix = f"put it under `{holder}`"
         if re.search("[:\uff1a]", str(path[-1])):
             fix = "write a plain colon and a space after the key"
         return error("unknown-key", f"unknown key `{name}`", fix, where)
@@ -117,6 +119,11 @@ def _fields_at(model: type[BaseModel], path: Sequence[str | int]) -> dict[str, A
         if part in fields and (inner := _model_in(fields[str(part)].annotation)):
             return _fields_at(inner, path[index + 1 :])
     return fields
+
+
+def _inner_keys(field: Any) -> list[str]:
+    inner = _model_in(field.annotation)
+    return list(_fields_at(inner, ())) if inner else []
 
 
 def _model_in(annotation: object) -> type[BaseModel] | None:

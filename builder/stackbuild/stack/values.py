@@ -117,7 +117,9 @@ def _address(text: str) -> str:
         raise Invalid("the URL holds credentials or a query", fix)
     is_plain = re.fullmatch(r"[\w\-.~:/%+\[\]=#]+", text, re.ASCII)
     if parts.scheme not in ("http", "https") or not parts.netloc or not is_plain:
-        raise Invalid(f"{shown(text)} is not a URL", "write a whole http:// or https:// URL")
+        raise Invalid(
+            f"{shown(text)} is not a plain http(s) URL", "write a whole http:// or https:// URL"
+        )
     return text
 
 

@@ -10,7 +10,7 @@ from pathlib import Path
 from stackbuild.findings import Fault, StackbuildError, Unavailable, error
 from stackbuild.store.http import FetchFailed
 from stackbuild.store.locked_file import LockedFile
-from stackbuild.store.sources import SETTING_OF_SOURCE, headers_for
+from stackbuild.store.sources import SETTING_OF_SOURCE, find_in, headers_for
 from stackbuild.store.transfer import Transfer, WrongHash, partial_file
 from stackbuild.store.workspace import Workspace
 
@@ -49,7 +49,8 @@ class Downloads:
                 failures.append(failure)
         if failures:
             gravest = min(failures, key=lambda failure: failure.status)
-            raise type(gravest)(*(found for failure in failures for found in failure.findings))
+            findings = (found for failure in failures for found in failure.findings)
+            raise type(gravest)(*dict.fromkeys(findings))
         return paths
 
     def _fetch(self, file: LockedFile) -> Path:
@@ -86,13 +87,16 @@ class Downloads:
         other_mirror = f", or set {setting} to another mirror" if setting else ""
         if any(isinstance(failure, WrongHash) for failure in failures):
             message = f"{file.filename} is not the file that was locked"
-            fix = f"if it was changed on purpose, run `stackbuild lock --update`{other_mirror}"
+            fix = f"if it was changed on purpose, run `stackbuild lock STACK --update {file.name}`"
+            fix += other_mirror
             if is_vendors:
                 fix = "use the vendor's file; a stack can name another (see docs/ascend.md)"
             return Fault(error("hash-mismatch", message, fix, detail=detail))
         if is_vendors:
             folder = self._workspace.sources.vendor_folder
             fix = f"get it elsewhere and put it in {folder}, or set STACKBUILD_VENDOR_FILES"
+            if other := find_in(folder, [file.filename.removesuffix(".zip") + ".run"]):
+                fix = f"to use {other.name} instead, name {folder} in a stack's ascend.installers"
             message = f"{file.filename} is needed"
             return Unavailable(error("vendor-file-missing", message, fix, detail=detail))
         if self._workspace.http.offline:

@@ -13,17 +13,22 @@ from stackbuild.store.sources import headers_for
 from stackbuild.store.workspace import Workspace
 
 
+def is_web_page(start: bytes) -> bool:
+    """No wheel or installer starts as HTML or XML does."""
+    return start.lstrip(b"\xef\xbb\xbf \t\r\n").startswith(b"<")
+
+
 def take_in(workspace: Workspace, url: str) -> tuple[str, int]:
     """Download into the cache, and give the sha256 and the size. Raises `FetchFailed`."""
     name = unquote(url.partition("#")[0].rpartition("/")[2])
 
     def save(response: requests.Response) -> tuple[str, int]:
-        if response.headers.get("Content-Type", "").startswith("text/html"):
-            raise FetchFailed(url, "it answers with a web page, not with the file")
         digest, size = hashlib.sha256(), 0
         with workspace.cache.scratch() as scratch, workspace.task(f"download {name}") as advance:
             with (scratch / "file").open("wb") as output:
                 for chunk in response.iter_content(CHUNK):
+                    if not size and is_web_page(chunk):
+                        raise FetchFailed(url, "it answers with a web page, not with the file")
                     digest.update(chunk)
                     size += output.write(chunk)
                     advance(len(chunk))

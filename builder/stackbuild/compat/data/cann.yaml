@@ -43,15 +43,16 @@ cann:
      torch_npu: [2.7.1.post8, 2.9.0.post6, 2.10.0.post4, 2.11.0, 2.12.0], source: *notes}
   - {name: 9.2.1, driver: 26.2.rc1, drivers: ">=25.3,<=26.2", source: *notes}
 
-# Names are compared in lower case, without spaces, "Ascend" and "Atlas".
+# Names are compared in lower case, without spaces, hyphens, "Ascend" and "Atlas". Snt9 and Snt9B
+# (ModelArts' flavours) and 910C are common names that the sources do not have.
 chips:
-  - {name: "910", title: the first-generation 910, aliases: [910a, 910proa, 910prob, 910premiuma],
+  - {name: "910", title: the first-generation 910, aliases: [910a, 910proa, 910prob, 910premiuma, snt9],
      source: &soc "MindSpore 2.2.14's SoC tables; ascend-deployer"}
-  - {name: 910b, title: "910B1 to 910B4 (Atlas A2)", aliases: [910b1, 910b2, 910b2c, 910b3, 910b4, a2],
+  - {name: 910b, title: "910B1 to 910B4 (Atlas A2)", aliases: ["910b[1-4]*", a2, snt9b],
      cann: ">=6.3rc2", source: *soc}
   - {name: 310p, title: the 310P, aliases: [310p1, 310p3], cann: ">=6.0.1", confirmed: false, source: *soc}
   - {name: 310b, title: the 310B, aliases: [310b1, 310b4], source: *soc}
-  - {name: A3, title: Atlas A3, aliases: ["910_93*"], cann: ">=8.0rc3", confirmed: false,
+  - {name: A3, title: Atlas A3, aliases: ["910_93*", 910c], cann: ">=8.0rc3", confirmed: false,
      source: &images Ascend/cann-container-image}
   - {name: "950", title: the 950, aliases: [950dt], cann: ">=9.0", source: *images}
 

@@ -99,24 +99,24 @@ chip_limits:
     versions: "<2.1"
     chips: [910b, A3, "950"]
     why: it is for the first-generation 910 only
-    instead: 2.2.1 or later for 910B1 to 910B4
+    instead: MindSpore 2.2.1 with CANN 7.0.RC1.3 or a later pair, as in mindspore-2.7-ascend
     source: mindformers r0.6 to r0.8; ascend-deployer has no such kernels for its CANN
   - package: mindspore
     versions: ">=2.1,<2.2.1"
     chips: [910b]
     why: the first release that is known to train on it is 2.2.1
-    instead: 2.2.1 or later
+    instead: MindSpore 2.2.1 with CANN 7.0.RC1.3, or a later pair
     source: mindformers r0.8
     confirmed: false
   - package: mindspore
     versions: "<2.3.0a0"
     chips: [310p]
     why: its operator tables lack that chip, and run_check() passes all the same
-    instead: 2.3.0 or later
+    instead: MindSpore 2.3.0 with CANN 8.0.RC2, or a later pair
     source: op_info_utils.cc of 2.0 to 2.2; mindspore-ai/mindspore issue 246
   - package: mindspore
     versions: "<2.2"
     chips: [310b]
     why: its operator tables lack that chip
-    instead: 2.2.0 or later
+    instead: MindSpore 2.2.0 with CANN 7.0.RC1, or a later pair
     source: op_info_utils.cc of 2.0 to 2.2
