@@ -106,6 +106,14 @@ def test_a_conda_package_is_moved_to_its_prefix(old_format):
     assert "opt/python/info" not in members
 
 
+def test_condas_libstdcxx_is_loaded_before_a_wheel_can_load_debians():
+    members = install(CondaPackage, make_conda({"lib/libstdc++.so.6": ("symlink", "real")}))
+    assert (
+        b'dlopen("/opt/python/lib/libstdc++.so.6")'
+        in members[f"{SITE}/stackbuild-libstdcxx.pth"][1]
+    )
+
+
 def test_a_noarch_conda_package():
     link = {"noarch": {"entry_points": ["tool = tool.cli:main"]}}
     package = make_conda({"site-packages/tool/cli.py": "x"}, {"noarch": "python"}, link=link)

@@ -15,7 +15,7 @@ from tests.support.commands import codes, report, run, stackbuild
 from tests.support.images import validate_archive
 from tests.support.server import Server
 
-IMPORT = "import getpass, mindspore; print(getpass.getuser(), mindspore.__version__)"
+IMPORT = "import getpass, mindspore, sqlite3; print(getpass.getuser(), mindspore.__version__)"
 MINDSPORES_OWN_CHECK = """
 from mindspore.run_check._check_version import AscendEnvChecker
 checker = AscendEnvChecker(None)

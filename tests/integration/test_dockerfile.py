@@ -66,7 +66,8 @@ def build_and_compare(stack, docker, buildkit, edit=lambda text: text):
     allowed = {**ALLOWED_DIFFERENCES, **launchers_of("native", docker)}
     assert unexplained_differences(native, rendered, allowed) == {}
     archives = [path for path in rendered if path.endswith((".deb", ".whl", ".conda", ".tar.bz2"))]
-    assert all("/ensurepip/" in path or "/test/" in path for path in archives)
+    own_wheels = ("/ensurepip/", "/test/", "/usr/local/Ascend/")
+    assert [path for path in archives if not any(part in path for part in own_wheels)] == []
     # Nor do they lie in a lower layer, hidden by a whiteout.
     one, other = json.loads(run("docker", "inspect", "native", "rendered", env=docker).stdout)
     assert other["Size"] < one["Size"] * 1.02

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import shutil
 from dataclasses import replace
 
@@ -28,8 +29,8 @@ def build_with_engine(
     with workspace.cache.scratch() as scratch:
         findings = write_folder(workspace, plan, scratch / "folder", dockerfile_only=False)
         argv = [engine, *(["bud", "--layers"] if engine == "buildah" else ["build"]), "--tag", tag]
-        if engine != "buildah":
-            # Buildah's chroot isolation, which CI often uses, has no network namespaces.
+        if engine == "docker" or os.environ.get("BUILDAH_ISOLATION") != "chroot":
+            # That isolation, which CI often uses, has no network namespaces.
             argv.append("--network=none")
         if plan.platform != host_platform():
             argv.append(f"--platform={plan.platform}")

@@ -21,6 +21,11 @@ from stackbuild.packages.prefix import PREFIX, Bytecode, Prefix, is_cached_bytec
 
 _INFO_FILES = ("info/index.json", "info/paths.json", "info/link.json", "info/has_prefix")
 _OLD_PLACEHOLDER = "/opt/anaconda1anaconda2anaconda3"
+_CXX_LIBRARY = "lib/libstdc++.so.6"
+_PRELOAD = f"""\
+# A process has one libstdc++. A wheel would load Debian's, which is too old for conda's libraries.
+import _ctypes; _ctypes.dlopen("/{PREFIX}/{_CXX_LIBRARY}")
+"""
 
 
 @dataclass(frozen=True)
@@ -61,6 +66,9 @@ class CondaPackage:
             if entry.kind is Kind.FOLDER or name.startswith("info/") or is_cached_bytecode(name):
                 continue
             entry = replace(entry, path=self._installed(name), owner=self._prefix.owner)
+            if name == _CXX_LIBRARY:
+                path = f"{self._prefix.site_packages}/stackbuild-libstdcxx.pth"
+                yield file_entry(path, _PRELOAD.encode(), owner=self._prefix.owner)
             if entry.kind is Kind.SYMLINK:
                 yield entry
                 continue
