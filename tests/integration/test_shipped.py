@@ -21,7 +21,7 @@ FOREIGN = ARM64 if host_platform() == AMD64 else AMD64
 # Debian, Python and the framework. A change here means that users pull these layers again.
 GOLDEN_LAYERS = {
     "linux/amd64": "082286e88e69 800b8943ea77 9b25b59257ec",
-    "linux/arm64": "GOLDEN_ARM64",
+    "linux/arm64": "bd248aca4892 a76b47970077 fb57957ad3e4",
 }
 
 
