@@ -87,7 +87,9 @@ def clean_path(name: str) -> str:
 def read_tar(stream: IO[bytes]) -> Iterator[Entry]:
     """The entries of an uncompressed tar, in one pass. Devices and pipes are left out."""
     with tarfile.open(fileobj=stream, mode="r|", bufsize=1 << 16, encoding="utf-8") as tar:
-        while member := tar.next():
+        # On an empty stream, next() raises before Python 3.11.
+        is_empty = tar.offset == 0
+        while not is_empty and (member := tar.next()):
             # tarfile would otherwise keep every header in memory.
             tar.members.clear()  # type: ignore[attr-defined]
             path, mode = clean_path(member.name), member.mode & 0o7777
