@@ -107,6 +107,7 @@ def test_ma_user_can_install_into_python(in_docker):
     assert result.stdout == "/opt/python/lib/python3.9/site-packages/six/__init__.py\n"
 
 
+@pytest.mark.heavy
 def test_the_cpu_is_tested_only_when_asked_for(ascend):
     refused = report("test", ascend.path, status=3)
     assert (codes(refused), refused["passed"]) == (["no-device"], False)
@@ -116,6 +117,7 @@ def test_the_cpu_is_tested_only_when_asked_for(ascend):
     assert json.loads(inside.stdout)["device"] == "ascend"
 
 
+@pytest.mark.heavy
 def test_the_installed_tree_repeats(ascend, cache):
     """Only the installer runs again: other bytes around the same payload, at another time."""
     for path in ascend.path.parent.glob("www/cann/*"):

@@ -114,10 +114,8 @@ def test_mindspore_trains_in_the_rendered_image(docker, buildkit):
     assert json.loads(in_rendered(docker, "stackbuild-smoke", "--json"))["passed"]
 
 
-@pytest.mark.parametrize(
-    "engine",
-    ["buildah", *(pytest.param(name, marks=pytest.mark.heavy) for name in ("docker", "podman"))],
-)
+@pytest.mark.heavy
+@pytest.mark.parametrize("engine", ["buildah", "docker", "podman"])
 def test_build_with_an_engine(small, engine, docker, podman):
     env = {**docker, **podman, "STACKBUILD_CACHE": "cache"}
     result = report("build", small.path, "--engine", engine, env=env)

@@ -95,7 +95,7 @@ def test_the_same_digest_for_another_user_with_nothing_installed(small):
     assert result["digest"] == small.report["digest"]
 
 
-@pytest.mark.parametrize("engine", ["docker", "podman"])
+@pytest.mark.parametrize("engine", ["docker", pytest.param("podman", marks=pytest.mark.heavy)])
 def test_the_same_digest_with_scripts_run_in_an_engine(small, engine, request):
     variables = request.getfixturevalue(engine)
     if engine == "docker":

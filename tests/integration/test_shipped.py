@@ -69,6 +69,7 @@ print(sum(file.size or 0 for file in files))
         assert whole["unpacked_size"] - result["unpacked_size"] >= 1.5 * 2**30
 
 
+@pytest.mark.heavy
 def test_mindyolos_own_loss_computes_in_graph_mode():
     report("build", "mindyolo-0.2-cpu", "--locked")
     program = (REPOSITORY / "tests/support/yolov7_loss.py").read_text()
