@@ -66,7 +66,7 @@ class NativeBuild:
         needed = [file for step in missing for file in step.downloads()]
         # A vendor's server is the likeliest to be out of reach, so its files are settled first.
         is_offline = self._workspace.http.offline
-        self._downloads.get_all(f for f in needed if is_offline or f.source in ("url", "vendor"))
+        self._downloads.get_all(f for f in needed if is_offline or f.is_from_vendor)
         self._downloads.start(needed)
 
         pool = self._workspace.pool(len(self._steps))

@@ -82,17 +82,16 @@ class Downloads:
 
     def _explain(self, file: LockedFile, failures: list[FetchFailed]) -> StackbuildError:
         detail = "\n".join([f"locked sha256: {file.sha256}", *map(str, failures)])
-        is_vendors = file.source in ("url", "vendor")
         setting = SETTING_OF_SOURCE.get(file.source)
         other_mirror = f", or set {setting} to another mirror" if setting else ""
         if any(isinstance(failure, WrongHash) for failure in failures):
             message = f"{file.filename} is not the file that was locked"
             fix = f"if it was changed on purpose, run `stackbuild lock STACK --update {file.name}`"
             fix += other_mirror
-            if is_vendors:
+            if file.is_from_vendor:
                 fix = "use the vendor's file; a stack can name another (see docs/ascend.md)"
             return Fault(error("hash-mismatch", message, fix, detail=detail))
-        if is_vendors:
+        if file.is_from_vendor:
             folder = self._workspace.sources.vendor_folder
             fix = f"get it elsewhere and put it in {folder}, or set STACKBUILD_VENDOR_FILES"
             if other := find_in(folder, [file.filename.removesuffix(".zip") + ".run"]):

@@ -34,6 +34,11 @@ class LockedFile(Model):
         name = posixpath.basename(self.file)
         return unquote(name) if self.source == "url" else name
 
+    @property
+    def is_from_vendor(self) -> bool:
+        """No mirror has it, so the user may have to bring it."""
+        return self.source in ("url", "vendor")
+
     @model_validator(mode="after")
     def _is_plain_path(self) -> LockedFile:
         # File names reach scripts, Dockerfiles and URLs.

@@ -113,7 +113,7 @@ class Sources:
         self, file: LockedFile, folder: Path, debian_day: str
     ) -> Iterator[str | FetchFailed]:
         """Where the file may be, best first, and why a place could not be asked."""
-        if file.source in ("url", "vendor"):
+        if file.is_from_vendor:
             if path := find_in(self.vendor_folder, [file.filename]):
                 yield path.as_uri()
             if file.source == "url":
