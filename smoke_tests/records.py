@@ -16,8 +16,14 @@ class Records:
 
     def locked(self, group: str) -> list[dict[str, Any]]:
         """The lock's "wheels", "conda" or "debian" entries for this image's platform."""
-        part = self._read("stack.lock")["platforms"][self.build["platform"]][group]
-        entries: list[dict[str, Any]] = part["packages"] if group == "debian" else part
+        part = self._read("stack.lock")["platforms"][self.build["platform"]]
+        entries: list[dict[str, Any]] = (
+            part[group]["packages"] if group == "debian" else part[group]
+        )
+        if group == "wheels":
+            entries += [
+                {**source["archive"], "is_built": True} for source in part.get("sources", ())
+            ]
         return entries
 
     def _read(self, name: str) -> Any:

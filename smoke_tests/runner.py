@@ -24,7 +24,9 @@ LOG_LINES = 40
 
 def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser("stackbuild-smoke", description="Test that this image trains.")
-    parser.add_argument("--device", choices=["cpu", "ascend"], help="default: the image's own")
+    parser.add_argument(
+        "--device", choices=["cpu", "cuda", "ascend"], help="default: the image's own"
+    )
     parser.add_argument("--json", action="store_true", help="print one JSON object")
     parser.add_argument("--timeout", type=float, default=600, help="seconds for each check")
     parser.add_argument("--records", default=DEFAULT_FOLDER, help=argparse.SUPPRESS)

@@ -61,6 +61,9 @@ def check_versions(records: Records) -> str:
         for entry in entries:
             count += 1
             version = installed.get(canonical(entry["name"]))
+            if version and entry.get("is_built") and "+" not in entry["version"]:
+                # A build may add a local part, such as +cu126.
+                version = version.partition("+")[0]
             if version is None or spelling(version) != spelling(entry["version"]):
                 state = f"{version} is installed" if version else "it is not installed"
                 problems.append(f"{entry['name']} is locked at {entry['version']}, and {state}")

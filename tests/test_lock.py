@@ -242,7 +242,7 @@ def test_shipped_locks_are_current_and_take_only_release_suites(path):
 @pytest.mark.parametrize(
     ("old", "new", "text"),
     [
-        (b'"format": 1', b'"format": 2', "upgrade stackbuild"),
+        (b'"format": 1', b'"format": 99', "upgrade stackbuild"),
         (b'"inputs"', b'\n<<<<<<< HEAD\n"inputs"', "merge conflict"),
         (b'"file": "pool/', b'"file": "../pool/', "not a plain relative path"),
         (b'"name": "pip"', b'"name": "pop"', "pip is missing"),

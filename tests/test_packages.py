@@ -13,12 +13,15 @@ from hypothesis import strategies as st
 
 from stackbuild import resources
 from stackbuild.api import BadInput
+from stackbuild.cuda.links import links_to
 from stackbuild.oci.layer import write_layer
+from stackbuild.packages.amendment import amended_entries
 from stackbuild.packages.conda import CondaPackage
 from stackbuild.packages.damage import reading
 from stackbuild.packages.deb import deb_control, deb_entries
 from stackbuild.packages.prefix import Prefix
 from stackbuild.packages.wheel import Wheel
+from stackbuild.store.locked_file import LockedFile
 from tests.support.archives import make_conda, make_deb, make_wheel, record_hash
 from tests.support.images import layer_members
 
@@ -165,3 +168,38 @@ def test_the_compiler_passes_over_what_does_not_compile():
     code, names = marshal.loads(output[14 + 8 + 16 :]), {}
     exec(code, names)
     assert (code.co_filename, names["answer"]) == ("/new.py", True)
+
+
+def test_an_amended_requirement_keeps_its_marker_and_a_true_record():
+    requires = ["nvidia-nccl-cu12 (==2.26.2) ; os_name == 'posix'", "nvidia-nccl-cu12-x==1"]
+    name, content = make_wheel("torch", "2", requires=requires)
+    Path(name).write_bytes(content)
+    wheel = Wheel(Path(name), Prefix("3.9"))
+    metadata, record = (
+        e.read() for e in amended_entries(wheel, dict, {"nvidia-nccl-cu12": "2.26.5"})
+    )
+    assert metadata.decode().splitlines()[-2:] == [
+        "Requires-Dist: nvidia-nccl-cu12==2.26.5; os_name == 'posix'",
+        "Requires-Dist: nvidia-nccl-cu12-x==1",
+    ]
+    *_, original = wheel.entries(dict)
+    (changed,) = set(record.decode().splitlines()) - set(original.read().decode().splitlines())
+    assert changed == f"torch-2.dist-info/METADATA,{record_hash(metadata)},{len(metadata)}"
+
+
+def test_cudas_packages_get_links_with_and_without_versions():
+    def links(source, *paths):
+        package = LockedFile(name="a", version="1", source=source, file="a", sha256="0" * 64)
+        found = links_to(package, (f"opt/python/{path}" for path in paths))
+        return {entry.path.removeprefix("usr/local/cuda/"): entry.link for entry in found}
+
+    home = "lib/python3.9/site-packages/nvidia/cu13"
+    assert links("pypi", f"{home}/lib/libcublas.so.13", f"{home}/lib/__init__.py") == {
+        "lib": "lib64",
+        "lib64/libcublas.so": "libcublas.so.13",
+        "lib64/libcublas.so.13": f"/opt/python/{home}/lib/libcublas.so.13",
+    }
+    from_conda = links(
+        "conda-forge", "targets/sbsa-linux/include/crt/a.h", "bin/nvcc", "conda-meta/a.json"
+    )
+    assert list(from_conda) == ["bin/nvcc", "include/crt/a.h", "lib"]

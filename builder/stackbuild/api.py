@@ -2,6 +2,7 @@
 
 from stackbuild.build.builder import BuildReport, BuiltImage, Rendered, build_stacks, render_stack
 from stackbuild.build.built import run_in_image, smoke_test_image
+from stackbuild.build.comparison import Diff, diff_locks
 from stackbuild.build.verify import Verification, verify_stack
 from stackbuild.compat.check import CheckReport, Listing, check_stacks, list_stacks
 from stackbuild.findings import BadInput, Fault, Finding, StackbuildError, Unavailable
@@ -18,6 +19,7 @@ __all__ = [
     "BuildReport",
     "BuiltImage",
     "CheckReport",
+    "Diff",
     "Fault",
     "Finding",
     "Listing",
@@ -32,6 +34,7 @@ __all__ = [
     "Volume",
     "build_stacks",
     "check_stacks",
+    "diff_locks",
     "init_stack",
     "list_stacks",
     "load_settings",

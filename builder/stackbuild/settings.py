@@ -40,6 +40,8 @@ class Settings(Model):
     vendor_files: LocalPath | None = None
     mirror: Annotated[str, values.one_of("a known mirror", SPELLINGS)] | None = None
     pip_index: Server | None = None
+    pytorch_index: Server = "https://download.pytorch.org/whl"
+    paddle_index: Server = "https://www.paddlepaddle.org.cn"
     conda_channel: Server | None = None
     debian_mirror: Server | None = None
     debian_security_mirror: Server | None = None

@@ -8,7 +8,7 @@ from mindspore import nn, ops
 from smoke_tests.training import Result, Task
 from smoke_tests.vendor import expect_output
 
-TARGETS = {"cpu": "CPU", "ascend": "Ascend"}
+TARGETS = {"cpu": "CPU", "cuda": "GPU", "ascend": "Ascend"}
 
 
 def select(device: str) -> None:

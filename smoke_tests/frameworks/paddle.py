@@ -6,7 +6,7 @@ from paddle.nn import functional
 from smoke_tests.training import Result, Task
 from smoke_tests.vendor import expect_output
 
-TARGETS = {"cpu": "cpu"}
+TARGETS = {"cpu": "cpu", "cuda": "gpu"}
 
 
 def select(device: str) -> None:

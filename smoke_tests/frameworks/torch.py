@@ -6,7 +6,7 @@ import os
 from smoke_tests.failure import Failed
 from smoke_tests.training import Result, Task
 
-TARGETS = {"cpu": "cpu", "ascend": "npu"}
+TARGETS = {"cpu": "cpu", "cuda": "cuda", "ascend": "npu"}
 
 # Or importing torch would load torch_npu, which needs a driver, for a test on the CPU too.
 os.environ["TORCH_DEVICE_BACKEND_AUTOLOAD"] = "0"

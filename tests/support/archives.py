@@ -2,6 +2,7 @@
 
 import base64
 import bz2
+import gzip
 import hashlib
 import io
 import json
@@ -69,6 +70,17 @@ def make_tar(members):
                 info.size = len(content)
             tar.addfile(info, io.BytesIO(content))
     return buffer.getvalue()
+
+
+def make_sdist(name, version, files=None, requires=()):
+    """The archive's file name and its content."""
+    stem = f"{name.replace('-', '_')}-{version}"
+    info = f"Metadata-Version: 2.1\nName: {name}\nVersion: {version}\n"
+    info += "".join(f"Requires-Dist: {requirement}\n" for requirement in requires)
+    # Locking must never run it.
+    files = {"PKG-INFO": info, "setup.py": "raise SystemExit('it was run')", **(files or {})}
+    members = {f"{stem}/{path}": content for path, content in files.items()}
+    return f"{stem}.tar.gz", gzip.compress(make_tar(members), mtime=0)
 
 
 def make_conda(files, index=None, paths=(), link=None, old_format=False):

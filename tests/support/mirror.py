@@ -4,10 +4,11 @@ import functools
 import json
 import lzma
 from collections import defaultdict
+from urllib.parse import quote
 
 import pysequoia
 
-from tests.support.archives import make_deb, make_wheel, sha256
+from tests.support.archives import make_deb, make_sdist, make_wheel, sha256
 
 ARCHES = {"amd64": "linux-64", "arm64": "linux-aarch64"}
 SUITES = {"bookworm": "debian", "bookworm-security": "debian-security", "bullseye": "debian"}
@@ -28,6 +29,8 @@ class Mirror:
         server.put("keyring", bytes(signing_key("mirror").extract_certificate()))
         self.variables = {
             "STACKBUILD_PIP_INDEX": f"{server.url}/simple",
+            "STACKBUILD_PYTORCH_INDEX": f"{server.url}/pytorch",
+            "STACKBUILD_PADDLE_INDEX": f"{server.url}/paddle",
             "STACKBUILD_CONDA_CHANNEL": f"{server.url}/conda-forge",
             "STACKBUILD_DEBIAN_MIRROR": f"{server.url}/debian",
             "STACKBUILD_DEBIAN_SNAPSHOT": f"{server.url}/snapshot",
@@ -69,6 +72,18 @@ class Mirror:
             links = "".join(f'<a href="{file["url"]}">{file["filename"]}</a>' for file in files)
             self.server.put(f"bare/{project}/index.html", links.encode())
         return f"{self.server.url}/bare"
+
+    def add_sdist(self, name, version, uploaded="2023-01-01", **options):
+        self.add_file(name, *make_sdist(name, version, **options), uploaded)
+
+    def add_vendor_wheels(self, page, *wheels):
+        """As the vendors' indexes often are: with no hashes, sizes or dates."""
+        for filename, content in wheels:
+            self.server.put(f"vendor-files/{filename}", content)
+        links = (f'<a href="/vendor-files/{quote(name)}">{name}</a>' for name, _ in wheels)
+        self.server.put(
+            page if page.endswith(".html") else f"{page}/index.html", "".join(links).encode()
+        )
 
     def add_conda(self, name, version, depends=()):
         for subdir in ARCHES.values():

@@ -64,13 +64,13 @@ class _Handler(BaseHTTPRequestHandler):
         types = {".json": "application/vnd.pypi.simple.v1+json", ".html": "text/html"}
         headers = {"Content-Type": types.get(file.suffix, "application/octet-stream")}
         status = 200
-        asked = re.fullmatch(r"bytes=(\d+)-", self.headers.get("Range", ""))
+        asked = re.fullmatch(r"bytes=(\d+)-(\d*)", self.headers.get("Range", ""))
         if asked and server.honours_ranges:
-            start = int(asked[1])
+            start, last = int(asked[1]), int(asked[2] or len(content) - 1)
             if start >= len(content):
                 return self._send(416, b"")
-            headers["Content-Range"] = f"bytes {start}-{len(content) - 1}/{len(content)}"
-            status, content = 206, content[start:]
+            headers["Content-Range"] = f"bytes {start}-{last}/{len(content)}"
+            status, content = 206, content[start : last + 1]
         self._send(status, content, **headers)
         return content[: len(content) // 2] if fault == "cut" else content
 

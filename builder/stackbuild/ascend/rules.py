@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 
 from packaging.specifiers import SpecifierSet
 from packaging.version import Version
@@ -17,7 +17,7 @@ from stackbuild.ascend.choice import (
     torch_npu_builds,
 )
 from stackbuild.ascend.facts import Cann
-from stackbuild.compat.fact import misfit, python_series_in, within
+from stackbuild.compat.fact import either, example_of, misfit, python_series_in, within
 from stackbuild.compat.facts import Facts, Release
 from stackbuild.findings import Finding, error, nearest, note, warning
 from stackbuild.stack.loader import StackFile
@@ -52,16 +52,6 @@ def judge_ascend(file: StackFile, facts: Facts) -> Iterator[Finding]:
         yield from rules.all()
 
 
-def _either(names: Iterable[str]) -> str:
-    return " or ".join(dict.fromkeys(names))
-
-
-def _example_of(versions: str) -> str:
-    """A version to name for a range such as >=1.10.0,<=1.10.1: its lowest final release."""
-    bounds = sorted(Version(bound.version.removesuffix(".*")) for bound in SpecifierSet(versions))
-    return str(next((b for b in bounds if not b.is_prerelease), bounds[-1])) if bounds else "any"
-
-
 class _Rules:
     def __init__(self, file: StackFile, facts: Facts, choice: AscendChoice) -> None:
         assert file.stack.ascend
@@ -70,7 +60,7 @@ class _Rules:
         self.choice = choice
         self.pins = file.stack.ascend
         self.framework = file.stack.framework
-        self.title = f"{facts.framework(self.framework.name).title} {self.framework.version}"
+        self.title = facts.title(self.framework)
         self.at_cann = file.own_place(("ascend", "cann"), ("framework", "version"))
 
     def all(self) -> Iterator[Finding]:
@@ -110,7 +100,7 @@ class _Rules:
         versions = [Version(build).base_version for build in reversed(cann.torch_npu)]
         if name != "torch":
             rows = (row for row in self.facts.releases if row.package == name)
-            versions = [_example_of(row.versions) for row in rows if _accepts(row, cann)]
+            versions = [example_of(row.versions) for row in rows if _accepts(row, cann)]
         limits = [limit for limit in self.facts.chip_limits if self.choice.chip in limit.chips]
         return [v for v in versions if not any(limit.is_about(name, v) for limit in limits)]
 
@@ -131,9 +121,9 @@ class _Rules:
             yield self._unknown_pair(self.title, f"CANN {cann.name}", self.at_cann)
             return
         fitting = [release.cann, *(f.name for f in known_cann(self.facts) if _accepts(release, f))]
-        fix = f"set ascend.cann to {_either(fitting)}"
+        fix = f"set ascend.cann to {either(fitting)}"
         if others := self._frameworks_for(cann):
-            fix += f", or framework.version to {_either(others)}"
+            fix += f", or framework.version to {either(others)}"
         message = f"{self.title} needs CANN {release.cann}, and this stack pins {cann.name}"
         is_certain = release.confirmed and possible.isdisjoint(release.accepts)
         yield misfit(is_certain, "cann-mismatch", message, fix, self.at_cann, _LATE_FAILURE)
@@ -144,7 +134,7 @@ class _Rules:
         for index, pin in self.file.stack.packages.requirements(TORCH_NPU):
             wanted, where = str(pin.specifier), self.file.where("packages", "pip", index)
             if (pin.specifier & f"=={series}.*").is_unsatisfiable():
-                build = _either(torch_npu_builds(cann, torch)) or series
+                build = either(torch_npu_builds(cann, torch)) or series
                 fix = f"ask for {TORCH_NPU}=={build}, or leave it out"
                 yield error("torch-npu-mismatch", f"{pin} is not for {self.title}", fix, where)
                 return
@@ -157,10 +147,8 @@ class _Rules:
         if not fitting or not cann.torch_npu:
             yield self._unknown_pair(name, f"CANN {cann.name}", where)
         elif cann.name not in fitting:
-            fix = (
-                f"set ascend.cann to {_either(fitting)}, or use torch_npu {_either(cann.torch_npu)}"
-            )
-            message = f"{name} needs CANN {_either(fitting)}, and this stack pins {cann.name}"
+            fix = f"set ascend.cann to {either(fitting)}, or use torch_npu {either(cann.torch_npu)}"
+            message = f"{name} needs CANN {either(fitting)}, and this stack pins {cann.name}"
             yield error("cann-mismatch", message, fix, where)
         if "linux/amd64" in self.file.stack.platforms:
             message = (
@@ -184,7 +172,7 @@ class _Rules:
             or (fact.drivers and within(series, fact.drivers))
             if fact != cann and (versions := self._frameworks_for(fact))
         ]
-        fix = _either([f"use driver {cann.driver or cann.drivers}", *reversed(others[-3:])])
+        fix = either([f"use driver {cann.driver or cann.drivers}", *reversed(others[-3:])])
         if cann.drivers:
             # A driver above the range may only be newer than the table.
             is_too_old = (SpecifierSet(cann.drivers) & f"<={series}").is_unsatisfiable()

@@ -22,7 +22,7 @@ from stackbuild.store.workspace import Workspace, open_workspace
 
 def find_image(workspace: Workspace, reference: str | Path, platform: str | None) -> Image:
     """`reference` is an archive, an OCI layout, or a stack that was built as it now stands."""
-    if _is_archive(Path(reference)):
+    if is_archive(Path(reference)):
         return import_image(
             workspace, Path(reference), named_platform(platform) if platform else None
         )
@@ -47,7 +47,7 @@ def find_image(workspace: Workspace, reference: str | Path, platform: str | None
     raise not_built
 
 
-def _is_archive(path: Path) -> bool:
+def is_archive(path: Path) -> bool:
     try:
         with path.open("rb") as stream:
             start = stream.read(262)

@@ -7,6 +7,9 @@ from collections.abc import Mapping
 from stackbuild.ascend.choice import choose_ascend
 from stackbuild.ascend.image import cann_env
 from stackbuild.compat.facts import Facts
+from stackbuild.cuda.image import cuda_env
+from stackbuild.lock.lockfile import PlatformLock
+from stackbuild.oci.layer import EPOCH
 from stackbuild.packages.prefix import PREFIX
 from stackbuild.platforms import Platform
 from stackbuild.stack.model import Stack
@@ -14,17 +17,21 @@ from stackbuild.stack.profiles import PROFILES
 
 BASE_PATH = f"/{PREFIX}/bin:/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 
+# Set while a stack's commands run, so that what they make repeats. The image does not keep them.
+BUILD_ENV = {"SOURCE_DATE_EPOCH": str(EPOCH), "PYTHONHASHSEED": "0", "PYTHONDONTWRITEBYTECODE": "1"}
 _SEARCH_PATHS = ("PATH", "PYTHONPATH", "LD_LIBRARY_PATH")
 
 
-def image_env(stack: Stack, facts: Facts, platform: Platform) -> dict[str, str]:
+def image_env(stack: Stack, facts: Facts, lock: PlatformLock, platform: Platform) -> dict[str, str]:
     env = {"PATH": BASE_PATH, "LANG": "C.UTF-8", **PROFILES[stack.profile].env}
     if stack.ascend and (choice := choose_ascend(stack, facts)):
-        env = _over(env, cann_env(choice, platform, nnal=stack.ascend.nnal))
-    return _over(env, dict(sorted(stack.env.items())))
+        env = laid_over(env, cann_env(choice, platform, nnal=stack.ascend.nnal))
+    if stack.cuda and lock.cuda:
+        env = laid_over(env, cuda_env(lock.cuda.version, mpi=stack.cuda.mpi))
+    return laid_over(env, dict(sorted(stack.env.items())))
 
 
-def _over(lower: Mapping[str, str], upper: Mapping[str, str]) -> dict[str, str]:
+def laid_over(lower: Mapping[str, str], upper: Mapping[str, str]) -> dict[str, str]:
     """A search path is put in front of the lower one, since losing that would break the image."""
     env = {**lower, **upper}
     for name in _SEARCH_PATHS:

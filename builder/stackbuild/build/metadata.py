@@ -10,6 +10,7 @@ import yaml
 from stackbuild import __version__, resources
 from stackbuild.build.templating import render
 from stackbuild.compat.facts import Facts
+from stackbuild.cuda.image import cuda_files
 from stackbuild.lock.lockfile import Lock, PlatformLock
 from stackbuild.oci.compression import COMPRESSOR
 from stackbuild.packages.prefix import Prefix
@@ -47,6 +48,8 @@ def metadata_files(
             "env": {name: value.replace("$", "$$") for name, value in env.items()},
         }
         files[f"{_JUPYTER_KERNELS}/{stack.name}/kernel.json"] = json.dumps(kernel, indent=2) + "\n"
+    if stack.cuda:
+        files |= cuda_files()
     if stack.mirrors.pip:
         files["etc/pip.conf"] = render("pip.conf", index=stack.mirrors.pip)
     for path in sorted(resources.SMOKE_TESTS.rglob("*.py")):

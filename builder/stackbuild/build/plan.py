@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -10,17 +11,27 @@ from typing import TypeVar
 from stackbuild import __version__
 from stackbuild.ascend.choice import choose_ascend
 from stackbuild.ascend.image import Installation, prerequisites
-from stackbuild.build.environment import BASE_PATH, image_env
+from stackbuild.build.environment import BASE_PATH, BUILD_ENV, image_env
 from stackbuild.build.grouping import MAX_LAYERS, Group, group_packages
 from stackbuild.build.metadata import build_record, metadata_files
-from stackbuild.build.steps import BaseStep, FilesStep, PackagesStep, ScriptStep, Step, TextStep
+from stackbuild.build.source_steps import built_wheels_step
+from stackbuild.build.steps import (
+    AmendmentStep,
+    BaseStep,
+    FilesStep,
+    PackagesStep,
+    ScriptStep,
+    Step,
+    TextStep,
+)
 from stackbuild.build.templating import render
 from stackbuild.build.user_files import survey
 from stackbuild.compat.needs import omitted_paths
+from stackbuild.cuda.links import is_part_of_cuda
 from stackbuild.fileio import sha256_of_json
 from stackbuild.findings import BadInput, error
 from stackbuild.lock.locker import Locked
-from stackbuild.lock.lockfile import PlatformLock
+from stackbuild.lock.lockfile import DebianLock, PlatformLock
 from stackbuild.oci.entries import ROOT, Owner
 from stackbuild.oci.layer import EPOCH
 from stackbuild.packages.prefix import Prefix
@@ -30,8 +41,6 @@ from stackbuild.stack.loader import StackFile
 from stackbuild.stack.model import Stack
 from stackbuild.stack.profiles import PROFILES
 
-# Set while a stack's commands run, so that what they make repeats. The image does not keep them.
-BUILD_ENV = {"SOURCE_DATE_EPOCH": str(EPOCH), "PYTHONHASHSEED": "0", "PYTHONDONTWRITEBYTECODE": "1"}
 BASH = ("/bin/bash", "-eo", "pipefail", "-c")
 
 S = TypeVar("S", bound=Step)
@@ -108,22 +117,35 @@ def make_plan(locked: Locked, platform: Platform) -> Plan:
     stack, lock = file.stack, locked.lock.platforms[str(platform)]
     profile, account = PROFILES[stack.profile], stack.account
     prefix = Prefix(stack.python_series, _owner(stack) if profile.user else ROOT)
-    env = image_env(stack, facts, platform)
+    env = image_env(stack, facts, lock, platform)
     workdir = (stack.workdir or (account.home if account else "/")).rstrip("/") or "/"
-    omitted = omitted_paths(stack, facts, lock.wheel_versions)
+    if stack.cuda and not lock.cuda:
+        raise _incomplete(locked, "the lock names no CUDA")
+    cuda = lock.cuda.version if lock.cuda else None
+    omitted = omitted_paths(stack, facts, lock.wheel_versions, lock.conda, cuda)
 
+    # One step for one group, whether the image or a source build asks for it.
+    @functools.cache
     def packages(group: Group) -> PackagesStep:
-        return PackagesStep(_title(group), (), group, prefix, lock.python, omitted)
+        linked = frozenset(filter(is_part_of_cuda, group) if cuda else ())
+        return PackagesStep(_title(group), (), group, prefix, lock.python, omitted, linked)
 
     system = _system_steps(stack, lock, workdir)
     files = _files_steps(file, system, prefix)
-    room = MAX_LAYERS - len(system) - len(files) - bool(stack.run) - bool(stack.ascend) - 1
-    conda, wheels = group_packages(lock.conda, lock.wheels, room)
+    others = len(system) + len(files) + bool(stack.run) + bool(stack.ascend) + bool(lock.sources)
+    conda, wheels = group_packages(lock.conda, lock.wheels, MAX_LAYERS - others - 1)
     steps = (*system, *map(packages, conda))
     if stack.ascend:
         below = (*steps, packages(prerequisites(facts, lock.wheels)))
         steps += (_cann_step(locked, lock, below, prefix),)
-    steps += (*map(packages, wheels), *files)
+    steps += tuple(map(packages, wheels))
+    if lock.sources:
+        compilers = lock.toolchain and lock.toolchain.debian
+        base = _base_step(f"{stack.base} with compilers", compilers) if compilers else system[0]
+        python = (base, *map(packages, conda))
+        steps += (built_wheels_step(locked.checked, lock, platform, prefix, python, packages),)
+    steps += files
+    amendments = _amendment_steps(lock, prefix, omitted)
     commands = _commands(stack)
     if commands:
         script = render(
@@ -132,13 +154,14 @@ def make_plan(locked: Locked, platform: Platform) -> Plan:
         fix = "mend the command; it runs as root, with no network"
         places = tuple(file.where("run", index) for index in range(len(commands)))
         title, tools = "the stack's commands", lock.debian.tools
-        steps += (ScriptStep(title, steps, "run", script, tools, fix, places=places),)
+        below = (*steps, *amendments)
+        steps += (ScriptStep(title, below, "run", script, tools, fix, places=places),)
 
     metadata = metadata_files(stack, facts, locked.lock, platform, env)
     identities = [step.identity() for step in steps]
     build_id = sha256_of_json([__version__, str(platform), identities, metadata])
     metadata |= build_record(stack, platform, build_id)
-    steps += (TextStep("stack, lock and smoke tests", (), metadata),)
+    steps += (TextStep("stack, lock and smoke tests", amendments, metadata),)
     # Numbers unless the platform asks for a name: Kubernetes cannot tell that a name is not root.
     user = (account.name if profile.user else f"{account.uid}:{account.gid}") if account else None
     labels = _labels(stack, lock, build_id)
@@ -146,6 +169,22 @@ def make_plan(locked: Locked, platform: Platform) -> Plan:
     return Plan(
         stack, file.folder, platform, lock, prefix, steps, settings, build_id, omitted, commands
     )
+
+
+def _incomplete(locked: Locked, message: str) -> BadInput:
+    fix = "delete it, and run `stackbuild lock`"
+    return BadInput(error("bad-lock", message, fix, str(locked.path)))
+
+
+def _amendment_steps(
+    lock: PlatformLock, prefix: Prefix, omitted: Mapping[str, tuple[str, ...]]
+) -> tuple[Step, ...]:
+    wheels = tuple(wheel for wheel in lock.wheels if wheel.name in lock.amended_wheels)
+    if not lock.cuda or not wheels:
+        return ()
+    versions = {override.package: override.version for override in lock.cuda.overrides}
+    title = "amended requirements"
+    return (AmendmentStep(title, (), wheels, prefix, lock.python, omitted, frozenset(), versions),)
 
 
 def _owner(stack: Stack) -> Owner:
@@ -167,8 +206,7 @@ def _cann_step(locked: Locked, lock: PlatformLock, below: tuple[Step, ...], pref
     stack = locked.checked.file.stack
     choice = choose_ascend(stack, locked.checked.facts)
     if not choice or not lock.cann:
-        fix = "delete it, and run `stackbuild lock`"
-        raise BadInput(error("bad-lock", "the lock names no CANN installer", fix, str(locked.path)))
+        raise _incomplete(locked, "the lock names no CANN installer")
     installation = Installation(
         choice,
         lock.cann,
@@ -192,10 +230,14 @@ def _cann_step(locked: Locked, lock: PlatformLock, below: tuple[Step, ...], pref
     )
 
 
-def _system_steps(stack: Stack, lock: PlatformLock, workdir: str) -> tuple[Step, ...]:
-    stages = sorted({deb.stage for deb in lock.debian.packages} - {0})
+def _base_step(title: str, debian: DebianLock) -> Step:
+    stages = sorted({deb.stage for deb in debian.packages} - {0})
     script = render("scripts/configure-debian.sh", stages=stages, epoch=EPOCH)
-    base = BaseStep(stack.base, (), lock.debian, script)
+    return BaseStep(title, (), debian, script)
+
+
+def _system_steps(stack: Stack, lock: PlatformLock, workdir: str) -> tuple[Step, ...]:
+    base = _base_step(stack.base, lock.debian)
     if not stack.account and workdir == "/":
         return (base,)
     script = render("scripts/account.sh", user=stack.account, workdir=workdir, epoch=EPOCH)
@@ -226,6 +268,8 @@ def _labels(stack: Stack, lock: PlatformLock, build_id: str) -> dict[str, str]:
         "stackbuild.framework": f"{stack.framework.name} {stack.framework.version}",
         DEVICE_LABEL: stack.device,
         "stackbuild.cann": lock.cann[0].version if lock.cann else "",
+        **{f"stackbuild.{key}": getattr(lock.cuda, key, "") for key in ("cudnn", "nccl")},
+        "stackbuild.cuda": lock.cuda.version if lock.cuda else "",
         "stackbuild.version": __version__,
         **{f"stackbuild.waive.{code}": reason for code, reason in sorted(stack.waive.items())},
     }

@@ -9,7 +9,8 @@ from stackbuild.fileio import sha256_of_file, sha256_of_json
 from stackbuild.oci.compression import COMPRESSOR
 
 _SOURCES = (
-    *("build/bytecode.py", "build/capture.py", "build/debian_seed.py", "build/native.py"),
+    *("build/bytecode.py", "build/capture.py", "build/debian_seed.py", "build/step_layers.py"),
+    *("build/built_wheels.py", "cuda/links.py"),
     *("build/user_files.py", "oci/compression.py", "oci/entries.py", "oci/layer.py"),
     "packages/*.py",
 )

@@ -48,13 +48,40 @@ class PackagesStep(Step):
     python: LockedFile
     # For a wheel's name, the patterns of its files that stay out.
     omitted: Mapping[str, tuple[str, ...]]
+    # The packages that get links under /usr/local/cuda.
+    linked: frozenset[LockedFile]
 
     def identity(self) -> object:
-        files = [(file.sha256, self.omitted.get(file.name)) for file in self.files]
+        files = [(f.sha256, self.omitted.get(f.name), f in self.linked) for f in self.files]
         return [files, astuple(self.prefix), self.python.sha256]
 
     def downloads(self) -> tuple[LockedFile, ...]:
         return self.files
+
+
+@dataclass(frozen=True, eq=False)
+class AmendmentStep(PackagesStep):
+    """The METADATA and RECORD of wheels that require another version of what the stack pins."""
+
+    versions: Mapping[str, str]
+
+    def identity(self) -> object:
+        return [super().identity(), dict(self.versions)]
+
+
+@dataclass(frozen=True, eq=False)
+class BuiltWheelsStep(Step):
+    """Installs the wheel that each step below it built from one of `archives`."""
+
+    archives: tuple[LockedFile, ...]
+    prefix: Prefix
+    # What the wheels' requirements are held against.
+    installed: Mapping[str, str]
+    markers: Mapping[str, str]
+
+    def identity(self) -> object:
+        archives = [archive.sha256 for archive in self.archives]
+        return [archives, astuple(self.prefix), dict(self.installed)]
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,11 +91,13 @@ class ScriptStep(Step):
     tools: tuple[LockedFile, ...]
     # What to tell the user if it fails.
     fix: str
-    # What the script finds beside it: small files by name, and vendors' installers.
+    # What the script finds beside it: small files by name, and installers or a source archive.
     texts: Mapping[str, str] = field(default_factory=dict)
     installers: tuple[LockedFile, ...] = ()
     # Where each of the commands that it runs was written.
     places: tuple[str, ...] = ()
+    # For one that takes all cores and much memory: no two such run at once.
+    is_exclusive: bool = False
 
     def identity(self) -> object:
         return [self.script, dict(self.texts), [file.sha256 for file in self.downloads()]]
@@ -89,7 +118,10 @@ class FilesStep(Step):
 
 @dataclass(frozen=True, eq=False)
 class TextStep(Step):
-    """Small files by their paths. Those that start with `#!` are executable."""
+    """Small files by their paths. Those that start with `#!` are executable.
+
+    The files of the steps below it are in its layer too.
+    """
 
     files: Mapping[str, str]
 

@@ -27,7 +27,7 @@ _offline = click.option("--offline", is_flag=True, help="Use only what is in the
 _locked = click.option("--locked", is_flag=True, help="Refuse a missing or outdated lock.")
 _device = click.option(
     "--device",
-    type=click.Choice(["cpu", "ascend"], case_sensitive=False),
+    type=click.Choice(["cpu", "cuda", "ascend"], case_sensitive=False),
     help="Test on this. By default, on the stack's own device.",
 )
 _runtime = click.option(

@@ -21,6 +21,7 @@ from stackbuild.findings import error
         stack_commands.schema,
         stack_commands.check,
         stack_commands.lock,
+        stack_commands.diff,
         image_commands.build,
         image_commands.render,
         image_commands.verify,

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import json
 import shlex
+from dataclasses import asdict
+from typing import TYPE_CHECKING
 
 import click
 
@@ -11,6 +13,11 @@ from stackbuild.ascend.licence import Consent
 from stackbuild.cli.consent import accept_eula
 from stackbuild.cli.display import shown_progress
 from stackbuild.cli.reporting import Outcome, reports, table
+from stackbuild.fileio import human_size
+
+if TYPE_CHECKING:
+    from stackbuild.build.comparison import PlatformDiff
+    from stackbuild.lock.changes import Change
 
 
 @click.command("list")
@@ -108,9 +115,57 @@ def lock(stack: str, update: tuple[str, ...], check: bool, accept_eula: Consent)
     for platform, part in result.lock.platforms.items():
         counts = f"{len(part.wheels)} wheels, {len(part.conda)} conda packages"
         lines.append(f"  {platform}: {counts}, {len(part.debian.packages)} Debian packages")
+        if cuda := part.cuda:
+            versions = {"CUDA": cuda.version, "cuDNN": cuda.cudnn, "NCCL": cuda.nccl}
+            lines.append("    " + ", ".join(f"{name} {v}" for name, v in versions.items() if v))
     data = {
         "path": str(result.path),
         "changed": result.changed,
         "platforms": [*result.lock.platforms],
     }
     return Outcome("\n".join(lines), data, result.findings)
+
+
+def _change_text(change: Change) -> tuple[str, ...]:
+    sign = "+" if not change.before else "-" if not change.after else "~"
+    versions = " -> ".join(dict.fromkeys(filter(None, (change.before, change.after))))
+    same = " (another file)" if change.before == change.after else ""
+    return f"  {sign}", change.group, change.name, versions + same
+
+
+def _platform_text(part: PlatformDiff) -> str:
+    changes = table([_change_text(change) for change in part.changes]) or "  no package differs"
+    about = "" if part.is_exact else "about "
+    pull = f"  to pull: {about}{human_size(part.pull_bytes)} of {human_size(part.total_bytes)}"
+    layers = table([(f"    {human_size(layer.size)}", layer.title) for layer in part.pulled])
+    return f"{part.platform}\n{changes}\n{pull}\n{layers}".rstrip()
+
+
+@click.command()
+@click.argument("first", metavar="A")
+@click.argument("second", metavar="B")
+@click.option("--platform", metavar="P", help="linux/amd64 or linux/arm64. By default, all.")
+@reports()
+def diff(first: str, second: str, platform: str | None) -> Outcome:
+    """Show what changed from A to B, and what a host that has A must pull.
+
+    Each is a lock, a stack, or an image's archive.
+    """
+    from stackbuild.build.comparison import diff_locks
+
+    result = diff_locks(first, second, platform=platform, progress=shown_progress())
+    inputs = [{"key": key, "before": a, "after": b} for key, (a, b) in result.inputs.items()]
+    lines = [f"{key}: {' -> '.join(map(json.dumps, both))}" for key, both in result.inputs.items()]
+    platforms = [
+        {
+            "platform": part.platform,
+            "changes": [asdict(change) for change in part.changes],
+            "layers": [{"title": layer.title, "size": layer.size} for layer in part.pulled],
+            "pull_bytes": part.pull_bytes,
+            "total_bytes": part.total_bytes,
+            "exact": part.is_exact,
+        }
+        for part in result.platforms
+    ]
+    text = "\n".join([*lines, *map(_platform_text, result.platforms)])
+    return Outcome(text, {"inputs": inputs, "platforms": platforms})

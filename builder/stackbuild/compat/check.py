@@ -21,7 +21,7 @@ from stackbuild.findings import (
 )
 from stackbuild.stack.catalog import known_stacks
 from stackbuild.stack.loader import StackFile, load_stack
-from stackbuild.stack.values import is_local_wheel
+from stackbuild.stack.values import is_local
 
 
 @dataclass(frozen=True)
@@ -104,7 +104,7 @@ def _missing_files(file: StackFile) -> list[Finding]:
     named = [
         (text, file.where("packages", "pip", index))
         for index, text in enumerate(file.stack.packages.pip)
-        if is_local_wheel(text)
+        if is_local(text)
     ]
     named += [
         (copy.source, file.where("files", index, "from"))

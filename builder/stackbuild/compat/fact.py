@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from typing import Annotated
 
 from packaging.specifiers import InvalidSpecifier, SpecifierSet
+from packaging.version import Version
 from pydantic import AfterValidator
 
 from stackbuild.findings import Finding, error, warning
@@ -36,13 +38,23 @@ class Fact(Model):
 
 
 class PackageFact(Fact):
-    """`package` is a framework's name, a wheel's, or `cann`."""
+    """`package` is a framework's name, a wheel's, or one of `cann`, `cudnn` and `nccl`."""
 
     package: PackageName
     versions: Range = ""
 
     def is_about(self, package: str, version: str) -> bool:
         return self.package == package and within(version, self.versions)
+
+
+def example_of(versions: str) -> str:
+    """A version to name for a range such as >=1.10.0,<=1.10.1: its lowest final release."""
+    bounds = sorted(Version(bound.version.removesuffix(".*")) for bound in SpecifierSet(versions))
+    return str(next((b for b in bounds if not b.is_prerelease), bounds[-1])) if bounds else "any"
+
+
+def either(names: Iterable[str]) -> str:
+    return " or ".join(dict.fromkeys(names))
 
 
 def python_series_in(versions: str) -> str:

@@ -8,15 +8,19 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Literal
 
+from pydantic import Field
+
 from stackbuild.ascend.facts import Cann, Chip, ChipLimit
 from stackbuild.compat.fact import Fact, PackageFact, PackageName, Range
+from stackbuild.cuda.facts import Cards, CudaBuild, CudaFramework, Toolkit
 from stackbuild.stack import values
+from stackbuild.stack.model import Framework
 from stackbuild.stack.validation import Model, validate
 from stackbuild.stack.yaml_reader import read_document
 
 DATA = Path(__file__).with_name("data")
 
-Device = Literal["cpu", "ascend"]
+Device = Literal["cpu", "ascend", "cuda"]
 
 
 class FrameworkFact(Fact):
@@ -31,6 +35,7 @@ class FrameworkFact(Fact):
 
 class Release(PackageFact):
     python: Range
+    glibc: Range = ""
     # The CANN that it was released with, and the internal numbers that its own check accepts.
     cann: values.CannName | None = None
     accepts: tuple[str, ...] = ()
@@ -38,6 +43,7 @@ class Release(PackageFact):
 
 class Conditional(PackageFact):
     device: Device | None = None
+    cuda: Range = ""
     # Other wheels that must, or must not, be in the lock.
     beside: PackageName | None = None
     unless: PackageName | None = None
@@ -65,7 +71,7 @@ class Supply(Conditional):
     """Where a framework's wheel comes from, if not from the index under its usual name."""
 
     distribution: PackageName | None = None
-    # With {version}, {machine} and {tag}. `requires` stands in for the wheel's metadata.
+    # With {version}, {machine}, {tag} and {cuda}. `requires` stands in for the wheel's metadata.
     url: str | None = None
     requires: tuple[values.PipRequirement, ...] = ()
 
@@ -75,6 +81,24 @@ class Pairing(PackageFact):
 
     framework: str
     needs: Range
+
+
+class Flaw(PackageFact):
+    """A release that is known to be bad, perhaps only for cards of some capabilities."""
+
+    why: str
+    fix: str
+    cards: Range = ""
+    # A release that is passed over where nothing pins it.
+    avoid: str | None = None
+
+
+class BuildNeed(PackageFact):
+    """What a source build needs, and its package or its backend does not declare."""
+
+    pip: tuple[values.PipRequirement, ...] = ()
+    # {families} stands for the generations of the cards, such as 80;90.
+    env: dict[values.VariableName, str] = Field({})
 
 
 class Base(Fact):
@@ -97,10 +121,16 @@ class Facts(Model):
     omissions: tuple[Omission, ...] = ()
     supplies: tuple[Supply, ...] = ()
     pairings: tuple[Pairing, ...] = ()
+    flaws: tuple[Flaw, ...] = ()
+    build_needs: tuple[BuildNeed, ...] = ()
     bases: tuple[Base, ...] = ()
     cann: tuple[Cann, ...] = ()
     chips: tuple[Chip, ...] = ()
     chip_limits: tuple[ChipLimit, ...] = ()
+    cuda_frameworks: tuple[CudaFramework, ...] = ()
+    cuda_builds: tuple[CudaBuild, ...] = ()
+    cuda_toolkits: tuple[Toolkit, ...] = ()
+    cards: tuple[Cards, ...] = ()
 
     def framework_names(self) -> dict[str, str]:
         """Each accepted spelling, and the name that it stands for."""
@@ -108,6 +138,9 @@ class Facts(Model):
 
     def framework(self, name: str) -> FrameworkFact:
         return next(fact for fact in self.frameworks if fact.name == name)
+
+    def title(self, framework: Framework) -> str:
+        return f"{self.framework(framework.name).title} {framework.version}"
 
     def release(self, package: str, version: str) -> Release | None:
         return next((row for row in self.releases if row.is_about(package, version)), None)

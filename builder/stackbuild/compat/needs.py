@@ -11,10 +11,12 @@ from packaging.utils import canonicalize_name
 
 from stackbuild.ascend.choice import choose_ascend
 from stackbuild.compat.fact import within
-from stackbuild.compat.facts import Conditional, Facts, Supply
+from stackbuild.compat.facts import BuildNeed, Conditional, Facts, Supply
+from stackbuild.cuda.choice import choose_cuda
+from stackbuild.cuda.image import debian_packages
 from stackbuild.stack.model import Stack
 from stackbuild.stack.profiles import PROFILES
-from stackbuild.stack.values import project_of
+from stackbuild.store.locked_file import LockedFile
 
 C = TypeVar("C", bound=Conditional)
 
@@ -35,8 +37,10 @@ def contradicts(requirement: Requirement, constraint: str) -> bool:
 
 
 def versions_in(stack: Stack, facts: Facts, wheels: Mapping[str, str]) -> dict[str, str]:
-    """What facts can be about: the wheels, as far as they are known, the framework and CANN."""
+    """What facts can be about: the wheels, as far as they are known, the framework, CANN, CUDA."""
     versions = {**wheels, stack.framework.name: stack.framework.version}
+    if (cuda := choose_cuda(stack, facts)) and cuda.version:
+        versions.setdefault("cuda", cuda.version)
     if ascend := choose_ascend(stack, facts):
         versions["cann"] = ascend.order
     return versions
@@ -46,19 +50,14 @@ def applying(rows: Iterable[C], stack: Stack, versions: Mapping[str, str]) -> It
     for row in rows:
         is_about = row.package in versions and within(versions[row.package], row.versions)
         is_beside = row.beside is None or row.beside in versions
-        if (
-            is_about
-            and is_beside
-            and row.unless not in versions
-            and row.device in (None, stack.device)
-        ):
+        is_for_cuda = not row.cuda or ("cuda" in versions and within(versions["cuda"], row.cuda))
+        is_for_device = row.device in (None, stack.device) and is_for_cuda
+        if is_about and is_beside and is_for_device and row.unless not in versions:
             yield row
 
 
 def supply_of(stack: Stack, facts: Facts) -> Supply | None:
-    return next(
-        applying(facts.supplies, stack, {stack.framework.name: stack.framework.version}), None
-    )
+    return next(applying(facts.supplies, stack, versions_in(stack, facts, {})), None)
 
 
 def distribution_of(stack: Stack, facts: Facts) -> str:
@@ -67,29 +66,40 @@ def distribution_of(stack: Stack, facts: Facts) -> str:
 
 
 def omitted_paths(
-    stack: Stack, facts: Facts, wheels: Mapping[str, str]
+    stack: Stack,
+    facts: Facts,
+    wheels: Mapping[str, str],
+    conda: Iterable[LockedFile],
+    cuda: str | None,
 ) -> dict[str, tuple[str, ...]]:
     """For each wheel that is trimmed, the patterns of the files to leave out."""
+    versions = dict(wheels)
+    if cuda:
+        versions |= {"cuda": cuda} | {one.name: one.version for one in conda if one.name == "nccl"}
     omitted: dict[str, tuple[str, ...]] = {}
-    for row in applying(facts.omissions, stack, wheels):
+    for row in applying(facts.omissions, stack, versions):
         if stack.slim or not row.optional:
-            omitted[row.package] = (*omitted.get(row.package, ()), *row.paths)
+            omitted[row.package] = tuple(dict.fromkeys((*omitted.get(row.package, ()), *row.paths)))
     return omitted
+
+
+def build_needs_of(facts: Facts, versions: Mapping[str, str]) -> list[BuildNeed]:
+    """`versions` has the package that is built, and those that it is built with."""
+    rows = (row for row in facts.build_needs if row.package in versions)
+    return [row for row in rows if within(versions[row.package], row.versions)]
 
 
 def wanted_by(stack: Stack, facts: Facts, wheels: Mapping[str, str] | None = None) -> Wanted:
     """`wheels` holds the resolved versions, once they are known, which may add needs."""
     framework = stack.framework
     needs = list(applying(facts.needs, stack, versions_in(stack, facts, wheels or {})))
-    named = set(map(project_of, stack.packages.pip))
     bounds = [need.constrain for need in needs if need.constrain]
-    bounds += [
-        row.package + row.versions
+    fitting = [
+        row
         for row in facts.pairings
-        if row.package in named
-        and row.framework == framework.name
-        and within(framework.version, row.needs)
+        if row.framework == framework.name and within(framework.version, row.needs)
     ]
+    bounds += {row.package: row.package + row.versions for row in reversed(fitting)}.values()
     # A stack's own pin outranks a constraint; `check` has already judged the pair.
     pins = [requirement for _, requirement in stack.packages.requirements()]
     constraints = [bound for bound in bounds if not any(contradicts(pin, bound) for pin in pins)]
@@ -98,7 +108,7 @@ def wanted_by(stack: Stack, facts: Facts, wheels: Mapping[str, str] | None = Non
     pip += PROFILES[stack.profile].pip
     if ascend := choose_ascend(stack, facts):
         pip += ascend.requirements
-    apt = [*facts.base(stack.base).packages, *stack.packages.apt]
+    apt = [*facts.base(stack.base).packages, *stack.packages.apt, *debian_packages(stack)]
     return Wanted(
         pip=tuple(dict.fromkeys(pip + [name for need in needs for name in need.pip])),
         constraints=tuple(constraints),

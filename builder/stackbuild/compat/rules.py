@@ -8,9 +8,11 @@ from collections.abc import Iterator
 from packaging.specifiers import SpecifierSet
 
 from stackbuild.ascend.rules import judge_ascend
-from stackbuild.compat.fact import misfit, python_series_in, within
+from stackbuild.compat.fact import either, misfit, python_series_in, within
 from stackbuild.compat.facts import Facts
+from stackbuild.compat.flaws import flaws_of
 from stackbuild.compat.needs import applying, contradicts, distribution_of, versions_in
+from stackbuild.cuda.rules import judge_cuda
 from stackbuild.findings import Finding, error, note, warning
 from stackbuild.stack.loader import StackFile
 from stackbuild.stack.profiles import PROFILES
@@ -25,7 +27,10 @@ _NEEDING_A_NETWORK = {
 def judge(file: StackFile, facts: Facts) -> list[Finding]:
     rules = (
         _python_fits,
+        _glibc_fits,
+        _release_is_sound,
         judge_ascend,
+        judge_cuda,
         _framework_is_pinned_once,
         _needs_are_met,
         _libraries_fit,
@@ -34,12 +39,7 @@ def judge(file: StackFile, facts: Facts) -> list[Finding]:
         _env_is_text,
         _commands_can_work,
     )
-    return [finding for rule in rules for finding in rule(file, facts)]
-
-
-def _title(file: StackFile, facts: Facts) -> str:
-    framework = file.stack.framework
-    return f"{facts.framework(framework.name).title} {framework.version}"
+    return list(dict.fromkeys(finding for rule in rules for finding in rule(file, facts)))
 
 
 def _python_fits(file: StackFile, facts: Facts) -> Iterator[Finding]:
@@ -48,7 +48,7 @@ def _python_fits(file: StackFile, facts: Facts) -> Iterator[Finding]:
     if release is None:
         yield warning(
             "unknown-release",
-            f"the tables do not know {_title(file, facts)}, so its pins are not checked",
+            f"the tables do not know {facts.title(stack.framework)}, so its pins are not checked",
             "check the version; if it is right, `stackbuild lock` goes by the wheel's own metadata",
             file.where("framework", "version"),
         )
@@ -56,10 +56,27 @@ def _python_fits(file: StackFile, facts: Facts) -> Iterator[Finding]:
         yield misfit(
             release.confirmed,
             "python-mismatch",
-            f"{_title(file, facts)} has no build for Python {stack.python}",
+            f"{facts.title(file.stack.framework)} has no build for Python {stack.python}",
             f"set python to one of: {python_series_in(release.python)}",
             file.own_place(("python",), ("framework", "version")),
         )
+
+
+def _glibc_fits(file: StackFile, facts: Facts) -> Iterator[Finding]:
+    stack, base = file.stack, facts.base(file.stack.base)
+    release = facts.release(stack.framework.name, stack.framework.version)
+    if release and not within(base.glibc, release.glibc):
+        message = f"{facts.title(stack.framework)} needs glibc{release.glibc}, "
+        message += f"and {base.name} has {base.glibc}"
+        fitting = either(other.name for other in facts.bases if within(other.glibc, release.glibc))
+        fix = f"set base to {fitting}" if fitting else "use an earlier release of the framework"
+        where = file.own_place(("base",), ("framework", "version"))
+        yield misfit(release.confirmed, "glibc-mismatch", message, fix, where)
+
+
+def _release_is_sound(file: StackFile, facts: Facts) -> Iterator[Finding]:
+    framework = file.stack.framework
+    return flaws_of(file, facts, {framework.name: framework.version})
 
 
 def _framework_is_pinned_once(file: StackFile, facts: Facts) -> Iterator[Finding]:
@@ -78,7 +95,11 @@ def _framework_is_pinned_once(file: StackFile, facts: Facts) -> Iterator[Finding
 def _needs_are_met(file: StackFile, facts: Facts) -> Iterator[Finding]:
     stack = file.stack
     for need in applying(facts.needs, stack, versions_in(stack, facts, {})):
-        needer = _title(file, facts) if need.package == stack.framework.name else "this CANN"
+        needer = (
+            facts.title(file.stack.framework)
+            if need.package == stack.framework.name
+            else "this CANN"
+        )
         for index, requirement in stack.packages.requirements():
             if need.constrain and contradicts(requirement, need.constrain):
                 yield misfit(
@@ -92,7 +113,7 @@ def _needs_are_met(file: StackFile, facts: Facts) -> Iterator[Finding]:
 
 
 def _libraries_fit(file: StackFile, facts: Facts) -> Iterator[Finding]:
-    framework, title = file.stack.framework, _title(file, facts)
+    framework, title = file.stack.framework, facts.title(file.stack.framework)
     for package in dict.fromkeys(row.package for row in facts.pairings):
         rows = [r for r in facts.pairings if r.package == package and r.framework == framework.name]
         fitting = [row for row in rows if within(framework.version, row.needs)]

@@ -8,10 +8,13 @@ from dataclasses import replace
 from stackbuild.findings import Finding, nearest, warning
 from stackbuild.stack.loader import StackFile
 
-# These are found only by a build, so `check` cannot tell whether their waiver is used.
-_FOUND_LATER = ("cann-not-as-pinned", "cann-unverified", "cann-wheel-missing", "image-too-large")
+# These are found only by `lock` or a build, so `check` cannot tell whether their waiver is used.
+_FOUND_LATER = (
+    *("cann-not-as-pinned", "cann-unverified", "cann-wheel-missing", "image-too-large"),
+    *("built-from-source", "file-conflict", "two-providers"),
+)
 # With these there is nothing that could be built.
-_UNWAIVABLE = ("cann-needed", "pin-conflict", "unsupported-device")
+_UNWAIVABLE = ("cann-needed", "no-nvcc", "pin-conflict", "unsupported-device")
 
 
 def with_waivers(findings: Iterable[Finding], waivers: Mapping[str, str]) -> Iterator[Finding]:

@@ -72,6 +72,11 @@ class CondaResolver:
             fix = "correct or loosen `python` and `packages.conda`, or drop that platform"
             raise Fault(error("unresolvable", message, fix, where, str(cause).strip())) from cause
 
+    def versions(self, name: str, platform: Platform) -> list[str]:
+        """Oldest first."""
+        records = self._index(platform.conda_subdir).load_records(name)
+        return list(dict.fromkeys(map(str, sorted(record.version for record in records))))
+
     def _index(self, subdir: str) -> rattler.SparseRepoData:
         if subdir not in self._indexes:
             workspace = self._workspace

@@ -6,14 +6,16 @@ from typing import Any
 
 from stackbuild.ascend.choice import choose_ascend
 from stackbuild.compat.check import Checked
-from stackbuild.fileio import sha256_of_file, sha256_of_json
+from stackbuild.fileio import sha256_of_json
 from stackbuild.lock.lockfile import Lock
 from stackbuild.stack.profiles import PROFILES
-from stackbuild.stack.values import is_local_wheel
+from stackbuild.stack.validation import Model
+from stackbuild.stack.values import is_local
 from stackbuild.stack.yaml_reader import read_document
+from stackbuild.store.folders import sha256_of_local
 
 # The inputs that each part of a lock follows from. Wheels can bring needs for Debian's packages.
-_EVERYWHERE = ("base", "framework", "cann", "facts")
+_EVERYWHERE = ("base", "framework", "cann", "cuda", "facts", "source_builds")
 INPUTS_OF_PART = {
     "python": (*_EVERYWHERE, "python", "profile", "as_of", "pip", "local_wheels", "conda"),
     "debian": (*_EVERYWHERE, "security_updates", "apt"),
@@ -33,7 +35,7 @@ def inputs_of(checked: Checked) -> dict[str, Any]:
             key: options[key] for key in ("kernels", "nnal", "installers") if key in options
         }
         installers["chip"] = choice.chip
-    local_wheels = sorted(filter(is_local_wheel, stack.packages.pip))
+    local_wheels = sorted(filter(is_local, stack.packages.pip))
     inputs = {
         "base": stack.base,
         "security_updates": stack.security_updates and has_updates,
@@ -41,15 +43,21 @@ def inputs_of(checked: Checked) -> dict[str, Any]:
         "framework": f"{stack.framework.name} {stack.framework.version}",
         "cann": choice and choice.cann,
         "installers": installers,
+        "cuda": stack.cuda and {"version": "default", **_set_in(stack.cuda, "gpus", "driver")},
+        "source_builds": _set_in(stack.source_builds, "env"),
         "profile": PROFILES[stack.profile].pip and stack.profile,
         "facts": [sha256_of_json(read_document(file.folder / name).data) for name in stack.facts],
         "as_of": stack.as_of,
         "pip": sorted(set(stack.packages.pip)),
-        "local_wheels": {path: sha256_of_file(file.folder / path) for path in local_wheels},
+        "local_wheels": {path: sha256_of_local(file.folder / path) for path in local_wheels},
         "conda": sorted(set(stack.packages.conda)),
         "apt": sorted(set(stack.packages.apt)),
     }
     return {key: value for key, value in inputs.items() if value}
+
+
+def _set_in(section: Model, *left_out: str) -> dict[str, Any]:
+    return section.model_dump(mode="json", exclude=set(left_out), exclude_defaults=True)
 
 
 def changed_inputs(lock: Lock, inputs: dict[str, Any]) -> list[str]:

@@ -4,17 +4,18 @@ from __future__ import annotations
 
 import json
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 from packaging.utils import canonicalize_name
 from pydantic import Field, ValidationError, model_validator
 
 from stackbuild.findings import BadInput, error
-from stackbuild.stack import values
+from stackbuild.stack import cuda_values, values
 from stackbuild.stack.validation import Model
 from stackbuild.store.locked_file import LockedFile
 
-LOCK_FORMAT = 1
+# Format 2 adds `cuda`, `sources` and `toolchain`. A lock without them is still written as 1.
+LOCK_FORMATS = (1, 2)
 MAX_BYTES = 16 << 20
 
 
@@ -31,12 +32,50 @@ class DebianLock(Model):
     tools: tuple[LockedFile, ...]
 
 
+class Override(Model):
+    """A pin that took the place of the version that other packages ask for."""
+
+    package: values.Line
+    version: values.ExactVersion
+    replaces: str
+    # The wheels whose installed requirement is amended.
+    required_by: tuple[str, ...] = ()
+
+
+class CudaLock(Model):
+    version: cuda_values.CudaVersion
+    # None where the framework holds its own, and does not say which.
+    cudnn: str | None = None
+    nccl: str | None = None
+    # For each library, the one package that has it.
+    providers: dict[str, str]
+    overrides: tuple[Override, ...] = ()
+
+
+class SourceBuild(Model):
+    archive: LockedFile
+    # What it has to compile.
+    languages: tuple[Literal["c", "cuda"], ...] = ()
+    # All that is installed while it is built.
+    wheels: tuple[LockedFile, ...]
+
+
+class Toolchain(Model):
+    """For source builds, and not for the image: a base with compilers, and nvcc."""
+
+    debian: DebianLock | None = None
+    conda: tuple[LockedFile, ...] = ()
+
+
 class PlatformLock(Model):
     debian: DebianLock
     conda: tuple[LockedFile, ...]
     wheels: tuple[LockedFile, ...]
     # CANN's installers, in the order in which they run.
     cann: tuple[LockedFile, ...] | None = None
+    cuda: CudaLock | None = None
+    sources: tuple[SourceBuild, ...] | None = None
+    toolchain: Toolchain | None = None
 
     @model_validator(mode="after")
     def _is_whole(self) -> PlatformLock:
@@ -46,6 +85,8 @@ class PlatformLock(Model):
             (self.debian.tools, "libfakeroot"),
             (self.conda, "python"),
             (self.wheels, "pip"),
+            *((source.wheels, "pip") for source in self.sources or ()),
+            *((self.wheels, name) for name in self.amended_wheels),
         ):
             if not any(file.name == name for file in group):
                 raise ValueError(f"{name} is missing")
@@ -56,15 +97,45 @@ class PlatformLock(Model):
         return next(file for file in self.conda if file.name == "python")
 
     @property
+    def archives(self) -> tuple[LockedFile, ...]:
+        return tuple(source.archive for source in self.sources or ())
+
+    @property
     def wheel_versions(self) -> dict[str, str]:
-        return {canonicalize_name(file.name): file.version for file in self.wheels}
+        """Of those that are built from source too."""
+        return {canonicalize_name(f.name): f.version for f in (*self.wheels, *self.archives)}
+
+    @property
+    def amended_wheels(self) -> list[str]:
+        overrides = self.cuda.overrides if self.cuda else ()
+        return sorted({name for override in overrides for name in override.required_by})
+
+    @property
+    def groups(self) -> dict[str, tuple[LockedFile, ...]]:
+        """All files, by where they come from and what they are for."""
+        toolchain = self.toolchain or Toolchain()
+        tools = [wheel for source in self.sources or () for wheel in source.wheels]
+        tools += [*toolchain.conda, *(toolchain.debian.packages if toolchain.debian else ())]
+        installed = {*self.wheels, *self.debian.packages}
+        return {
+            "pip": (*self.wheels, *self.archives),
+            "conda": self.conda,
+            "debian": self.debian.packages,
+            "cann": self.cann or (),
+            "build": tuple(dict.fromkeys(file for file in tools if file not in installed)),
+        }
 
 
 class Lock(Model):
-    format: int = LOCK_FORMAT
+    format: int = 1
     # The parts of the stack that were resolved. The lock is outdated when they change.
     inputs: dict[str, Any]
     platforms: Annotated[dict[values.PlatformName, PlatformLock], Field(min_length=1)]
+
+    @classmethod
+    def of(cls, inputs: dict[str, Any], platforms: dict[str, PlatformLock]) -> Lock:
+        is_second = any(part.cuda or part.sources for part in platforms.values())
+        return cls(format=2 if is_second else 1, inputs=inputs, platforms=platforms)
 
     def as_bytes(self) -> bytes:
         return (one_file_per_line(self.model_dump(mode="json", exclude_none=True)) + "\n").encode()
@@ -79,7 +150,8 @@ def one_file_per_line(value: object, indent: str = "") -> str:
         ]
         return "{\n" + ",\n".join(rows) + f"\n{indent}}}"
     if isinstance(value, list) and value and isinstance(value[0], dict):
-        return "[\n" + ",\n".join(inner + json.dumps(item) for item in value) + f"\n{indent}]"
+        rows = [inner + one_file_per_line(item, inner) for item in value]
+        return "[\n" + ",\n".join(rows) + f"\n{indent}]"
     return json.dumps(value)
 
 
@@ -105,8 +177,8 @@ def parse_lock(content: bytes, name: str) -> Lock:
     number = data.get("format") if isinstance(data, dict) else None
     if not isinstance(number, int):
         raise damaged("it has no format number")
-    if number != LOCK_FORMAT:
-        message = f"the lock has format {number}, and this release reads format {LOCK_FORMAT}"
+    if number not in LOCK_FORMATS:
+        message = f"the lock has format {number}, and this release reads up to {LOCK_FORMATS[-1]}"
         raise BadInput(error("bad-lock", message, "upgrade stackbuild", name))
     try:
         return Lock.model_validate(data)

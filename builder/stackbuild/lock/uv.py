@@ -8,15 +8,18 @@ import re
 import subprocess
 import sys
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
+from packaging.specifiers import InvalidSpecifier, SpecifierSet
 from packaging.utils import canonicalize_name
 from uv import find_uv_bin
 
 from stackbuild.findings import Fault, Finding, StackbuildError, Unavailable, disk_full, error
 from stackbuild.lock.failures import index_unreachable
-from stackbuild.platforms import Platform
+from stackbuild.lock.target import Target
 from stackbuild.stack.values import project_of
 from stackbuild.store.clients import parse_toml
 from stackbuild.store.http import FetchFailed
@@ -27,48 +30,45 @@ _NO_WHEEL = re.compile(r"no usable wheels|no wheels with|Wheels are required", r
 
 
 @dataclass(frozen=True)
-class Target:
-    """The Python that wheels are for."""
-
-    platform: Platform
-    python: str
-    glibc: str
-
-    @property
-    def tags(self) -> tuple[str, str]:
-        """Of its interpreter and of its ABI."""
-        major, minor = self.python.split(".")[:2]
-        return f"cp{major}{minor}", f"cp{major}{minor}{'m' if minor == '7' else ''}"
+class Request:
+    requirements: Sequence[str]
+    constraints: Sequence[str]
+    # These replace whatever any package requires of the same name.
+    overrides: Sequence[str]
+    # Kept wherever the requirements allow.
+    pins: Mapping[str, str]
+    as_of: str | None
+    # Replaces `as_of` for some packages.
+    later_days: Mapping[str, str]
+    # A folder of further wheels.
+    extra_wheels: Path
 
 
 class NoWheel(Fault):
-    def __init__(self, project: str, finding: Finding) -> None:
+    def __init__(self, project: str, versions: SpecifierSet, finding: Finding) -> None:
+        """`versions` are those that were needed."""
         super().__init__(finding)
         self.project = project
+        self.versions = versions
 
 
 def resolve(
-    workspace: Workspace,
-    target: Target,
-    requirements: Sequence[str],
-    constraints: Sequence[str],
-    pins: Mapping[str, str],
-    as_of: str | None,
-    later_days: Mapping[str, str],
-    locate: Callable[[str], str],
+    workspace: Workspace, target: Target, request: Request, locate: Callable[[str], str]
 ) -> list[dict[str, Any]]:
-    """The `packages` of a pylock.toml. `pins` are kept wherever the requirements allow.
+    """The `packages` of a pylock.toml.
 
-    `later_days` replaces `as_of` for some packages. `locate` is given uv's complaint, and
-    says which line of the stack it is about.
+    `locate` is given uv's complaint, and says which line of the stack it is about.
     """
+    constraints, as_of = request.constraints, request.as_of
     with workspace.cache.scratch() as scratch:
-        (scratch / "requirements.txt").write_text("\n".join(requirements), "utf-8")
+        (scratch / "requirements.txt").write_text("\n".join(request.requirements), "utf-8")
         (scratch / "constraints.txt").write_text("\n".join(constraints), "utf-8")
+        (scratch / "overrides.txt").write_text("\n".join(request.overrides), "utf-8")
         # uv prefers the versions that its output file already holds.
-        (scratch / "pylock.toml").write_text(_pylock_of(pins), "utf-8")
+        (scratch / "pylock.toml").write_text(_pylock_of(request.pins), "utf-8")
         command = [find_uv_bin(), "pip", "compile", "requirements.txt", "--no-config"]
-        command += ["--constraints=constraints.txt", "--output-file=pylock.toml"]
+        command += ["--constraints=constraints.txt", "--overrides=overrides.txt"]
+        command += ["--output-file=pylock.toml"]
         command += [f"--python={sys.executable}", f"--python-version={target.python}"]
         manylinux = f"manylinux_{target.glibc.replace('.', '_')}"
         command += [f"--python-platform={target.platform.machine}-{manylinux}"]
@@ -76,9 +76,9 @@ def resolve(
         command += ["--color=never", "--no-progress", "--refresh"]
         if as_of:
             command.append(f"--exclude-newer={as_of}{_END_OF_DAY}")
-        for name, day in later_days.items():
+        for name, day in request.later_days.items():
             command.append(f"--exclude-newer-package={name}={day}{_END_OF_DAY}")
-        index_options, environment = _index_settings(workspace)
+        index_options, environment = _index_settings(workspace, request.extra_wheels)
         result = subprocess.run(
             command + index_options,
             cwd=scratch,
@@ -100,7 +100,7 @@ def _pylock_of(pins: Mapping[str, str]) -> str:
     return "\n".join(lines if pins else [*lines, "packages = []"])
 
 
-def _index_settings(workspace: Workspace) -> tuple[list[str], dict[str, str]]:
+def _index_settings(workspace: Workspace, extra_wheels: Path) -> tuple[list[str], dict[str, str]]:
     """Addresses go into variables, since other users can read a command line."""
     sources, http = workspace.sources, workspace.http
     environment = {
@@ -119,8 +119,9 @@ def _index_settings(workspace: Workspace) -> tuple[list[str], dict[str, str]]:
         # The further indexes come from pip's settings, so they get pip's meaning.
         options.append("--index-strategy=unsafe-best-match")
     else:
-        environment["UV_FIND_LINKS"] = ",".join(sources.pip_folders)
         options.append("--no-index")
+    folders = [] if sources.pip_indexes else sources.pip_folders
+    environment["UV_FIND_LINKS"] = ",".join([*folders, extra_wheels.as_uri()])
     if http.offline:
         options.append("--offline")
     return options, {name: value for name, value in environment.items() if value}
@@ -145,7 +146,12 @@ def _explain(
             "choose a version that has one, or build it with `pip wheel` "
             "and put the path of the .whl file in packages.pip"
         )
-        return NoWheel(named[1] if named else "", error("no-wheel", message, fix, where, detail))
+        project = named[1] if named else ""
+        return NoWheel(
+            project,
+            _needed_versions(project, words),
+            error("no-wheel", message, fix, where, detail),
+        )
     undated = {
         canonicalize_name(n) for n in re.findall(r"`([\w.]+)-\S+ is missing an upload", words)
     }
@@ -161,6 +167,17 @@ def _explain(
         fix = "set as_of to a later day: what fits was published after it"
     message = f"the Python packages cannot be resolved for {goal}"
     return Fault(error("unresolvable", message, fix, where, detail))
+
+
+def _needed_versions(project: str, complaint: str) -> SpecifierSet:
+    """From "you require a>=1" or "b depends on a==2.*". Where several differ, the first counts."""
+    name = rf"{re.escape(project)}(?:\[[\w,.-]*\])?(?:\{{[^}}]*\}})?"
+    bounds = r"((?:[<>=!~]=?[\w.*+!]*[\w*],?)*)(?![\w-])"
+    for text in re.findall(rf"(?:you require|depends? on|and) {name}{bounds}(?! ha)", complaint):
+        with suppress(InvalidSpecifier):
+            if text:
+                return SpecifierSet(text)
+    return SpecifierSet()
 
 
 def _index_trouble(workspace: Workspace) -> str | None:

@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-import zipfile
-from pathlib import Path
-
-from stackbuild.compat.facts import Supply, vendor_hashes
+from stackbuild.compat.facts import Facts, vendor_hashes
+from stackbuild.compat.needs import distribution_of, supply_of, versions_in
 from stackbuild.fileio import sha256_of_file
 from stackbuild.findings import Unavailable, error
-from stackbuild.lock.uv import Target
+from stackbuild.lock.stand_ins import metadata_of
+from stackbuild.lock.target import Target
+from stackbuild.stack.model import Stack
 from stackbuild.store.http import FetchFailed
 from stackbuild.store.locked_file import LockedFile
 from stackbuild.store.sources import find_in
@@ -16,24 +16,17 @@ from stackbuild.store.unhashed import take_in
 from stackbuild.store.workspace import Workspace
 
 
-def write_stand_in(folder: Path, name: str, version: str, supply: Supply) -> Path:
-    """A wheel with nothing but requirements, for the resolver to read."""
-    stem = f"{name.replace('-', '_')}-{version}"
-    lines = ["Metadata-Version: 2.1", f"Name: {name}", f"Version: {version}"]
-    lines += [f"Requires-Dist: {requirement}" for requirement in supply.requires]
-    path = folder / f"{stem}-py3-none-any.whl"
-    with zipfile.ZipFile(path, "w") as archive:
-        archive.writestr(f"{stem}.dist-info/METADATA", "\n".join(lines) + "\n")
-        archive.writestr(f"{stem}.dist-info/WHEEL", "Wheel-Version: 1.0\nTag: py3-none-any\n")
-        archive.writestr(f"{stem}.dist-info/RECORD", "")
-    return path
-
-
-def lock_vendor_wheel(
-    workspace: Workspace, name: str, version: str, pattern: str, target: Target
-) -> LockedFile:
+def vendor_wheel(
+    workspace: Workspace, stack: Stack, facts: Facts, target: Target
+) -> tuple[LockedFile, str] | None:
+    """The locked wheel and its metadata, if the tables give a URL for the stack's framework."""
+    supply = supply_of(stack, facts)
+    if supply is None or supply.url is None:
+        return None
+    name, version = distribution_of(stack, facts), stack.framework.version
     fields = {"version": version, "machine": target.platform.machine, "tag": "-".join(target.tags)}
-    url = pattern
+    fields["cuda"] = versions_in(stack, facts, {}).get("cuda", "")
+    url = supply.url
     for field, value in fields.items():
         url = url.replace(f"{{{field}}}", value)
     filename, folder = url.rpartition("/")[2], workspace.sources.vendor_folder
@@ -49,4 +42,5 @@ def lock_vendor_wheel(
             fix = f"download it elsewhere, and put it in {folder}"
             finding = error("vendor-file-missing", f"{filename} is needed", fix, detail=detail)
             raise Unavailable(finding) from failure
-    return LockedFile(name=name, version=version, source="url", file=url, sha256=sha256, size=size)
+    wheel = LockedFile(name=name, version=version, source="url", file=url, sha256=sha256, size=size)
+    return wheel, metadata_of(name, version, supply.requires)

@@ -34,6 +34,14 @@ class Wheel:
         self._omitted = omitted
         self._prefix = prefix
 
+    def metadata(self) -> tuple[str, bytes]:
+        """The path of METADATA in the wheel, and its content."""
+        with zipfile.ZipFile(self._path) as archive:
+            name = f"{_dist_info(archive)}/METADATA"
+            if name not in archive.namelist():
+                raise BadArchive("it has no METADATA")
+            return name, archive.read(name)
+
     def modules(self) -> Iterator[tuple[str, bytes]]:
         with zipfile.ZipFile(self._path) as archive:
             for path, member in self._members(archive, _dist_info(archive)).items():
@@ -62,7 +70,7 @@ class Wheel:
                 record[path] = (known_hashes.get(member.filename, ""), str(member.file_size))
                 yield self._entry(archive, member, path)
             for entry in made.values():
-                record[entry.path] = (_record_hash(entry.read()), str(entry.size))
+                record[entry.path] = (record_hash(entry.read()), str(entry.size))
                 yield entry
         for entry in prefix.bytecode_entries(bytecode):
             record[entry.path] = ("", "")
@@ -165,7 +173,7 @@ def _recorded_hashes(archive: zipfile.ZipFile, dist_info: str) -> dict[str, str]
         raise BadArchive("its RECORD is missing or not valid") from cause
 
 
-def _record_hash(content: bytes) -> str:
+def record_hash(content: bytes) -> str:
     digest = base64.urlsafe_b64encode(hashlib.sha256(content).digest())
     return "sha256=" + digest.rstrip(b"=").decode()
 

@@ -90,7 +90,7 @@ def require_device(device: str) -> None:
     if device != "cpu":
         message = f"the image is for {device}, and `test` can give it only the CPU"
         fix = (
-            "on the device, run `stackbuild-smoke` inside the image (see docs/ascend.md); "
+            "on the device, run `stackbuild-smoke` inside the image; "
             "--device cpu tests what a CPU can"
         )
         raise Unavailable(error("no-device", message, fix))

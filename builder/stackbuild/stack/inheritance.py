@@ -10,12 +10,13 @@ from typing import Any
 from stackbuild import resources
 from stackbuild.findings import BadInput, error
 from stackbuild.stack.catalog import SUFFIXES, is_shipped, known_stacks, unknown_stack
-from stackbuild.stack.values import is_local_wheel, project_of
+from stackbuild.stack.values import is_local, project_of
 from stackbuild.stack.yaml_reader import Document, KeyPath, read_document
 
 MAX_ANCESTORS = 10
 
 _APPENDED = {("packages", "pip"), ("packages", "conda"), ("packages", "apt")}
+_APPENDED |= {("source_builds", "pip"), ("source_builds", "apt")}
 _APPENDED_AT_TOP = {("files",), ("run",), ("facts",)}
 _REPLACED_WHOLE = {("user",)}
 
@@ -41,6 +42,10 @@ def read_with_ancestors(path: Path, heirs: tuple[Path, ...] = ()) -> tuple[Docum
         own_only.append("security_updates")
     for key in own_only:
         parent.data.pop(key, None)
+    for stack in (parent, document):
+        # `cuda: 12.8` changes the version, and keeps the parent's cards.
+        if isinstance(stack.data.get("cuda"), str) and stack.data["cuda"][-1:].isdigit():
+            stack.data["cuda"] = {"version": stack.data["cuda"]}
     _rebase_paths(parent.data, parent_path.parent, path.parent)
     merged = Document(document.name, problems=parent.problems + document.problems)
     merged.data = _Merge(merged, parent, document).value(parent.data, document.data, ())
@@ -65,7 +70,9 @@ def _rebase_paths(data: dict[str, Any], old: Path, new: Path) -> None:
     for holder, key in list(_path_slots(data)):
         text = holder[key]
         if isinstance(text, str) and "://" not in text and not os.path.isabs(text):
-            holder[key] = os.path.relpath(old.resolve() / text, new.resolve())
+            moved = os.path.relpath(old.resolve() / text, new.resolve())
+            # A folder's bare name would be taken for a package's.
+            holder[key] = f"./{moved}" if is_local(text) and not is_local(moved) else moved
 
 
 def _path_slots(data: dict[str, Any]) -> Iterator[tuple[Any, Any]]:
@@ -81,7 +88,7 @@ def _path_slots(data: dict[str, Any]) -> Iterator[tuple[Any, Any]]:
         return holder[key] if isinstance(holder.get(key), list) else []
 
     pip, facts = items(section(data, "packages"), "pip"), items(data, "facts")
-    yield from ((pip, n) for n, text in enumerate(pip) if is_local_wheel(str(text)))
+    yield from ((pip, n) for n, text in enumerate(pip) if is_local(str(text)))
     yield from ((facts, n) for n in range(len(facts)))
     ascend = section(data, "ascend")
     installers = section(ascend, "installers")

@@ -8,7 +8,7 @@ from typing import Annotated, Any
 from packaging.requirements import Requirement
 from pydantic import BeforeValidator, Field, ValidationInfo, field_validator
 
-from stackbuild.stack import values
+from stackbuild.stack import cuda_values, values
 from stackbuild.stack.mirror_presets import PRESETS, SPELLINGS
 from stackbuild.stack.profiles import PROFILES
 from stackbuild.stack.validation import Invalid, Model
@@ -37,7 +37,7 @@ class Framework(Model):
 
 class Packages(Model):
     pip: Annotated[tuple[values.PipRequirement, ...], Listed] = Field(
-        (), description="Requirements, or paths of wheels relative to the stack file."
+        (), description="Requirements, or paths of wheels or sources relative to the stack file."
     )
     conda: Annotated[tuple[values.CondaSpec, ...], Listed] = Field(
         (), description="Packages from conda-forge."
@@ -51,7 +51,7 @@ class Packages(Model):
         return [
             (index, Requirement(text))
             for index, text in enumerate(self.pip)
-            if not values.is_local_wheel(text) and project in (None, values.project_of(text))
+            if not values.is_local(text) and project in (None, values.project_of(text))
         ]
 
 
@@ -90,6 +90,38 @@ class Ascend(Model):
     installers: values.Place | Installers | None = Field(
         None, description="A folder or URL with Huawei's files, or each file. Default: Huawei's."
     )
+
+
+class Cuda(Model):
+    version: cuda_values.CudaVersion | None = Field(
+        None, description="Chooses the framework's build. Default: the one on the default index."
+    )
+    cudnn: cuda_values.LibraryVersion | None = Field(None, description="Default: the build's own.")
+    nccl: cuda_values.LibraryVersion | None = Field(None, description="Default: the build's own.")
+    gpus: Annotated[tuple[cuda_values.CardName, ...], Listed] = Field(
+        (), description="The cards that the image must run on, by name or capability."
+    )
+    driver: cuda_values.NvidiaDriver | None = Field(None, description="That of the target hosts.")
+    devel: bool = Field(False, description="Add nvcc, its headers and g++.")
+    rdma: bool = Field(False, description="Add the InfiniBand libraries.")
+    mpi: bool = Field(False, description="Add Open MPI.")
+
+
+class SourceBuilds(Model):
+    pip: Annotated[tuple[values.PipRequirement, ...], Listed] = Field(
+        (), description="Further requirements to build with."
+    )
+    apt: Annotated[tuple[values.AptPackage, ...], Listed] = Field(
+        (), description="Further Debian packages to build with."
+    )
+    env: dict[values.VariableName, values.Text] = Field({}, description="Variables to build with.")
+
+    @field_validator("pip")
+    @classmethod
+    def _has_no_paths(cls, pip: tuple[str, ...]) -> tuple[str, ...]:
+        if any(map(values.is_local, pip)):
+            raise Invalid("it takes no paths", "name a package of the index, or a wheel's URL")
+        return pip
 
 
 class FileCopy(Model):
@@ -143,6 +175,12 @@ def _unless_false(value: Any) -> Any:
     return None if isinstance(value, str) and value.lower() in ("false", "no", "none") else value
 
 
+def _cuda(value: Any) -> Any:
+    if not isinstance(value, str) or _unless_false(value) is None:
+        return _unless_false(value)
+    return {} if value.lower() in ("true", "yes") else {"version": value}
+
+
 def _mirrors(value: Any) -> Any:
     if not isinstance(value, str):
         return value
@@ -172,13 +210,19 @@ class Stack(Model):
     framework: Framework = Field(examples=[{"name": "mindspore", "version": "2.0.0"}])
     ascend: Annotated[
         Ascend | None, BeforeValidator(_unless_false, json_schema_input_type=Ascend | bool)
-    ] = Field(None, description="For Huawei Ascend. Without it, the image is for the CPU.")
+    ] = Field(None, description="For Huawei Ascend.")
+    cuda: Annotated[
+        Cuda | None, BeforeValidator(_cuda, json_schema_input_type=Cuda | bool | str | float)
+    ] = Field(None, description="For NVIDIA cards. With neither, the image is for the CPU.")
     profile: Annotated[str, values.one_of("a profile", {name: name for name in PROFILES})] = Field(
         "server", description="server, or modelarts."
     )
     slim: bool = Field(True, description="Leave out the binaries for other vendors' hardware.")
     as_of: values.Date | None = Field(None, description="Resolve wheels as of this day.")
     packages: Packages = Packages()
+    source_builds: SourceBuilds = Field(
+        SourceBuilds(), description="For packages that have no wheel. None of it is in the image."
+    )
     env: dict[values.VariableName, values.Text] = Field(
         {}, description="Variables of the image. Values are text: nothing is expanded."
     )
@@ -226,7 +270,7 @@ class Stack(Model):
 
     @property
     def device(self) -> str:
-        return "ascend" if self.ascend else "cpu"
+        return "ascend" if self.ascend else "cuda" if self.cuda else "cpu"
 
     @property
     def account(self) -> User | None:
@@ -244,6 +288,8 @@ class Stack(Model):
         data = self.model_dump(mode="json", by_alias=True, exclude_defaults=True)
         if self.env:
             data["env"] = dict(sorted(self.env.items()))
+        if self.source_builds.env:
+            data["source_builds"]["env"] = dict(sorted(self.source_builds.env.items()))
         return {"format": self.format, "name": self.name, **data}
 
 

@@ -21,8 +21,10 @@ NAME_PATTERN = r"[a-z0-9]+(?:(?:[._]|__|-+)[a-z0-9]+)*"
 CONTROL_CHARACTER = re.compile(r"[\x00-\x1f\x7f\x85\u2028\u2029]")
 # With its escapes, a value must fit on a Dockerfile's line of 64 KiB.
 MAX_TEXT_BYTES = 30_000
+SOURCE_SUFFIXES = (".tar.gz", ".tgz", ".tar.bz2", ".tar.xz", ".zip")
 
-_UNQUOTED = WithJsonSchema({"type": ["string", "number"]})
+_LISTS = (".txt", ".in")
+UNQUOTED = WithJsonSchema({"type": ["string", "number"]})
 _SCALAR = WithJsonSchema({"type": ["string", "number", "boolean"]})
 
 
@@ -127,27 +129,42 @@ def is_local_wheel(requirement: str) -> bool:
     return requirement.endswith(".whl") and "://" not in requirement
 
 
+def is_local_source(requirement: str) -> bool:
+    """A source archive's path, or a folder's. No requirement has a slash before its marker."""
+    if "://" in requirement or is_local_wheel(requirement):
+        return False
+    is_folder = re.match(r"\.\.?$|[\w .-]*/", requirement) and not requirement.endswith(_LISTS)
+    return bool(is_folder) or requirement.endswith(SOURCE_SUFFIXES)
+
+
+def is_local(requirement: str) -> bool:
+    return is_local_wheel(requirement) or is_local_source(requirement)
+
+
 def _requirement(text: str) -> str:
     text = _line(text)
     if is_local_wheel(text):
         _check_wheel_name(text)
+    if is_local(text):
         return text
-    if text.endswith((".txt", ".in")):
+    if text.endswith(_LISTS):
         fix = "copy its lines into packages.pip"
         raise Invalid(f"{shown(text)} is a requirements file, which a stack cannot name", fix)
     try:
         requirement = Requirement(text)
     except (InvalidRequirement, RecursionError) as cause:
-        fix = "write one such as numpy==1.23.5, or the path of a .whl file"
+        fix = "write one such as numpy==1.23.5, or the path of a wheel or of a source archive"
         if re.match(r"[<>!=~]", text):
             fix = 'quote a requirement that holds a comma: "numpy>=1.20,<2"'
         elif re.fullmatch(r"[\w.-]+ ?= ?[\w.*]+", text):
             fix = f"write {text.replace('=', '==')}"
         elif "git+" in text:
-            fix = "build a wheel with `pip wheel`, and name its path"
+            fix = "clone it and name the folder, or name the URL of a .tar.gz of one commit"
         raise Invalid(f"{shown(text)} is not a requirement", fix) from cause
     if requirement.url:
-        _check_wheel_name(urlsplit(requirement.url).path.replace("%2B", "+"))
+        path = urlsplit(requirement.url).path
+        if not path.endswith(SOURCE_SUFFIXES):
+            _check_wheel_name(path.replace("%2B", "+"))
         _address(requirement.url)
     return str(requirement)
 
@@ -168,6 +185,8 @@ def project_of(requirement: str) -> str:
     """The package that a requirement, a wheel's path or a conda or apt entry names."""
     if is_local_wheel(requirement):
         requirement = posixpath.basename(requirement).split("-")[0]
+    elif is_local_source(requirement):
+        requirement = re.sub(r"-\d.*", "", posixpath.basename(requirement.rstrip("/")))
     return package_name(re.split(r"[^\w.+-]", requirement.strip())[0])
 
 
@@ -194,21 +213,21 @@ def listed(value: object) -> object:
 Text = Annotated[str, AfterValidator(_text), _SCALAR]
 Line = Annotated[str, AfterValidator(_line)]
 PlatformName = Annotated[str, AfterValidator(_platform)]
-ExactVersion = Annotated[str, AfterValidator(_version), _UNQUOTED]
+ExactVersion = Annotated[str, AfterValidator(_version), UNQUOTED]
 Date = Annotated[str, AfterValidator(_date)]
 ImagePath = Annotated[str, AfterValidator(_image_path)]
 Address = Annotated[str, AfterValidator(_address)]
 PipRequirement = Annotated[str, AfterValidator(_requirement)]
-CannName = Annotated[str, AfterValidator(_cann_name), _UNQUOTED]
+CannName = Annotated[str, AfterValidator(_cann_name), UNQUOTED]
 Place = Annotated[str, AfterValidator(_place)]
 Sha256 = Annotated[str, matching(r"[0-9a-f]{64}", "a sha256", "write its 64 hex digits")]
 ChipName = Annotated[
-    str, matching(r"\w[\w -]*", "a chip", "write one such as 910 or 910B3", lower=False), _UNQUOTED
+    str, matching(r"\w[\w -]*", "a chip", "write one such as 910 or 910B3", lower=False), UNQUOTED
 ]
 DriverVersion = Annotated[
     str,
     matching(r"\d+\.\d+(\.\w+)*", "a driver's version", "write one such as 23.0.rc1"),
-    _UNQUOTED,
+    UNQUOTED,
 ]
 FindingCode = Annotated[
     str, matching(r"[a-z-]+", "a finding's code", "write one such as cann-mismatch")
@@ -220,7 +239,7 @@ StackName = Annotated[
 PythonVersion = Annotated[
     str,
     matching(r"3\.([7-9]|[1-9]\d)(\.\d{1,3})?", "Python 3.7 or later", "write 3.9 or 3.11.9"),
-    _UNQUOTED,
+    UNQUOTED,
 ]
 CondaSpec = Annotated[
     str,
@@ -246,5 +265,5 @@ AccountName = Annotated[
     str, matching(r"[a-z_][a-z0-9_-]{0,31}", "an account's name", "write one such as trainer")
 ]
 FileMode = Annotated[
-    str, matching(r"0?[0-7]{3}", "a file mode", "write it in octal, such as 755"), _UNQUOTED
+    str, matching(r"0?[0-7]{3}", "a file mode", "write it in octal, such as 755"), UNQUOTED
 ]

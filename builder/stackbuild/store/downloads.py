@@ -8,6 +8,7 @@ from concurrent.futures import Future
 from pathlib import Path
 
 from stackbuild.findings import Fault, StackbuildError, Unavailable, error
+from stackbuild.store.folders import pack_folder
 from stackbuild.store.http import FetchFailed
 from stackbuild.store.locked_file import LockedFile
 from stackbuild.store.sources import SETTING_OF_SOURCE, find_in, headers_for
@@ -58,6 +59,11 @@ class Downloads:
         workspace.cancellation.check()
         if path := cache.checked_blob(file.sha256):
             return path
+        if file.source == "local" and (self._folder / file.file).is_dir():
+            packed = pack_folder(cache, self._folder / file.file)
+            if packed.name != file.sha256:
+                raise self._explain(file, [WrongHash(file.file, "its files have changed")])
+            return packed
         with partial_file(cache, file.sha256, workspace.cancellation) as part:
             # Another process may have fetched it during the wait.
             if path := cache.checked_blob(file.sha256):
@@ -88,12 +94,13 @@ class Downloads:
             message = f"{file.filename} is not the file that was locked"
             fix = f"if it was changed on purpose, run `stackbuild lock STACK --update {file.name}`"
             fix += other_mirror
-            if file.is_from_vendor:
+            if file.is_from_vendor and not setting:
                 fix = "use the vendor's file; a stack can name another (see docs/ascend.md)"
             return Fault(error("hash-mismatch", message, fix, detail=detail))
         if file.is_from_vendor:
             folder = self._workspace.sources.vendor_folder
             fix = f"get it elsewhere and put it in {folder}, or set STACKBUILD_VENDOR_FILES"
+            fix += other_mirror
             if other := find_in(folder, [file.filename.removesuffix(".zip") + ".run"]):
                 fix = f"to use {other.name} instead, name {folder} in a stack's ascend.installers"
             message = f"{file.filename} is needed"

@@ -10,7 +10,18 @@ from pydantic import Field, model_validator
 
 from stackbuild.stack.validation import Model
 
-Source = Literal["pypi", "conda-forge", "debian", "debian-security", "local", "url", "vendor"]
+Source = Literal[
+    "pypi",
+    "conda-forge",
+    "debian",
+    "debian-security",
+    "local",
+    "url",
+    "vendor",
+    "pytorch",
+    "paddle",
+]
+VENDOR_INDEXES = ("pytorch", "paddle")
 
 _WORD = r"^[A-Za-z0-9_][A-Za-z0-9_.+!:~-]*$"
 _PLAIN_PATH = frozenset("abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_.+!~-")
@@ -19,7 +30,8 @@ _PLAIN_PATH = frozenset("abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ012
 class LockedFile(Model):
     """`file` is a path below the source's root, which for `local` is the stack's folder.
 
-    For `url` it is the URL. A `vendor` file has none: the user has to bring it.
+    For `url` it is the URL. A `vendor` file has none: the user has to bring it. For a
+    vendor's index it is the part of that index, and then the file's name.
     """
 
     name: Annotated[str, Field(pattern=_WORD)]
@@ -31,13 +43,17 @@ class LockedFile(Model):
 
     @property
     def filename(self) -> str:
+        is_named = self.file.lower().endswith((".whl", ".run", ".zip"))
+        if self.source == "local" and not is_named:
+            # It may be a folder, of any name.
+            return f"{self.name}-{self.version}.source"
         name = posixpath.basename(self.file)
         return unquote(name) if self.source == "url" else name
 
     @property
     def is_from_vendor(self) -> bool:
         """No mirror has it, so the user may have to bring it."""
-        return self.source in ("url", "vendor")
+        return self.source in ("url", "vendor", *VENDOR_INDEXES)
 
     @model_validator(mode="after")
     def _is_plain_path(self) -> LockedFile:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import datetime
 import json
 import os
+import posixpath
 import re
 from collections.abc import Iterable, Iterator
 from functools import cached_property
@@ -19,16 +20,21 @@ from stackbuild.settings import Settings
 from stackbuild.stack.mirror_presets import PRESETS
 from stackbuild.store import clients
 from stackbuild.store.http import FetchFailed, Http
-from stackbuild.store.locked_file import LockedFile
+from stackbuild.store.locked_file import VENDOR_INDEXES, LockedFile
 
 if TYPE_CHECKING:
     from pypi_simple import DistributionPackage
+
+    # A page, and the files on it.
+    Listing = tuple[str, list[DistributionPackage]]
 
 SETTING_OF_SOURCE = {
     "pypi": "STACKBUILD_PIP_INDEX",
     "conda-forge": "STACKBUILD_CONDA_CHANNEL",
     "debian": "STACKBUILD_DEBIAN_MIRROR",
     "debian-security": "STACKBUILD_DEBIAN_SECURITY_MIRROR",
+    "pytorch": "STACKBUILD_PYTORCH_INDEX",
+    "paddle": "STACKBUILD_PADDLE_INDEX",
 }
 
 
@@ -58,6 +64,24 @@ def headers_for(url: str) -> dict[str, str]:
 def _as_url(place: str) -> str:
     is_url = re.match(r"[a-z]+:/", place)
     return place.rstrip("/") if is_url else Path(place).expanduser().absolute().as_uri()
+
+
+def _listed(
+    file: LockedFile, listings: Iterable[Listing | FetchFailed]
+) -> Iterator[str | FetchFailed]:
+    for listing in listings:
+        if isinstance(listing, FetchFailed):
+            yield listing
+            continue
+        page, offers = listing
+        found = [
+            offer.url
+            for offer in offers
+            if offer.filename == file.filename or offer.digests.get("sha256") == file.sha256
+        ]
+        if not found:
+            yield FetchFailed(page, "does not list it")
+        yield from found
 
 
 class Sources:
@@ -118,21 +142,35 @@ class Sources:
                 yield path.as_uri()
             if file.source == "url":
                 yield file.file
+            elif file.source in VENDOR_INDEXES:
+                part = posixpath.dirname(file.file)
+                yield from _listed(file, self.vendor_listings(file.source, part, file.name))
         elif file.source == "local":
             yield Path(os.path.abspath(folder / file.file)).as_uri()
         elif file.source == "conda-forge":
             yield f"{self.conda_channel}/{quote(file.file)}"
         elif file.source == "pypi":
-            yield from self._wheel_addresses(file)
+            yield from _listed(file, self.listings(file.name))
         else:
             for root in self.debian_roots(file.source, debian_day):
                 yield f"{root}/{quote(file.file)}"
             yield from self._archived_deb_addresses(file)
 
-    def listings(
-        self, project: str
-    ) -> Iterator[tuple[str, list[DistributionPackage]] | FetchFailed]:
+    def listings(self, project: str) -> Iterator[Listing | FetchFailed]:
         """Each index's page for a project, with its files. What is on this machine comes first."""
+        pages = [f"{index}/{canonicalize_name(project)}/" for index in self.pip_indexes]
+        ordered = sorted([*pages, *self.pip_folders], key=lambda url: url[:5] != "file:")
+        return self._read_pages(project, ordered)
+
+    def vendor_listings(
+        self, vendor: str, part: str, project: str
+    ) -> Iterator[Listing | FetchFailed]:
+        """Mirrors of a vendor's index often have one page for all of a part's files."""
+        root = f"{getattr(self._settings, f'{vendor}_index')}/{part}"
+        pages = [root] if root.endswith(".html") else [f"{root}/{project}/", f"{root}/"]
+        return self._read_pages(project, pages)
+
+    def _read_pages(self, project: str, pages: list[str]) -> Iterator[Listing | FetchFailed]:
         import pypi_simple
 
         def files(response: requests.Response) -> list[DistributionPackage]:
@@ -141,28 +179,12 @@ class Sources:
             except (ValueError, pypi_simple.UnsupportedRepoVersionError) as cause:
                 raise FetchFailed(response.url, "not a package index's page") from cause
 
-        pages = [f"{index}/{canonicalize_name(project)}/" for index in self.pip_indexes]
         accept = {"Accept": pypi_simple.ACCEPT_JSON_PREFERRED}
-        for page in sorted([*pages, *self.pip_folders], key=lambda url: url[:5] != "file:"):
+        for page in pages:
             try:
                 yield page, self._http.request(page, files, headers=lambda: accept)
             except FetchFailed as failure:
                 yield failure
-
-    def _wheel_addresses(self, file: LockedFile) -> Iterator[str | FetchFailed]:
-        for listing in self.listings(file.name):
-            if isinstance(listing, FetchFailed):
-                yield listing
-                continue
-            page, offers = listing
-            found = [
-                offer.url
-                for offer in offers
-                if offer.filename == file.file or offer.digests.get("sha256") == file.sha256
-            ]
-            if not found:
-                yield FetchFailed(page, "does not list it")
-            yield from found
 
     def _archived_deb_addresses(self, file: LockedFile) -> Iterator[str | FetchFailed]:
         """The snapshot archive keeps each file that Debian ever published, by its SHA-1."""

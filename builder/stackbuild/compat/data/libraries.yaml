@@ -19,11 +19,33 @@ needs:
     apt: [libgl1, libglib2.0-0]
     why: cv2 links libGL.so.1 and libglib-2.0.so.0
     source: readelf on the wheel
+  - package: opencv-contrib-python
+    unless: opencv-contrib-python-headless
+    apt: [libgl1, libglib2.0-0]
+    why: cv2 links libGL.so.1 and libglib-2.0.so.0
+    source: readelf on the wheel
 
+# All four write cv2. It comes from the one with the most modules, and then from a headless one.
 omissions:
-  - package: opencv-python
-    beside: opencv-python-headless
-    paths: [cv2/*, opencv_python.libs/*]
-    optional: false
-    why: both write cv2, and only the headless one loads without a display's libraries
-    source: the RECORD of both wheels
+  - {package: opencv-python, beside: opencv-python-headless, paths: &plain [cv2/*, opencv_python.libs/*],
+     optional: false, why: &headless only the headless one loads without a display's libraries,
+     source: &record the RECORD of both wheels}
+  - {package: opencv-python, beside: opencv-contrib-python, paths: *plain, optional: false,
+     why: &contrib the contrib one has its modules and more, source: *record}
+  - {package: opencv-python, beside: opencv-contrib-python-headless, paths: *plain, optional: false,
+     why: *contrib, source: *record}
+  - {package: opencv-python-headless, beside: opencv-contrib-python, optional: false,
+     paths: &slim [cv2/*, opencv_python_headless.libs/*], why: *contrib, source: *record}
+  - {package: opencv-python-headless, beside: opencv-contrib-python-headless, paths: *slim, optional: false,
+     why: *contrib, source: *record}
+  - {package: opencv-contrib-python, beside: opencv-contrib-python-headless, optional: false,
+     paths: [cv2/*, opencv_contrib_python.libs/*], why: *headless, source: *record}
+
+build_needs:
+  - package: flash-attn
+    # Or it tries to download a wheel, and compiles for four generations.
+    env: {FLASH_ATTENTION_FORCE_BUILD: "TRUE", FLASH_ATTN_CUDA_ARCHS: "{families}"}
+    source: setup.py of 2.8.3
+  # These backends ask for their tools only once they run.
+  - {package: scikit-build-core, pip: [cmake, ninja], source: its get_requires_for_build_wheel}
+  - {package: meson-python, pip: [ninja, patchelf], source: its get_requires_for_build_wheel}

@@ -2,7 +2,7 @@ frameworks:
   - name: mindspore
     title: MindSpore
     distribution: mindspore
-    devices: [cpu, ascend]
+    devices: [cpu, ascend, cuda]
     any_wheel_is_for: linux/arm64
     source: the wheels of 2.0.0, 2.7.0, 2.7.1 and 2.10.0
 
@@ -35,8 +35,15 @@ supplies:
     device: ascend
     distribution: mindspore-ascend
     url: https://ms-release.obs.cn-north-4.myhuaweicloud.com/{version}/MindSpore/ascend/{machine}/mindspore_ascend-{version}-{tag}-linux_{machine}.whl
-    requires: [numpy>=1.17.0, scipy>=1.5.2, protobuf>=3.13.0, asttokens>=2.0.0, pillow>=6.2.0, packaging>=20.0,
-               psutil>=5.6.1, astunparse>=1.6.3, decorator]
+    requires: &requires_of_1 [numpy>=1.17.0, scipy>=1.5.2, protobuf>=3.13.0, asttokens>=2.0.0, pillow>=6.2.0,
+               packaging>=20.0, psutil>=5.6.1, astunparse>=1.6.3, decorator]
+    source: *list
+  - package: mindspore
+    versions: "<2.0.0a0"
+    device: cuda
+    distribution: mindspore-gpu
+    url: https://ms-release.obs.cn-north-4.myhuaweicloud.com/{version}/MindSpore/gpu/{machine}/cuda-{cuda}/mindspore_gpu-{version}-{tag}-linux_{machine}.whl
+    requires: *requires_of_1
     source: *list
   - {package: mindspore, versions: "<2.0.0a0", device: ascend, distribution: mindspore-ascend, source: *list}
   - package: mindspore
@@ -90,9 +97,38 @@ needs:
 omissions:
   - package: mindspore
     versions: ">=2.0.0a0"
-    paths: [mindspore/lib/plugin/gpu*/*, mindspore/lib/plugin/libmindspore_gpu.so*]
+    device: cpu
+    paths: &cuda_plugins [mindspore/lib/plugin/gpu*/*, mindspore/lib/plugin/libmindspore_gpu.so*]
     why: these are its CUDA plugins
-    source: the x86_64 wheels of 2.0.0 and 2.7.1
+    source: &x86 the x86_64 wheels of 2.0.0 and 2.7.1
+  - {package: mindspore, versions: ">=2.0.0a0", device: ascend, paths: *cuda_plugins, why: these are its CUDA plugins,
+     source: *x86}
+  - {package: mindspore, cuda: "!=10.1", why: &other it is for another CUDA, source: *x86,
+     paths: [mindspore/lib/plugin/gpu10.1/*, mindspore/lib/plugin/libmindspore_gpu.so.10.1, mindspore/lib/plugin/gpu/libcuda_ops.so.10]}
+  - {package: mindspore, cuda: "!=11.1", why: *other, source: *x86,
+     paths: [mindspore/lib/plugin/gpu11.1/*, mindspore/lib/plugin/libmindspore_gpu.so.11.1]}
+  - {package: mindspore, cuda: "!=11.6", why: *other, source: *x86,
+     paths: [mindspore/lib/plugin/gpu11.6/*, mindspore/lib/plugin/libmindspore_gpu.so.11.6]}
+  - {package: mindspore, beside: nccl, paths: [mindspore/lib/*libnccl.so.2], optional: false,
+     why: &replaced conda-forge's NCCL takes its place, source: *x86}
+  - {package: mindspore-gpu, beside: nccl, paths: [mindspore/lib/libnccl.so.2], optional: false,
+     why: *replaced, source: the wheels of 1.8.1 to 1.10.0}
+
+cuda_frameworks:
+  - {name: mindspore, plugins: mindspore/lib/plugin/libmindspore_gpu.so., has_nccl: true, oldest_nccl: "2.7",
+     is_strict_on_cudnn: false, source: run_check/_check_version.py and the plugins of 2.0.0 to 2.10.0}
+
+cuda_builds:
+  - {package: mindspore, versions: ">=1.8.1,<=2.0.0", cuda: "10.1", cudnn: "7.6", nccl: 2.7.6,
+     source: &gpu "mindspore-ai/docs, the GPU install guides; cmake/external_libs/nccl.cmake at each tag"}
+  - {package: mindspore, versions: ">=1.8.1,<=2.0.0", cuda: "11.1", cudnn: "8.0", nccl: 2.7.6, source: *gpu}
+  - {package: mindspore, versions: "==2.0.0", cuda: "11.6", default_on: [amd64], cudnn: "8.5", nccl: 2.7.6,
+     amd64: [6.0, 6.1, 7.0, 7.5, 8.0], ptx: [6.0, 8.6], source: cuobjdump on the wheel}
+  - {package: mindspore, versions: ">=2.1,<2.3.0a0", cuda: "10.1", cudnn: "7.6", nccl: 2.16.5, source: *gpu}
+  - {package: mindspore, versions: ">=2.1,<2.3.0a0", cuda: "11.1", cudnn: "8.0", nccl: 2.16.5, source: *gpu}
+  - {package: mindspore, versions: ">=2.1,<2.3.0a0", cuda: "11.6", cudnn: "8.5", nccl: 2.16.5, source: *gpu}
+  - {package: mindspore, versions: ">=2.7,<=2.10.0", cuda: "11.1", cudnn: "8.0", source: &plugins the wheels' plugins}
+  - {package: mindspore, versions: ">=2.7,<=2.10.0", cuda: "11.6", default_on: [amd64], cudnn: "8.5", source: *plugins}
 
 chip_limits:
   - package: mindspore

@@ -3,10 +3,17 @@ frameworks:
     title: Paddle
     distribution: paddlepaddle
     aliases: [paddlepaddle]
+    devices: [cpu, cuda]
     source: the published wheels
 
 releases:
+  - {package: paddle, versions: ">=2.3.0,<=2.4.2", python: ">=3.7,<3.11", source: the published wheels}
+  - {package: paddle, versions: "==2.5.0", python: ">=3.7,<3.11", source: the published wheels}
+  - {package: paddle, versions: ">=2.5.1,<=2.5.2", python: ">=3.7,<3.12", source: the published wheels}
   - {package: paddle, versions: ">=2.6.0,<=2.6.2", python: ">=3.8,<3.13", source: the published wheels}
+
+supplies:
+  - {package: paddle, device: cuda, distribution: paddlepaddle-gpu, source: the published wheels}
 
 needs:
   - package: paddle
@@ -17,3 +24,36 @@ needs:
     apt: [libgomp1]
     why: libpaddle.so links libgomp.so.1
     source: readelf on the 2.6.2 wheel
+
+flaws:
+  - package: paddle
+    versions: ">=2.5.0,<=2.5.1"
+    why: Paddle 2.5.0 and 2.5.1 link libssl.so.1.1, which Debian 12 lacks
+    fix: use 2.5.2, or base debian:11
+    source: PaddlePaddle/Paddle issues 57472 and 57493
+
+cuda_frameworks:
+  - {name: paddle, vendor: paddle, index: "packages/stable/cu{tag}", oldest_nccl: "2.7", source: PaddlePaddle/docs}
+
+cuda_builds:
+  - {package: paddle, versions: ">=2.3.0,<=2.3.2", cuda: "10.1", cudnn: 7.6.5, index: &page whl/linux/mkl/avx/stable.html,
+     source: &guide "PaddlePaddle/docs, docs/install/pip/linux-pip_en.md of each release"}
+  - {package: paddle, versions: ">=2.3.0,<=2.4.2", cuda: "10.2", cudnn: 7.6.5, default_on: [amd64], source: *guide}
+  - {package: paddle, versions: ">=2.3.0,<=2.3.2", cuda: "11.1", cudnn: 8.1.1, index: *page, source: *guide}
+  - {package: paddle, versions: ">=2.3.0,<=2.3.2", cuda: "11.2", cudnn: 8.1.1, index: *page, source: *guide}
+  - {package: paddle, versions: ">=2.4.0,<=2.4.2", cuda: "11.2", cudnn: 8.2.1, index: *page, source: *guide}
+  - {package: paddle, versions: ">=2.3.0,<=2.5.2", cuda: "11.6", cudnn: 8.4.0, index: *page, source: *guide}
+  - {package: paddle, versions: ">=2.4.0,<=2.5.2", cuda: "11.7", cudnn: 8.4.1, index: *page, source: *guide}
+  - {package: paddle, versions: "==2.5.0", cuda: "11.2", cudnn: 8.2.1, default_on: [amd64], source: *guide}
+  - {package: paddle, versions: ">=2.5.0,<=2.5.2", cuda: "10.2", cudnn: 7.6.5, index: *page, source: *guide}
+  - {package: paddle, versions: ">=2.5.1,<=2.6.1", cuda: "11.2", cudnn: 8.2.1, index: *page, source: *guide}
+  - {package: paddle, versions: ">=2.5.0,<=2.6.1", cuda: "12.0", cudnn: 8.9.1, index: *page, source: *guide}
+  - {package: paddle, versions: ">=2.6.0,<=2.6.1", cuda: "11.6", cudnn: 8.4.0, index: *page, source: *guide}
+  - {package: paddle, versions: ">=2.6.0,<=2.6.1", cuda: "11.7", cudnn: 8.4.1, index: *page, source: *guide}
+  - {package: paddle, versions: ">=2.5.1,<=2.6.1", cuda: "11.8", cudnn: 8.6.0, default_on: [amd64],
+     amd64: &code [6.1, 7.0, 7.5, 8.0, 8.6], is_code_confirmed: false, source: *guide}
+  - {package: paddle, versions: "==2.6.2", cuda: "11.8", cudnn: 8.6.0, default_on: [amd64], amd64: *code, source: cuobjdump on the wheel}
+  - {package: paddle, versions: "==2.6.2", cuda: "11.2", cudnn: 8.2.1, source: *guide}
+  - {package: paddle, versions: "==2.6.2", cuda: "11.6", cudnn: 8.4.0, source: *guide}
+  - {package: paddle, versions: "==2.6.2", cuda: "11.7", cudnn: 8.4.1, source: *guide}
+  - {package: paddle, versions: "==2.6.2", cuda: "12.0", cudnn: 8.9.1, source: *guide}

@@ -1,0 +1,82 @@
+"""The steps that build wheels from source. Only the last makes a layer of the image."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+from stackbuild import resources
+from stackbuild.build.built_wheels import BUILT_FOLDER
+from stackbuild.build.environment import BASE_PATH, BUILD_ENV, laid_over
+from stackbuild.build.grouping import Group, group_packages
+from stackbuild.build.steps import BuiltWheelsStep, ScriptStep, Step
+from stackbuild.build.templating import render
+from stackbuild.compat.check import Checked
+from stackbuild.compat.needs import build_needs_of
+from stackbuild.cuda.choice import choose_cuda
+from stackbuild.cuda.compiling import architectures, compiler_env, families
+from stackbuild.cuda.image import cuda_env
+from stackbuild.lock.lockfile import PlatformLock, SourceBuild
+from stackbuild.lock.target import Target
+from stackbuild.packages.prefix import Prefix
+from stackbuild.platforms import Platform
+
+# Enough for each large wheel to have the layer that it has in the image.
+_LAYERS = 60
+_FIX = (
+    "the log shows what it lacks: source_builds takes further pip and apt packages, and variables"
+)
+
+
+def built_wheels_step(
+    checked: Checked,
+    lock: PlatformLock,
+    platform: Platform,
+    prefix: Prefix,
+    python: tuple[Step, ...],
+    packages: Callable[[Group], Step],
+) -> BuiltWheelsStep:
+    """`python` are the steps of the base that has the compilers, and of the image's Python."""
+    builds = []
+    for source in lock.sources or ():
+        archive = source.archive
+        nvcc = lock.toolchain.conda if lock.toolchain and "cuda" in source.languages else ()
+        groups = [*filter(None, [nvcc]), *group_packages((), source.wheels, _LAYERS)[1]]
+        env = _environment(checked, lock, platform, source)
+        script = render("scripts/build-wheel.sh", archive=archive, env=env, built=BUILT_FOLDER)
+        program = (resources.TEMPLATES / "build_wheel.py").read_text("utf-8")
+        builds.append(
+            ScriptStep(
+                f"build {archive.name} {archive.version}",
+                (*python, *map(packages, groups)),
+                "build",
+                script,
+                lock.debian.tools,
+                _FIX,
+                {"build_wheel.py": program},
+                (archive,),
+                is_exclusive=True,
+            )
+        )
+    title = f"{', '.join(archive.name for archive in lock.archives)}, built from source"
+    markers = Target(platform, lock.python.version, "").markers
+    return BuiltWheelsStep(
+        title, tuple(builds), lock.archives, prefix, lock.wheel_versions, markers
+    )
+
+
+def _environment(
+    checked: Checked, lock: PlatformLock, platform: Platform, source: SourceBuild
+) -> dict[str, str]:
+    stack, facts = checked.file.stack, checked.facts
+    env = {"PATH": BASE_PATH, "LANG": "C.UTF-8", "TZ": "UTC", **BUILD_ENV}
+    targets = []
+    if lock.cuda and (choice := choose_cuda(stack, facts)):
+        env = laid_over(env, cuda_env(lock.cuda.version, mpi=False))
+        if "cuda" in source.languages:
+            targets = architectures(choice, facts, lock.cuda.version, platform)
+            env |= compiler_env(targets)
+    for need in build_needs_of(facts, {source.archive.name: source.archive.version}):
+        env |= {
+            name: text.replace("{families}", families(targets)) for name, text in need.env.items()
+        }
+    return laid_over(env, dict(sorted(stack.source_builds.env.items())))

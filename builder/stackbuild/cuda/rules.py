@@ -1,0 +1,115 @@
+"""The rules of `check` for CUDA stacks."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+
+from stackbuild.compat.fact import either, example_of, misfit
+from stackbuild.compat.facts import Facts
+from stackbuild.compat.flaws import flaws_of
+from stackbuild.cuda.card_rules import HostRules
+from stackbuild.cuda.choice import CudaChoice, choose_cuda
+from stackbuild.cuda.library_rules import judge_library_pins, library_pins, tabled_libraries
+from stackbuild.cuda.versions import is_older, meets_pin, shortened
+from stackbuild.findings import Finding, error, warning
+from stackbuild.platforms import host_platform, parse_platform
+from stackbuild.stack.loader import StackFile
+
+FIRST_WITH_NVCC = "12.0"
+
+
+def judge_cuda(file: StackFile, facts: Facts) -> Iterator[Finding]:
+    stack, choice = file.stack, choose_cuda(file.stack, facts)
+    if stack.cuda is None:
+        return
+    release = facts.title(stack.framework)
+    if stack.ascend:
+        message = "an image is for Ascend or for CUDA, and this stack has both"
+        where = file.own_place(("cuda",), ("ascend",))
+        yield error("unsupported-device", message, "remove one, or set it to false", where)
+        return
+    if choice is None:
+        message = f"{release} is not supported on CUDA"
+        yield error("unsupported-device", message, "remove `cuda`", file.where("cuda"))
+        return
+    if unbuilt := list(_build_exists(file, facts, choice, release)):
+        yield from unbuilt
+        if choice.build is None:
+            return
+    title = f"{release} on CUDA {choice.version}"
+    own, build = tabled_libraries(choice), choice.build
+    yield from judge_library_pins(file, choice, title, own, confirmed=not build or build.confirmed)
+    yield from flaws_of(file, facts, _library_versions(choice), choice.cards.values())
+    hosts = HostRules(file, facts, choice, title)
+    for platform in [*map(parse_platform, stack.platforms)] or [host_platform()]:
+        yield from hosts.cards(platform)
+        yield from hosts.driver(platform)
+    yield from _compiler_exists(file, choice)
+    yield from _libraries_are_pinned_once(file)
+    yield from _variables(file)
+
+
+def _library_versions(choice: CudaChoice) -> dict[str, str]:
+    """The pins, spelt out where they name the build's own."""
+    build = choice.build
+    own = {"cudnn": build.cudnn, "nccl": build.nccl} if build else {}
+    versions = {library: version for library, version in own.items() if version}
+    for library, pin in library_pins(choice).items():
+        if not meets_pin(versions.get(library, ""), pin):
+            versions[library] = pin
+    return versions
+
+
+def _build_exists(
+    file: StackFile, facts: Facts, choice: CudaChoice, release: str
+) -> Iterator[Finding]:
+    framework = file.stack.framework
+    for platform in file.stack.platforms or [str(host_platform())]:
+        if platform not in choice.framework.platforms:
+            fix = f"set `platforms: [{', '.join(choice.framework.platforms)}]`"
+            message = f"{release} has no CUDA build for {platform}"
+            yield error("cuda-mismatch", message, fix, file.own_place(("platforms",), ("cuda",)))
+    where = file.own_place(("cuda", "version"), ("framework", "version"))
+    if choice.build or not facts.release(framework.name, framework.version):
+        return
+    if not choice.builds:
+        message = f"the tables know no CUDA build of {release}"
+        fix = "`stackbuild lock` goes by the wheel's own metadata"
+        yield warning("unknown-pair", message, fix, where)
+        return
+    fix = f"set cuda.version to {either(build.cuda for build in choice.builds)}"
+    rows = (row for row in facts.cuda_builds if row.package == framework.name)
+    if others := [example_of(row.versions) for row in rows if row.cuda == choice.version]:
+        fix += f", or framework.version to {either(others[-3:])}"
+    message = f"{release} has no build for CUDA {choice.version}"
+    detail = "cuda.version chooses the build. The one that nvidia-smi shows is only an upper limit."
+    is_certain = any(build.confirmed for build in choice.builds)
+    yield misfit(is_certain, "cuda-mismatch", message, fix, where, detail)
+
+
+def _compiler_exists(file: StackFile, choice: CudaChoice) -> Iterator[Finding]:
+    if choice.pins.devel and choice.version and is_older(choice.version, FIRST_WITH_NVCC):
+        message = f"conda-forge has nvcc from CUDA {FIRST_WITH_NVCC} on, not for {choice.version}"
+        later = [b.cuda for b in choice.builds if not is_older(b.cuda, FIRST_WITH_NVCC)]
+        fix = "remove cuda.devel" + (f", or set cuda.version to {either(later)}" if later else "")
+        yield error("no-nvcc", message, fix, file.where("cuda", "devel"))
+
+
+def _libraries_are_pinned_once(file: StackFile) -> Iterator[Finding]:
+    for index, requirement in file.stack.packages.requirements():
+        match = re.fullmatch(r"nvidia.(cudnn|nccl).cu\d+", requirement.name.lower())
+        exact = [bound.version for bound in requirement.specifier if bound.operator == "=="]
+        if match and exact:
+            message = f"{requirement} under packages.pip cannot replace the framework's own"
+            fix = f"remove it, and set `cuda.{match[1]}: {shortened(exact[0], 3)}`"
+            yield warning("library-pin", message, fix, file.where("packages", "pip", index))
+
+
+def _variables(file: StackFile) -> Iterator[Finding]:
+    env = file.stack.env
+    for name in filter(env.__contains__, ("CUDA_VISIBLE_DEVICES", "NVIDIA_VISIBLE_DEVICES")):
+        if env[name] not in ("all", "none", "void"):
+            message = f"{name} in an image would claim the same cards for every container"
+            fix = f"remove it, and pass it when a container starts: docker run -e {name}=..."
+            yield warning("runtime-variable", message, fix, file.where("env", name))

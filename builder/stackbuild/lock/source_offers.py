@@ -1,0 +1,143 @@
+"""Offers the resolver packages that have no wheel, each as a stand-in made from its sdist."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from packaging.requirements import Requirement
+from packaging.specifiers import InvalidSpecifier, SpecifierSet
+from packaging.utils import InvalidSdistFilename, canonicalize_name, parse_sdist_filename
+from packaging.version import InvalidVersion, Version
+from pydantic import ValidationError
+
+from stackbuild.findings import BadInput, error
+from stackbuild.lock.sdist import Sdist, read_sdist
+from stackbuild.lock.stand_ins import metadata_of, write_stand_in
+from stackbuild.lock.wheel_files import WheelFiles
+from stackbuild.packages.damage import reading
+from stackbuild.stack.loader import StackFile
+from stackbuild.store.folders import pack_folder, sha256_of_local
+from stackbuild.store.http import FetchFailed
+from stackbuild.store.locked_file import LockedFile, Source
+from stackbuild.store.workspace import Workspace
+
+if TYPE_CHECKING:
+    from pypi_simple import DistributionPackage
+
+# How many releases of one package are downloaded in search of one that fits.
+MAX_OFFERS = 8
+
+
+@dataclass(frozen=True)
+class Offer:
+    archive: LockedFile
+    sdist: Sdist
+    stand_in: Path
+    # Whether the release has wheels, though none for this target.
+    has_other_wheels: bool = False
+
+
+class SourceOffers:
+    def __init__(
+        self, workspace: Workspace, file: StackFile, files: WheelFiles, folder: Path
+    ) -> None:
+        self.folder = folder
+        self.offers: dict[tuple[str, str], Offer] = {}
+        self._workspace = workspace
+        self._file = file
+        self._files = files
+
+    def offer_local(self, text: str) -> Offer:
+        path = self._file.folder / text
+        if path.is_dir():
+            path = pack_folder(self._workspace.cache, path)
+        return self._offer(path, "local", text, sha256_of_local(path))
+
+    def offer_url(self, requirement: Requirement, where: str) -> Offer:
+        assert requirement.url
+        url = requirement.url.partition("#")[0]
+        sha256, _ = self._files.measured(url, None, None)
+        offer = self._offer(self._workspace.cache.blob_path(sha256), "url", url, sha256)
+        if offer.sdist.name != canonicalize_name(requirement.name):
+            message = f"{url} holds {offer.sdist.name}, not {requirement.name}"
+            raise BadInput(error("invalid-value", message, "correct the name", where))
+        return offer
+
+    def offer_from_index(
+        self, project: str, allowed: SpecifierSet, pins: Collection[LockedFile]
+    ) -> bool:
+        """One more release within `allowed`: the pinned one, or else the newest."""
+        if sum(name == project for name, _ in self.offers) >= MAX_OFFERS:
+            return False
+        listed = [
+            package
+            for listing in self._workspace.sources.listings(project)
+            for package in (() if isinstance(listing, FetchFailed) else listing[1])
+        ]
+        found = dict(self._usable(project, listed))
+        pinned = {pin.version for pin in pins if pin.name == project}
+        versions = sorted(allowed.filter(found), key=lambda v: (str(v) in pinned, v))
+        if not versions:
+            return False
+        package = found[versions[-1]]
+        sha256, size = self._files.measured(
+            package.url, package.digests.get("sha256"), package.size
+        )
+        archive = LockedFile(
+            name=project,
+            version=str(versions[-1]),
+            source="pypi",
+            file=package.filename,
+            sha256=sha256,
+            size=size,
+        )
+        try:
+            with reading(archive.filename):
+                sdist = read_sdist(self._files.contents.downloads.get(archive))
+        except BadInput:
+            return False
+        if "rust" in sdist.languages:
+            # Cargo would need a network.
+            return False
+        has_wheels = any(p.package_type == "wheel" and p.version == package.version for p in listed)
+        self._add(archive, sdist, has_wheels)
+        return True
+
+    def _usable(
+        self, project: str, listed: list[DistributionPackage]
+    ) -> Iterator[tuple[Version, DistributionPackage]]:
+        as_of, python = self._file.stack.as_of, self._files.target.python
+        # Of a release's .zip and .tar.gz, the latter comes last and wins.
+        for package in sorted(listed, key=lambda package: package.filename, reverse=True):
+            with suppress(InvalidSdistFilename, InvalidVersion, InvalidSpecifier):
+                name, version = parse_sdist_filename(package.filename)
+                day = package.upload_time.date().isoformat() if package.upload_time else None
+                is_in_time = not as_of or (day and day <= as_of)
+                is_new = name == project and (project, str(version)) not in self.offers
+                fits = python in SpecifierSet(package.requires_python or "")
+                if is_new and is_in_time and fits and not package.is_yanked:
+                    yield version, package
+
+    def _offer(self, path: Path, source: Source, file: str, sha256: str) -> Offer:
+        with reading(file, "name a wheel, an sdist, or a folder with a pyproject.toml or setup.py"):
+            sdist = read_sdist(path)
+        name, version, size = sdist.name, sdist.version, path.stat().st_size
+        try:
+            archive = LockedFile(
+                name=name, version=version, source=source, file=file, sha256=sha256, size=size
+            )
+        except ValidationError as cause:
+            fix = "rename it, with only letters, digits and . _ + -"
+            raise BadInput(error("invalid-value", f"{file} has an unusual name", fix)) from cause
+        return self._add(archive, sdist, False)
+
+    def _add(self, archive: LockedFile, sdist: Sdist, has_other_wheels: bool) -> Offer:
+        name, version = archive.name, archive.version
+        metadata = metadata_of(name, version, sdist.requires)
+        stand_in = write_stand_in(self.folder, name, version, metadata)
+        offer = self.offers[name, version] = Offer(archive, sdist, stand_in, has_other_wheels)
+        return offer

@@ -1,0 +1,49 @@
+"""Rewrites an installed wheel's requirements, so that pip leaves an overriding pin in place."""
+
+from __future__ import annotations
+
+import csv
+import io
+import re
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+
+from packaging.utils import canonicalize_name
+
+from stackbuild.oci.entries import Entry
+from stackbuild.packages.prefix import Bytecode
+from stackbuild.packages.wheel import Wheel, record_hash
+
+_REQUIREMENT = re.compile(
+    rb"^(Requires-Dist: *([\w.-]+) *(?:\[[^\]]*\])?)[^;\r\n]*", re.MULTILINE | re.IGNORECASE
+)
+
+
+def amended_metadata(metadata: bytes, versions: Mapping[str, str]) -> bytes:
+    """Each package of `versions` is then required at exactly that version. Markers stay."""
+
+    def amend(match: re.Match[bytes]) -> bytes:
+        version = versions.get(canonicalize_name(match[2].decode()))
+        return match[1].rstrip() + f"=={version}".encode() if version else match[0]
+
+    headers, *description = re.split(rb"(\r?\n\r?\n)", metadata, maxsplit=1)
+    return _REQUIREMENT.sub(amend, headers) + b"".join(description)
+
+
+def amended_entries(
+    wheel: Wheel, bytecode: Bytecode, versions: Mapping[str, str]
+) -> Iterator[Entry]:
+    """Its METADATA and RECORD, to lay over those of the wheel's own layer."""
+    name, metadata = wheel.metadata()
+    content = amended_metadata(metadata, versions)
+    # No file's content is read on the way to RECORD, which is the last entry.
+    *_, record = wheel.entries(bytecode)
+    rows = list(csv.reader(io.StringIO(record.read().decode(), newline="")))
+    text = io.StringIO()
+    csv.writer(text).writerows(
+        [name, record_hash(content), len(content)] if row[0] == name else row for row in rows
+    )
+    files = {"METADATA": content, "RECORD": text.getvalue().encode()}
+    for filename, data in files.items():
+        path = record.path.removesuffix("RECORD") + filename
+        yield replace(record, path=path, size=len(data), content=(data,))

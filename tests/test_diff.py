@@ -1,0 +1,58 @@
+import json
+from pathlib import Path
+
+from stackbuild import resources
+from tests.support.commands import codes, report, stackbuild
+
+SHIPPED = "torch-2.7-cuda12.6"
+
+
+def with_other_nccl():
+    lock = json.loads((resources.STACKS / f"{SHIPPED}.lock").read_text())
+    part = lock["platforms"]["linux/amd64"]
+    (nccl,) = (wheel for wheel in part["wheels"] if "nccl" in wheel["name"])
+    nccl |= {"version": "2.27.3", "sha256": "0" * 64}
+    part["cuda"]["overrides"][0]["version"] = lock["inputs"]["cuda"]["nccl"] = "2.27.3"
+    Path("other.lock").write_text(json.dumps(lock))
+    return nccl["size"]
+
+
+def test_another_nccl_costs_its_layer_and_the_metadata():
+    size = with_other_nccl()
+    for first in (SHIPPED, resources.STACKS / f"{SHIPPED}.lock"):
+        result = report("diff", first, "other.lock")
+        (part,) = result["platforms"]
+        change = {"group": "pip", "name": "nvidia-nccl-cu12", "before": "2.26.5", "after": "2.27.3"}
+        assert part["changes"] == [change] and [one["key"] for one in result["inputs"]] == ["cuda"]
+        assert [layer["title"].split()[0] for layer in part["layers"]] == [change["name"], "stack,"]
+        assert size < part["pull_bytes"] < size + 2**20 < part["total_bytes"] and not part["exact"]
+
+
+def test_nothing_changed():
+    assert "no package differs\n  to pull: 0 B of" in stackbuild("diff", SHIPPED, SHIPPED).stdout
+
+
+def test_a_lock_from_a_pipe():
+    with_other_nccl()
+    text = Path("other.lock").read_text()
+    output = stackbuild("diff", "/dev/stdin", SHIPPED, stdin=None, input=text).stdout
+    assert "nvidia-nccl-cu12  2.27.3 -> 2.26.5" in output
+
+
+def test_other_platforms_and_devices():
+    parts = report(
+        "diff", "mindspore-2.0-cuda11.6", resources.STACKS / "mindspore-2.0-ascend.lock"
+    )["platforms"]
+    assert [part["pull_bytes"] == part["total_bytes"] for part in parts][1:] == [True]
+    assert {"group": "conda", "name": "cudnn", "before": "8.9.7.29", "after": None} in parts[0][
+        "changes"
+    ]
+
+
+def test_bad_input():
+    Path("bad.lock").write_text("{}")
+    assert codes(report("diff", "bad.lock", SHIPPED, status=2)) == ["bad-lock"]
+    assert codes(report("diff", "gone.lock", SHIPPED, status=2)) == ["unreadable"]
+    assert codes(report("diff", SHIPPED, SHIPPED, "--platform", "arm64", status=2)) == [
+        "unknown-platform"
+    ]
