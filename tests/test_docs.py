@@ -8,8 +8,9 @@ import yaml
 
 from stackbuild import api, resources
 from stackbuild.cli.main import cli
+from stackbuild.compat.check import check_stack
 from stackbuild.compat.facts import Facts
-from stackbuild.stack.model import Stack
+from stackbuild.stack.model import Cuda, Stack
 from tests.support.commands import REPOSITORY
 
 PAGES = [REPOSITORY / "README.md", *sorted((REPOSITORY / "docs").glob("*.md"))]
@@ -35,6 +36,7 @@ def test_every_code_is_explained():
 
 def test_every_key_is_explained():
     assert set(Stack.model_fields) <= set(rows("stack-file.md"))
+    assert set(Cuda.model_fields) - {"nccl"} <= set(rows("cuda.md"))
     assert set(api.Settings.model_fields) == set(rows("settings.md"))
 
 
@@ -57,3 +59,13 @@ def test_links_and_examples(page):
             continue
         pins = {"python": "3.9", "framework": {"name": "paddle", "version": "2.6.2"}}
         assert Stack.model_validate({**pins, **data}).python
+
+
+def test_the_cuda_examples_pass_check(tmp_path):
+    examples = re.findall(
+        r"```yaml\n(.*?)```", (REPOSITORY / "docs/cuda.md").read_text(), re.DOTALL
+    )
+    assert len(examples) == 2
+    for example in examples:
+        (tmp_path / "a.yaml").write_text(f"{example}platforms: [amd64]")
+        assert check_stack(tmp_path / "a.yaml").findings == ()
