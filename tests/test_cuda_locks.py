@@ -121,6 +121,20 @@ def test_a_pin_that_the_index_lacks(index):
     )
 
 
+def test_a_suffix_chooses_the_build_too(index):
+    index.add_vendor_wheels("pytorch/cu118/torch", torch_wheel("2.7.1+cu118", "11.8"))
+    index.add_vendor_wheels("pytorch/cu118/torchvision", vision_wheel("0.22.1+cu118", "cu118"))
+    assert "cuda-mismatch" in refusals(framework="torch 2.7.1+cu118", version="12.6")
+    assert "cuda-mismatch" in refusals(framework="torch 2.7.1+cpu")
+    locked = files(lock("torch 2.7.1+cu118", pip=["torchvision==0.22.1+cu118"]))
+    assert locked["torchvision"].version == "0.22.1+cu118"
+
+
+def test_a_package_for_another_cuda_warns(index):
+    index.add_wheel("runtime", "1", requires=["nvidia-cudnn-cu13; extra == 'cudnn'"])
+    assert codes(lock(pip=["runtime"], nccl="2.26.5")) == ["cuda-mismatch"]
+
+
 def test_cards_and_driver_do_not_outdate_a_lock(index):
     assert lock().changed and not lock(gpus=["A100"], driver="570").changed
 
@@ -132,6 +146,7 @@ def test_a_release_newer_than_the_tables_goes_by_its_own_metadata(index):
     assert (
         "CUDA 12.6" in refusals(framework="torch 2.99.0", version="12.6")["cuda-mismatch"].message
     )
+    assert "driver-mismatch" in refusals(framework="torch 2.99.0", driver="470")
     cuda = part(lock("torch 2.99.0")).cuda
     assert (cuda.version, cuda.nccl) == ("12.9", "2.27.3")
 

@@ -41,7 +41,7 @@ def names(files):
 
 
 def test_a_source_archive_is_locked_with_what_builds_it(index):
-    setup = "import mindspore\nsetup(setup_requires=['ninja'])"
+    setup = "import os, mindspore\nsetup(setup_requires=['ninja'])"
     index.add_sdist("fast", "1.0", files={"setup.py": setup, "a.cpp": ""}, requires=["helper"])
     result = lock("fast")
     locked, (source,) = part(result), part(result).sources
@@ -88,6 +88,40 @@ def test_an_old_prerelease_does_not_win_for_having_a_wheel(index):
     index.add_sdist("speedy", "0.18.0", uploaded="2025-01-01")
     assert part(lock("speedy", as_of="2024-01-01")).wheel_versions["speedy"] == "0.17.6"
     assert part(lock("speedy==0.3.1.dev5")).sources is None
+
+
+def test_no_old_release_and_no_candidate_is_taken_to_avoid_a_source_archive(index):
+    index.add_sdist("parser", "4.9.3")
+    index.add_wheel("config", "0.11")
+    index.add_wheel("config", "1.3", requires=["parser==4.9.*"])
+    index.add_wheel("config", "1.4rc1")
+    for requirement in ("config", "config>=1.3"):
+        assert part(lock(requirement, update=True)).wheel_versions["config"] == "1.3"
+
+
+def test_an_older_wheel_is_preferred_to_compiling_what_others_get_as_a_wheel(index):
+    index.add_wheel("table", "1")
+    index.add_wheel("table", "2", tag="cp36-cp36m-manylinux1_x86_64")
+    index.add_sdist("table", "2")
+    assert part(lock("table")).wheel_versions["table"] == "1"
+
+
+def test_a_source_archive_may_need_another(index):
+    index.add_sdist("parser", "4.8")
+    for version in range(12):
+        index.add_sdist("outer", str(version), requires=["parser"])
+    assert [(f.name, f.version) for f in part(lock("outer")).archives] == [
+        ("outer", "11"),
+        ("parser", "4.8"),
+    ]
+
+
+def test_a_clash_is_not_told_as_a_missing_wheel(index):
+    index.add_sdist("server", "1")
+    index.add_wheel("server", "2", requires=["mindspore==1.0"])
+    with pytest.raises(Fault) as failure:
+        lock("server")
+    assert codes(failure) == ["unresolvable"]
 
 
 def test_a_release_whose_wheels_are_for_others_warns(index):

@@ -13,7 +13,7 @@ from stackbuild.build.built import is_archive
 from stackbuild.build.metadata import RECORDS
 from stackbuild.build.native import cached_layers
 from stackbuild.build.plan import make_plan, named_platform
-from stackbuild.build.steps import Step, TextStep
+from stackbuild.build.steps import BuiltWheelsStep, Step, TextStep
 from stackbuild.compat.check import Checked, check_stack
 from stackbuild.compat.facts import load_facts
 from stackbuild.fileio import sha256_of_json
@@ -160,7 +160,8 @@ def _layers(
         if made := built.get(step):
             yield {identity(step), made.diff_id}, PulledLayer(step.title, made.size, True)
         else:
-            size = sum(file.size or 0 for file in step.downloads())
+            files = step.archives if isinstance(step, BuiltWheelsStep) else step.downloads()
+            size = sum(file.size or 0 for file in files)
             size += sum(map(len, step.files.values())) if isinstance(step, TextStep) else 0
             yield {identity(step)}, PulledLayer(step.title, size, False)
 

@@ -126,6 +126,10 @@ def lock(stack: str, update: tuple[str, ...], check: bool, accept_eula: Consent)
     return Outcome("\n".join(lines), data, result.findings)
 
 
+def _input_text(value: object) -> str:
+    return "none" if value is None else json.dumps(value)
+
+
 def _change_text(change: Change) -> tuple[str, ...]:
     sign = "+" if not change.before else "-" if not change.after else "~"
     versions = " -> ".join(dict.fromkeys(filter(None, (change.before, change.after))))
@@ -134,6 +138,8 @@ def _change_text(change: Change) -> tuple[str, ...]:
 
 
 def _platform_text(part: PlatformDiff) -> str:
+    if not part.total_bytes:
+        return f"{part.platform}\n  only in A"
     changes = table([_change_text(change) for change in part.changes]) or "  no package differs"
     about = "" if part.is_exact else "about "
     pull = f"  to pull: {about}{human_size(part.pull_bytes)} of {human_size(part.total_bytes)}"
@@ -155,7 +161,7 @@ def diff(first: str, second: str, platform: str | None) -> Outcome:
 
     result = diff_locks(first, second, platform=platform, progress=shown_progress())
     inputs = [{"key": key, "before": a, "after": b} for key, (a, b) in result.inputs.items()]
-    lines = [f"{key}: {' -> '.join(map(json.dumps, both))}" for key, both in result.inputs.items()]
+    lines = [f"{key}: {' -> '.join(map(_input_text, both))}" for key, both in result.inputs.items()]
     platforms = [
         {
             "platform": part.platform,

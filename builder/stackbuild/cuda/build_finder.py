@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Collection
+from dataclasses import replace
 
 from packaging.version import Version
 
@@ -32,6 +33,7 @@ class BuildFinder:
         self._file = checked.file
         self._choice = choice
         self._wheels = wheels
+        wheels.chosen_by_cuda = (self.name, *choice.framework.companions)
         self._where = checked.file.own_place(("cuda", "version"), ("framework", "version"))
 
     def solve(self, pins: Collection[LockedFile]) -> Resolved:
@@ -43,6 +45,9 @@ class BuildFinder:
             try:
                 resolved = self._wheels.solve(pins)
             except Fault as failure:
+                if self._is_lacking(failure) and not self.version:
+                    fix = "set cuda.version, so that the vendor's own index can be asked"
+                    raise Fault(replace(failure.findings[0], fix=fix)) from failure
                 if not self._is_lacking(failure) or not self._may_ask_vendor(self.name):
                     raise
                 self._take_from_vendor(self.name, release, pins)

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from packaging.requirements import Requirement
 
 from stackbuild.cuda.facts import CudaFramework
-from stackbuild.cuda.versions import shortened
+from stackbuild.cuda.versions import shortened, tagged_cuda
 from stackbuild.lock.wheel_contents import WheelContents
 from stackbuild.stack.values import package_name
 
@@ -37,12 +37,6 @@ def built_for(
         cudnn if cudnn and cudnn[0].isdigit() else None,
         is_bundled or is_required,
     )
-
-
-def tagged_cuda(version: str) -> str | None:
-    """From 2.7.1+cu126, or from Paddle's 2.3.1.post116."""
-    match = re.search(r"(?:\+cu|\.post)([1-9]\d)(\d)(?!\d)", version)
-    return f"{match[1]}.{match[2]}" if match else None
 
 
 def _noted(name: str, contents: WheelContents) -> str | None:

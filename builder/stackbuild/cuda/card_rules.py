@@ -4,13 +4,15 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
+from packaging.version import Version
+
 from stackbuild.compat.fact import either, example_of, misfit
 from stackbuild.compat.facts import Facts
-from stackbuild.cuda.cards import Card, Route, known_cards, route_to
+from stackbuild.cuda.cards import Card, Route, how_to_name, route_to
 from stackbuild.cuda.choice import CudaChoice, toolkit_of
 from stackbuild.cuda.facts import CudaBuild, Toolkit
 from stackbuild.cuda.versions import fields, is_older
-from stackbuild.findings import Finding, error, nearest, warning
+from stackbuild.findings import Finding, error, warning
 from stackbuild.platforms import Platform
 from stackbuild.stack.loader import StackFile
 
@@ -32,9 +34,7 @@ class HostRules:
             if card := self._choice.cards.get(index):
                 yield from self._card(card, platform, where)
                 continue
-            guess = nearest(text, (card.name for card in known_cards(self._facts.cards)))
-            fix = "write its compute capability, such as 8.6"
-            fix = f"did you mean {guess}? If not, {fix}" if guess else fix
+            fix = how_to_name(self._facts.cards, text)
             yield warning("unknown-gpu", f"the tables do not know the card {text}", fix, where)
 
     def driver(self, platform: Platform) -> Iterator[Finding]:
@@ -132,5 +132,8 @@ class HostRules:
         fitting = [row for row in rows if self._suits_the_hosts(row, platform)]
         if not fitting:
             return []
-        newest = max(fitting, key=lambda row: (fields(example_of(row.versions)), fields(row.cuda)))
-        return [f"use {name} {example_of(newest.versions)} with CUDA {newest.cuda}"]
+        own_release = Version(self._file.stack.framework.version)
+        fitting.sort(key=lambda row: (Version(example_of(row.versions)), fields(row.cuda)))
+        later = [row for row in fitting if Version(example_of(row.versions)) > own_release]
+        closest = later[0] if later else fitting[-1]
+        return [f"use {name} {example_of(closest.versions)} with CUDA {closest.cuda}"]

@@ -50,14 +50,27 @@ def find_card(rows: Collection[Cards], text: str) -> Card | None:
         capability = f"{int(match[1])}.{match[2]}"
         is_jetson = any(row.is_jetson and row.capability == capability for row in rows)
         return Card(text, capability, None, is_jetson)
-    spellings = {_key(text), f"rtx{_key(text)}"}
+    spellings = {_key(text), f"rtx{_key(text)}", f"gtx{_key(text)}"}
     return next((card for card in known_cards(rows) if _key(card.name) in spellings), None)
+
+
+def how_to_name(rows: Collection[Cards], text: str) -> str:
+    """For a card that is not known. A name that only looks alike may be of another generation."""
+    number = re.findall(r"\d+", text)[:1]
+    alike = [card.name for card in known_cards(rows) if re.findall(r"\d+", card.name) == number]
+    fix = "write its compute capability, such as 8.6, which NVIDIA's list of CUDA GPUs gives"
+    return f"{fix}; the tables know {', '.join(alike)}" if alike and number else fix
 
 
 def route_to(card: Card, machine_code: Iterable[str], ptx: Iterable[str]) -> Route | None:
     """Machine code runs on later cards of its major; the driver compiles PTX for any later card."""
     own = fields(card.capability)
-    for code in map(fields, machine_code):
+
+    def usable(codes: Iterable[str]) -> list[tuple[int, ...]]:
+        # Code such as 9.0a is for that one capability.
+        return [fields(code) for code in codes if fields(code) == own or not code.endswith("a")]
+
+    for code in usable(machine_code):
         if code == own or (code[0] == own[0] and code < own and not card.is_jetson):
             return "machine code"
-    return "PTX" if any(fields(code) <= own for code in ptx) else None
+    return "PTX" if any(code <= own for code in usable(ptx)) else None

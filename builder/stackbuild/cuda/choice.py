@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from stackbuild.compat.facts import Facts
 from stackbuild.cuda.cards import Card, find_card
 from stackbuild.cuda.facts import CudaBuild, CudaFramework, Toolkit
-from stackbuild.cuda.versions import fields
+from stackbuild.cuda.versions import fields, tagged_cuda
 from stackbuild.stack.model import Cuda, Stack
 
 
@@ -33,7 +33,8 @@ def choose_cuda(stack: Stack, facts: Facts) -> CudaChoice | None:
     first_for_cuda = {row.cuda: row for row in reversed(rows)}
     builds = tuple(sorted(first_for_cuda.values(), key=lambda row: fields(row.cuda)))
     usual = [row for row in builds if row.default_on] or builds
-    version = stack.cuda.version or (usual[-1].cuda if usual else None)
+    typed = stack.cuda.version or tagged_cuda(stack.framework.version)
+    version = typed or (usual[-1].cuda if usual else None)
     found = (find_card(facts.cards, text) for text in stack.cuda.gpus)
     cards = {index: card for index, card in enumerate(found) if card}
     build = first_for_cuda.get(version or "")

@@ -5,16 +5,18 @@ from __future__ import annotations
 import re
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from contextlib import suppress
+from dataclasses import replace
 
 from stackbuild.compat.check import Checked
 from stackbuild.compat.flaws import flaws_of
 from stackbuild.compat.waivers import with_waivers
 from stackbuild.cuda.build_finder import BuildFinder
+from stackbuild.cuda.card_rules import HostRules
 from stackbuild.cuda.choice import CudaChoice
 from stackbuild.cuda.conda_specs import cudnn_candidates, nvcc_specs, toolkit_specs
 from stackbuild.cuda.library_rules import TITLES, judge_library_pins, library_pins, tabled_libraries
-from stackbuild.cuda.providers import providers_of, second_providers
-from stackbuild.cuda.versions import meets_pin, shortened
+from stackbuild.cuda.providers import made_for_other_cuda, providers_of, second_providers
+from stackbuild.cuda.versions import is_older, meets_pin, shortened
 from stackbuild.findings import Fault, Finding, error, has_errors, note
 from stackbuild.lock.lockfile import CudaLock, Override
 from stackbuild.lock.wheels import Resolved, WheelResolver
@@ -52,17 +54,32 @@ class CudaResolver:
         title = f"{self._checked.facts.title(self._file.stack.framework)} on CUDA {self.version}"
         misfits = judge_library_pins(self._file, self._choice, title, self._own, confirmed=True)
         self.findings += misfits
+        if self._choice.version is None:
+            found = replace(self._choice, version=self.version)
+            hosts = HostRules(self._file, self._checked.facts, found, title)
+            platform = self._wheels.files.target.platform
+            self.findings += [*hosts.cards(platform), *hosts.driver(platform)]
         if has_errors(with_waivers(self.findings, self._file.stack.waive)):
             raise Fault(*self.findings)
         for library, pin in self._pins.items() if self._finder.found.brings_libraries else ():
             if wheel := self._own_wheels.get(library):
                 if not meets_pin(resolved.versions[wheel], pin):
-                    self._wheels.overrides.append(f"{wheel}=={pin}{'' if 'post' in pin else '.*'}")
+                    self._wheels.overrides.append(self._requirement(library, wheel, pin))
             elif not meets_pin(self._own.get(library, ""), pin):
                 message = f"{TITLES[library]} is built into {title}, and cannot be replaced"
                 where = self._file.where("cuda", library)
                 raise Fault(error("built-in-library", message, f"remove cuda.{library}", where))
         return self._finder.solve(pins) if self._wheels.overrides else resolved
+
+    def _requirement(self, library: str, wheel: str, pin: str) -> str:
+        releases = self._wheels.search.releases(wheel)
+        versions = [str(version) for version in sorted(releases) if releases[version].fits]
+        if not any(meets_pin(version, pin) for version in versions):
+            later = [one for one in versions if not is_older(one, pin, 2)][:5] or versions[-3:]
+            message = f"the index has no {wheel} {pin}" + " by as_of" * bool(self._file.stack.as_of)
+            fix = f"set cuda.{library} to one of: {', '.join(later)}"
+            raise Fault(error("unresolvable", message, fix, self._file.where("cuda", library)))
+        return f"{wheel}=={pin}{'' if 'post' in pin else '.*'}"
 
     def _read_own_libraries(self, resolved: Resolved) -> None:
         if self._finder.found.cudnn:
@@ -139,7 +156,12 @@ class CudaResolver:
         """`files` has the paths that each wheel installs."""
         framework, build = self._finder.name, self._choice.build
         providers = providers_of(files, framework, conda)
-        self.findings += second_providers(providers, self._file.where("packages"))
+        where, contents = (
+            self._file.where("packages"),
+            self._wheels.files.contents.of_all(resolved.wheels),
+        )
+        self.findings += second_providers(providers, contents, framework, where)
+        self.findings += made_for_other_cuda(contents, self.version, where)
         if self._choice.framework.has_nccl:
             providers.setdefault("nccl", [framework])
         available = {**{file.name: file.version for file in conda}, **resolved.versions}

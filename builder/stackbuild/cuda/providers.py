@@ -5,11 +5,16 @@ from __future__ import annotations
 import re
 from collections.abc import Iterable, Iterator, Mapping
 
-from stackbuild.findings import Finding, error
+from stackbuild.compat.fact import either
+from stackbuild.findings import Finding, error, warning
+from stackbuild.lock.wheel_contents import WheelContents
+from stackbuild.stack.values import package_name
 from stackbuild.store.locked_file import LockedFile
 
 _IN_TOOLKIT = ("cudart", "cublas", "cufft", "curand", "cusolver", "cusparse", "nvrtc", "cupti")
 _LIBRARIES = (*_IN_TOOLKIT, "nvjitlink", "cudnn", "nccl")
+# From CUDA 13 on, the runtime's name has no suffix.
+_RUNTIME_WHEEL = re.compile(r"nvidia-(?:cuda-runtime|cudnn(?=-))(?:-cu(\d+))?")
 _LIBRARY_FILE = re.compile(rf"(?:^|/)lib({'|'.join(_LIBRARIES)})\.so[.\d]*$", re.IGNORECASE)
 
 
@@ -31,16 +36,53 @@ def providers_of(
     return {library: packages for library, packages in providers.items() if packages}
 
 
-def second_providers(providers: Mapping[str, list[str]], where: str) -> Iterator[Finding]:
-    shared: dict[tuple[str, ...], list[str]] = {}
-    for library, packages in providers.items():
-        if len(packages) > 1:
-            shared.setdefault(tuple(packages), []).append(f"lib{library}")
-    for names, libraries in shared.items():
-        yield error(
-            "two-providers",
-            f"{' and '.join(names)} each provide {', '.join(libraries)}",
-            "remove the package that brings the second; cuda.cudnn and cuda.nccl replace a library",
-            where,
-            "Which copy a process loads would depend on the order of its imports.",
+def second_providers(
+    providers: Mapping[str, list[str]],
+    wheels: Mapping[str, WheelContents],
+    framework: str,
+    where: str,
+) -> Iterator[Finding]:
+    shared = {library: names for library, names in providers.items() if len(names) > 1}
+    if not shared:
+        return
+    involved = {name for names in shared.values() for name in names}
+    askers = [
+        name
+        for name, contents in wheels.items()
+        if name != framework and not name.startswith(("nvidia-", "cuda-"))
+        if involved & _required_names(contents)
+    ]
+    lines = [f"lib{library}: {', '.join(names)}" for library, names in shared.items()]
+    lines += [f"These can require them: {', '.join(askers)}"] * bool(askers)
+    library, names = next(iter(shared.items()))
+    yield error(
+        "two-providers",
+        f"{' and '.join(names)} each provide lib{library}, so the order of imports would decide",
+        "remove the package that brings the second; cuda.cudnn and cuda.nccl replace a library",
+        where,
+        "\n".join(lines),
+    )
+
+
+def made_for_other_cuda(
+    wheels: Mapping[str, WheelContents], cuda: str, where: str
+) -> Iterator[Finding]:
+    """A package that does not require CUDA's wheels may still name them, in an extra."""
+    for name, contents in wheels.items():
+        matches = map(_RUNTIME_WHEEL.fullmatch, _required_names(contents))
+        majors = {match[1] or "13" for match in matches if match}
+        if (
+            majors
+            and cuda.split(".")[0] not in majors
+            and not name.startswith(("nvidia-", "cuda-"))
+        ):
+            message = f"{name} seems to be made for CUDA {either(sorted(majors))}, not for {cuda}"
+            yield warning("cuda-mismatch", message, f"pin a release of it for CUDA {cuda}", where)
+
+
+def _required_names(contents: WheelContents) -> set[str]:
+    return set(
+        map(
+            package_name, re.findall(r"^Requires-Dist: *([\w.-]+)", contents.metadata, re.MULTILINE)
         )
+    )

@@ -11,7 +11,7 @@ from stackbuild.compat.flaws import flaws_of
 from stackbuild.cuda.card_rules import HostRules
 from stackbuild.cuda.choice import CudaChoice, choose_cuda
 from stackbuild.cuda.library_rules import judge_library_pins, library_pins, tabled_libraries
-from stackbuild.cuda.versions import is_older, meets_pin, shortened
+from stackbuild.cuda.versions import is_older, meets_pin, shortened, tagged_cuda
 from stackbuild.findings import Finding, error, warning
 from stackbuild.platforms import host_platform, parse_platform
 from stackbuild.stack.loader import StackFile
@@ -21,6 +21,7 @@ FIRST_WITH_NVCC = "12.0"
 
 def judge_cuda(file: StackFile, facts: Facts) -> Iterator[Finding]:
     stack, choice = file.stack, choose_cuda(file.stack, facts)
+    yield from _suffixes_agree(file, choice)
     if stack.cuda is None:
         return
     release = facts.title(stack.framework)
@@ -48,6 +49,26 @@ def judge_cuda(file: StackFile, facts: Facts) -> Iterator[Finding]:
     yield from _compiler_exists(file, choice)
     yield from _libraries_are_pinned_once(file)
     yield from _variables(file)
+
+
+def _suffixes_agree(file: StackFile, choice: CudaChoice | None) -> Iterator[Finding]:
+    """People copy versions such as 2.7.1+cu118 from the vendor's pages."""
+    versions = {file.where("framework", "version"): file.stack.framework.version}
+    for name in choice.framework.companions if choice else ():
+        for index, pin in file.stack.packages.requirements(name):
+            versions[file.where("packages", "pip", index)] = str(pin)
+    for where, version in versions.items():
+        tagged = tagged_cuda(version)
+        if tagged and not file.stack.cuda:
+            message = f"{version} is a build for CUDA, and this stack has no `cuda`"
+            yield warning("cuda-mismatch", message, f'add `cuda: "{tagged}"`', where)
+        elif (
+            choice and choice.version and (tagged or "+cpu" in version) and tagged != choice.version
+        ):
+            message = f"{version} is not a build for CUDA {choice.version}"
+            yield error(
+                "cuda-mismatch", message, "leave out the suffix: cuda.version chooses", where
+            )
 
 
 def _library_versions(choice: CudaChoice) -> dict[str, str]:

@@ -9,8 +9,8 @@ from contextlib import suppress
 from packaging.utils import InvalidWheelFilename, parse_wheel_filename
 from packaging.version import InvalidVersion, Version
 
-from stackbuild.cuda.built_for import tagged_cuda
 from stackbuild.cuda.choice import CudaChoice
+from stackbuild.cuda.versions import tagged_cuda
 from stackbuild.fileio import sha256_of_file
 from stackbuild.findings import Fault, StackbuildError, Unavailable, error
 from stackbuild.lock.wheel_files import WheelFiles

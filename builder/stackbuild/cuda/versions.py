@@ -22,3 +22,9 @@ def meets_pin(version: str, pin: str) -> bool:
 
 def shortened(version: str, count: int) -> str:
     return ".".join(version.split(".")[:count])
+
+
+def tagged_cuda(version: str) -> str | None:
+    """From 2.7.1+cu126, or from Paddle's 2.3.1.post116."""
+    match = re.search(r"(?:\+cu|\.post)([1-9]\d)(\d)(?!\d)", version)
+    return f"{match[1]}.{match[2]}" if match else None

@@ -95,7 +95,8 @@ class BuildEnvironments:
         elif offer.archive.source == "pypi":
             message = f"{title} has no wheel, so it will be built from its source"
             self.findings.append(note("built-from-source", message, where=where))
-        if self._cuda and "cuda" in offer.sdist.languages - set(self._languages(offer)):
-            message = f"{title} has CUDA code, and there is no nvcc for CUDA {self._cuda.version}"
+        if "cuda" in offer.sdist.languages - set(self._languages(offer)):
+            stack = f"CUDA {self._cuda.version}" if self._cuda else "a stack with no `cuda`"
+            message = f"{title} has CUDA code, and there is no nvcc for {stack}"
             fix = f"if it must compile that code, use CUDA {FIRST_WITH_NVCC} or later"
             self.findings.append(warning("no-nvcc", message, fix, where))

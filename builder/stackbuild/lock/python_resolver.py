@@ -72,7 +72,7 @@ class PythonResolver:
 
         environments = BuildEnvironments(self._checked, wheels, resolved, locked_cuda)
         sources = tuple(environments.lock(offer, pins) for offer in resolved.sources)
-        self._accept([*wheels.findings, *environments.findings])
+        self._accept([*wheels.search.findings, *environments.findings])
         nvcc: tuple[LockedFile, ...] = ()
         if cuda and any("cuda" in source.languages for source in sources):
             self._conda_pins = [*self._conda_pins, *conda]

@@ -33,6 +33,7 @@ _LANGUAGES = {
     ".cu": "cuda",
     ".rs": "rust",
 }
+_IMPORT = re.compile(r"^[ \t]*(?:import[ \t]+[\w., \t]+|from[ \t]+\w+)", re.MULTILINE)
 _LEGACY_BACKEND = ("setuptools", "wheel")
 
 
@@ -44,7 +45,7 @@ class Sdist:
     build_requires: tuple[str, ...]
     # Of its files that have to be compiled: "c", "cuda", "rust".
     languages: frozenset[str]
-    # The modules that its setup.py imports.
+    # The names in the import statements of its setup.py.
     setup_imports: frozenset[str]
 
 
@@ -97,7 +98,7 @@ def _describe(texts: dict[str, str], languages: frozenset[str]) -> Sdist:
     options = {**_setup_cfg(texts.get("setup.cfg", "")), **_setup_arguments(script)}
     name, version = (info[k] or project.get(k) or options.get(k) for k in ("name", "version"))
     if not re.fullmatch(r"[A-Za-z0-9][\w.-]*", str(name or ""), re.ASCII) or not version:
-        raise BadArchive("it does not state its name and version plainly; name its sdist instead")
+        raise BadArchive("it does not state its name and version plainly")
     requires = (
         info.get_all("Requires-Dist")
         or [*_requires_txt(texts.get("requires.txt", ""))]
@@ -115,7 +116,7 @@ def _describe(texts: dict[str, str], languages: frozenset[str]) -> Sdist:
         _requirements(requires),
         _requirements(backend) + _requirements(options.get("setup_requires")),
         languages,
-        frozenset(re.findall(r"^[ \t]*(?:import|from)[ \t]+(\w+)", script, re.MULTILINE)),
+        frozenset(re.findall(r"\w+", " ".join(_IMPORT.findall(script)))),
     )
 
 

@@ -2,31 +2,25 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterator
-from contextlib import suppress
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from packaging.requirements import Requirement
-from packaging.specifiers import InvalidSpecifier, SpecifierSet
-from packaging.utils import InvalidSdistFilename, canonicalize_name, parse_sdist_filename
-from packaging.version import InvalidVersion, Version
+from packaging.utils import canonicalize_name
+from packaging.version import Version
 from pydantic import ValidationError
 
 from stackbuild.findings import BadInput, error
+from stackbuild.lock.releases import Release
 from stackbuild.lock.sdist import Sdist, read_sdist
 from stackbuild.lock.stand_ins import metadata_of, write_stand_in
 from stackbuild.lock.wheel_files import WheelFiles
 from stackbuild.packages.damage import reading
 from stackbuild.stack.loader import StackFile
 from stackbuild.store.folders import pack_folder, sha256_of_local
-from stackbuild.store.http import FetchFailed
 from stackbuild.store.locked_file import LockedFile, Source
 from stackbuild.store.workspace import Workspace
-
-if TYPE_CHECKING:
-    from pypi_simple import DistributionPackage
 
 # How many releases of one package are downloaded in search of one that fits.
 MAX_OFFERS = 8
@@ -68,28 +62,26 @@ class SourceOffers:
         return offer
 
     def offer_from_index(
-        self, project: str, allowed: SpecifierSet, pins: Collection[LockedFile]
+        self, project: str, releases: Mapping[Version, Release], pins: Collection[LockedFile]
     ) -> bool:
-        """One more release within `allowed`: the pinned one, or else the newest."""
+        """One more of `releases`: the pinned one, or else the newest."""
         if sum(name == project for name, _ in self.offers) >= MAX_OFFERS:
             return False
-        listed = [
-            package
-            for listing in self._workspace.sources.listings(project)
-            for package in (() if isinstance(listing, FetchFailed) else listing[1])
-        ]
-        found = dict(self._usable(project, listed))
         pinned = {pin.version for pin in pins if pin.name == project}
-        versions = sorted(allowed.filter(found), key=lambda v: (str(v) in pinned, v))
-        if not versions:
+        found = [
+            (str(version) in pinned, version, release.sdist, release.has_wheels)
+            for version, release in releases.items()
+            if release.sdist and not release.fits and (project, str(version)) not in self.offers
+        ]
+        if not found:
             return False
-        package = found[versions[-1]]
+        _, version, package, has_wheels = max(found, key=lambda one: one[:2])
         sha256, size = self._files.measured(
             package.url, package.digests.get("sha256"), package.size
         )
         archive = LockedFile(
             name=project,
-            version=str(versions[-1]),
+            version=str(version),
             source="pypi",
             file=package.filename,
             sha256=sha256,
@@ -103,27 +95,11 @@ class SourceOffers:
         if "rust" in sdist.languages:
             # Cargo would need a network.
             return False
-        has_wheels = any(p.package_type == "wheel" and p.version == package.version for p in listed)
         self._add(archive, sdist, has_wheels)
         return True
 
-    def _usable(
-        self, project: str, listed: list[DistributionPackage]
-    ) -> Iterator[tuple[Version, DistributionPackage]]:
-        as_of, python = self._file.stack.as_of, self._files.target.python
-        # Of a release's .zip and .tar.gz, the latter comes last and wins.
-        for package in sorted(listed, key=lambda package: package.filename, reverse=True):
-            with suppress(InvalidSdistFilename, InvalidVersion, InvalidSpecifier):
-                name, version = parse_sdist_filename(package.filename)
-                day = package.upload_time.date().isoformat() if package.upload_time else None
-                is_in_time = not as_of or (day and day <= as_of)
-                is_new = name == project and (project, str(version)) not in self.offers
-                fits = python in SpecifierSet(package.requires_python or "")
-                if is_new and is_in_time and fits and not package.is_yanked:
-                    yield version, package
-
     def _offer(self, path: Path, source: Source, file: str, sha256: str) -> Offer:
-        with reading(file, "name a wheel, an sdist, or a folder with a pyproject.toml or setup.py"):
+        with reading(file, "make an sdist of it with `python -m build --sdist`, and name that"):
             sdist = read_sdist(path)
         name, version, size = sdist.name, sdist.version, path.stat().st_size
         try:

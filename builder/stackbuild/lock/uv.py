@@ -45,11 +45,10 @@ class Request:
 
 
 class NoWheel(Fault):
-    def __init__(self, project: str, versions: SpecifierSet, finding: Finding) -> None:
-        """`versions` are those that were needed."""
+    def __init__(self, needed: Mapping[str, SpecifierSet], finding: Finding) -> None:
+        """`needed` has the packages that lack wheels, and the versions that would have done."""
         super().__init__(finding)
-        self.project = project
-        self.versions = versions
+        self.needed = needed
 
 
 def resolve(
@@ -140,18 +139,15 @@ def _explain(
     if "not found in the package registry" in words and (reason := _index_trouble(workspace)):
         return index_unreachable("pypi", [reason], offline=False)
     if _NO_WHEEL.search(words):
-        named = re.search(r"(?:required|available) for `([\w.-]+)`", words)
-        message = f"{named[1] if named else 'a package'} has no wheel for {goal}"
+        names = re.findall(r"(?:required|available) for `([\w.-]+)`", words)
+        message = f"{names[0] if names else 'a package'} has no wheel for {goal}"
         fix = (
             "choose a version that has one, or build it with `pip wheel` "
             "and put the path of the .whl file in packages.pip"
         )
-        project = named[1] if named else ""
-        return NoWheel(
-            project,
-            _needed_versions(project, words),
-            error("no-wheel", message, fix, where, detail),
-        )
+        detail = re.sub(r"\n*hint: Wheels are required.*", "", detail)
+        needed = {name: _needed_versions(name, words) for name in names}
+        return NoWheel(needed, error("no-wheel", message, fix, where, detail))
     undated = {
         canonicalize_name(n) for n in re.findall(r"`([\w.]+)-\S+ is missing an upload", words)
     }
@@ -165,6 +161,11 @@ def _explain(
     if "exclude-newer" in words:
         detail = re.sub(r"\n*hint:.*exclude-newer.*", "", detail)
         fix = "set as_of to a later day: what fits was published after it"
+    return unresolvable(target, fix, where, detail)
+
+
+def unresolvable(target: Target, fix: str, where: str, detail: str) -> Fault:
+    goal = f"Python {target.python} on {target.platform}"
     message = f"the Python packages cannot be resolved for {goal}"
     return Fault(error("unresolvable", message, fix, where, detail))
 

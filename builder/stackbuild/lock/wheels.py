@@ -5,30 +5,26 @@ from __future__ import annotations
 import os
 import re
 from collections.abc import Collection, Sequence
-from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
 
 from packaging.requirements import Requirement
 from packaging.specifiers import SpecifierSet
-from packaging.utils import InvalidWheelFilename, parse_wheel_filename
-from packaging.version import InvalidVersion, Version
 
 from stackbuild.compat.facts import Facts
 from stackbuild.compat.needs import distribution_of, wanted_by
-from stackbuild.findings import Finding, warning
 from stackbuild.lock import uv
 from stackbuild.lock.source_offers import Offer, SourceOffers
 from stackbuild.lock.stand_ins import write_stand_in
 from stackbuild.lock.target import Target
 from stackbuild.lock.vendor_wheel import vendor_wheel
 from stackbuild.lock.wheel_files import WheelFiles
+from stackbuild.lock.wheel_search import WheelSearch
 from stackbuild.stack.loader import StackFile
 from stackbuild.stack.values import SOURCE_SUFFIXES, is_local, is_local_source, project_of
 from stackbuild.store.downloads import CONNECTIONS
-from stackbuild.store.http import FetchFailed
 from stackbuild.store.locked_file import LockedFile
 from stackbuild.store.workspace import Workspace
 
@@ -48,10 +44,11 @@ class WheelResolver:
     """`exclusions`, `overrides` and `substitute` steer the next `solve`."""
 
     def __init__(self, workspace: Workspace, file: StackFile, facts: Facts, target: Target) -> None:
-        self.findings: list[Finding] = []
         self.files = WheelFiles(workspace, file, facts, target)
         self.exclusions: list[str] = []
         self.overrides: list[str] = []
+        # For these, a suffix such as +cu118 is left out of the requirement.
+        self.chosen_by_cuda: Collection[str] = ()
         # The packages that come from one place and no other: the file that the resolver reads.
         self.fixed = {
             name: self._uri(file, path) for name, path in self.files.local_wheels().items()
@@ -59,13 +56,13 @@ class WheelResolver:
         self._workspace = workspace
         self._file = file
         self._facts = facts
-        self._later_days: dict[str, str] = {}
         self._substitutes: dict[str, LockedFile] = {}
         self._scratch = workspace.cleanup.enter_context(workspace.cache.scratch())
         (self._scratch / "sources").mkdir()
         self._sources = SourceOffers(workspace, file, self.files, self._scratch / "sources")
         self._fix_named_files()
         name = distribution_of(file.stack, facts)
+        self.search = WheelSearch(workspace, file, self.files, self._sources, name)
         if name not in self.fixed and (found := vendor_wheel(workspace, file.stack, facts, target)):
             self.substitute(*found)
 
@@ -117,6 +114,8 @@ class WheelResolver:
         requirement, name = Requirement(text), project_of(text)
         if name in self._substitutes or (name in self.fixed and requirement.url):
             requirement.specifier, requirement.url = SpecifierSet(), None
+        elif name in self.chosen_by_cuda:
+            requirement.specifier = SpecifierSet(re.sub(r"\+cu\d+", "", str(requirement.specifier)))
         return str(requirement)
 
     def _resolve(
@@ -128,82 +127,10 @@ class WheelResolver:
             self.overrides,
             {pin.name: pin.version for pin in pins},
             self._file.stack.as_of,
-            self._later_days,
+            self.search.later_days,
             self._sources.folder,
         )
-        while True:
-            try:
-                packages = uv.resolve(self._workspace, self.files.target, request, self._locate)
-            except uv.NoWheel as failure:
-                name, allowed = failure.project, failure.versions
-                if not (self._take_later(name, allowed) or self._offer(name, allowed, pins)):
-                    raise
-                continue
-            # The resolver would sooner take an old pre-release than a release with no wheel.
-            stale = [
-                package["name"]
-                for package in packages
-                if self._is_unasked_prerelease(package, requirements)
-                and self._offer(package["name"], SpecifierSet(f">{package['version']}"), pins)
-            ]
-            if not stale:
-                return packages
-            request = replace(
-                request, pins={n: v for n, v in request.pins.items() if n not in stale}
-            )
-
-    def _is_unasked_prerelease(self, package: dict[str, Any], requirements: Sequence[str]) -> bool:
-        name = package["name"]
-        asked = (Requirement(text).specifier for text in requirements if project_of(text) == name)
-        is_known = name in self.fixed or any(name == other for other, _ in self._sources.offers)
-        is_asked = any(specifier.prereleases for specifier in asked)
-        return Version(package["version"]).is_prerelease and not is_known and not is_asked
-
-    def _offer(self, name: str, allowed: SpecifierSet, pins: Collection[LockedFile]) -> bool:
-        # NVIDIA's source archives only download a wheel, and a framework takes days to build.
-        framework = distribution_of(self._file.stack, self._facts)
-        is_buildable = name not in ("", framework) and not name.startswith("nvidia-")
-        return is_buildable and self._sources.offer_from_index(name, allowed, pins)
-
-    def _take_later(self, name: str, allowed: SpecifierSet) -> bool:
-        """Where `as_of` leaves a package with no wheel, it gets the first one that came after."""
-        as_of = self._file.stack.as_of
-        if not as_of or not name or name in self._later_days:
-            return False
-        if not (day := self._first_wheel_after(name, allowed, as_of)):
-            return False
-        self._later_days[name] = day
-        message = f"{name} had no wheel for {self.files.target.platform} by {as_of}"
-        message += f", so it is taken as of {day}"
-        fix = "to build the older version from its source, pin it in packages.pip"
-        self.findings.append(warning("newer-than-as-of", message, fix, self._file.where("as_of")))
-        return True
-
-    def _first_wheel_after(self, project: str, allowed: SpecifierSet, day: str) -> str | None:
-        days = []
-        for listing in self._workspace.sources.listings(project):
-            for offer in () if isinstance(listing, FetchFailed) else listing[1]:
-                with suppress(InvalidWheelFilename, InvalidVersion):
-                    _, version, _, offered = parse_wheel_filename(offer.filename)
-                    is_usable = version in allowed and not (
-                        offer.is_yanked or version.is_prerelease
-                    )
-                    if offer.upload_time and is_usable and not offered.isdisjoint(self.files.ranks):
-                        days.append(offer.upload_time.date().isoformat())
-        return min((later for later in days if later > day), default=None)
-
-    def _locate(self, complaint: str) -> str:
-        file = self._file
-        if "exclude-newer" in complaint:
-            return file.where("as_of")
-        words = set(re.findall(r"\w[\w-]*", complaint))
-        for index, text in enumerate(file.stack.packages.pip):
-            if project_of(text) in words:
-                return file.where("packages", "pip", index)
-        for library in ("cudnn", "nccl") if self.overrides else ():
-            if f"nvidia-{library}" in complaint:
-                return file.where("cuda", library)
-        return file.where("framework", "version")
+        return self.search.resolve(request, pins)
 
     def _locked(self, packages: list[dict[str, Any]], pins: Collection[LockedFile]) -> Resolved:
         local, offers = self.files.local_wheels(), self._sources.offers

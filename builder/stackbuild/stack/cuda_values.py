@@ -22,8 +22,13 @@ def _cuda_version(text: str) -> str:
 
 def _library_version(text: str) -> str:
     name = text.strip().lower().removeprefix("v").removesuffix(".x").removesuffix(".*")
+    # NVIDIA adds the package's own revision: 2.18.3-1.
+    name = re.sub(r"-\d$", "", name)
     if not re.fullmatch(r"\d{1,3}(\.\d{1,4}){0,3}(\.post\d{1,2})?", name, re.ASCII):
-        raise Invalid(f"{shown(text)} is not a version", "write one such as 9.5.1, with no range")
+        raise Invalid(
+            f"{shown(text)} is not a version",
+            "write one such as 9.5.1 for cuDNN, or 2.26.5 for NCCL",
+        )
     return name
 
 

@@ -59,8 +59,11 @@ cards:
      others: [RTX 5050, RTX 5060, RTX 5070, RTX 5080, RTX 5090, RTX PRO 6000 Blackwell]}
   - {capability: 12.1, others: [GB10, DGX Spark], source: *nvidia}
   - {capability: 8.0, data_centre: [A800], confirmed: false, source: &kin the card that each is a variant of}
-  - {capability: 8.6, data_centre: [A10G], confirmed: false, source: *kin}
-  - {capability: 8.9, data_centre: [L20], confirmed: false, source: *kin}
+  - {capability: 6.1, others: [GTX 1060, GTX 1070], confirmed: false, source: *kin}
+  - {capability: 7.5, others: [GTX 1650, GTX 1660, T1000], confirmed: false, source: *kin}
+  - {capability: 8.6, data_centre: [A10G], others: [RTX 3050, RTX A2000, RTX A4500], confirmed: false, source: *kin}
+  - {capability: 8.9, data_centre: [L20], others: [RTX 2000 Ada, RTX 4000 Ada, RTX 5000 Ada], confirmed: false, source: *kin}
+  - {capability: 12.0, others: [RTX PRO 4000 Blackwell, RTX PRO 5000 Blackwell], confirmed: false, source: *kin}
   - {capability: 9.0, data_centre: [H20], confirmed: false, source: *kin}
 
 flaws:
