@@ -6,6 +6,8 @@ from hypothesis import settings
 from stackbuild.settings import Settings
 from stackbuild.store import http
 from stackbuild.store.workspace import open_workspace
+from tests.support.engines import require_programs
+from tests.support.linker import Linker
 from tests.support.mirror import Mirror
 from tests.support.server import Server
 
@@ -47,6 +49,12 @@ def mirror(server, tmp_path, monkeypatch):
     for name, value in {**mirror.variables, "STACKBUILD_CACHE": tmp_path / "cache"}.items():
         monkeypatch.setenv(name, str(value))
     return mirror
+
+
+@pytest.fixture(scope="session")
+def linker(tmp_path_factory):
+    require_programs("gcc", "ld")
+    return Linker(tmp_path_factory.mktemp("linker"))
 
 
 @pytest.fixture

@@ -1,5 +1,7 @@
 """The Python interface: one function for each command. None of them prints."""
 
+from stackbuild.audit.report import AuditReport
+from stackbuild.build.auditing import audit_image, audit_prefix
 from stackbuild.build.builder import BuildReport, BuiltImage, Rendered, build_stacks, render_stack
 from stackbuild.build.built import run_in_image, smoke_test_image
 from stackbuild.build.comparison import Diff, diff_locks
@@ -15,6 +17,7 @@ from stackbuild.stack.model import stack_schema
 from stackbuild.stack.starter import init_stack
 
 __all__ = [
+    "AuditReport",
     "BadInput",
     "BuildReport",
     "BuiltImage",
@@ -32,6 +35,8 @@ __all__ = [
     "Unavailable",
     "Verification",
     "Volume",
+    "audit_image",
+    "audit_prefix",
     "build_stacks",
     "check_stacks",
     "diff_locks",

@@ -11,6 +11,7 @@ from dataclasses import asdict, dataclass
 from typing import ClassVar, Literal
 
 Severity = Literal["error", "warning", "note"]
+SEVERITIES = ("error", "warning", "note")
 
 _URL_CREDENTIALS = re.compile(r"(?<=://)[^/\s]+@")
 _URL_TOKEN = re.compile(r"(://[^/\s]+/t/)[^/\s]+")

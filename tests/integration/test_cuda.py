@@ -115,11 +115,11 @@ def test_source_packages_build_into_the_image_and_their_compilers_do_not():
     script = """
         python -c 'import torch, deepspeed, doubler as d
 print(d.twice(torch.ones(1)), d.runtime_version())'
-        pip check; ! command -v nvcc g++ gcc ninja-build
-        grep -aoh -- '-arch sm_[0-9]*' /opt/python/lib/*/site-packages/doubler*.so | sort -u
+        pip check; test -z "$(command -v nvcc g++ gcc)"
     """
-    lines = inside(stack, script).splitlines()
-    assert "tensor([2.]) 12060" in lines and lines[-2:] == ["-arch sm_80", "-arch sm_90"]
+    assert "tensor([2.]) 12060" in inside(stack, script).splitlines()
+    (built,) = (one for one in report("audit", stack)["gpu_files"] if "doubler" in one["path"])
+    assert built["machine_code"] == ["8.0", "9.0"]
     assert report("verify", stack)["reproducible"]
 
 

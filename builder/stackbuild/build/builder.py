@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from stackbuild.ascend.licence import Consent
+from stackbuild.audit.targets import audit_layers, layers_in_cache
 from stackbuild.build.dockerfile import write_folder
 from stackbuild.build.engines import build_with_engine
 from stackbuild.build.limits import size_findings
@@ -18,7 +19,7 @@ from stackbuild.build.user_files import windows_scripts
 from stackbuild.compat.check import check_stacks
 from stackbuild.compat.waivers import with_waivers
 from stackbuild.fileio import atomic_writer
-from stackbuild.findings import BadInput, Finding, error, note
+from stackbuild.findings import BadInput, Fault, Finding, error, has_errors, note
 from stackbuild.lock.locker import ensure_lock, licence_in
 from stackbuild.oci.image import Image
 from stackbuild.progress import Progress
@@ -94,6 +95,7 @@ def build_stacks(
     load: bool = False,
     test: bool = False,
     device: str | None = None,
+    audit: bool = True,
     offline: bool = False,
     no_cache: bool = False,
     locked: bool = False,
@@ -101,9 +103,10 @@ def build_stacks(
     settings: Settings | None = None,
     progress: Progress | None = None,
 ) -> BuildReport:
-    """Build into the cache; then write `output`, load into Docker and test, as asked.
+    """Build into the cache and audit; then write `output`, load into Docker and test, as asked.
 
-    A failed test raises nothing: it is an error among the report's findings.
+    An error of the audit raises `Fault`. A failed test raises nothing: it is an error among the
+    report's findings.
     """
     _check_options(engine, tag, len(stacks), output)
     with open_workspace(settings, progress, offline=offline) as workspace:
@@ -131,6 +134,8 @@ def build_stacks(
             built.append(
                 BuiltImage(plan.stack.name, str(plan.platform), image_tag, plan.build_id, image)
             )
+        if audit:
+            findings += _audit(workspace, plans, [item.image for item in built], findings)
         by_tag = {item.tag: item.image for item in built}
         if output:
             with atomic_writer(output) as stream:
@@ -141,6 +146,22 @@ def build_stacks(
             built = [replace(b, smoke=smoke_test(workspace, b.image, device, None)) for b in built]
             findings += [one for item in built if item.smoke for one in item.smoke.findings]
     return BuildReport(tuple(built), tuple(dict.fromkeys(findings)))
+
+
+def _audit(
+    workspace: Workspace, plans: Sequence[Plan], images: Sequence[Image], earlier: Sequence[Finding]
+) -> list[Finding]:
+    """Notes are left to `audit` itself. An image that fails stays in the cache."""
+    findings = []
+    for plan, image in zip(plans, images, strict=True):
+        report = audit_layers(
+            workspace, image.config, layers_in_cache(workspace, image), plan.facts
+        )
+        where = f"{plan.stack.name} for {plan.platform}"
+        findings += [replace(one, where=where) for one in report.findings if one.severity != "note"]
+    if has_errors(findings):
+        raise Fault(*dict.fromkeys((*earlier, *findings)))
+    return findings
 
 
 def render_stack(

@@ -26,6 +26,7 @@ from stackbuild.build.steps import (
 )
 from stackbuild.build.templating import render
 from stackbuild.build.user_files import survey
+from stackbuild.compat.facts import Facts
 from stackbuild.compat.needs import omitted_paths
 from stackbuild.cuda.links import is_part_of_cuda
 from stackbuild.fileio import sha256_of_json
@@ -67,6 +68,7 @@ class ImageSettings:
 @dataclass(frozen=True)
 class Plan:
     stack: Stack
+    facts: Facts
     folder: Path
     platform: Platform
     lock: PlatformLock
@@ -167,7 +169,17 @@ def make_plan(locked: Locked, platform: Platform) -> Plan:
     labels = _labels(stack, lock, build_id)
     settings = ImageSettings(env, labels, user, workdir, stack.command or ("/bin/bash",))
     return Plan(
-        stack, file.folder, platform, lock, prefix, steps, settings, build_id, omitted, commands
+        stack,
+        facts,
+        file.folder,
+        platform,
+        lock,
+        prefix,
+        steps,
+        settings,
+        build_id,
+        omitted,
+        commands,
     )
 
 

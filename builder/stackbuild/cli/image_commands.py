@@ -95,6 +95,7 @@ def _built_text(built: BuiltImage) -> str:
 @click.option("--load", is_flag=True, help="Load the image into Docker.")
 @click.option("--test", is_flag=True, help="Run the smoke tests.")
 @_device
+@click.option("--no-audit", "audit", flag_value=False, default=True, help="Skip the audit.")
 @click.option("--no-cache", is_flag=True, help="Make every layer anew; downloads are kept.")
 @_offline
 @_locked

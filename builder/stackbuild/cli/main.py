@@ -9,7 +9,7 @@ import sys
 import click
 
 from stackbuild import __version__
-from stackbuild.cli import image_commands, stack_commands
+from stackbuild.cli import audit_command, image_commands, stack_commands
 from stackbuild.cli.reporting import Outcome, finish
 from stackbuild.findings import error
 
@@ -25,6 +25,7 @@ from stackbuild.findings import error
         image_commands.build,
         image_commands.render,
         image_commands.verify,
+        audit_command.audit,
         image_commands.test,
         image_commands.run,
     ],

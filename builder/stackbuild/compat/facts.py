@@ -11,6 +11,7 @@ from typing import Literal
 from pydantic import Field
 
 from stackbuild.ascend.facts import Cann, Chip, ChipLimit
+from stackbuild.audit.facts import Import, Library, Modules, Opening
 from stackbuild.compat.fact import Fact, PackageFact, PackageName, Range
 from stackbuild.cuda.facts import Cards, CudaBuild, CudaFramework, Toolkit
 from stackbuild.stack import values
@@ -131,6 +132,10 @@ class Facts(Model):
     cuda_builds: tuple[CudaBuild, ...] = ()
     cuda_toolkits: tuple[Toolkit, ...] = ()
     cards: tuple[Cards, ...] = ()
+    libraries: tuple[Library, ...] = ()
+    modules: tuple[Modules, ...] = ()
+    imports: tuple[Import, ...] = ()
+    openings: tuple[Opening, ...] = ()
 
     def framework_names(self) -> dict[str, str]:
         """Each accepted spelling, and the name that it stands for."""

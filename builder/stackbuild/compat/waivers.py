@@ -12,6 +12,9 @@ from stackbuild.stack.loader import StackFile
 _FOUND_LATER = (
     *("cann-not-as-pinned", "cann-unverified", "cann-wheel-missing", "image-too-large"),
     *("built-from-source", "file-conflict", "two-providers"),
+    *("bad-binary", "bad-link", "driver-library", "empty-path-entry", "gpu-through-ptx"),
+    *("missing-library", "missing-path-entry", "missing-symbol", "missing-version"),
+    *("no-gpu-code", "not-as-pinned", "shadowed-library", "stale-cache", "wrong-processor"),
 )
 # With these there is nothing that could be built.
 _UNWAIVABLE = ("cann-needed", "no-nvcc", "pin-conflict", "unsupported-device")

@@ -55,6 +55,10 @@ class ImageArchive:
             else:
                 yield from chunks(stream)
 
+    def size_of(self, name: str) -> int:
+        with self._open(name) as stream:
+            return stream.seek(0, io.SEEK_END)
+
     def _indexed(self, index: Any, depth: int) -> Iterator[ArchivedImage]:
         for item in index["manifests"]:
             document = json.loads(self._read(_blob_name(item)))
@@ -70,6 +74,9 @@ class ImageArchive:
         diff_ids = tuple(d.removeprefix("sha256:") for d in config["rootfs"]["diff_ids"])
         if not all(re.fullmatch("[0-9a-f]{64}", diff_id) for diff_id in diff_ids):
             raise BadArchive("its config names a layer by something other than a sha256")
+        settings = config.get("config") or {}
+        if not all(isinstance(text, str) for text in settings.get("Env") or ()):
+            raise BadArchive("its config has a variable that is not text")
         if len(diff_ids) != len(layer_names):
             raise BadArchive("its config and its manifest list different layers")
         return ArchivedImage(content, config["architecture"], diff_ids, tuple(layer_names))

@@ -6,9 +6,11 @@ import enum
 import tarfile
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
-from typing import IO
+from typing import IO, cast
 
-from stackbuild.fileio import chunks
+from stackbuild.fileio import CHUNK, chunks
+
+_MAX_HEADER_BYTES = 16 << 20
 
 WHITEOUT = ".wh."
 OPAQUE_WHITEOUT = ".wh..wh..opq"
@@ -84,9 +86,43 @@ def clean_path(name: str) -> str:
     return "/".join(parts)
 
 
+class _ForwardOnly:
+    """Lets tarfile seek in a stream. Its own mode for streams copies every byte several times."""
+
+    def __init__(self, stream: IO[bytes]) -> None:
+        self._stream = stream
+        self._position = 0
+
+    def tell(self) -> int:
+        return self._position
+
+    def read(self, size: int) -> bytes:
+        if size > _MAX_HEADER_BYTES:
+            raise BadArchive("one of its headers is absurdly large")
+        data = self._stream.read(size)
+        while len(data) < size and (more := self._stream.read(size - len(data))):
+            data += more
+        self._position += len(data)
+        return data
+
+    def seek(self, position: int) -> None:
+        if position < self._position:
+            raise BadArchive("one of its headers points backwards")
+        for _ in self.chunks(position - self._position):
+            pass
+
+    def chunks(self, size: int) -> Iterator[bytes]:
+        while size:
+            if not (chunk := self.read(min(size, CHUNK))):
+                raise BadArchive("it is cut short")
+            size -= len(chunk)
+            yield chunk
+
+
 def read_tar(stream: IO[bytes]) -> Iterator[Entry]:
     """The entries of an uncompressed tar, in one pass. Devices and pipes are left out."""
-    with tarfile.open(fileobj=stream, mode="r|", bufsize=1 << 16, encoding="utf-8") as tar:
+    source = _ForwardOnly(stream)
+    with tarfile.open(fileobj=cast(IO[bytes], source), mode="r:", encoding="utf-8") as tar:
         # On an empty stream, next() raises before Python 3.11.
         is_empty = tar.offset == 0
         while not is_empty and (member := tar.next()):
@@ -102,5 +138,7 @@ def read_tar(stream: IO[bytes]) -> Iterator[Entry]:
                 yield symlink_entry(path, member.linkname, owner)
             elif member.islnk():
                 yield Entry(path, Kind.HARDLINK, mode, owner, link=clean_path(member.linkname))
-            elif member.isreg() and (content := tar.extractfile(member)):
+            elif member.issparse() and (content := tar.extractfile(member)):
                 yield Entry(path, Kind.FILE, mode, owner, member.size, chunks(content))
+            elif member.isreg():
+                yield Entry(path, Kind.FILE, mode, owner, member.size, source.chunks(member.size))

@@ -92,6 +92,11 @@ class Image:
         return str(self.config["architecture"])
 
 
+def config_env(config: Mapping[str, Any]) -> dict[str, str]:
+    texts = (config.get("config") or {}).get("Env") or ()
+    return dict(text.split("=", 1) for text in texts if "=" in text)
+
+
 def relabelled(image: Image, labels: Mapping[str, str]) -> Image:
     config = image.config
     config["config"] = {**config["config"], "Labels": labels}

@@ -10,7 +10,7 @@ from dataclasses import dataclass, replace
 from typing import Literal
 
 from stackbuild.findings import Finding, Unavailable, error, note
-from stackbuild.oci.image import Image
+from stackbuild.oci.image import Image, config_env
 from stackbuild.platforms import host_platform, parse_platform
 from stackbuild.run.choice import choose_runtime
 from stackbuild.run.runtime import Command, Root, Volume, last_lines, started
@@ -48,7 +48,7 @@ def _command(image: Image, argv: Sequence[str]) -> Command:
     config = image.config.get("config") or {}
     return Command(
         [*(config.get("Entrypoint") or ()), *(argv or config.get("Cmd") or ["/bin/sh"])],
-        dict(text.split("=", 1) for text in config.get("Env") or () if "=" in text),
+        config_env(image.config),
         config.get("WorkingDir") or "/",
         config.get("User") or "0:0",
     )

@@ -7,7 +7,7 @@ from dataclasses import asdict
 from pathlib import Path
 
 from stackbuild.findings import BadInput, error
-from stackbuild.oci.archive_reader import ImageArchive, open_archive
+from stackbuild.oci.archive_reader import ArchivedImage, ImageArchive, open_archive
 from stackbuild.oci.archive_writer import archive_chunks
 from stackbuild.oci.compression import GzipWriter
 from stackbuild.oci.entries import BadArchive
@@ -44,23 +44,28 @@ def archive_of(workspace: Workspace, images: Mapping[str, Image], label: str) ->
             advance(len(chunk))
 
 
+def archived_image(archive: ImageArchive, path: Path, platform: Platform | None) -> ArchivedImage:
+    """That for `platform`; by default the host's, else the only one."""
+    supported = [platform.arch] if platform else [known.arch for known in PLATFORMS]
+    images = [image for image in archive.images() if image.architecture in supported]
+    images = [image for image in images if image.architecture == host_platform().arch] or images
+    if len(images) != 1:
+        message = f"{path} holds {len(images)} images for {' or '.join(supported)}"
+        raise BadInput(error("bad-archive", message, "name an archive with exactly one"))
+    return images[0]
+
+
 def import_image(workspace: Workspace, path: Path, platform: Platform | None) -> Image:
-    """Bring in an archive's image for `platform`; by default the host's, else its only one."""
     with (
         reading(str(path), "name an image archive or an OCI layout"),
         open_archive(path) as archive,
     ):
-        supported = [platform.arch] if platform else [known.arch for known in PLATFORMS]
-        images = [image for image in archive.images() if image.architecture in supported]
-        images = [image for image in images if image.architecture == host_platform().arch] or images
-        if len(images) != 1:
-            message = f"{path} holds {len(images)} images for {' or '.join(supported)}"
-            raise BadInput(error("bad-archive", message, "name an archive with exactly one"))
+        found = archived_image(archive, path, platform)
         layers = [
             _import_layer(workspace, archive, name, diff_id)
-            for name, diff_id in zip(images[0].layer_names, images[0].diff_ids, strict=True)
+            for name, diff_id in zip(found.layer_names, found.diff_ids, strict=True)
         ]
-    return Image(images[0].config_json, tuple(layers))
+    return Image(found.config_json, tuple(layers))
 
 
 def _import_layer(workspace: Workspace, archive: ImageArchive, name: str, diff_id: str) -> Layer:

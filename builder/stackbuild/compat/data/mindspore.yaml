@@ -156,3 +156,14 @@ chip_limits:
     why: its operator tables lack that chip
     instead: MindSpore 2.2.0 with CANN 7.0.RC1, or a later pair
     source: op_info_utils.cc of 2.0 to 2.2
+
+imports:
+  - module: mindspore
+    distributions: [mindspore, mindspore-gpu, mindspore-ascend]
+    steps:
+      - {paths: [mindspore/_c_expression*.so]}
+      - {paths: [mindspore/lib/plugin/libmindspore_gpu.so*], device: cuda}
+      - {paths: [mindspore/lib/plugin/gpu*/libnvidia_collective.so], device: cuda}
+      - {paths: [mindspore/lib/plugin/libmindspore_ascend.so*], device: ascend}
+    kernels: [mindspore/lib/*libcuda_ops.so*]
+    source: the wheels of 1.8.1 to 2.10.0

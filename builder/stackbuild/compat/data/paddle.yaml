@@ -57,3 +57,23 @@ cuda_builds:
   - {package: paddle, versions: "==2.6.2", cuda: "11.6", cudnn: 8.4.0, source: *guide}
   - {package: paddle, versions: "==2.6.2", cuda: "11.7", cudnn: 8.4.1, source: *guide}
   - {package: paddle, versions: "==2.6.2", cuda: "12.0", cudnn: 8.9.1, source: *guide}
+
+imports:
+  - module: paddle
+    distributions: [paddlepaddle-gpu, paddlepaddle]
+    steps:
+      - {paths: [paddle/base/libpaddle.so, paddle/fluid/libpaddle.so, paddle/fluid/core_avx.so]}
+    kernels: [paddle/*/libpaddle.so, paddle/*/core_avx.so, paddle/libs/libphi*.so]
+    source: the wheels of 2.3.1 to 2.6.2
+
+# Paddle 3 is given the folders of its nvidia-* wheels instead.
+openings:
+  - {by: &core [libphi.so, libpaddle.so, core_avx.so], package: paddlepaddle-gpu, versions: "<3",
+     names: [libcublas.so, libcurand.so, libcusolver.so, libcusparse.so], variable: FLAGS_cuda_dir,
+     source: &loader "PaddlePaddle/Paddle, phi/backends/dynload/dynamic_loader.cc"}
+  - {by: *core, package: paddlepaddle-gpu, versions: "<3", names: [libcudnn.so], variable: FLAGS_cudnn_dir,
+     last_resort: /usr/local/cuda/lib64, source: *loader}
+  - {by: *core, package: paddlepaddle-gpu, versions: "<3", if_missing: warning,
+     names: [libcublasLt.so, libcufft.so, libnvjpeg.so, libnvrtc.so], variable: FLAGS_cuda_dir, source: *loader}
+  - {by: *core, package: paddlepaddle-gpu, versions: "<3", if_missing: warning, names: [libnccl.so],
+     variable: FLAGS_nccl_dir, source: *loader}

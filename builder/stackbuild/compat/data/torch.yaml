@@ -139,3 +139,27 @@ pairings:
   - {package: torchaudio, versions: "==2.9.1", framework: torch, needs: "==2.9.1", source: *pairs}
   - {package: torchaudio, versions: "==2.10.0", framework: torch, needs: "==2.10.0", source: *pairs}
   - {package: torchaudio, versions: "==2.11.*", framework: torch, needs: ">=2.11", source: *pairs}
+
+imports:
+  - module: torch
+    distributions: [torch]
+    steps:
+      - {paths: [torch/lib/libtorch_global_deps.so], is_global: true}
+      - {paths: ["nvidia/*/lib/libnvrtc.so.??", "nvidia/*/lib/libnvJitLink.so.??"], versions: ">=2.6"}
+      - {paths: ["nvidia/*/lib/libcublasLt.so.??", "nvidia/*/lib/libcublas.so.??", "nvidia/*/lib/libcudnn.so.?"],
+         versions: ">=2.14"}
+      - {paths: [torch/_C.*so]}
+    kernels: [torch/lib/libtorch_cuda.so, torch/lib/libtorch_cuda_cu.so]
+    extended_through: [libc10.so, libtorch_cpu.so, libtorch_python.so]
+    source: torch/__init__.py of 2.2.2 to 2.14.1
+
+openings:
+  - {by: [libtorch_cuda.so], names: [libtorch_cuda_linalg.so, libcaffe2_nvrtc.so], if_missing: ignore,
+     source: "pytorch/pytorch, aten/src/ATen/DynamicLibrary.h and its callers"}
+
+libraries:
+  - names: [libc10*.so, libtorch*.so]
+    symbols: [_ZN3c10, _ZNK3c10, _ZN2at, _ZNK2at, _ZN5torch, _ZNK5torch, _ZN6caffe2, _ZTIN3c10, _ZTVN5torch, aoti_, torch_]
+    fix: install the build of torch that it was made for
+    mismatch: it was built for another torch, so use its release for this one, or build it from its source
+    source: readelf on the wheels

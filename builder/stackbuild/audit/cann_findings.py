@@ -1,0 +1,59 @@
+"""Holds the installed CANN to what the installed MindSpore accepts."""
+
+from __future__ import annotations
+
+import posixpath
+import re
+from collections.abc import Iterator
+
+from stackbuild.ascend.choice import known_cann
+from stackbuild.ascend.image import ROOT
+from stackbuild.audit.subject import Subject
+from stackbuild.compat.fact import either, misfit
+from stackbuild.findings import Finding
+
+_USUAL_HOMES = ("nnae/latest", "ascend-toolkit/latest", "latest", "cann")
+_OWN_LIST = re.compile(r"class AscendEnvChecker.*?self\.version = \[([^\]]*)\]", re.DOTALL)
+
+
+def cann_findings(subject: Subject) -> Iterator[Finding]:
+    known = subject.python.distributions
+    version, record = known.get("mindspore") or known.get("mindspore-ascend") or ("", "")
+    path, internal = _installed(subject)
+    if not version or not internal:
+        return
+    # The wheel's own list outranks the tables.
+    check = subject.files.text(f"{posixpath.dirname(record)}/mindspore/run_check/_check_version.py")
+    listed = _OWN_LIST.search(check)
+    release = subject.facts.release("mindspore", version)
+    accepted = (
+        re.findall(r"\d+\.\d+", listed[1]) if listed else [*release.accepts] if release else []
+    )
+    if not accepted or internal in accepted:
+        return
+    releases = known_cann(subject.facts)
+    names = [fact.name for fact in releases if fact.internal == internal]
+    message = f"MindSpore {version} does not accept the installed CANN {either(names) or internal}"
+    fitting = [fact.name for fact in releases if fact.internal in accepted]
+    fix = (
+        f"install CANN {either(fitting)}"
+        if fitting
+        else "install the CANN that it was released with"
+    )
+    detail = f"{path} says {internal}, and MindSpore's own check takes {either(accepted)}."
+    is_certain = bool(listed or (release and release.confirmed))
+    yield misfit(is_certain, "cann-mismatch", message, fix, "", detail)
+
+
+def _installed(subject: Subject) -> tuple[str, str | None]:
+    """The version.info that MindSpore would read, and its first two fields."""
+    env = subject.env
+    homes = [
+        env.get("ASCEND_HOME_PATH"),
+        posixpath.dirname(env.get("ASCEND_OPP_PATH", "").rstrip("/")),
+    ]
+    for home in filter(None, (*homes, *(f"{ROOT}/{name}" for name in _USUAL_HOMES))):
+        for path in (f"{home}/{part}/version.info" for part in ("compiler", "fwkacllib")):
+            if match := re.search(r"^Version=(\d+\.\d+)", subject.files.text(path), re.MULTILINE):
+                return path, match[1]
+    return "", None

@@ -1,0 +1,143 @@
+"""The files that are audited, an image's or this host's, behind one interface."""
+
+from __future__ import annotations
+
+import fnmatch
+import posixpath
+from abc import ABC, abstractmethod
+from collections.abc import Hashable, Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Literal
+
+from stackbuild.audit.elf import Binary
+from stackbuild.audit.symbols import Symbols
+
+MAX_TEXT_BYTES = 4 << 20
+_MAX_LINKS = 40
+_LOADING_CALLS = (b"CDLL(", b"LoadLibrary(", b"load_library(", b"dlopen")
+
+
+class LinkLoop(Exception):
+    """A path leads through links that have no end."""
+
+
+@dataclass(frozen=True, slots=True)
+class Node:
+    kind: Literal["folder", "file", "link"]
+    size: int = 0
+    target: str = ""
+    # Equal for two names of one file.
+    identity: Hashable = None
+
+
+def loads_libraries(source: bytes) -> bool:
+    return any(call in source for call in _LOADING_CALLS)
+
+
+class Files(ABC):
+    """A `real` path is absolute, and has no link before its last part."""
+
+    def __init__(self) -> None:
+        self._folders: dict[str, str | None] = {"/": "/"}
+
+    @abstractmethod
+    def node(self, real: str) -> Node | None: ...
+
+    @abstractmethod
+    def names(self, real: str) -> list[str]:
+        """What a folder holds, sorted."""
+
+    @abstractmethod
+    def binary(self, real: str) -> Binary:
+        """Raises `BadBinary`."""
+
+    @abstractmethod
+    def symbols(self, real: str) -> Symbols:
+        """Raises `BadBinary`."""
+
+    @abstractmethod
+    def content(self, real: str) -> bytes:
+        """Of the small files that describe an environment. Empty for any other."""
+
+    @abstractmethod
+    def is_loader(self, real: str) -> bool:
+        """Whether a Python file loads libraries by itself."""
+
+    def follow(self, path: str) -> str | None:
+        """As the kernel would, with the root as its own parent. Raises `LinkLoop`."""
+        folder, name = posixpath.split(path)
+        if folder not in self._folders:
+            self._folders[folder] = self._follow("/", folder)
+        start = self._folders[folder]
+        return self._follow(start, name) if start else None
+
+    def real(self, path: str) -> str | None:
+        with suppress(LinkLoop):
+            return self.follow(path)
+        return None
+
+    def at(self, path: str) -> Node | None:
+        real = self.real(path)
+        return self.node(real) if real else None
+
+    def is_folder(self, path: str) -> bool:
+        node = self.at(path)
+        return bool(node and node.kind == "folder")
+
+    def listing(self, path: str) -> list[str]:
+        return self.names(self.real(path) or "") if self.is_folder(path) else []
+
+    def data(self, path: str) -> bytes:
+        node = self.at(path)
+        return self.content(self.real(path) or "") if node and node.kind == "file" else b""
+
+    def text(self, path: str) -> str:
+        return self.data(path).decode("utf-8-sig", errors="replace")
+
+    def glob(self, folder: str, pattern: str) -> list[str]:
+        paths = [folder.rstrip("/")]
+        for part in filter(None, pattern.split("/")):
+            is_pattern = any(character in part for character in "*?[")
+            paths = [
+                f"{path}/{name}"
+                for path in paths
+                for name in (
+                    fnmatch.filter(self.listing(path or "/"), part) if is_pattern else [part]
+                )
+            ]
+        return [path for path in paths if self.at(path)]
+
+    def walk(self, real: str) -> Iterator[tuple[str, Node]]:
+        """Files and links. A link to a folder is not entered."""
+        pending = [real.rstrip("/")]
+        while pending:
+            folder = pending.pop()
+            for name in self.names(folder or "/"):
+                node = self.node(path := f"{folder}/{name}")
+                if node and node.kind == "folder":
+                    pending.append(path)
+                elif node:
+                    yield path, node
+
+    def _follow(self, start: str, path: str) -> str | None:
+        current, pending, links = start, path.split("/")[::-1], 0
+        while pending:
+            part = pending.pop()
+            here = self.node(current)
+            if not here or here.kind != "folder":
+                return None
+            if part in ("", ".", ".."):
+                current = posixpath.dirname(current) if part == ".." else current
+                continue
+            node = self.node(candidate := posixpath.join(current, part))
+            if node is None:
+                return None
+            if node.kind != "link":
+                current = candidate
+                continue
+            if (links := links + 1) > _MAX_LINKS:
+                raise LinkLoop(path)
+            current = "/" if node.target.startswith("/") else current
+            pending += node.target.split("/")[::-1]
+        return current

@@ -1,0 +1,76 @@
+"""This host's own files, for a venv or a conda environment. Each is read when it is asked for."""
+
+from __future__ import annotations
+
+import functools
+import os
+import stat
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+
+from stackbuild.audit.elf import Binary, Elf
+from stackbuild.audit.files import MAX_TEXT_BYTES, Files, Node, loads_libraries
+from stackbuild.audit.symbols import Symbols, read_symbols
+from stackbuild.audit.window import BadBinary, Window
+
+
+class HostFiles(Files):
+    def __init__(self) -> None:
+        super().__init__()
+        self._node = functools.cache(_node)
+        self._binary = functools.cache(_binary)
+        self._symbols = functools.cache(_symbols)
+
+    def node(self, real: str) -> Node | None:
+        return self._node(real)
+
+    def names(self, real: str) -> list[str]:
+        with suppress(OSError):
+            return sorted(os.listdir(real))
+        return []
+
+    def binary(self, real: str) -> Binary:
+        return self._binary(real)
+
+    def symbols(self, real: str) -> Symbols:
+        return self._symbols(real)
+
+    def content(self, real: str) -> bytes:
+        with suppress(OSError), open(real, "rb") as stream:
+            return stream.read(MAX_TEXT_BYTES)
+        return b""
+
+    def is_loader(self, real: str) -> bool:
+        return loads_libraries(self.content(real))
+
+
+def _node(real: str) -> Node | None:
+    """A pipe or a device counts as absent, so that nothing waits on it."""
+    with suppress(OSError, ValueError):
+        status = os.lstat(real)
+        if stat.S_ISLNK(status.st_mode):
+            return Node("link", target=os.readlink(real))
+        if stat.S_ISDIR(status.st_mode):
+            return Node("folder")
+        if stat.S_ISREG(status.st_mode):
+            return Node("file", status.st_size, identity=(status.st_dev, status.st_ino))
+    return None
+
+
+@contextmanager
+def _opened(real: str) -> Iterator[Elf]:
+    try:
+        with open(real, "rb") as stream:
+            yield Elf(Window(stream.fileno(), os.fstat(stream.fileno()).st_size))
+    except OSError as cause:
+        raise BadBinary(f"it cannot be read: {cause.strerror}") from cause
+
+
+def _binary(real: str) -> Binary:
+    with _opened(real) as elf:
+        return elf.binary()
+
+
+def _symbols(real: str) -> Symbols:
+    with _opened(real) as elf:
+        return read_symbols(elf)

@@ -1,0 +1,111 @@
+"""What the audit needs of one layer. It is read once, and then remembered by its diff id."""
+
+from __future__ import annotations
+
+import fnmatch
+import functools
+import itertools
+import posixpath
+import re
+from collections.abc import Callable, Iterator
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import IO, Any
+
+import zstandard
+
+from stackbuild.audit.elf import MAGIC, Elf
+from stackbuild.audit.files import MAX_TEXT_BYTES, loads_libraries
+from stackbuild.audit.symbols import read_symbols
+from stackbuild.audit.window import BadBinary, Window
+from stackbuild.fileio import sha256_of_file, sha256_of_json
+from stackbuild.oci.entries import Entry, Kind
+from stackbuild.store.workspace import Workspace
+
+# A larger binary is read from a scratch file.
+_IN_MEMORY_BYTES = 16 << 20
+_DESCRIBING = (
+    *("etc/ld.so.*", "etc/stackbuild/*", "*/pyvenv.cfg", "*.pth", "*/version.info"),
+    *("*/cudnn_version*.h", "*/mindspore/run_check/_check_version.py", "*/torch-*/METADATA"),
+    "*/paddlepaddle*/METADATA",
+)
+_IS_DESCRIBING = re.compile("|".join(map(fnmatch.translate, _DESCRIBING)))
+
+
+@dataclass(frozen=True)
+class LayerSource:
+    diff_id: str
+    size: int
+    entries: Callable[[], Iterator[Entry]]
+
+
+@dataclass(frozen=True)
+class LayerFacts:
+    # For each entry: its path, its kind's name, its size, a link's target, and more for some files:
+    # `binary` and `symbols`, or `problem`; `content`; `is_loader`.
+    rows: list[tuple[str, str, int, str, dict[str, Any]]]
+    # The file that `symbols` and `content` are an offset and a length in.
+    blob: Path
+
+    def part(self, place: list[int]) -> bytes:
+        with self.blob.open("rb") as stream:
+            stream.seek(place[0])
+            return zstandard.decompress(stream.read(place[1]))
+
+
+@functools.cache
+def code_hash(*patterns: str) -> str:
+    """Of some of this package's files, so that no upgrade meets what an older one remembered."""
+    paths = (path for pattern in patterns for path in sorted(Path(__file__).parent.glob(pattern)))
+    return sha256_of_json([sha256_of_file(path) for path in paths])
+
+
+def facts_of(workspace: Workspace, layer: LayerSource) -> LayerFacts:
+    cache = workspace.cache
+    readers = code_hash("elf.py", "files.py", "gpu_code.py", "layer_facts.py", "symbols.py")
+    key = sha256_of_json([readers, layer.diff_id])
+    record = cache.recall("layer-facts", key)
+    if not record or not cache.has_blob(record["blob"]):
+        with (
+            cache.scratch() as scratch,
+            workspace.task("read a layer's binaries", layer.size) as advance,
+        ):
+            rows = []
+            with (scratch / "blob").open("wb") as blob:
+                for entry in layer.entries():
+                    more = _examine(entry, blob, scratch) if entry.kind is Kind.FILE else {}
+                    rows.append((entry.path, entry.kind.name, entry.size, entry.link, more))
+                    advance(entry.size)
+            record = {"rows": rows, "blob": sha256_of_file(scratch / "blob")}
+            cache.add_blob(scratch / "blob", record["blob"])
+        cache.remember("layer-facts", key, record)
+    return LayerFacts(record["rows"], cache.blob_path(record["blob"]))
+
+
+def _examine(entry: Entry, blob: IO[bytes], scratch: Path) -> dict[str, Any]:
+    def keep(data: bytes) -> list[int]:
+        return [blob.tell(), blob.write(zstandard.compress(data, 1))]
+
+    def described(window: Window) -> dict[str, Any]:
+        try:
+            elf = Elf(window)
+            return {"binary": asdict(elf.binary()), "symbols": keep(read_symbols(elf).as_bytes())}
+        except BadBinary as problem:
+            return {"problem": str(problem)}
+
+    if entry.path.endswith((".pyc", ".h")) and "cudnn_version" not in entry.path:
+        return {}
+    chunks = iter(entry.chunks())
+    first = next(chunks, b"")
+    content = itertools.chain([first], chunks)
+    if first.startswith(MAGIC):
+        if entry.size <= _IN_MEMORY_BYTES:
+            return described(Window(b"".join(content), entry.size))
+        with (scratch / "binary").open("w+b") as stream:
+            stream.writelines(content)
+            stream.flush()
+            return described(Window(stream.fileno(), entry.size))
+    if entry.size <= MAX_TEXT_BYTES and _IS_DESCRIBING.match(entry.path):
+        return {"content": keep(b"".join(content))}
+    is_loader = posixpath.splitext(entry.path)[1] == ".py" and any(map(loads_libraries, content))
+    return {"is_loader": True} if is_loader else {}

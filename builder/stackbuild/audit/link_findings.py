@@ -1,0 +1,185 @@
+"""Turns what failed to load into findings: one for each cause, as grave as its worst case."""
+
+from __future__ import annotations
+
+import posixpath
+import re
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import replace
+
+from stackbuild.audit.process import Problem
+from stackbuild.audit.search import BY_VARIABLE, Loaded
+from stackbuild.audit.simulation import Simulation, Trouble
+from stackbuild.audit.subject import Subject
+from stackbuild.audit.wording import chain_of, shown_path, some_of
+from stackbuild.cuda.versions import fields
+from stackbuild.findings import SEVERITIES, Finding, Severity, error
+
+# auditwheel gives this form of name to a library that it puts into a wheel.
+_BUNDLED_NAME = re.compile(r"-[0-9a-f]{6,}[.-]")
+_SHOWN_FOLDERS = 6
+
+
+class LinkFindings:
+    def __init__(self, subject: Subject, simulation: Simulation) -> None:
+        self._subject = subject
+        self._search, self._program = simulation.search, simulation.program
+        self._troubles = simulation.outcome.troubles
+        self._modules = Counter(module.package for module in simulation.outcome.modules)
+        failing = {one.module for one in self._troubles if one.module and not one.after}
+        self._failing = Counter(module.package for module in failing)
+
+    def all(self) -> Iterator[Finding]:
+        causes: dict[tuple[str, ...], list[tuple[Severity, Trouble]]] = {}
+        for trouble in self._troubles:
+            severity = self._severity(trouble)
+            causes.setdefault(self._cause(trouble), []).append((severity, trouble))
+        for cases in causes.values():
+            cases.sort(key=lambda case: SEVERITIES.index(case[0]))
+            severity, first = cases[0]
+            finding = self._describe(first.problem, [trouble.problem for _, trouble in cases])
+            lines = [finding.detail]
+            modules = dict.fromkeys(one.module.relative for _, one in cases if one.module)
+            if len(modules) > 1:
+                lines.append(f"It stops {len(modules)} modules: {some_of(modules)}")
+            if first.after:
+                lines.append(f"This happens only if {first.after} is imported first.")
+            elif severity != "error":
+                lines.append(self._why_milder(first))
+            yield replace(finding, severity=severity, detail="\n".join(filter(None, lines)))
+
+    def _cause(self, trouble: Trouble) -> tuple[str, ...]:
+        problem = trouble.problem
+        if problem.kind in ("version", "symbol"):
+            blamed = self._blamed(problem)
+            return ("symbols", (blamed or problem.subject).real)
+        if problem.kind == "processor" and trouble.module and not problem.subject.requester:
+            return (problem.kind, trouble.module.package)
+        if problem.is_absence and self._is_about_cann(trouble):
+            return ("cann",)
+        return (problem.kind, problem.subject.real or problem.subject.name)
+
+    def _severity(self, trouble: Trouble) -> Severity:
+        problem, module = trouble.problem, trouble.module
+        role = self._subject.role_of(module.relative) if module else "essential"
+        if role == "optional" or (role != "essential" and self._lacks_a_feature(trouble)):
+            return "note"
+        if trouble.severity:
+            return trouble.severity
+        if self._is_about_cann(trouble):
+            return "warning"
+        is_system = problem.kind == "missing" and not _BUNDLED_NAME.search(problem.subject.name)
+        # A few modules of many, and for want of a system library: most likely optional ones.
+        is_rare = module and 4 * self._failing[module.package] <= self._modules[module.package]
+        return "warning" if role != "essential" and is_system and is_rare else "error"
+
+    def _lacks_a_feature(self, trouble: Trouble) -> bool:
+        """Whether its module lacks a library that only a feature needs, among any others."""
+        own = (one.problem for one in self._troubles if one.module == trouble.module)
+        libraries = (self._subject.library(one.subject.name) for one in own if one.is_absence)
+        return any(library and library.kind == "optional" for library in libraries)
+
+    def _is_about_cann(self, trouble: Trouble) -> bool:
+        subject, one = self._subject, trouble.problem.subject
+        paths = [link.path for link in (*one.chain(), *one.needs.values())]
+        relative = [path.rpartition("-packages/")[2] for path in paths]
+        library = subject.library(one.name)
+        is_named = library and library.kind == "cann" and any("mindspore/" in p for p in relative)
+        has_role = "cann" in map(subject.role_of, relative)
+        return bool(is_named) or has_role or any(map(subject.is_in_cann, paths))
+
+    def _why_milder(self, trouble: Trouble) -> str:
+        if self._is_about_cann(trouble) and trouble.severity != "note":
+            return "No real CANN has been audited yet, so this may be a false alarm."
+        return "Only what uses this part fails; the rest loads."
+
+    def _blamed(self, problem: Problem) -> Loaded | None:
+        """The library that should have had the symbols."""
+        subject = problem.subject
+        if problem.provider or subject.binary is None:
+            return problem.provider
+        name, _, version = problem.names[0].partition("@")
+        owners = [
+            one for one, wanted in subject.binary.needed_versions.items() if version in wanted
+        ]
+        for need in subject.needs.values():
+            library = self._subject.library(need.name)
+            is_named = not version and library and name.startswith(library.symbols)
+            if need.binary and (need.name in owners or is_named):
+                return need
+        if name.startswith(("Py", "_Py")):
+            return self._program
+        others = [need for need in subject.needs.values() if "libc.so" not in need.name]
+        return others[0] if len(others) == 1 and others[0].binary else None
+
+    def _describe(self, problem: Problem, cases: list[Problem]) -> Finding:
+        subject, lines = problem.subject, chain_of(problem.subject)
+        if problem.kind == "missing":
+            return self._missing(subject, dict.fromkeys(case.subject.name for case in cases))
+        if problem.candidate:
+            path = posixpath.normpath(problem.candidate.path)
+            if problem.candidate.binary and problem.kind == "processor":
+                machine, own = problem.candidate.binary.machine, self._subject.machine
+                message = f"{path} is for {machine}, not for {own}"
+                fix = f"install the build for {own}"
+                return error("wrong-processor", message, fix, detail="\n".join(lines[1:] and lines))
+            message = f"{path} cannot be loaded: {problem.names[0]}"
+            fix = "install the package that it belongs to again"
+            return error("bad-binary", message, fix, detail="\n".join(lines[1:] and lines))
+        return self._lacking(problem, cases)
+
+    def _lacking(self, problem: Problem, cases: list[Problem]) -> Finding:
+        subject, blamed = problem.subject, self._blamed(problem)
+        lines = chain_of(subject)
+        names = sorted({name for case in cases if case.kind == problem.kind for name in case.names})
+        fix = f"use a build of {subject.filename} that was made for the libraries here"
+        if blamed:
+            if blamed is not self._program:
+                lines.append(f"needs {blamed.filename}: {shown_path(blamed)}, by {blamed.how}")
+                if blamed.requester is not subject:
+                    first = (blamed.requester or self._program).filename
+                    lines[-1] += f", already loaded for {first}"
+            library = self._subject.library(blamed.filename)
+            fix = f"use a {blamed.filename} of the release that {subject.filename} was built with"
+            fix = (library and library.mismatch) or fix
+            if blamed.how == BY_VARIABLE:
+                fix = f"take {posixpath.dirname(blamed.path)} out of {BY_VARIABLE}, or {fix}"
+        lacks = f"{blamed.filename} lacks" if blamed else "nothing that is loaded has"
+        if problem.kind == "version":
+            newest = some_of(sorted(names, key=fields, reverse=True))
+            message = f"{subject.filename} needs {newest}, which {lacks}"
+            return error("missing-version", message, fix, detail="\n".join(lines))
+        symbols = some_of([name.partition("@")[0] for name in names])
+        message = f"{subject.filename} needs {symbols}, which {lacks}"
+        return error("missing-symbol", message, fix, detail="\n".join(lines))
+
+    def _missing(self, wanted: Loaded, names: dict[str, None]) -> Finding:
+        requester, name = wanted.requester or self._program, wanted.name
+        places = self._search.places(name, requester, self._program)
+        folders = [posixpath.normpath(posixpath.dirname(p)) for _, paths in places for p in paths]
+        lines = [*chain_of(wanted), f"looked in: {some_of(dict.fromkeys(folders), _SHOWN_FOLDERS)}"]
+        verb = "opens" if wanted.is_opened else "needs"
+        message = f"{requester.filename} {verb} {some_of(names)}, which cannot be found"
+        return error(
+            "missing-library", message, self._way_to(name, folders), detail="\n".join(lines)
+        )
+
+    def _way_to(self, name: str, searched: list[str]) -> str:
+        subject, files = self._subject, self._subject.files
+        for folder in self._search.configured:
+            if folder not in searched and files.at(f"{folder}/{name}"):
+                return f"run ldconfig: {folder} has it and is in ld.so.conf, but the cache is stale"
+        for folder in searched if name.endswith(".so") else ():
+            if versioned := [one for one in files.listing(folder) if one.startswith(f"{name}.")]:
+                return f"add the name without a version: ln -s {versioned[0]} {folder}/{name}"
+        library = subject.library(name)
+        if library and library.apt:
+            command = f"apt-get install {library.apt}"
+            if subject.prefix:
+                return f"install it; on Debian and Ubuntu: {command}"
+            return f"add {library.apt} to packages.apt (in a Dockerfile: {command})"
+        if copy := next((one for one in subject.python.libraries if one.filename == name), None):
+            folder = posixpath.dirname(copy.path)
+            return f"{folder} has it, and is not searched: add it to {BY_VARIABLE}"
+        return (library and library.fix) or "add the package that has it"

@@ -1,0 +1,156 @@
+"""Faults of the loader's path and of the files on it, whether or not anything needs them."""
+
+from __future__ import annotations
+
+import posixpath
+from collections.abc import Iterator
+
+from stackbuild.audit.facts import matches
+from stackbuild.audit.files import Files, LinkLoop
+from stackbuild.audit.python_env import LIBRARY_NAME
+from stackbuild.audit.search import BY_VARIABLE
+from stackbuild.audit.simulation import Simulation
+from stackbuild.audit.subject import Subject
+from stackbuild.audit.window import BadBinary
+from stackbuild.audit.wording import some_of
+from stackbuild.cuda.image import CUDA_HOME, DRIVER_FOLDERS
+from stackbuild.findings import Finding, error, nearest, note, warning
+
+# A host's driver is mounted at these when a container starts.
+_MOUNTED_LATER = (
+    *DRIVER_FOLDERS,
+    *("/usr/local/Ascend/driver", "/usr/local/Ascend/driver/*", "/usr/local/Ascend/add-ons"),
+    *("/usr/local/dcmi", "/.singularity.d/libs", "/usr/lib/wsl/*"),
+)
+
+
+def variable_findings(subject: Subject, simulation: Simulation) -> Iterator[Finding]:
+    search = simulation.search
+    if "" in search.variable:
+        message = f"{BY_VARIABLE} has an empty entry, which means the working directory"
+        fix = f"remove the stray colon, which ${BY_VARIABLE} leaves when it was not set"
+        yield warning("empty-path-entry", message, fix, detail=subject.env[BY_VARIABLE])
+    for entry, folder in dict(zip(search.variable, search.variable_folders, strict=True)).items():
+        is_expected = matches(posixpath.normpath(folder), _MOUNTED_LATER)
+        is_own = subject.pins and folder == f"{CUDA_HOME}/lib64"
+        if not entry or is_expected or is_own or subject.files.is_folder(folder):
+            continue
+        message = f"{BY_VARIABLE} names {entry}, which is not a folder"
+        guess = _likely_spelling(subject.files, folder)
+        fix = f"did you mean {guess}?" if guess else "remove it"
+        if "$" in folder:
+            fix = "write the value out: the loader expands no variables"
+        # Huawei's own list has folders that only some releases have.
+        is_usual = subject.is_in_cann(folder) and not guess
+        yield (note if is_usual else warning)("missing-path-entry", message, fix)
+
+
+def _likely_spelling(files: Files, folder: str) -> str | None:
+    path = ""
+    for part in filter(None, folder.split("/")):
+        if not files.is_folder(f"{path}/{part}"):
+            names = [
+                name for name in files.listing(path or "/") if files.is_folder(f"{path}/{name}")
+            ]
+            if not (guess := nearest(part, names)):
+                return None
+            part = guess
+        path = f"{path}/{part}"
+    return path
+
+
+def driver_findings(subject: Subject, simulation: Simulation) -> Iterator[Finding]:
+    """A driver belongs to the host. On the host itself, only a stub or the environment's counts."""
+    search, files = simulation.search, subject.files
+    own = files.glob(posixpath.dirname(simulation.program.path or "/"), "../lib")
+    folders = (*own, *search.variable_folders, *search.configured, *search.defaults)
+    by_folder: dict[str, dict[str, str]] = {}
+    for name in sorted(
+        {name for folder in folders for name in files.listing(folder) if ".so" in name}
+    ):
+        library = subject.library(name)
+        if library and library.kind.endswith("-driver"):
+            for found in search.candidates(name, None, simulation.program):
+                is_ours = not subject.prefix or found.real.startswith(f"{subject.prefix}/")
+                is_stub = "/stubs/" in found.real or "/devlib/" in found.real
+                node = files.node(found.real)
+                # A container that was committed keeps an empty file where each was mounted.
+                if (is_ours or is_stub) and node and node.size:
+                    folder = posixpath.normpath(posixpath.dirname(found.path))
+                    by_folder.setdefault(folder, {})[name] = f"{found.real}, by {found.how}"
+    for folder, names in by_folder.items():
+        detail = "\n".join(f"{name}: {place}" for name, place in list(names.items())[:5])
+        is_stub = "/stubs/" in detail or "/devlib/" in detail
+        message = f"{folder} is on the loader's path, and has {'a stub of ' * is_stub}"
+        message += f"the driver's {some_of(names)}"
+        fix = "remove the files, or take the folder off the path: the host supplies the driver"
+        is_nvidia = any("cuda" in name or "nvidia" in name for name in names)
+        is_compat = "/compat" in detail
+        if is_compat:
+            fix = "forward compatibility works on data-centre cards only; elsewhere, " + fix
+        yield (error if is_nvidia and not is_compat else warning)(
+            "driver-library", message, fix, "", detail
+        )
+
+
+def damage_findings(subject: Subject, simulation: Simulation) -> Iterator[Finding]:
+    """Of the files that nothing was seen to load, and of links."""
+    files, search = subject.files, simulation.search
+    told = {one.problem.subject.real for one in simulation.outcome.troubles}
+    paths = [member.path for member in subject.python.members if not member.path.endswith(".py")]
+    if subject.prefix is None:
+        paths += [
+            path
+            for path, node in files.walk("/")
+            if node.kind == "link" or LIBRARY_NAME.search(path)
+        ]
+    for folder in filter(None, map(files.real, search.variable_folders)):
+        paths += [f"{folder}/{name}" for name in files.listing(folder) if ".so" in name]
+    loops, climbers, damaged = [], [], {}
+    for path in dict.fromkeys(paths):
+        node = files.node(path)
+        if node and node.kind == "link":
+            if _climbs_out(path, node.target):
+                climbers.append(f"{path} -> {node.target}")
+            try:
+                files.follow(path)
+            except LinkLoop:
+                loops.append(path)
+        elif (
+            node and node.kind == "file" and path not in told and (problem := _damage(files, path))
+        ):
+            damaged[path] = problem
+    if loops:
+        yield warning(
+            "bad-link", f"these links go round in a loop: {some_of(loops)}", "remove them"
+        )
+    if climbers:
+        message = (
+            f"these links climb above the root, and are read as ending there: {some_of(climbers)}"
+        )
+        yield warning("bad-link", message, "make them again, with the path that is meant")
+    if damaged:
+        detail = "\n".join(f"{path}: {problem}" for path, problem in list(damaged.items())[:10])
+        message = (
+            f"these libraries are damaged, though nothing was seen to load them: {some_of(damaged)}"
+        )
+        yield warning("bad-binary", message, "install their packages again", detail=detail)
+
+
+def _climbs_out(path: str, target: str) -> bool:
+    start = "" if target.startswith("/") else posixpath.dirname(path)
+    return posixpath.normpath(f"./{start}/{target}").split("/")[0] == ".."
+
+
+def _damage(files: Files, path: str) -> str:
+    try:
+        files.binary(path)
+    except BadBinary as problem:
+        # Linker scripts and placeholders have such names too.
+        is_other_kind = str(problem) in (
+            "it is not an ELF file",
+            "it is empty",
+            "it has no dynamic section",
+        )
+        return "" if is_other_kind else str(problem)
+    return ""

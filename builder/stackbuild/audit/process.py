@@ -1,0 +1,195 @@
+"""A process as glibc's loader would fill it. It goes on past a problem, to find the others too."""
+
+from __future__ import annotations
+
+import copy
+import os
+from collections.abc import Callable, Hashable
+from dataclasses import dataclass, field
+from typing import Literal
+
+from stackbuild.audit.search import Candidate, Loaded, Search
+from stackbuild.audit.symbols import unresolved
+from stackbuild.audit.window import BadBinary
+
+# Gives the path of a library that Python code may have loaded beforehand.
+Preloaded = Callable[[str], str | None]
+
+
+# How the symbols of these begin. Any other file that is not there may define any symbol.
+_PREFIXES: dict[str, tuple[str, ...]] = {
+    "libcuda": ("cu",),
+    "libnvidia-ml": ("nvml",),
+    "python": ("Py", "_Py"),
+}
+
+
+@dataclass(frozen=True)
+class Problem:
+    kind: Literal["missing", "processor", "damaged", "version", "symbol"]
+    # For the first three, what was asked for. For the others, what needs `names`.
+    subject: Loaded
+    names: tuple[str, ...] = ()
+    # The file that was passed over or is damaged.
+    candidate: Candidate | None = None
+    # The library that lacks the versions.
+    provider: Loaded | None = None
+
+    @property
+    def is_absence(self) -> bool:
+        return self.kind in ("missing", "processor")
+
+
+@dataclass
+class Attempt:
+    loaded: list[Loaded] = field(default_factory=list)
+    problems: list[Problem] = field(default_factory=list)
+
+
+class Process:
+    def __init__(
+        self, search: Search, program: Loaded, is_from_host: Callable[[str], bool]
+    ) -> None:
+        """`is_from_host` tells the names that are not looked for, such as the driver's."""
+        self.search = search
+        self.program = program
+        self._is_from_host = is_from_host
+        self._by_name: dict[str, Loaded] = {}
+        self._by_file: dict[Hashable, Loaded] = {}
+        self._global: list[Loaded] = []
+
+    def fork(self) -> Process:
+        twin = copy.copy(self)
+        twin._by_name, twin._by_file = dict(self._by_name), dict(self._by_file)
+        twin._global = list(self._global)
+        return twin
+
+    def start(self, preloads: list[str]) -> Attempt:
+        attempt, program = Attempt([self.program]), self.program
+        interpreter = program.binary.interpreter if program.binary else None
+        if program.binary and program.binary.soname:
+            self._by_name[program.binary.soname] = program
+        first = [
+            self._map(name, program, attempt) for name in filter(None, (interpreter, *preloads))
+        ]
+        self._finish([program, *first], attempt, None, is_global=True)
+        return attempt
+
+    def open(
+        self,
+        name: str,
+        caller: Loaded | None = None,
+        *,
+        is_global: bool = False,
+        preloaded: Preloaded | None = None,
+    ) -> Attempt:
+        """dlopen(name, RTLD_NOW), called by the interpreter unless a `caller` is given."""
+        attempt = Attempt()
+        root = self._map(name, caller, attempt, is_opened=True)
+        self._finish([root], attempt, preloaded, is_global=is_global)
+        return attempt
+
+    def loaded(self, name: str) -> Loaded | None:
+        return self._by_name.get(name)
+
+    def _finish(
+        self, roots: list[Loaded], attempt: Attempt, preloaded: Preloaded | None, *, is_global: bool
+    ) -> None:
+        # Breadth first, as the loader goes: the order decides whose RPATH finds a shared need.
+        for one in attempt.loaded:
+            for name in one.binary.needed if one.binary else ():
+                one.needs[name] = self._map(name, one, attempt, preloaded)
+        group = list(dict.fromkeys(roots))
+        for one in group:
+            group += [need for need in dict.fromkeys(one.needs.values()) if need not in group]
+        scope = list(dict.fromkeys((*self._global, *group)))
+        defined = [self.search.files.symbols(one.real).defined for one in scope if one.binary]
+        for one in attempt.loaded:
+            attempt.problems += self._unbound(one, group, defined)
+        if is_global:
+            self._global = scope
+
+    def _map(
+        self,
+        name: str,
+        requester: Loaded | None,
+        attempt: Attempt,
+        preloaded: Preloaded | None = None,
+        *,
+        is_opened: bool = False,
+    ) -> Loaded:
+        # A name with $ORIGIN in it means another file to each requester.
+        if (known := self._by_name.get(name)) and "$" not in name:
+            return known
+        new = self._by_name[name] = Loaded(name, requester=requester, is_opened=is_opened)
+        if self._is_from_host(name):
+            return new
+        found, passed_over = self._find(name, requester, preloaded)
+        if found is None:
+            kind: Literal["processor", "missing"] = "processor" if passed_over else "missing"
+            attempt.problems.append(Problem(kind, new, candidate=passed_over))
+            return new
+        node = self.search.files.node(found.real)
+        if node and (same := self._by_file.get(node.identity)):
+            self._by_name[name] = same
+            return same
+        new.path, new.real, new.how = found.path, found.real, found.how
+        if problem := self._why_unloadable(found):
+            attempt.problems.append(Problem("damaged", new, (problem,), found))
+            return new
+        assert node and found.binary
+        new.binary, self._by_file[node.identity] = found.binary, new
+        self._by_name.setdefault(found.binary.soname or name, new)
+        attempt.loaded.append(new)
+        return new
+
+    def _find(
+        self, name: str, requester: Loaded | None, preloaded: Preloaded | None
+    ) -> tuple[Candidate | None, Candidate | None]:
+        """The file that the loader takes, and one for another processor that it passed over."""
+        passed_over = None
+        for candidate in self.search.candidates(name, requester, self.program):
+            if not candidate.binary or candidate.binary.machine == self.search.machine:
+                return candidate, None
+            passed_over = passed_over or candidate
+        if preloaded and (path := preloaded(name)) and (real := self.search.files.real(path)):
+            return self.search.candidate(path, real, "Python code that may load it first"), None
+        return None, passed_over
+
+    def _why_unloadable(self, found: Candidate) -> str:
+        if found.binary is None:
+            return found.problem
+        if found.binary.is_program:
+            return "it is a program, not a library"
+        try:
+            self.search.files.symbols(found.real)
+        except BadBinary as problem:
+            return str(problem)
+        return ""
+
+    def _unbound(
+        self, one: Loaded, group: list[Loaded], defined: list[frozenset[bytes]]
+    ) -> list[Problem]:
+        if one.binary is None:
+            return []
+        problems, explained = [], set()
+        for name, versions in one.binary.needed_versions.items():
+            provider = one.needs.get(name) or self._by_name.get(name)
+            if not provider or not provider.binary:
+                explained.update(versions)
+            # A library with no versions at all gets a warning from the loader, and is taken.
+            elif provider.binary.versions and (absent := {*versions} - {*provider.binary.versions}):
+                problems.append(Problem("version", one, tuple(sorted(absent)), provider=provider))
+                explained |= absent
+        keys = map(os.fsdecode, unresolved(self.search.files.symbols(one.real).needed, defined))
+        absent_files = [other.name for other in (self.program, *group) if not other.binary]
+        names = [key for key in keys if not _is_explained(key, explained, absent_files)]
+        return problems + [Problem("symbol", one, tuple(sorted(names)))] * bool(names)
+
+
+def _is_explained(key: str, versions: set[str], absent_files: list[str]) -> bool:
+    """Whether a file that is not there to be read may define the symbol."""
+    name, _, version = key.partition("@")
+    if version:
+        return version in versions
+    return any(name.startswith(_PREFIXES.get(file.split(".")[0], "")) for file in absent_files)

@@ -1,0 +1,181 @@
+"""Finds an environment's interpreter, its folders of packages, and the binaries in them."""
+
+from __future__ import annotations
+
+import posixpath
+import re
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import cached_property
+
+from stackbuild.audit.files import Files, Node
+from stackbuild.audit.window import BadBinary
+from stackbuild.stack.values import package_name
+
+_DEFAULT_PATH = "/usr/local/bin:/usr/bin:/bin"
+_PROGRAM = re.compile(r"python(3(\.\d+t?)?)?")
+_SITE = re.compile(r"(.*/(?:site|dist)-packages)/")
+_MODULE = re.compile(r"(\w+)\.(?:cpython-(\d+)[a-z]*(?:-(\w+)-linux-\w+)?\.|(abi3)\.)?so")
+LIBRARY_NAME = re.compile(r"\.so(\.\d+)*$")
+
+
+@dataclass(frozen=True)
+class Member:
+    """A file in a folder of packages."""
+
+    path: str
+    # Below that folder.
+    relative: str
+    node: Node
+
+    @property
+    def package(self) -> str:
+        return self.relative.split("/")[0]
+
+    @property
+    def filename(self) -> str:
+        return posixpath.basename(self.relative)
+
+
+def find_interpreter(files: Files, folders: list[str]) -> str | None:
+    """The first Python in those folders that is not a script, such as a shim."""
+    for folder in folders:
+        for name in sorted(filter(_PROGRAM.fullmatch, files.listing(folder))):
+            if real := files.real(f"{folder}/{name}"):
+                try:
+                    files.binary(real)
+                except BadBinary as problem:
+                    if "ELF" in str(problem) or "empty" in str(problem):
+                        continue
+                return f"{folder}/{name}"
+    return None
+
+
+def image_interpreter(files: Files, env: Mapping[str, str]) -> str | None:
+    """That on PATH. An image may leave it to its entrypoint to put one there."""
+    on_path = [entry for entry in env.get("PATH", _DEFAULT_PATH).split(":") if entry[:1] == "/"]
+    patterns = ("opt/*/envs/*/bin", "*/*/*/envs/*/bin", "*/*/envs/*/bin", "*/*/bin", "*/bin")
+    elsewhere = (folder for pattern in patterns for folder in files.glob("/", pattern))
+    return find_interpreter(files, on_path) or find_interpreter(files, list(elsewhere))
+
+
+class PythonEnv:
+    def __init__(
+        self, files: Files, interpreter: str | None, env: Mapping[str, str], root: str = "/"
+    ) -> None:
+        """With no `interpreter`, every folder of packages below `root` counts."""
+        self.files = files
+        self.interpreter = interpreter
+        self.real = files.real(interpreter) if interpreter else None
+        self.series = self._series()
+        self.sites = self._sites() if interpreter else self._any_sites(root)
+        extra = [entry for entry in env.get("PYTHONPATH", "").split(":") if entry[:1] == "/"]
+        own = files.glob(self._base, f"lib*/python{self.series}/lib-dynload") if self.real else []
+        added = [line for site, line in self.pth_lines() if not line.startswith("import")]
+        self.folders = self._distinct([*extra, *own, *self.sites, *added])
+
+    def pth_lines(self) -> Iterator[tuple[str, str]]:
+        """Each site's lines of code, and the folders that it adds."""
+        for site in self.sites:
+            for path in self.files.glob(site, "*.pth"):
+                for line in map(str.strip, self.files.text(path).splitlines()):
+                    if line and not line.startswith("#"):
+                        yield (
+                            site,
+                            line if line.startswith("import") else posixpath.join(site, line),
+                        )
+
+    @cached_property
+    def members(self) -> list[Member]:
+        """Libraries, links and Python files."""
+        found: dict[str, Member] = {}
+        # A folder inside another comes first, so that its files are named from there.
+        for folder in sorted(self.folders, key=len, reverse=True):
+            for path, node in self.files.walk(folder) if folder != "/" else ():
+                if node.kind == "link" or path.endswith(".py") or LIBRARY_NAME.search(path):
+                    found.setdefault(path, Member(path, path[len(folder) + 1 :], node))
+        return sorted(found.values(), key=lambda member: member.path)
+
+    @cached_property
+    def libraries(self) -> list[Member]:
+        return [member for member in self.members if LIBRARY_NAME.search(member.path)]
+
+    @cached_property
+    def distributions(self) -> dict[str, tuple[str, str]]:
+        """Each one's version, and its dist-info folder."""
+        found: dict[str, tuple[str, str]] = {}
+        for path in (
+            path for folder in self.folders for path in self.files.glob(folder, "*.dist-info")
+        ):
+            name, _, version = posixpath.basename(path).removesuffix(".dist-info").partition("-")
+            found.setdefault(package_name(name), (version, path))
+        return found
+
+    def modules(self, machine: str) -> Iterator[Member]:
+        """The extension modules that this Python could be asked to import."""
+        for member in self.libraries:
+            match = _MODULE.fullmatch(member.filename)
+            if not match or not all(map(str.isidentifier, member.relative.split("/")[:-1])):
+                continue
+            name, series, processor, stable = match.groups()
+            if series and self.series and series != re.sub(r"\D", "", self.series):
+                continue
+            if processor and processor != machine:
+                if not self.files.at(member.path.replace(processor, machine)):
+                    yield member
+            elif series or stable or self._defines(member, f"PyInit_{name}"):
+                yield member
+
+    def _defines(self, member: Member, symbol: str) -> bool:
+        with suppress(BadBinary):
+            real = self.files.real(member.path)
+            keys = {symbol.encode(), f"{symbol}@".encode()}
+            return bool(real) and not keys.isdisjoint(self.files.symbols(real or "").defined)
+        return False
+
+    @property
+    def _base(self) -> str:
+        """The installation that the program belongs to. A venv may hold a copy of the program."""
+        home = self._venv_settings.get("home") or posixpath.dirname(self.real or "/")
+        is_copy = posixpath.dirname(self.real or "") == self.files.real(f"{self._prefix}/bin")
+        return posixpath.dirname(home if is_copy else posixpath.dirname(self.real or "/"))
+
+    @property
+    def _prefix(self) -> str:
+        return posixpath.dirname(posixpath.dirname(self.interpreter or "/"))
+
+    @cached_property
+    def _venv_settings(self) -> dict[str, str]:
+        lines = self.files.text(posixpath.join(self._prefix, "pyvenv.cfg")).splitlines()
+        return {
+            key.strip(): value.strip() for key, _, value in (one.partition("=") for one in lines)
+        }
+
+    def _series(self) -> str:
+        """Such as "3.11"; empty if it cannot be told."""
+        homes = (self._prefix, self._base) if self.real else ()
+        folders = (path for home in homes for path in self.files.glob(home, "lib*/python3.*"))
+        names = (posixpath.basename(path) for path in (self.real or "", *folders))
+        matches = (re.fullmatch(r"python(3\.\d+t?)m?", name) for name in names)
+        return next((match[1] for match in matches if match), "")
+
+    def _sites(self) -> list[str]:
+        shares = self._venv_settings.get("include-system-site-packages", "").lower() == "true"
+        homes = (
+            [self._prefix, *[self._base] * shares]
+            if self._venv_settings
+            else [self._base, self._prefix]
+        )
+        patterns = [f"{lib}/python{self.series}/*-packages" for lib in ("local/lib*", "lib*")]
+        patterns.append("lib/python3/dist-packages")
+        found = (path for home in homes for one in patterns for path in self.files.glob(home, one))
+        return self._distinct(list(found))
+
+    def _any_sites(self, root: str) -> list[str]:
+        matches = (_SITE.match(path) for path, _ in self.files.walk(root))
+        return sorted({match[1] for match in matches if match})
+
+    def _distinct(self, folders: list[str]) -> list[str]:
+        reals = (self.files.real(folder) for folder in folders if self.files.is_folder(folder))
+        return list(dict.fromkeys(filter(None, reals)))

@@ -1,0 +1,146 @@
+"""Where glibc's loader looks for a library, and in which order."""
+
+from __future__ import annotations
+
+import posixpath
+import re
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+
+from stackbuild.audit.elf import Binary
+from stackbuild.audit.files import Files, LinkLoop
+from stackbuild.audit.ld_config import configured_folders, read_cache
+from stackbuild.audit.window import BadBinary
+
+BY_VARIABLE = "LD_LIBRARY_PATH"
+BY_CONFIGURATION = "ld.so.conf"
+
+
+@dataclass(eq=False)
+class Loaded:
+    """A file in a process. One that is missing, or left to the host, has no `binary`."""
+
+    name: str
+    # As it was opened, which is what $ORIGIN is taken from.
+    path: str = ""
+    real: str = ""
+    binary: Binary | None = None
+    # Why this file won.
+    how: str = ""
+    requester: Loaded | None = None
+    # Opened at run time, which does not inherit the requester's RPATH.
+    is_opened: bool = False
+    needs: dict[str, Loaded] = field(default_factory=dict)
+
+    @property
+    def filename(self) -> str:
+        return posixpath.basename(self.path or self.name)
+
+    def chain(self) -> Iterator[Loaded]:
+        """Itself, what asked for it, and so on."""
+        link: Loaded | None = self
+        while link:
+            yield link
+            link = link.requester
+
+
+@dataclass(frozen=True)
+class Candidate:
+    path: str
+    real: str
+    how: str
+    # None where the file is no library; `problem` then says why.
+    binary: Binary | None
+    problem: str = ""
+
+
+class Search:
+    def __init__(
+        self, files: Files, env: Mapping[str, str], workdir: str, machine: str, origin: str
+    ) -> None:
+        """`origin` is the program's folder."""
+        self.files = files
+        self.machine = machine
+        self._workdir = workdir
+        multiarch = f"{machine}-linux-gnu"
+        is_multiarch = any(files.is_folder(f"{top}/{multiarch}") for top in ("/lib", "/usr/lib"))
+        self._lib = f"lib/{multiarch}" if is_multiarch else "lib64"
+        self.defaults = [f"/{self._lib}", f"/usr/{self._lib}", *["/lib", "/usr/lib"] * is_multiarch]
+        self.variable = re.split("[:;]", env[BY_VARIABLE]) if env.get(BY_VARIABLE) else []
+        self.variable_folders = [self.expand(entry, origin) for entry in self.variable]
+        self._cache = read_cache(files.data("/etc/ld.so.cache"), machine)
+        self.configured = configured_folders(files)
+        # NVIDIA's container toolkit runs ldconfig before the image's command.
+        self._is_cache_remade = "NVIDIA_VISIBLE_DEVICES" in env
+
+    def expand(self, entry: str, origin: str) -> str:
+        """An empty or relative entry is taken from the working directory."""
+        values = {"ORIGIN": origin, "LIB": self._lib, "PLATFORM": self.machine}
+        token = r"\$(?:\{(ORIGIN|LIB|PLATFORM)\}|(ORIGIN|LIB|PLATFORM)\b)"
+        expanded = re.sub(token, lambda match: values[match[1] or match[2]], entry)
+        return posixpath.join(self._workdir, expanded)
+
+    def candidates(
+        self, name: str, requester: Loaded | None, program: Loaded
+    ) -> Iterator[Candidate]:
+        """Every file of that name that the loader could come to, first to last."""
+        for how, paths in self.places(name, requester or program, program):
+            for path in paths:
+                try:
+                    real = self.files.follow(path)
+                except LinkLoop:
+                    # The loader gives up this list of folders, and goes on to the next.
+                    break
+                if real:
+                    yield self.candidate(path, real, how)
+
+    def candidate(self, path: str, real: str, how: str) -> Candidate:
+        try:
+            return Candidate(path, real, how, self.files.binary(real))
+        except BadBinary as problem:
+            return Candidate(path, real, how, None, str(problem))
+
+    def places(
+        self, name: str, requester: Loaded, program: Loaded
+    ) -> Iterator[tuple[str, list[str]]]:
+        def below(folders: list[str]) -> list[str]:
+            return [posixpath.join(folder, name) for folder in folders]
+
+        if "/" in name:
+            yield "its path", [self.expand(name, posixpath.dirname(requester.path))]
+            return
+        binary = requester.binary or Binary(self.machine)
+        for holder in self._rpath_holders(requester, program) if binary.runpath is None else ():
+            if holder.binary and holder.binary.runpath is None and holder.binary.rpath:
+                yield (
+                    f"the RPATH of {holder.filename}",
+                    below(self._own(holder, holder.binary.rpath)),
+                )
+        yield BY_VARIABLE, below(self.variable_folders)
+        if binary.runpath:
+            yield (
+                f"the RUNPATH of {requester.filename}",
+                below(self._own(requester, binary.runpath)),
+            )
+        cached = self._cache.get(name)
+        is_default = cached and cached.startswith(tuple(f"{folder}/" for folder in self.defaults))
+        if cached and not (binary.skips_default_folders and is_default):
+            yield "ld.so.cache", [cached]
+        if not binary.skips_default_folders:
+            yield "the default folders", below(self.defaults)
+            if self._is_cache_remade:
+                yield BY_CONFIGURATION, below(self.configured)
+
+    def _own(self, holder: Loaded, entries: str) -> list[str]:
+        origin = posixpath.dirname(holder.path)
+        return [self.expand(entry, origin) for entry in entries.split(":")]
+
+    @staticmethod
+    def _rpath_holders(requester: Loaded, program: Loaded) -> Iterator[Loaded]:
+        for link in requester.chain():
+            yield link
+            if link is program:
+                return
+            if link.is_opened:
+                break
+        yield program

@@ -1,0 +1,243 @@
+"""Imports every framework and extension module in a model of the loader, and notes what happens."""
+
+from __future__ import annotations
+
+import functools
+import os
+import posixpath
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass, field
+
+from stackbuild.audit.facts import Import, Opening, Step, matches
+from stackbuild.audit.preloading import Preloading
+from stackbuild.audit.process import Attempt, Problem, Process
+from stackbuild.audit.python_env import Member
+from stackbuild.audit.search import Loaded, Search
+from stackbuild.audit.subject import Subject
+from stackbuild.audit.window import BadBinary
+from stackbuild.findings import Severity
+
+# They are tried on their own if they are within reach, since any package may open them by name.
+_CUDA_LIBRARY = re.compile(r"lib(cublas|cudnn|cusolver|cusparse|nccl)\.so\.\d+")
+_GLIBC = re.compile(
+    r"(.*/)?(ld-linux.*|lib(c|m|dl|rt|util|pthread|resolv|crypt|gcc_s|stdc\+\+|z)\.so.*)"
+)
+
+
+@dataclass(frozen=True)
+class Trouble:
+    problem: Problem
+    # The module that was imported; None for the interpreter, a framework or a library on its own.
+    module: Member | None = None
+    # Where the circumstances settle it.
+    severity: Severity | None = None
+    # The framework that it fails after, though it loads in a process without it.
+    after: str | None = None
+
+
+@dataclass
+class Outcome:
+    modules: list[Member] = field(default_factory=list)
+    troubles: list[Trouble] = field(default_factory=list)
+    # Each file, as it was loaded for each name and reason.
+    loaded: dict[tuple[str, str, str], Loaded] = field(default_factory=dict)
+    # Each library with a part that it opened.
+    parts: list[tuple[Loaded, Loaded]] = field(default_factory=list)
+
+
+class Simulation:
+    def __init__(self, subject: Subject) -> None:
+        self.outcome = Outcome()
+        self._subject = subject
+        self._files = subject.files
+        real = subject.python.real
+        self.program = Loaded("python", real or "", real or "")
+        self.search = Search(
+            self._files,
+            subject.env,
+            subject.workdir,
+            subject.machine,
+            posixpath.dirname(real or "/"),
+        )
+        self._is_from_host = functools.cache(self._is_left_to_the_host)
+
+    def run(self) -> Outcome:
+        bare = self._start()
+        frameworks = {
+            row.module: self._import(bare.fork(), row)
+            for row in reversed(self._subject.facts.imports)
+            if any(self._files.glob(folder, row.module) for folder in self._subject.python.folders)
+        }
+        python = self._subject.python
+        self.outcome.modules = list(
+            dict.fromkeys([*python.modules(self._subject.machine), *self._extensions()])
+        )
+        preloading = Preloading(self._subject)
+        failed = [
+            m for m in self.outcome.modules if not self._load(m, bare, frameworks, preloading)
+        ]
+        for module in failed:
+            own = frameworks.get(module.package)
+            start = own or next(iter(frameworks.values()), bare)
+            process, preloaded = start.fork(), preloading.for_module(module)
+            attempt = process.open(module.path, preloaded=preloaded)
+            attempt.problems = [p for p in attempt.problems if not preloading.explains(module, p)]
+            self._note(process, attempt, module)
+        self._probe_cuda(bare)
+        return self.outcome
+
+    def _is_left_to_the_host(self, name: str) -> bool:
+        subject, library = self._subject, self._subject.library(name)
+        is_foreign_prefix = subject.prefix and subject.machine != os.uname().machine
+        # With no interpreter, the files are not a whole system.
+        lacks_system = is_foreign_prefix or not (subject.prefix or subject.python.real)
+        if lacks_system and _GLIBC.fullmatch(name):
+            return not any(self.search.candidates(name, None, self.program)) or bool(
+                is_foreign_prefix
+            )
+        return bool(library and library.kind.endswith("-driver"))
+
+    def _start(self) -> Process:
+        program, subject = self.program, self._subject
+        if program.real:
+            found = self.search.candidate(program.path, program.real, "")
+            if found.binary and found.binary.machine != subject.machine:
+                self.outcome.troubles.append(Trouble(Problem("processor", program, (), found)))
+            elif damage := found.problem or self._damage(program.real):
+                self.outcome.troubles.append(Trouble(Problem("damaged", program, (damage,), found)))
+            else:
+                program.binary = found.binary
+        process = Process(self.search, program, self._is_from_host)
+        listed = f"{subject.env.get('LD_PRELOAD', '')} {self._files.text('/etc/ld.so.preload')}"
+        preloads = listed.replace(":", " ").split()
+        attempt = process.start(preloads)
+        for problem in [
+            p for p in attempt.problems if p.subject.name in preloads and not p.subject.binary
+        ]:
+            # The loader complains of it, and goes on.
+            attempt.problems.remove(problem)
+            self.outcome.troubles.append(Trouble(problem, severity="warning"))
+        self._note(process, attempt)
+        for _, line in subject.python.pth_lines():
+            for path in re.findall(r"(?:dlopen|CDLL)\(['\"](/[^'\"]+)", line):
+                self._note(process, process.open(path))
+        return process
+
+    def _damage(self, real: str) -> str:
+        try:
+            self._files.symbols(real)
+        except BadBinary as problem:
+            return str(problem)
+        return ""
+
+    def _import(self, process: Process, framework: Import) -> Process:
+        preloaded = Preloading(self._subject).anywhere
+        for step in framework.steps:
+            if not self._subject.has(framework.distributions, step.versions):
+                continue
+            paths = self._paths(step)
+            if step.device and paths:
+                process = self._plugin(process, step, paths)
+            for path in () if step.device else paths:
+                self._note(
+                    process,
+                    process.open(
+                        path,
+                        is_global=step.is_global,
+                        preloaded=preloaded if step.is_global else None,
+                    ),
+                )
+        return process
+
+    def _paths(self, step: Step) -> list[str]:
+        """From the first folder of packages that has any."""
+        for folder in self._subject.python.folders:
+            if paths := [path for one in step.paths for path in self._files.glob(folder, one)]:
+                return paths
+        return []
+
+    def _plugin(self, process: Process, step: Step, paths: list[str]) -> Process:
+        """The one that lacks the fewest libraries is the one that is meant for this environment."""
+        tries = [(fork, fork.open(path)) for path in reversed(paths) if (fork := process.fork())]
+        fork, attempt = min(tries, key=lambda one: sum(p.is_absence for p in one[1].problems))
+        absences = [problem for problem in attempt.problems if problem.is_absence]
+        if absences and step.device != self._subject.device:
+            self.outcome.troubles.append(Trouble(absences[0], severity="note"))
+            return process
+        self._note(fork, attempt)
+        return fork
+
+    def _extensions(self) -> Iterator[Member]:
+        """Libraries that a framework loads for another package, as torch does torchvision's."""
+        for row in self._subject.facts.imports:
+            for member in self._subject.python.libraries if row.extended_through else ():
+                real = self._files.real(member.path)
+                with suppress(BadBinary):
+                    needed = self._files.binary(real).needed if real else ()
+                    if member.package != row.module and {*needed} & {*row.extended_through}:
+                        yield member
+
+    def _load(
+        self, module: Member, bare: Process, frameworks: dict[str, Process], preloading: Preloading
+    ) -> bool:
+        """Whether it loads on its own, or once a framework is imported."""
+        own = frameworks.get(module.package)
+        starts = {module.package: own} if own else {**frameworks, "": bare}
+        clashes: list[Trouble] = []
+        for framework, start in starts.items():
+            process = start.fork()
+            attempt = process.open(module.path)
+            if attempt.problems:
+                clashes += [Trouble(p, module, "warning", framework) for p in attempt.problems]
+                continue
+            self.outcome.troubles += clashes if start is bare else []
+            preloading.learn(module, attempt.loaded)
+            self._note(process, attempt, module)
+            return True
+        return False
+
+    def _probe_cuda(self, bare: Process) -> None:
+        in_use = {one.binary.soname for one in self.outcome.loaded.values() if one.binary}
+        own = self._files.glob(posixpath.dirname(self.program.path or "/"), "../lib")
+        names = (
+            name
+            for one in (*self.search.variable_folders, *own)
+            for name in self._files.listing(one)
+        )
+        for name in sorted({*filter(_CUDA_LIBRARY.fullmatch, names)} - in_use):
+            process = bare.fork()
+            attempt = process.open(name)
+            if not any(problem.is_absence for problem in attempt.problems):
+                self._note(process, attempt)
+
+    def _note(self, process: Process, attempt: Attempt, module: Member | None = None) -> None:
+        """Records an attempt, and goes on to what its libraries open while they run."""
+        self.outcome.troubles += [Trouble(problem, module) for problem in attempt.problems]
+        for one in attempt.loaded:
+            self.outcome.loaded.setdefault((one.name, one.real, one.how), one)
+            for row in self._subject.facts.openings:
+                is_installed = not row.package or row.package in self._subject.python.distributions
+                is_about = is_installed and self._subject.has((row.package or "",), row.versions)
+                if is_about and one.binary and matches(one.binary.soname or one.filename, row.by):
+                    for name in row.names:
+                        self._open_at_run_time(process, one, row, name, module)
+
+    def _open_at_run_time(
+        self, process: Process, caller: Loaded, row: Opening, name: str, module: Member | None
+    ) -> None:
+        first, last = self._subject.env.get(row.variable or ""), row.last_resort
+        choices = [*[f"{first}/{name}"] * bool(first), name, *[f"{last}/{name}"] * bool(last)]
+        found = (one for one in choices if any(self.search.candidates(one, caller, self.program)))
+        chosen = name if process.loaded(name) else next(found, name)
+        # What is missing must not stay in the process as though it were there.
+        trial = process.fork().open(chosen, caller)
+        if trial.problems and trial.problems[0].is_absence and not trial.loaded:
+            if row.if_missing != "ignore":
+                severity: Severity | None = "warning" if row.if_missing == "warning" else None
+                self.outcome.troubles.append(Trouble(trial.problems[0], module, severity))
+            return
+        self._note(process, process.open(chosen, caller), module)
+        if row.are_its_parts and (part := process.loaded(chosen)) and part.binary:
+            self.outcome.parts.append((caller, part))

@@ -1,0 +1,44 @@
+"""What is audited, and what is expected of it."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+from stackbuild.audit.facts import Library, matches
+from stackbuild.audit.files import Files
+from stackbuild.audit.python_env import PythonEnv
+from stackbuild.compat.fact import within
+from stackbuild.compat.facts import Facts
+from stackbuild.cuda.cards import Card
+
+
+@dataclass(frozen=True)
+class Subject:
+    files: Files
+    python: PythonEnv
+    env: Mapping[str, str]
+    workdir: str
+    machine: str
+    facts: Facts
+    # The environment's folder on this host; None for an image.
+    prefix: str | None = None
+    device: str = "cpu"
+    cards: tuple[Card, ...] = ()
+    # The versions of `cuda`, `cudnn` and `nccl` in its lock.
+    pins: Mapping[str, str] = field(default_factory=dict)
+
+    def library(self, name: str) -> Library | None:
+        return next((row for row in self.facts.libraries if matches(name, row.names)), None)
+
+    def role_of(self, relative: str) -> str | None:
+        return next((row.role for row in self.facts.modules if matches(relative, row.paths)), None)
+
+    def has(self, distributions: tuple[str, ...], versions: str) -> bool:
+        known = self.python.distributions
+        found = [known[name][0] for name in distributions if name in known]
+        return not versions or any(within(version, versions) for version in found)
+
+    def is_in_cann(self, path: str) -> bool:
+        homes = (self.env.get(name) for name in ("ASCEND_HOME_PATH", "ASCEND_TOOLKIT_HOME"))
+        return "/Ascend/" in path or any(home and path.startswith(f"{home}/") for home in homes)

@@ -1,0 +1,144 @@
+"""Audits an image, by its layers and config, or an environment on this host."""
+
+from __future__ import annotations
+
+import functools
+import json
+import os
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import asdict, replace
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from stackbuild.audit.files import Files
+from stackbuild.audit.host_files import HostFiles
+from stackbuild.audit.image_files import ImageFiles
+from stackbuild.audit.layer_facts import LayerSource, code_hash, facts_of
+from stackbuild.audit.python_env import PythonEnv, find_interpreter, image_interpreter
+from stackbuild.audit.report import AuditReport, audit
+from stackbuild.audit.subject import Subject
+from stackbuild.audit.window import BadBinary
+from stackbuild.compat.facts import Facts
+from stackbuild.compat.waivers import with_waivers
+from stackbuild.cuda.cards import Card, find_card, how_to_name
+from stackbuild.fileio import sha256_of_json
+from stackbuild.findings import BadInput, error
+from stackbuild.oci.entries import Entry
+from stackbuild.oci.image import Image, config_env
+from stackbuild.oci.layer import Layer, read_layer
+from stackbuild.packages.damage import reading
+from stackbuild.platforms import PLATFORMS, host_platform, parse_platform
+from stackbuild.store.workspace import Workspace
+
+_RECORDS = "/etc/stackbuild"
+
+
+def layers_in_cache(workspace: Workspace, image: Image) -> list[LayerSource]:
+    def entries(layer: Layer) -> Iterator[Entry]:
+        with reading("the image", "build it again"):
+            yield from read_layer(workspace.cache.blob_path(layer.sha256))
+
+    return [
+        LayerSource(layer.diff_id, layer.unpacked_size, functools.partial(entries, layer))
+        for layer in image.layers
+    ]
+
+
+def audit_layers(
+    workspace: Workspace,
+    config: Mapping[str, Any],
+    layers: Sequence[LayerSource],
+    facts: Facts,
+    gpus: Sequence[str] = (),
+    python: str | None = None,
+) -> AuditReport:
+    """An image that stackbuild made brings its own cards, pins and waivers."""
+    cards = _cards(facts, gpus)
+    settings = config.get("config") or {}
+    inputs = [[layer.diff_id for layer in layers], settings, config["architecture"], gpus, python]
+    key = sha256_of_json([code_hash("*.py", "../cuda/*.py"), facts.model_dump(mode="json"), inputs])
+    if record := workspace.cache.recall("audits", key):
+        return AuditReport.from_json(record)
+    # The largest first, so that no core waits at the end.
+    distinct = sorted({one.diff_id: one for one in layers}.values(), key=lambda one: -one.size)
+    read = workspace.map(lambda one: facts_of(workspace, one), distinct, workspace.settings.jobs)
+    by_id = {layer.diff_id: found for layer, found in zip(distinct, read, strict=True)}
+    with workspace.task("audit the libraries"):
+        files, env = ImageFiles(by_id[layer.diff_id] for layer in layers), config_env(config)
+        if python and not files.at(python):
+            raise BadInput(
+                error("usage", f"the image has no {python}", "check the path", "--python")
+            )
+        platform = parse_platform(config["architecture"])
+        stack, pins = _own_records(files, str(platform))
+        listed = (
+            find_card(facts.cards, str(text)) for text in _section(stack, "cuda").get("gpus", ())
+        )
+        device = "ascend" if "ascend" in stack else "cuda" if "cuda" in stack or cards else "cpu"
+        subject = Subject(
+            files,
+            PythonEnv(files, python or image_interpreter(files, env), env),
+            env,
+            os.path.join("/", str(settings.get("WorkingDir") or "")),
+            platform.machine,
+            facts,
+            device=device,
+            cards=cards or tuple(filter(None, listed)),
+            pins=pins,
+        )
+        report = audit(subject)
+    report = replace(
+        report, findings=tuple(with_waivers(report.findings, _section(stack, "waive")))
+    )
+    workspace.cache.remember("audits", key, asdict(report))
+    return report
+
+
+def audit_folder(
+    prefix: Path, env: Mapping[str, str], facts: Facts, gpus: Sequence[str]
+) -> AuditReport:
+    files, cards = HostFiles(), _cards(facts, gpus)
+    real = files.real(os.path.abspath(prefix))
+    interpreter = find_interpreter(files, [f"{real}/bin"]) if real else None
+    if not real or not (interpreter or files.glob(real, "lib*/python*/*-packages")):
+        message = f"{prefix} is not a venv or a conda environment"
+        fix = "name the folder that holds bin/python"
+        raise BadInput(error("usage", message, fix, "--prefix"))
+    python, machine = PythonEnv(files, interpreter, env, real), host_platform().machine
+    with suppress(BadBinary):
+        own = files.binary(python.real).machine if python.real else machine
+        machine = own if own in (platform.machine for platform in PLATFORMS) else machine
+    device = "cuda" if cards else "cpu"
+    return audit(Subject(files, python, env, os.getcwd(), machine, facts, real, device, cards))
+
+
+def _cards(facts: Facts, gpus: Sequence[str]) -> tuple[Card, ...]:
+    cards = []
+    for text in gpus:
+        if not (card := find_card(facts.cards, text)):
+            fix = how_to_name(facts.cards, text)
+            raise BadInput(
+                error("unknown-gpu", f"the tables do not know the card {text}", fix, "--gpu")
+            )
+        cards.append(card)
+    return tuple(cards)
+
+
+def _section(data: object, key: str) -> dict[str, Any]:
+    value = data.get(key) if isinstance(data, dict) else None
+    return value if isinstance(value, dict) else {}
+
+
+def _own_records(files: Files, platform: str) -> tuple[dict[str, Any], dict[str, str]]:
+    """The image's stack, and the versions of CUDA's libraries in its lock."""
+    try:
+        stack = yaml.safe_load(files.text(f"{_RECORDS}/stack.yaml"))
+        lock = json.loads(files.text(f"{_RECORDS}/stack.lock"))
+    except (ValueError, RecursionError, yaml.YAMLError):
+        return {}, {}
+    cuda = _section(_section(_section(lock, "platforms"), platform), "cuda")
+    pins = {"cuda": cuda.get("version"), "cudnn": cuda.get("cudnn"), "nccl": cuda.get("nccl")}
+    return stack if isinstance(stack, dict) else {}, {k: str(v) for k, v in pins.items() if v}

@@ -1,0 +1,33 @@
+"""Checked reads from a binary whose every offset may be wrong."""
+
+from __future__ import annotations
+
+import os
+import struct
+from typing import Any
+
+# No table that is read whole comes near this in a real library.
+MAX_TABLE_BYTES = 128 << 20
+
+
+class BadBinary(ValueError):
+    """A file is not a library that the loader would take."""
+
+
+class Window:
+    def __init__(self, source: bytes | int, size: int) -> None:
+        """`source` is the content, or a file descriptor."""
+        self._source = source
+        self.size = size
+
+    def read(self, offset: int, count: int) -> bytes:
+        if offset < 0 or count < 0 or offset + count > self.size:
+            raise BadBinary("it is cut short, or points past its end")
+        if count > MAX_TABLE_BYTES:
+            raise BadBinary("one of its tables is absurdly large")
+        if isinstance(self._source, bytes):
+            return self._source[offset : offset + count]
+        return os.pread(self._source, count, offset).ljust(count, b"\0")
+
+    def unpack(self, layout: str, offset: int) -> tuple[Any, ...]:
+        return struct.unpack(layout, self.read(offset, struct.calcsize(layout)))

@@ -1,0 +1,32 @@
+"""How the audit's findings show a chain, and a long list."""
+
+from __future__ import annotations
+
+import posixpath
+from collections.abc import Collection
+
+from stackbuild.audit.search import Loaded
+
+_SHOWN_LINKS = 12
+
+
+def shown_path(one: Loaded) -> str:
+    path = posixpath.normpath(one.path)
+    return path if one.real in ("", path) else f"{path} (a link to {one.real})"
+
+
+def chain_of(last: Loaded) -> list[str]:
+    """Who needs what, which file won, and why."""
+    first, *rest = reversed(list(last.chain()))
+    lines = [shown_path(first) if first.path else first.name]
+    for one in rest:
+        found = f"{shown_path(one)}, by {one.how}" if one.path else "not found"
+        lines.append(f"{'opens' if one.is_opened else 'needs'} {one.name}: {found}")
+    if len(lines) > _SHOWN_LINKS:
+        lines[1 : 2 - _SHOWN_LINKS] = ["..."]
+    return lines
+
+
+def some_of(names: Collection[str], count: int = 3) -> str:
+    shown = ", ".join(name[:120] for name in list(names)[:count])
+    return f"{shown} and {len(names) - count} more" if len(names) > count else shown
