@@ -298,6 +298,13 @@ def test_what_is_optional_is_no_error(root):
     assert graded(root.audit())[0] == ("missing-library", "error")
 
 
+def test_a_module_for_another_cuda_counts_by_whether_its_package_has_others(root):
+    root.module("ops/cuda11", "libcudart.so.11.0")
+    assert graded(root.audit()) == [("missing-library", "error")]
+    root.module("ops/cpu")
+    assert graded(root.audit()) == [("missing-library", "note")]
+
+
 def test_one_module_of_many_that_lacks_a_system_library_warns(root):
     for name in "abc":
         root.module(f"gui/{name}")

@@ -28,6 +28,7 @@ def rows(page):
 def test_every_code_is_explained():
     paths = (*resources.PACKAGE.rglob("*.py"), *resources.TEMPLATES.glob("*.py"))
     source = "".join(path.read_text() for path in paths)
+    source = re.sub(r"\((?:error|warning|note) if [^()]* else \w+\)\(", "error(", source)
     call = (
         r'\b(?:(?:error|warning|note|misfit|_refuse)\(\s*(?:[\w.\[\]]+,\s*)?|say\(\S+, )"([a-z-]+)"'
     )

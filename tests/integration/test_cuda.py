@@ -11,6 +11,7 @@ from stackbuild.api import build_stacks
 from stackbuild.platforms import AMD64, host_platform
 from tests.support.archives import make_wheel
 from tests.support.commands import REPOSITORY, codes, report, run, stackbuild
+from tests.support.real_packages import child, inside
 
 pytestmark = [
     pytest.mark.heavy,
@@ -26,15 +27,6 @@ nccl = ctypes.c_int()
 ctypes.CDLL(next(path for path in mapped if "nccl" in path)).ncclGetVersion(ctypes.byref(nccl))
 print(json.dumps([cudnn, nccl.value, sorted(mapped)]))
 """
-
-
-def child(text, parent=TORCH, name="child.yaml"):
-    Path(name).write_text(f"extends: {parent}\nsecurity_updates: false\n{text}")
-    return name
-
-
-def inside(stack, script, *options):
-    return stackbuild("run", stack, *options, "--", "bash", "-ec", script).stdout
 
 
 @pytest.mark.parametrize(
@@ -69,7 +61,7 @@ assert base64.urlsafe_b64decode(file.hash.value + '=') == digest"
 
 
 def test_another_nccl_changes_its_layer_and_the_metadata():
-    other = child("cuda: {nccl: 2.27.3}")
+    other = child(TORCH, "cuda: {nccl: 2.27.3}")
     first, second = (build_stacks(stack).images[0].image for stack in (TORCH, other))
     nccl, metadata = (layer for layer in second.layers if layer not in first.layers)
     assert metadata == second.layers[-1] and metadata.size < 2**20
@@ -97,7 +89,7 @@ def test_mindspores_plugin_lacks_only_the_driver_and_mpi_runs():
 
 
 def test_devel_and_rdma():
-    stack = child("cuda: {devel: true, rdma: true}")
+    stack = child(TORCH, "cuda: {devel: true, rdma: true}")
     report("build", stack)
     Path("a.cu").write_text(
         "#include <cstdio>\n#include <cub/cub.cuh>\n#include <cudnn.h>\n#include <nccl.h>\n"
@@ -110,7 +102,7 @@ def test_devel_and_rdma():
 
 def test_source_packages_build_into_the_image_and_their_compilers_do_not():
     shutil.copytree(REPOSITORY / "tests/support/cuda_extension", "extension")
-    stack = child("packages: {pip: [deepspeed==0.17.6, ./extension]}")
+    stack = child(TORCH, "packages: {pip: [deepspeed==0.17.6, ./extension]}")
     assert report("build", stack, "--test", "--device", "cpu")["passed"]
     script = """
         python -c 'import torch, deepspeed, doubler as d
@@ -136,7 +128,7 @@ def test_the_dockerfile_builds_the_same_with_pip(docker):
         "assert not os.system('nvcc --ptx a.cu -o a.ptx')\n"
         "setuptools.setup(name='tiny', version='1', data_files=[('share', ['a.ptx'])])"
     )
-    stack = child(f"packages: {{pip: [{name}, ./tiny]}}\ncuda: {{cudnn: null}}")
+    stack = child(TORCH, f"packages: {{pip: [{name}, ./tiny]}}\ncuda: {{cudnn: null}}")
     script = "pip check; pip freeze; grep -c nothing /opt/python/share/a.ptx; "
     script += "find /usr/local/cuda -printf '%p %l\\n' | sort; ! command -v g++"
     report("build", stack)

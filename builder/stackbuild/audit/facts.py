@@ -18,8 +18,8 @@ class Library(Fact):
     """Where a library comes from when it is not in the package that needs it."""
 
     names: tuple[str, ...]
-    # The host's NVIDIA or Ascend driver, CANN, or something that only a feature needs.
-    kind: Literal["nvidia-driver", "ascend-driver", "cann", "optional", "system"] = "system"
+    # The host's NVIDIA or Ascend driver, CUDA, CANN, or something that only a feature needs.
+    kind: Literal["nvidia-driver", "ascend-driver", "cuda", "cann", "optional", "system"] = "system"
     apt: str | None = None
     # What to do if it is missing, and if it is of the wrong release.
     fix: str | None = None

@@ -15,6 +15,8 @@ from stackbuild.audit.symbols import Symbols
 
 MAX_TEXT_BYTES = 4 << 20
 _MAX_LINKS = 40
+# About 300 MiB, and more than any one process has.
+_MAX_SYMBOLS_HELD = 1_200_000
 _LOADING_CALLS = (b"CDLL(", b"LoadLibrary(", b"load_library(", b"dlopen")
 
 
@@ -40,6 +42,9 @@ class Files(ABC):
 
     def __init__(self) -> None:
         self._folders: dict[str, str | None] = {"/": "/"}
+        # The least recently used first.
+        self._symbols: dict[str, Symbols] = {}
+        self._symbols_held = 0
 
     @abstractmethod
     def node(self, real: str) -> Node | None: ...
@@ -53,8 +58,7 @@ class Files(ABC):
         """Raises `BadBinary`."""
 
     @abstractmethod
-    def symbols(self, real: str) -> Symbols:
-        """Raises `BadBinary`."""
+    def _read_symbols(self, real: str) -> Symbols: ...
 
     @abstractmethod
     def content(self, real: str) -> bytes:
@@ -63,6 +67,17 @@ class Files(ABC):
     @abstractmethod
     def is_loader(self, real: str) -> bool:
         """Whether a Python file loads libraries by itself."""
+
+    def symbols(self, real: str) -> Symbols:
+        """Raises `BadBinary`."""
+        found = self._symbols.pop(real, None)
+        if found is None:
+            found = self._read_symbols(real)
+            self._symbols_held += len(found.defined)
+            while self._symbols_held > _MAX_SYMBOLS_HELD and self._symbols:
+                self._symbols_held -= len(self._symbols.pop(next(iter(self._symbols))).defined)
+        self._symbols[real] = found
+        return found
 
     def follow(self, path: str) -> str | None:
         """As the kernel would, with the root as its own parent. Raises `LinkLoop`."""

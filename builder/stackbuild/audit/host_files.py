@@ -19,7 +19,6 @@ class HostFiles(Files):
         super().__init__()
         self._node = functools.cache(_node)
         self._binary = functools.cache(_binary)
-        self._symbols = functools.cache(_symbols)
 
     def node(self, real: str) -> Node | None:
         return self._node(real)
@@ -32,8 +31,9 @@ class HostFiles(Files):
     def binary(self, real: str) -> Binary:
         return self._binary(real)
 
-    def symbols(self, real: str) -> Symbols:
-        return self._symbols(real)
+    def _read_symbols(self, real: str) -> Symbols:
+        with _opened(real) as elf:
+            return read_symbols(elf)
 
     def content(self, real: str) -> bytes:
         with suppress(OSError), open(real, "rb") as stream:
@@ -61,6 +61,8 @@ def _node(real: str) -> Node | None:
 def _opened(real: str) -> Iterator[Elf]:
     try:
         with open(real, "rb") as stream:
+            # A few kilobytes are read of gigabytes, so reading ahead would be most of the work.
+            os.posix_fadvise(stream.fileno(), 0, 0, os.POSIX_FADV_RANDOM)
             yield Elf(Window(stream.fileno(), os.fstat(stream.fileno()).st_size))
     except OSError as cause:
         raise BadBinary(f"it cannot be read: {cause.strerror}") from cause
@@ -69,8 +71,3 @@ def _opened(real: str) -> Iterator[Elf]:
 def _binary(real: str) -> Binary:
     with _opened(real) as elf:
         return elf.binary()
-
-
-def _symbols(real: str) -> Symbols:
-    with _opened(real) as elf:
-        return read_symbols(elf)

@@ -26,7 +26,6 @@ class ImageFiles(Files):
         # By a file's identity, which is its index here.
         self._facts: list[tuple[LayerFacts, dict[str, Any]]] = []
         self._binaries: dict[str, Binary] = {}
-        self._symbols: dict[str, Symbols] = {}
         for layer in layers:
             self._apply(layer)
         self._forget_folders()
@@ -46,12 +45,10 @@ class ImageFiles(Files):
             self._binaries[real] = Binary(**facts["binary"])
         return self._binaries[real]
 
-    def symbols(self, real: str) -> Symbols:
-        if real not in self._symbols:
-            self.binary(real)
-            layer, facts = self._about(real)
-            self._symbols[real] = Symbols.from_bytes(layer.part(facts["symbols"]))
-        return self._symbols[real]
+    def _read_symbols(self, real: str) -> Symbols:
+        self.binary(real)
+        layer, facts = self._about(real)
+        return Symbols.from_bytes(layer.part(facts["symbols"]))
 
     def content(self, real: str) -> bytes:
         layer, facts = self._about(real)

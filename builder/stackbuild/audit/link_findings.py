@@ -69,10 +69,19 @@ class LinkFindings:
             return trouble.severity
         if self._is_about_cann(trouble):
             return "warning"
-        is_system = problem.kind == "missing" and not _BUNDLED_NAME.search(problem.subject.name)
-        # A few modules of many, and for want of a system library: most likely optional ones.
-        is_rare = module and 4 * self._failing[module.package] <= self._modules[module.package]
-        return "warning" if role != "essential" and is_system and is_rare else "error"
+        if module and role != "essential" and problem.kind == "missing":
+            return self._gravity_of_absence(module.package, problem.subject.name)
+        return "error"
+
+    def _gravity_of_absence(self, package: str, name: str) -> Severity:
+        """If most of a package's modules load, those that lack a library are likely optional."""
+        failing, modules = self._failing[package], self._modules[package]
+        library = self._subject.library(name)
+        if library and library.kind == "cuda" and failing < modules:
+            return "note" if 2 * failing <= modules else "warning"
+        is_framework = any(row.module == package for row in self._subject.facts.imports)
+        is_rare = is_framework or 4 * failing <= modules
+        return "warning" if is_rare and not _BUNDLED_NAME.search(name) else "error"
 
     def _lacks_a_feature(self, trouble: Trouble) -> bool:
         """Whether its module lacks a library that only a feature needs, among any others."""

@@ -14,6 +14,7 @@ libraries:
     fix: install CANN, and put its lib64 on LD_LIBRARY_PATH
     source: readelf on the Ascend plugins of MindSpore 2.0.0
   - {kind: optional, names: [libnvinfer*, libnvonnxparser*, libnvparsers*], fix: install TensorRT, source: &read readelf on the wheels}
+  - {kind: optional, names: [libcutensor*, libcudss*, libnccl_ep*], fix: install it from NVIDIA, source: *read}
   - {kind: optional, names: [libmpi*, libopen-pal*, libopen-rte*, libpmix*], apt: openmpi-bin, source: &debian Debian 12's packages}
   - {kind: optional, names: [libibverbs*, libmlx5*, librdmacm*, libefa*], apt: ibverbs-providers, source: *debian}
   - {kind: optional, names: ["libuc[mpst].so*", libfabric*, libgdrapi*], fix: install the network's own libraries, source: *read}
@@ -31,6 +32,7 @@ libraries:
   - {names: [libSM.so.6, libICE.so.6], apt: libsm6, source: *debian}
   - {names: [libgomp.so.1], apt: libgomp1, source: *debian}
   - {names: [libgfortran.so.5], apt: libgfortran5, source: *debian}
+  - {names: [libpulse.so.0], apt: libpulse0, source: *debian}
   - {names: [libnuma.so.1], apt: libnuma1, source: *debian}
   - {names: [libaio.so.1], apt: libaio1, source: *debian}
   - {names: [libsndfile.so.1], apt: libsndfile1, source: *debian}
@@ -43,22 +45,23 @@ libraries:
     mismatch: use a newer base, or conda-forge's libstdcxx (packages.conda)
     source: *read
   - names: [libcublasLt.so*]
+    kind: cuda
     symbols: [cublasLt]
     fix: &cuda install the CUDA that the framework was built for; in a stack, set `cuda`
     mismatch: take cuBLAS and cuBLASLt from one release of CUDA
     source: &nvidia NVIDIA's libraries
-  - {names: [libnvJitLink.so*], symbols: [nvJitLink, __nvJitLink], fix: *cuda,
+  - {names: [libnvJitLink.so*], kind: cuda, symbols: [nvJitLink, __nvJitLink], fix: *cuda,
      mismatch: use an nvJitLink that is no older than the other CUDA libraries, source: *nvidia}
-  - {names: [libnccl.so*], symbols: [nccl, pnccl], fix: *cuda,
+  - {names: [libnccl.so*], kind: cuda, symbols: [nccl, pnccl], fix: *cuda,
      mismatch: use an NCCL that is no older than the framework's own, source: *nvidia}
-  - {names: [libcudnn*.so*], symbols: [cudnn], fix: install the cuDNN that the framework was built for, source: *nvidia}
+  - {names: [libcudnn*.so*], kind: cuda, symbols: [cudnn], fix: install the cuDNN that the framework was built for, source: *nvidia}
   - {names: [libcudart.so*, libcublas.so*, libcufft.so*, libcurand.so*, libcusolver.so*, libcusparse*.so*, libcupti.so*,
-             libnvrtc*.so*, libnvjpeg.so*, libnvToolsExt.so*], fix: *cuda, source: *nvidia}
+             libnvrtc*.so*, libnvjpeg.so*, libnvToolsExt.so*], kind: cuda, fix: *cuda, source: *nvidia}
 
 modules:
   - role: essential
     paths: [_ssl.*, _ctypes.*, _hashlib.*, zlib.*, numpy/*/_multiarray_umath.*, numpy/linalg/*, scipy/linalg/*, cv2/*,
-            PIL/_imaging.*, torch/*, paddle/*, mindspore/*]
+            PIL/_imaging.*, torch/_C.*, paddle/*/libpaddle.so, mindspore/_c_*]
     source: &imported what importing each package loads
   - role: optional
     paths: [_tkinter.*, _dbm.*, _gdbm.*, nis.*, _test*, _xx*, xx*, "*/tests/*", debugpy/*, numba/np/ufunc/*pool.*]

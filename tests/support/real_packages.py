@@ -1,0 +1,53 @@
+"""Environments and single files from the real indexes."""
+
+import os
+import sys
+from pathlib import Path
+
+from uv import find_uv_bin
+
+from stackbuild.lock.conda import CondaResolver, locked_files
+from stackbuild.oci.rootfs import Unpacker
+from stackbuild.packages.conda import CondaPackage
+from stackbuild.packages.prefix import Prefix
+from stackbuild.platforms import host_platform
+from stackbuild.store.downloads import Downloads
+from stackbuild.store.workspace import open_workspace
+from tests.support.commands import run, stackbuild
+
+
+def _uv(*arguments):
+    run(find_uv_bin(), *arguments, env={"UV_NO_CACHE": "1"})
+
+
+def make_venv(path, *requirements):
+    _uv("venv", "--python", sys.executable, path)
+    _uv("pip", "install", "--python", path, "--only-binary", ":all:", *requirements)
+    return Path(path).absolute()
+
+
+def unpack_wheel(folder, requirement):
+    _uv("pip", "install", "--python", sys.executable, "--no-deps", "--target", folder, requirement)
+    return Path(folder).absolute()
+
+
+def conda_libraries(folder, spec, start):
+    """Those of one package whose names begin with `start`. Gives the folder that has them."""
+    with open_workspace() as workspace:
+        records = CondaResolver(workspace).solve([spec], host_platform(), "2.36", (), "")
+        (file,) = (one for one in locked_files(records, {}, "") if spec.startswith(f"{one.name}="))
+        path = Downloads(workspace, Path(), "").get(file)
+        entries = CondaPackage(path, Prefix("3.11")).entries(dict)
+        Unpacker(Path(folder)).apply(
+            e for e in entries if os.path.basename(e.path).startswith(start)
+        )
+    return Path(folder, "opt/python/lib").absolute()
+
+
+def child(parent, text, name="child.yaml"):
+    Path(name).write_text(f"extends: {parent}\nsecurity_updates: false\n{text}")
+    return name
+
+
+def inside(stack, script, *options):
+    return stackbuild("run", stack, *options, "--", "bash", "-ec", script).stdout
