@@ -1,38 +1,65 @@
-"""The checks. Each returns what it saw, or raises."""
+"""The checks, and where each applies. Each returns what it saw, or raises."""
 
 from __future__ import annotations
 
 import importlib
-from types import ModuleType
-from typing import Callable
+from typing import NamedTuple
 
-from smoke_tests.records import Records
-from smoke_tests.versions import check_versions
+from smoke_tests.context import Context
+from smoke_tests.ranks import job_size
 
-
-def framework_on(records: Records, device: str) -> ModuleType:
-    framework = importlib.import_module("smoke_tests.frameworks." + records.build["framework"])
-    framework.select(device)
-    return framework
+COLLECTIVE = "all-reduce"
 
 
-def versions(records: Records, device: str) -> str:
-    return check_versions(records)
+class Check(NamedTuple):
+    # Imported only when it runs, so that a broken numpy fails a check and not the runner.
+    module: str
+    function: str
+    arguments: tuple[str, ...] = ()
+
+    def run(self, context: Context) -> str:
+        function = getattr(importlib.import_module(f"smoke_tests.{self.module}"), self.function)
+        return str(function(context, *self.arguments))
 
 
-def vendor_check(records: Records, device: str) -> str:
-    return str(framework_on(records, device).vendor_check(device))
-
-
-def train(records: Records, device: str) -> str:
-    # Imported here, so that a broken numpy fails this check and not the runner.
-    from smoke_tests.training import check_training
-
-    return check_training(framework_on(records, device).train, device)
-
-
-CHECKS: dict[str, Callable[[Records, str], str]] = {
-    "versions": versions,
-    "vendor-check": vendor_check,
-    "train": train,
+CHECKS = {
+    "versions": Check("versions", "check_versions"),
+    "libraries": Check("libraries", "check_libraries"),
+    "vendor-check": Check("vendor", "check_vendor"),
+    "float32": Check("arithmetic", "check_arithmetic", ("float32",)),
+    "float16": Check("arithmetic", "check_arithmetic", ("float16",)),
+    "train": Check("training", "check_training"),
+    "train-pynative": Check("training", "check_training", ("pynative",)),
+    "epochs": Check("endurance", "check_epochs"),
+    "memory": Check("endurance", "check_memory"),
+    "checkpoint": Check("endurance", "check_checkpoint"),
+    COLLECTIVE: Check("collective", "check_collective"),
 }
+
+
+def applies(name: str, context: Context) -> bool:
+    """Whether the check means anything for this image at all."""
+    build = context.records.build
+    if name in ("libraries", "float16"):
+        return (build["device"] or "cpu", context.device) != ("cpu", "cpu")
+    if name == "versions":
+        return context.records.lock is not None
+    return name != "train-pynative" or context.framework_name == "mindspore"
+
+
+def why_skipped(name: str, context: Context) -> str | None:
+    """For a check that applies to the image, and cannot be done on this device."""
+    is_cpu, is_mindspore = context.device == "cpu", context.framework_name == "mindspore"
+    if is_cpu and (
+        name == "float16" or (name == "libraries" and context.records.build["device"] == "ascend")
+    ):
+        return "it needs an accelerator"
+    if name == COLLECTIVE and is_mindspore and is_cpu:
+        return "MindSpore has no dependable collectives on the CPU"
+    if (
+        name == COLLECTIVE
+        and context.framework_name != "torch"
+        and (job_size() or context.ranks) == 1
+    ):
+        return "this framework has no collectives for one card"
+    return None

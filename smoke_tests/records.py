@@ -1,31 +1,57 @@
-"""What the image says about itself."""
+"""What the image says about itself, or what can be told of an environment that is no image."""
 
 from __future__ import annotations
 
+import importlib.util
 import json
 import os
+import re
 from typing import Any
 
 DEFAULT_FOLDER = "/etc/stackbuild"
+FRAMEWORKS = ("mindspore", "paddle", "torch")
 
 
 class Records:
-    def __init__(self, folder: str) -> None:
-        self._folder = folder
-        self.build: dict[str, Any] = self._read("build.json")
+    def __init__(self, build: dict[str, Any], lock: dict[str, Any] | None) -> None:
+        self.build = build
+        # The part for this platform.
+        self.lock = lock
+
+    @classmethod
+    def of_image(cls, folder: str) -> Records:
+        def read(name: str) -> Any:
+            with open(os.path.join(folder, name), encoding="utf-8") as stream:
+                return json.load(stream)
+
+        build = read("build.json")
+        return cls(build, read("stack.lock")["platforms"][build["platform"]])
+
+    @classmethod
+    def of_environment(cls, framework: str) -> Records:
+        return cls({"framework": framework, "device": _device_of_build(framework)}, None)
 
     def locked(self, group: str) -> list[dict[str, Any]]:
-        """The lock's "wheels", "conda" or "debian" entries for this image's platform."""
-        part = self._read("stack.lock")["platforms"][self.build["platform"]]
-        entries: list[dict[str, Any]] = (
-            part[group]["packages"] if group == "debian" else part[group]
-        )
-        if group == "wheels":
-            entries += [
-                {**source["archive"], "is_built": True} for source in part.get("sources", ())
-            ]
-        return entries
+        """The lock's "wheels", "conda" or "debian" entries."""
+        lock = self.lock or {}
+        entries = lock[group]["packages"] if group == "debian" else lock[group]
+        sources = lock.get("sources", ()) if group == "wheels" else ()
+        return [*entries, *({**source["archive"], "is_built": True} for source in sources)]
 
-    def _read(self, name: str) -> Any:
-        with open(os.path.join(self._folder, name), encoding="utf-8") as stream:
-            return json.load(stream)
+
+def installed_frameworks() -> list[str]:
+    return [name for name in FRAMEWORKS if importlib.util.find_spec(name)]
+
+
+def _device_of_build(framework: str) -> str | None:
+    """None for MindSpore, whose one build is for every device."""
+    if framework == "torch" and importlib.util.find_spec("torch_npu"):
+        return "ascend"
+    spec = importlib.util.find_spec(framework)
+    folder = os.path.dirname(spec.origin or "") if spec else ""
+    for path in (os.path.join(folder, name) for name in ("version.py", "version/__init__.py")):
+        if os.path.isfile(path):
+            with open(path, encoding="utf-8", errors="replace") as stream:
+                if re.search(r"^cuda(_version)?\b[^=\n]*= *['\"]\d", stream.read(), re.MULTILINE):
+                    return "cuda"
+    return None if framework == "mindspore" else "cpu"

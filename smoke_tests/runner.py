@@ -1,116 +1,174 @@
-"""Runs each check in a process of its own, so that a crash or a hang is only a failed check."""
+"""stackbuild-smoke: runs the checks one after another, and reports.
+
+Exit status: 0 passed, 1 a check failed, 2 bad usage, 3 the device is not there.
+"""
 
 from __future__ import annotations
 
 import argparse
-import contextlib
 import json
 import os
 import signal
-import subprocess
 import sys
 import tempfile
-import time
 import traceback
-from typing import Any
+from typing import Any, Iterator
 
-from smoke_tests.checks import CHECKS
+from smoke_tests.checks import CHECKS, COLLECTIVE, applies, why_skipped
+from smoke_tests.context import Context
 from smoke_tests.failure import Failed
-from smoke_tests.records import DEFAULT_FOLDER, Records
+from smoke_tests.hardware import probe
+from smoke_tests.isolation import run_apart, write_result
+from smoke_tests.ranks import job_size, on_its_own
+from smoke_tests.records import DEFAULT_FOLDER, FRAMEWORKS, Records, installed_frameworks
 
-RESULT_FILE = "result.json"
-LOG_LINES = 40
+REPORT_FORMAT = 1
+_ENTRY = os.path.join(os.path.dirname(os.path.abspath(__file__)), "__main__.py")
+_CPU_RANKS = 2
 
 
-def parse_arguments() -> argparse.Namespace:
+def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser("stackbuild-smoke", description="Test that this image trains.")
-    parser.add_argument(
-        "--device", choices=["cpu", "cuda", "ascend"], help="default: the image's own"
+    add, hidden = parser.add_argument, argparse.SUPPRESS
+    add(
+        "--device",
+        choices=["cpu", "cuda", "ascend"],
+        type=str.lower,
+        help="default: the image's own",
     )
-    parser.add_argument("--json", action="store_true", help="print one JSON object")
-    parser.add_argument("--timeout", type=float, default=600, help="seconds for each check")
-    parser.add_argument("--records", default=DEFAULT_FOLDER, help=argparse.SUPPRESS)
-    parser.add_argument("--only", choices=list(CHECKS), help=argparse.SUPPRESS)
+    add("--json", action="store_true", help="print one JSON object")
+    add("--output", metavar="FILE", help="write that object to a file too")
+    add("--timeout", type=float, default=600, help="seconds for each check")
+    add("--check", action="append", metavar="NAME", help="run only this; such a run is no evidence")
+    add("--records", default=DEFAULT_FOLDER, help=hidden)
+    add("--here", action="store_true", help=hidden)
+    add("--framework", choices=FRAMEWORKS, help=hidden)
+    # A check's own process gets these, and a launcher may add the last.
+    add("--only", choices=list(CHECKS), help=hidden)
+    add("--results", help=hidden)
+    add("--count", type=int, default=1, help=hidden)
+    add("--local-rank", "--local_rank", help=hidden)
+    return parser
+
+
+def main() -> int:
+    parser = _parser()
     arguments = parser.parse_args()
-    arguments.device = arguments.device or Records(arguments.records).build["device"]
-    return arguments
+    found = [arguments.framework] if arguments.framework else installed_frameworks()
+    if arguments.here and len(found) != 1:
+        parser.error(f"{sys.executable} has {' and '.join(found) or 'no framework'}")
+    records = (
+        Records.of_environment(found[0]) if arguments.here else Records.of_image(arguments.records)
+    )
+    present = (name for name in ("ascend", "cuda") if probe(name)["cards"])
+    device = arguments.device or records.build["device"] or next(present, "cpu")
+    source = (
+        ["--here", "--framework", found[0]]
+        if arguments.here
+        else ["--records", os.path.abspath(arguments.records)]
+    )
+    command = [sys.executable, "-B", "-X", "faulthandler", _ENTRY, *source, "--device", device]
+    if arguments.only:
+        context = Context(records, device, arguments.count, [*command, "--only", arguments.only])
+        return _run_here(arguments.only, context, arguments.results)
+    if os.environ.get("MS_ROLE") == "MS_SCHED":
+        # MindSpore's scheduler tests nothing itself, and has no report to give.
+        os.execv(command[0], [*command, "--only", COLLECTIVE, "--results", tempfile.gettempdir()])
+    # Unwind, so that the present check's processes are ended.
+    signal.signal(signal.SIGTERM, lambda number, frame: sys.exit(128 + number))
+    hardware = probe(device)
+    context = Context(
+        records, device, _CPU_RANKS if device == "cpu" else len(hardware["cards"]), command
+    )
+    commands = {f"command-{n}": text for n, text in enumerate(records.build.get("tests", ()), 1)}
+    names = [*(name for name in CHECKS if applies(name, context)), *commands]
+    for name in set(arguments.check or ()) - set(names):
+        parser.error(f"there is no check {name}; there are: {', '.join(names)}")
+    reasons = {
+        name: why_skipped(name, context) for name in names if name in (arguments.check or names)
+    }
+    checks = []
+    for check in _run_all(
+        [n for n in reasons if not reasons[n]], commands, context, hardware, arguments.timeout
+    ):
+        checks.append(check)
+        line = "{status:<8}{name:<15}{summary}\n{log}".format(**check).strip()
+        print(line, file=sys.stderr if arguments.json else sys.stdout, flush=True)
+    report = {
+        "format": REPORT_FORMAT,
+        "build_id": records.build.get("build_id"),
+        "device": device,
+        **hardware,
+        "passed": bool(checks) and all(check["status"] == "passed" for check in checks),
+        "complete": not arguments.check,
+        "checks": checks,
+        "skipped": [{"name": name, "reason": reason} for name, reason in reasons.items() if reason],
+    }
+    _show(report, arguments.json, arguments.output)
+    return 3 if hardware["missing"] else 0 if report["passed"] else 1
 
 
-def run_here(arguments: argparse.Namespace) -> int:
-    """The child's side. The result goes to a file: exit status 0 alone proves nothing."""
-    path = os.path.abspath(RESULT_FILE)
+def _run_all(
+    names: list[str],
+    commands: dict[str, str],
+    context: Context,
+    hardware: dict[str, Any],
+    timeout: float,
+) -> Iterator[dict[str, Any]]:
+    if job_size() is not None:
+        # The ranks are closest in time now.
+        names = sorted(names, key=lambda name: name != COLLECTIVE)
+    for name in names:
+        env = dict(os.environ) if name == COLLECTIVE else on_its_own(os.environ)
+        if hardware["missing"]:
+            yield {
+                "name": name,
+                "status": "not-run",
+                "summary": hardware["missing"],
+                "seconds": 0,
+                "log": "",
+            }
+        elif name in commands:
+            argv = ["/bin/bash", "-eo", "pipefail", "-c", commands[name]]
+            yield run_apart(
+                name, argv, {**env, "STACKBUILD_DEVICE": context.device}, timeout, is_command=True
+            )
+        else:
+            yield run_apart(
+                name,
+                [*context.command, "--only", name, "--count", str(context.ranks)],
+                env,
+                timeout,
+            )
+
+
+def _run_here(name: str, context: Context, results: str) -> int:
     try:
-        passed, summary = True, CHECKS[arguments.only](Records(arguments.records), arguments.device)
+        passed, summary = True, CHECKS[name].run(context)
     except Failed as failure:
         passed, summary = False, str(failure)
     except Exception as failure:
         traceback.print_exc()
         first_line = (str(failure).strip().splitlines() or [""])[0]
-        passed, summary = False, f"{type(failure).__name__}: {first_line}"
-    with open(path, "w", encoding="utf-8") as stream:
-        json.dump([passed, summary], stream)
+        passed, summary = False, f"{type(failure).__name__}: {first_line[:500]}"
+    sys.stdout.flush()
+    write_result(results, passed, summary)
+    if not passed:
+        # A framework's own clean-up may wait for workers or ranks that are gone.
+        os._exit(1)
     return 0
 
 
-def run_apart(name: str, arguments: argparse.Namespace) -> dict[str, Any]:
-    entry = os.path.join(os.path.dirname(os.path.abspath(__file__)), "__main__.py")
-    argv = [sys.executable, "-B", "-X", "faulthandler", entry, "--only", name]
-    argv += ["--device", arguments.device, "--records", os.path.abspath(arguments.records)]
-    start = time.monotonic()
-    # Frameworks drop files where they run.
-    with tempfile.TemporaryDirectory() as folder, tempfile.TemporaryFile() as log:
-        process = subprocess.Popen(
-            argv,
-            cwd=folder,
-            stdin=subprocess.DEVNULL,
-            stdout=log,
-            stderr=log,
-            start_new_session=True,
-        )
-        try:
-            passed, summary = outcome(process.wait(arguments.timeout), folder)
-        except subprocess.TimeoutExpired:
-            passed, summary = False, f"it did not end within {arguments.timeout:g} s"
-        finally:
-            with contextlib.suppress(ProcessLookupError):
-                os.killpg(process.pid, signal.SIGKILL)
-            process.wait()
-        log.seek(max(0, log.seek(0, os.SEEK_END) - 20_000))
-        lines = log.read().decode(errors="replace").strip().splitlines()
-    return {
-        "name": name,
-        "status": "passed" if passed else "failed",
-        "summary": summary,
-        "seconds": round(time.monotonic() - start, 1),
-        "log": "" if passed else "\n".join(lines[-LOG_LINES:]),
-    }
-
-
-def outcome(status: int, folder: str) -> tuple[bool, str]:
-    if status < 0:
-        return False, f"it was killed by {signal.Signals(-status).name}"
-    path = os.path.join(folder, RESULT_FILE)
-    if status or not os.path.exists(path):
-        return False, f"it ended early, with exit status {status}"
-    with open(path, encoding="utf-8") as stream:
-        passed, summary = json.load(stream)
-    return passed, summary
-
-
-def main() -> int:
-    arguments = parse_arguments()
-    if arguments.only:
-        return run_here(arguments)
-    checks = []
-    for name in CHECKS:
-        checks.append(run_apart(name, arguments))
-        if not arguments.json:
-            print(
-                "{status:<7} {name:<13} {summary}\n{log}".format(**checks[-1]).strip(), flush=True
-            )
-    passed = all(check["status"] == "passed" for check in checks)
-    if arguments.json:
-        build_id = Records(arguments.records).build["build_id"]
-        report = {"build_id": build_id, "device": arguments.device, "passed": passed}
-        print(json.dumps({**report, "checks": checks}, indent=2))
-    return 0 if passed else 1
+def _show(report: dict[str, Any], as_json: bool, path: str | None) -> None:
+    text = json.dumps(report, indent=2)
+    if as_json:
+        # In one line if others write to the same log.
+        print(text if job_size() is None else json.dumps(report))
+    else:
+        for skipped in report["skipped"]:
+            print("skipped {name:<15}{reason}".format(**skipped))
+        print(f"smoke tests {'passed' if report['passed'] else 'FAILED'} on {report['device']}")
+    if path:
+        with open(f"{path}.{os.getpid()}.tmp", "w", encoding="utf-8") as stream:
+            stream.write(text + "\n")
+        os.replace(stream.name, path)

@@ -6,7 +6,12 @@ import contextlib
 import io
 from typing import Callable
 
+from smoke_tests.context import Context
 from smoke_tests.failure import Failed
+
+
+def check_vendor(context: Context) -> str:
+    return str(context.framework().vendor_check(context.device))
 
 
 def expect_output(run_check: Callable[[], object], *fragments: str) -> None:

@@ -11,8 +11,8 @@ import re
 import subprocess
 import sys
 
+from smoke_tests.context import Context
 from smoke_tests.failure import Failed
-from smoke_tests.records import Records
 
 
 def canonical(name: str) -> str:
@@ -51,12 +51,12 @@ def spelling(version: str) -> str:
     return re.sub(r"[-_.]?([a-z]+)[-_.]?", r"\1", text)
 
 
-def check_versions(records: Records) -> str:
+def check_versions(context: Context) -> str:
     problems = []
     count = 0
     groups = {"wheels": installed_wheels, "conda": installed_conda, "debian": installed_debs}
     for group, read_installed in groups.items():
-        entries = records.locked(group)
+        entries = context.records.locked(group)
         installed = read_installed() if entries else {}
         for entry in entries:
             count += 1

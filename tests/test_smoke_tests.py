@@ -1,71 +1,214 @@
+"""Each check of the smoke tests, passing and failing, on stand-in frameworks."""
+
 import ast
 import json
+import os
 import shutil
+import subprocess
 import sys
 from pathlib import Path
 
 import pytest
 
 from stackbuild import resources
-from tests.support import fake_mindspore
-from tests.support.commands import run
+from tests.support import fake_mindspore, hosts, numpy_framework
+from tests.support.commands import codes, report, run
+
+COMMAND = (sys.executable, "smoke_tests", "--json", "--records=.")
 
 
-def smoke(fault="", installed="2.0.0", timeout=300):
-    """The checks that failed, with their summaries."""
+@pytest.fixture(autouse=True)
+def image(own_folder, monkeypatch):
+    shutil.copytree(resources.SMOKE_TESTS, "smoke_tests")
+    shutil.copy(numpy_framework.__file__, "smoke_tests/frameworks/numeric.py")
     shutil.copy(fake_mindspore.__file__, "mindspore.py")
     Path("mindspore-2.0.0.dist-info").mkdir()
-    Path("mindspore-2.0.0.dist-info/METADATA").write_text(f"Name: MindSpore\nVersion: {installed}")
-    part = {"wheels": [{"name": "mindspore", "version": "2.0.0"}], "conda": []}
-    platforms = {"here": {**part, "debian": {"packages": []}}}
-    Path("stack.lock").write_text(json.dumps({"platforms": platforms}))
-    build = {"platform": "here", "framework": "mindspore", "build_id": "id", "device": "cpu"}
-    Path("build.json").write_text(json.dumps(build))
-    result = run(
-        *(sys.executable, resources.SMOKE_TESTS, "--json", "--records=.", f"--timeout={timeout}"),
-        env={"PYTHONPATH": Path.cwd(), "FAULT": fault},
-        status=int(bool(fault) or installed != "2.0.0"),
+    Path("mindspore-2.0.0.dist-info/METADATA").write_text("Name: MindSpore\nVersion: 2.0.0")
+    monkeypatch.setenv("PYTHONPATH", str(Path.cwd()))
+    monkeypatch.setenv("OPENBLAS_NUM_THREADS", "1")
+    describe()
+
+
+def describe(locked="2.0.0", cuda=None, **build):
+    part = {
+        "wheels": [{"name": "mindspore", "version": locked}],
+        "conda": [],
+        "debian": {"packages": []},
+    }
+    Path("stack.lock").write_text(
+        json.dumps({"platforms": {"here": part | ({"cuda": cuda} if cuda else {})}})
     )
-    report = json.loads(result.stdout)
-    failed = {c["name"]: c["summary"] for c in report["checks"] if c["status"] != "passed"}
-    assert report["passed"] == (not failed)
-    return failed
+    usual = {"platform": "here", "framework": "numeric", "build_id": "id", "device": "cpu"}
+    Path("build.json").write_text(json.dumps(usual | build))
 
 
-def test_a_sound_framework_passes():
-    assert smoke() == {}
+@pytest.fixture
+def card(linker, monkeypatch):
+    linker.library("driver/libcuda.so.1", source=hosts.DRIVER)
+    monkeypatch.setenv("LD_LIBRARY_PATH", str(Path("driver").absolute()))
+    describe(device="cuda")
+
+
+def smoke(*options, status=0, **env):
+    printed = json.loads(run(*COMMAND, *options, env=env, status=status).stdout)
+    assert printed["passed"] == (status == 0)
+    return printed
+
+
+def failure(check, *options, **env):
+    (result,) = smoke(f"--check={check}", *options, status=1, **env)["checks"]
+    assert result["status"] == "failed"
+    return result["summary"]
+
+
+def test_a_sound_framework_passes_every_check():
+    describe(tests=['test "$STACKBUILD_DEVICE" = cpu'])
+    printed = smoke("--output=report.json")
+    names = "versions vendor-check float32 train epochs memory checkpoint all-reduce command-1"
+    assert [check["name"] for check in printed["checks"]] == names.split()
+    assert printed["complete"] and json.loads(Path("report.json").read_text()) == printed
 
 
 @pytest.mark.parametrize(
     ("fault", "check", "text"),
     [
-        ("run_check", "vendor-check", "did not print"),
-        ("device", "vendor-check", "platform [CPU]"),
-        ("segfault", "vendor-check", "SIGSEGV"),
-        ("exit", "vendor-check", "ended early"),
+        ("product", "float32", "matrix product differs"),
+        ("convolution", "float32", "convolution differs"),
         ("nan", "train", "not finite"),
         ("frozen", "train", "did not move"),
         ("gradient", "train", "weights differ from numpy"),
         ("loss", "train", "losses"),
+        ("worker", "epochs", "terminated abruptly"),
+        ("evaluation", "epochs", "evaluation gives"),
+        ("leak", "memory", "the host's memory keeps growing"),
+        ("device leak", "memory", "the device's memory keeps growing"),
+        ("checkpoint", "checkpoint", "still the first ones"),
+        ("sum", "all-reduce", "wrong sum"),
+        ("alone", "all-reduce", "this one sees 1"),
+        ("unsynchronised", "all-reduce", "weights differ"),
+        *[("no workers", "epochs", "not by workers")] * (os.cpu_count() > 1),
     ],
 )
 def test_each_fault_fails_its_check(fault, check, text):
-    failed = smoke(fault)
-    assert list(failed) == [check] and text in failed[check]
+    assert text in failure(check, FAULT=fault)
 
 
-def test_a_hang_is_a_failed_check():
-    assert "did not end" in smoke("hang", timeout=1)["vendor-check"]
+@pytest.mark.parametrize(
+    ("fault", "text"),
+    [
+        ("run_check", "did not print"),
+        ("device", "platform [CPU]"),
+        ("segfault", "SIGSEGV"),
+        ("exit", "ended early"),
+        ("import", "ANTIALIAS"),
+        ("hang", "did not end"),
+    ],
+)
+def test_the_vendors_check_is_read(fault, text):
+    describe(framework="mindspore")
+    assert text in failure(
+        "vendor-check", f"--timeout={1 if fault == 'hang' else 300}", FAULT=fault
+    )
 
 
-def test_a_framework_that_cannot_be_imported():
-    assert "ANTIALIAS" in smoke("import")["train"]
+def test_a_hung_rank_leaves_nothing_running():
+    stray = Path("stray").absolute()
+    with subprocess.Popen(
+        [*COMMAND, "--check=all-reduce"],
+        env=os.environ | {"FAULT": "hung rank", "STRAY": str(stray)},
+    ) as process:
+        while process.poll() is None and not (stray.exists() and stray.read_text()):
+            pass
+        process.terminate()
+    assert not Path("/proc", stray.read_text()).exists()
+    assert "did not end" in failure("all-reduce", "--timeout=2", FAULT="hung rank", STRAY=stray)
+    assert not Path("/proc", stray.read_text()).exists()
 
 
-def test_another_version_than_the_locked_one():
-    assert smoke(installed="2.1.0") == {
-        "versions": "mindspore is locked at 2.0.0, and 2.1.0 is installed"
-    }
+def test_a_stacks_own_command_and_its_versions():
+    describe(locked="2.1.0", tests=["echo why; exit 4"])
+    assert "exit status 4" in failure("command-1")
+    assert failure("versions") == "mindspore is locked at 2.1.0, and 2.0.0 is installed"
+
+
+def test_with_no_card_nothing_runs_and_nothing_passes():
+    describe(device="ascend")
+    printed = smoke(status=3)
+    assert {check["status"] for check in printed["checks"]} == {"not-run"} and "davinci" in printed[
+        "missing"
+    ]
+    skipped = smoke("--device=cpu", "--check=train", "--check=float16")["skipped"]
+    assert skipped == [{"name": "float16", "reason": "it needs an accelerator"}]
+
+
+@pytest.mark.parametrize("check", ["float32", "float16", "train", "checkpoint", "all-reduce"])
+def test_a_silent_fallback_to_the_cpu(card, check):
+    assert failure(check, FAULT="fallback") == "cuda was asked for, and the framework used cpu"
+
+
+def test_half_precision_and_the_cards_names(card):
+    assert smoke("--check=float16")["cards"] == ["Stand-in"] * 2
+    assert "convolution differs" in failure("float16", FAULT="convolution")
+
+
+def test_the_libraries_that_are_loaded_against_the_lock(card, linker):
+    def cudnn(folder, number):
+        source = f"long cudnnGetVersion(void) {{ return {number}; }}"
+        return str(linker.library(f"{folder}/libcudnn.so.9", source=source).absolute())
+
+    source = "int ncclGetVersion(int *number) { *number = 2706; return 0; }"
+    nccl = linker.library("lib/libnccl.so.2", source=source).absolute()
+    own, other = cudnn("lib", 90501), cudnn("other", 90100)
+    describe(device="cuda", cuda={"cudnn": "9.5.1.17", "nccl": "2.7.6", "providers": {"nccl": "a"}})
+    (check,) = smoke("--check=libraries", LIBRARIES=f"{own} {nccl}")["checks"]
+    assert check["summary"] == "cuDNN 9.5.1, NCCL 2.7.6, as locked"
+    assert "cuDNN 9.1.0 is loaded from" in failure("libraries", LIBRARIES=f"{other} {nccl}")
+    assert "loaded twice" in failure("libraries", LIBRARIES=f"{own} {other} {nccl}")
+    assert "NCCL is in the lock, and is not loaded" in failure("libraries", LIBRARIES=own)
+
+
+@pytest.mark.parametrize(
+    ("name", "internal", "fits"),
+    [("6.3.RC1.alpha003", "6.3", True), ("7.0.0", "6.3", False), ("6.3.RC1", "7.1", False)],
+)
+def test_the_cann_that_is_loaded_against_the_lock(linker, name, internal, fits):
+    library = linker.library("cann/x86_64-linux/lib64/libascendcl.so").absolute()
+    Path("cann/x86_64-linux/ascend_toolkit_install.info").write_text(f"version={name}\n")
+    Path("cann/compiler").mkdir()
+    Path("cann/compiler/version.info").write_text(f"Version={internal}.0.1\n")
+    describe(device="ascend", cann={"names": ["6.3.RC1"], "internal": "6.3"})
+    # The check's own process, since the runner would find no chip.
+    run(
+        *COMMAND,
+        "--only=libraries",
+        "--results=.",
+        env={"LIBRARIES": library},
+        status=int(not fits),
+    )
+    (result,) = Path().glob("*.result")
+    assert ("as locked" if fits else "and the lock has 6.3.RC1") in result.read_text()
+
+
+def test_started_by_a_launcher_it_joins_that_job():
+    job = os.environ | {"WORLD_SIZE": "3", "MEETING": os.getcwd()}
+    argv = [*COMMAND, "--check=train", "--check=all-reduce"]
+    ranks = [
+        subprocess.Popen(argv, env=job | {"RANK": str(n)}, stdout=subprocess.PIPE) for n in range(3)
+    ]
+    for rank in ranks:
+        printed = json.loads(rank.communicate()[0])
+        assert printed["passed"] and printed["checks"][0]["summary"].endswith("over 3 ranks")
+
+
+def test_here_tests_the_present_environment():
+    result = report(
+        "test", "--here", "--framework", "mindspore", "--check", "vendor-check", "--device", "cpu"
+    )
+    assert result["passed"] and result["evidence"] is None
+    options = ("test", "--here", "--framework", "mindspore")
+    assert codes(report(*options, "--device", "ascend", status=3)) == ["no-device"]
+    for wrong in (["--check", "trian"], ["--python", "/absent"], ["--cards", "0"]):
+        assert codes(report(*options, *wrong, status=2)) == ["usage"]
 
 
 def test_smoke_tests_need_only_python_3_7_and_the_framework():

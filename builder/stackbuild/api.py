@@ -3,15 +3,25 @@
 from stackbuild.audit.report import AuditReport
 from stackbuild.build.auditing import audit_image, audit_prefix
 from stackbuild.build.builder import BuildReport, BuiltImage, Rendered, build_stacks, render_stack
-from stackbuild.build.built import run_in_image, smoke_test_image
 from stackbuild.build.comparison import Diff, diff_locks
+from stackbuild.build.testing import (
+    command_for_a_server,
+    image_evidence,
+    run_in_image,
+    smoke_test_image,
+    smoke_test_on_cluster,
+)
 from stackbuild.build.verify import Verification, verify_stack
 from stackbuild.compat.check import CheckReport, Listing, check_stacks, list_stacks
+from stackbuild.diagnose.doctor import Examination, examine_host
 from stackbuild.findings import BadInput, Fault, Finding, StackbuildError, Unavailable
 from stackbuild.lock.locker import Locked, lock_stack
 from stackbuild.progress import Progress
-from stackbuild.run.in_image import SmokeReport
+from stackbuild.run.evidence import Evidence, EvidenceList
+from stackbuild.run.here import smoke_test_here
+from stackbuild.run.kubernetes import Cluster
 from stackbuild.run.runtime import Volume
+from stackbuild.run.smoke_report import SmokeReport
 from stackbuild.settings import Settings, load_settings
 from stackbuild.stack.model import stack_schema
 from stackbuild.stack.starter import init_stack
@@ -22,7 +32,11 @@ __all__ = [
     "BuildReport",
     "BuiltImage",
     "CheckReport",
+    "Cluster",
     "Diff",
+    "Evidence",
+    "EvidenceList",
+    "Examination",
     "Fault",
     "Finding",
     "Listing",
@@ -39,14 +53,19 @@ __all__ = [
     "audit_prefix",
     "build_stacks",
     "check_stacks",
+    "command_for_a_server",
     "diff_locks",
+    "examine_host",
+    "image_evidence",
     "init_stack",
     "list_stacks",
     "load_settings",
     "lock_stack",
     "render_stack",
     "run_in_image",
+    "smoke_test_here",
     "smoke_test_image",
+    "smoke_test_on_cluster",
     "stack_schema",
     "verify_stack",
 ]

@@ -1,28 +1,72 @@
 from __future__ import annotations
 
-from typing import Any
+import contextlib
+import ctypes
+import glob
+import os
+import shutil
+from typing import Any, Iterator
 
 import mindspore as ms
-from mindspore import nn, ops
+import numpy as np
+from mindspore import communication, dataset, nn, ops
 
-from smoke_tests.training import Result, Task
+from smoke_tests.context import Placed
+from smoke_tests.ranks import job_size, local_rank
+from smoke_tests.training import Task
 from smoke_tests.vendor import expect_output
 
 TARGETS = {"cpu": "CPU", "cuda": "GPU", "ascend": "Ascend"}
+BACKENDS = {"cuda": "nccl", "ascend": "hccl"}
+
+_HAS_ARANGE = not ms.__version__.startswith("1.")
 
 
 def select(device: str) -> None:
+    # In a job, init() gives each rank its card.
+    card = [local_rank()] * (device != "cpu" and job_size() is None and local_rank() > 0)
     if hasattr(ms, "set_device"):
-        ms.set_device(TARGETS[device])
+        ms.set_device(TARGETS[device], *card)
     else:
-        ms.set_context(device_target=TARGETS[device])
+        ms.set_context(device_target=TARGETS[device], **dict(zip(["device_id"], card)))
+    set_mode("graph")
+
+
+def set_mode(mode: str) -> None:
+    ms.set_context(mode=ms.GRAPH_MODE if mode == "graph" else ms.PYNATIVE_MODE)
+
+
+def _device() -> str:
+    target = ms.get_context("device_target")
+    return next((device for device in TARGETS if TARGETS[device] == target), str(target))
 
 
 def vendor_check(device: str) -> str:
     # It catches every exception, so it returns in the same way when it has failed.
     platform = [] if ms.__version__.startswith("1.") else [f"on platform [{TARGETS[device]}]"]
+    set_mode("pynative")
     expect_output(ms.run_check, "calculation is correct", "successfully", *platform)
     return f"run_check() of MindSpore {ms.__version__} reports success on {TARGETS[device]}"
+
+
+def load_libraries(device: str) -> None:
+    images = np.ones((1, 1, 4, 4), np.float32)
+    convolve(images, images[:, :, :3, :3])
+    # What its plugin would link, were there a driver. The check tells of one that is absent.
+    plugins = os.path.join(os.path.dirname(ms.__file__), "lib/plugin")
+    names = ["libcudnn.so", *glob.glob(f"{glob.escape(plugins)}/gpu*/libnvidia_collective.so")[-1:]]
+    for name in names if device != "ascend" else ():
+        with contextlib.suppress(OSError):
+            ctypes.CDLL(name, os.RTLD_LAZY)
+
+
+def multiply(left: Any, right: Any) -> Placed:
+    return Placed(ops.MatMul()(ms.Tensor(left), ms.Tensor(right)).asnumpy(), _device())
+
+
+def convolve(images: Any, kernel: Any) -> Placed:
+    operator = ops.Conv2D(out_channel=len(kernel), kernel_size=3)
+    return Placed(operator(ms.Tensor(images), ms.Tensor(kernel)).asnumpy(), _device())
 
 
 class Loss(nn.Cell):  # type: ignore[misc]
@@ -31,20 +75,105 @@ class Loss(nn.Cell):  # type: ignore[misc]
         self.kernel = ms.Parameter(ms.Tensor(task.kernel), name="kernel")
         self.dense = ms.Parameter(ms.Tensor(task.dense), name="dense")
         self.convolve = ops.Conv2D(out_channel=len(task.kernel), kernel_size=3)
-        self.relu = nn.ReLU()
-        self.flatten = nn.Flatten()
-        self.multiply = ops.MatMul()
-        self.error = nn.MSELoss()
+        self.relu, self.flatten, self.error = nn.ReLU(), nn.Flatten(), nn.MSELoss()
+        self.multiply, self.gather, self.stack = ops.MatMul(), ops.Gather(), ops.Stack(1)
+        self.zeros_like = ops.ZerosLike()
+        self.range = None if _HAS_ARANGE else nn.Range(0, 3, 1)
 
     def construct(self, images: Any, targets: Any) -> Any:
         features = self.flatten(self.relu(self.convolve(images, self.kernel)))
-        return self.error(self.multiply(features, self.dense), targets)
+        outputs = self.multiply(features, self.dense)
+        # None of this changes a value. A CANN of the wrong release has failed to compile each.
+        columns = ops.arange(3) if self.range is None else self.range()
+        outputs = self.gather(outputs, columns, 1)
+        outputs = self.stack((outputs[:, 0], outputs[:, 1], outputs[:, 2]))
+        wanted = self.zeros_like(targets)
+        wanted[:, 0:2] = targets[:, 0:2]
+        wanted[:, 2:3] = targets[:, 2:3]
+        return self.error(outputs, wanted)
 
 
-def train(task: Task, device: str) -> Result:
-    ms.set_context(mode=ms.GRAPH_MODE)
-    net = Loss(task)
-    step = nn.TrainOneStepCell(net, nn.SGD(net.trainable_params(), learning_rate=task.rate))
-    images, targets = ms.Tensor(task.images), ms.Tensor(task.targets)
-    losses = [float(step(images, targets).asnumpy()) for _ in range(task.steps)]
-    return losses, net.kernel.asnumpy(), net.dense.asnumpy()
+class Trainer:
+    def __init__(self, task: Task, is_parallel: bool = False) -> None:
+        if is_parallel:
+            ms.set_auto_parallel_context(parallel_mode="data_parallel", gradients_mean=True)
+        self._net = Loss(task)
+        optimizer = nn.SGD(self._net.trainable_params(), learning_rate=task.rate)
+        self._step = nn.TrainOneStepCell(self._net, optimizer)
+
+    def step(self, images: Any, targets: Any) -> float:
+        self._step.set_train(True)
+        return float(self._step(ms.Tensor(images), ms.Tensor(targets)).asnumpy())
+
+    def evaluate(self, images: Any, targets: Any) -> float:
+        self._net.set_train(False)
+        return float(self._net(ms.Tensor(images), ms.Tensor(targets)).asnumpy())
+
+    def weights(self) -> tuple[Any, Any]:
+        return self._net.kernel.asnumpy().copy(), self._net.dense.asnumpy().copy()
+
+    def device(self) -> str:
+        return _device()
+
+    def save(self, path: str) -> None:
+        ms.save_checkpoint(self._net, path)
+
+    def load(self, path: str) -> None:
+        ms.load_param_into_net(self._net, ms.load_checkpoint(path))
+
+
+def batches(samples: Any, size: int, workers: int) -> Iterator[list[Any]]:
+    columns = ["images", "targets", "process"]
+    source = dataset.GeneratorDataset(samples, columns, num_parallel_workers=workers, shuffle=False)
+    yield from source.batch(size).create_tuple_iterator(num_epochs=1, output_numpy=True)
+
+
+def device_bytes() -> int:
+    """Releases before 2.3 do not tell."""
+    module = getattr(ms, "runtime", None) or getattr(ms, "hal", None)
+    is_told = _device() != "cpu" and hasattr(module, "memory_allocated")
+    return int(module.memory_allocated()) if module and is_told else 0
+
+
+def launch(
+    device: str, count: int, command: list[str], port: int
+) -> list[tuple[list[str], dict[str, str]]]:
+    if shutil.which("msrun"):
+        options = [f"--worker_num={count}", f"--local_worker_num={count}", f"--master_port={port}"]
+        script = command[next(n for n, word in enumerate(command) if word.endswith(".py")) :]
+        return [(["msrun", *options, "--join=True", "--log_dir=logs", *script], {})]
+    if shutil.which("mpirun"):
+        return [
+            (["mpirun", "--allow-run-as-root", "--oversubscribe", "-n", str(count), *command], {})
+        ]
+    # What msrun does, for the releases that lack it.
+    job = {"MS_WORKER_NUM": str(count), "MS_SCHED_HOST": "127.0.0.1", "MS_SCHED_PORT": str(port)}
+    workers = [
+        {"MS_ROLE": "MS_WORKER", "MS_NODE_ID": str(n), "DEVICE_ID": str(n)} for n in range(count)
+    ]
+    return [(command, {**job, **own}) for own in ({"MS_ROLE": "MS_SCHED"}, *workers)]
+
+
+def join(device: str) -> tuple[int, int]:
+    communication.init(BACKENDS[device])
+    if os.environ.get("MS_ROLE") == "MS_SCHED":
+        # It only brings the ranks together, and waits for them as it exits.
+        raise SystemExit(0)
+    return communication.get_rank(), communication.get_group_size()
+
+
+class _Sum(nn.Cell):  # type: ignore[misc]
+    def __init__(self) -> None:
+        super().__init__()
+        self.reduce = ops.AllReduce()
+
+    def construct(self, values: Any) -> Any:
+        return self.reduce(values)
+
+
+def all_reduce(values: Any) -> Placed:
+    return Placed(_Sum()(ms.Tensor(values)).asnumpy(), _device())
+
+
+def leave() -> None:
+    """MindSpore releases the group when the process ends."""

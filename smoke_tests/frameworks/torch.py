@@ -2,41 +2,150 @@ from __future__ import annotations
 
 import importlib
 import os
+import sys
+from typing import Any, Iterator
 
+import numpy as np
+
+from smoke_tests.context import Placed
 from smoke_tests.failure import Failed
-from smoke_tests.training import Result, Task
+from smoke_tests.ranks import local_rank
+from smoke_tests.training import Task
 
 TARGETS = {"cpu": "cpu", "cuda": "cuda", "ascend": "npu"}
+BACKENDS = {"cpu": "gloo", "cuda": "nccl", "ascend": "hccl"}
 
 # Or importing torch would load torch_npu, which needs a driver, for a test on the CPU too.
 os.environ["TORCH_DEVICE_BACKEND_AUTOLOAD"] = "0"
 torch = importlib.import_module("torch")
+_target = "cpu"
 
 
 def select(device: str) -> None:
+    global _target
+    _target = TARGETS[device]
     if device == "ascend":
         importlib.import_module("torch_npu")
+    if device != "cpu":
+        backend = getattr(torch, _target)
+        if not backend.is_available():
+            raise Failed(f"torch {torch.__version__} cannot use {device}")
+        backend.set_device(local_rank() % backend.device_count())
+
+
+def _tensor(array: Any) -> Any:
+    return torch.from_numpy(np.array(array)).to(_target)
+
+
+def _placed(tensor: Any) -> Placed:
+    devices = {target: device for device, target in TARGETS.items()}
+    return Placed(
+        tensor.detach().cpu().numpy(), devices.get(tensor.device.type, tensor.device.type)
+    )
 
 
 def vendor_check(device: str) -> str:
     # torch has no check of its own; its install guide makes a random tensor.
-    values = torch.rand(5, 3, device=TARGETS[device])
-    if not bool(((values >= 0) & (values < 1)).all()) or values.device.type != TARGETS[device]:
-        raise Failed(f"torch.rand gave {values}")
+    values, used = _placed(torch.rand(5, 3, device=_target))
+    if not ((values >= 0) & (values < 1)).all() or not values.std() or used != device:
+        raise Failed(f"torch.rand gave {values} on {used}")
     return f"torch {torch.__version__} makes a tensor on {device}"
 
 
-def train(task: Task, device: str) -> Result:
-    functional, target = torch.nn.functional, TARGETS[device]
-    images, targets, kernel, dense = (torch.tensor(array, device=target) for array in task[:4])
-    kernel.requires_grad = dense.requires_grad = True
-    optimizer = torch.optim.SGD([kernel, dense], lr=task.rate)
-    losses = []
-    for _ in range(task.steps):
-        features = functional.relu(functional.conv2d(images, kernel)).flatten(1)
-        loss = functional.mse_loss(features @ dense, targets)
-        optimizer.zero_grad()
+def load_libraries(device: str) -> None:
+    images = np.ones((1, 1, 4, 4), np.float32)
+    convolve(images, images[:, :, :3, :3])
+    if device == "ascend":
+        return
+    cudnn = torch.backends.cudnn
+    # This raises if the cuDNN that is loaded is older than the one that torch was built with.
+    if not cudnn.version() or (device == "cuda" and not cudnn.is_acceptable(_tensor(images))):
+        raise Failed("torch does not use cuDNN")
+
+
+def multiply(left: Any, right: Any) -> Placed:
+    return _placed(_tensor(left) @ _tensor(right))
+
+
+def convolve(images: Any, kernel: Any) -> Placed:
+    return _placed(torch.nn.functional.conv2d(_tensor(images), _tensor(kernel)))
+
+
+class Loss(torch.nn.Module):  # type: ignore[misc,name-defined]
+    def __init__(self, task: Task) -> None:
+        super().__init__()
+        self.kernel = torch.nn.Parameter(_tensor(task.kernel))
+        self.dense = torch.nn.Parameter(_tensor(task.dense))
+
+    def forward(self, images: Any, targets: Any) -> Any:
+        functional = torch.nn.functional
+        features = functional.relu(functional.conv2d(images, self.kernel)).flatten(1)
+        return functional.mse_loss(features @ self.dense, targets)
+
+
+class Trainer:
+    def __init__(self, task: Task, is_parallel: bool = False) -> None:
+        self._net = Loss(task)
+        self._model = (
+            torch.nn.parallel.DistributedDataParallel(self._net) if is_parallel else self._net
+        )
+        self._optimizer = torch.optim.SGD(self._net.parameters(), lr=task.rate)
+
+    def step(self, images: Any, targets: Any) -> float:
+        loss = self._model.train()(_tensor(images), _tensor(targets))
+        self._optimizer.zero_grad()
         loss.backward()
-        optimizer.step()
-        losses.append(loss.item())
-    return losses, kernel.detach().cpu().numpy(), dense.detach().cpu().numpy()
+        self._optimizer.step()
+        return float(loss.item())
+
+    def evaluate(self, images: Any, targets: Any) -> float:
+        with torch.no_grad():
+            return float(self._net.eval()(_tensor(images), _tensor(targets)).item())
+
+    def weights(self) -> tuple[Any, Any]:
+        return _placed(self._net.kernel).values, _placed(self._net.dense).values
+
+    def device(self) -> str:
+        return _placed(self._net.kernel).device
+
+    def save(self, path: str) -> None:
+        torch.save(self._net.state_dict(), path)
+
+    def load(self, path: str) -> None:
+        self._net.load_state_dict(torch.load(path))
+
+
+def batches(samples: Any, size: int, workers: int) -> Iterator[list[Any]]:
+    is_pinned = _target == "cuda"
+    for batch in torch.utils.data.DataLoader(
+        samples, size, num_workers=workers, pin_memory=is_pinned
+    ):
+        yield [part.numpy() for part in batch]
+
+
+def device_bytes() -> int:
+    return 0 if _target == "cpu" else int(getattr(torch, _target).memory_allocated())
+
+
+def launch(
+    device: str, count: int, command: list[str], port: int
+) -> list[tuple[list[str], dict[str, str]]]:
+    torchrun = [sys.executable, "-m", "torch.distributed.run", f"--nproc_per_node={count}"]
+    torchrun += ["--master_addr=127.0.0.1", f"--master_port={port}", "--no_python"]
+    return [([*torchrun, *command], {"GLOO_SOCKET_IFNAME": "lo"})]
+
+
+def join(device: str) -> tuple[int, int]:
+    torch.distributed.init_process_group(BACKENDS[device])
+    return torch.distributed.get_rank(), torch.distributed.get_world_size()
+
+
+def all_reduce(values: Any) -> Placed:
+    tensor = _tensor(values)
+    torch.distributed.all_reduce(tensor)
+    return _placed(tensor)
+
+
+def leave() -> None:
+    torch.distributed.barrier()
+    torch.distributed.destroy_process_group()

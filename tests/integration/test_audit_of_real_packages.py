@@ -7,7 +7,7 @@ import pytest
 
 from stackbuild.platforms import AMD64, host_platform
 from tests.support.commands import report, run
-from tests.support.real_packages import child, conda_libraries, inside, make_venv, unpack_wheel
+from tests.support.real_packages import child, conda_files, inside, make_venv, unpack_wheel
 
 pytestmark = [
     pytest.mark.heavy,
@@ -34,10 +34,10 @@ def test_torch_with_an_older_cudnn_on_the_path():
 
 
 def test_cublas_with_an_older_cublaslt():
-    newer = conda_libraries("11.6", "cudatoolkit=11.6", "libcublas")
+    newer = conda_files("11.6", "cudatoolkit=11.6", "libcublas") / "lib"
     load = (sys.executable, "-c", "import ctypes; ctypes.CDLL('libcublas.so.11')")
     for version in ("11.0", "11.2"):
-        older = conda_libraries(version, f"cudatoolkit={version}", "libcublasLt")
+        older = conda_files(version, f"cudatoolkit={version}", "libcublasLt") / "lib"
         path = f"{older}:{newer}"
         assert "undefined symbol" in run(*load, env={"LD_LIBRARY_PATH": path}, status=1).stderr
         (finding,) = errors("audit", "--prefix", sys.prefix, path=path, status=1)

@@ -9,9 +9,10 @@ import pytest
 
 from stackbuild.api import build_stacks
 from stackbuild.platforms import AMD64, host_platform
+from tests.support import hosts
 from tests.support.archives import make_wheel
 from tests.support.commands import REPOSITORY, codes, report, run, stackbuild
-from tests.support.real_packages import child, inside
+from tests.support.real_packages import child, inside, unpack_wheel
 
 pytestmark = [
     pytest.mark.heavy,
@@ -33,7 +34,11 @@ print(json.dumps([cudnn, nccl.value, sorted(mapped)]))
     "stack", [TORCH, "torch-2.14-cuda13.0", "paddle-2.6-cuda11.8", "mindspore-2.0-cuda11.6"]
 )
 def test_each_shipped_stack_trains_on_the_cpu(stack):
-    assert report("build", stack, "--locked", "--test", "--device", "cpu")["passed"]
+    result = report("build", stack, "--locked", "--test", "--device", "cpu")
+    summaries = {check["name"]: check["summary"] for check in result["checks"]}
+    assert result["passed"] and summaries["libraries"].endswith("as locked")
+    assert stack.startswith("mindspore") or summaries["all-reduce"].endswith("over 2 ranks")
+    assert {record["device"] for record in report("evidence", stack)["evidence"]} == {"cpu"}
     assert codes(report("test", stack, status=3)) == ["no-device"]
 
 
@@ -44,6 +49,38 @@ def test_torch_loads_the_pinned_libraries_and_has_one_copy_of_each():
     assert all("site-packages/nvidia/" in path for path in mapped)
     copies = inside(TORCH, "find / -xdev -type f -name 'libnccl*' -o -type f -name 'libcudnn.*'")
     assert sorted(Path(path).name for path in copies.split()) == ["libcudnn.so.9", "libnccl.so.2"]
+
+
+def test_an_older_cudnn_on_the_path_fails_the_check_of_libraries():
+    report("build", TORCH)
+    older = unpack_wheel("older", "nvidia-cudnn-cu12==9.1.0.70") / "nvidia/cudnn/lib"
+    # The first folder of the image's LD_LIBRARY_PATH.
+    options = ("--device", "cpu", "--check", "libraries", "-v", f"{older}:/usr/local/cuda/lib64")
+    (check,) = report("test", TORCH, *options, status=1)["checks"]
+    assert "cuDNN version incompatibility" in check["summary"]
+
+
+def test_under_torchrun_the_smoke_tests_join_its_job():
+    report("build", TORCH)
+    script = "torchrun --nproc_per_node 3 $(which stackbuild-smoke) --device cpu --check all-reduce"
+    assert inside(TORCH, script).count("over 3 ranks") == 3
+
+
+def test_a_driver_with_no_card_behind_it_fails_each_framework(linker):
+    """Paddle's own check passes on the CPU instead."""
+    driver = linker.library("driver/libcuda.so.1", source=hosts.DRIVER).parent.absolute()
+    for stack in (TORCH, "paddle-2.6-cuda11.8"):
+        report("build", stack)
+        arguments = (
+            "run",
+            stack,
+            "-v",
+            f"{driver}:/usr/local/nvidia/lib64",
+            "--",
+            "stackbuild-smoke",
+        )
+        printed = report(*arguments, "--check=vendor-check", "--check=train", status=1)
+        assert [check["status"] for check in printed["checks"]] == ["failed", "failed"]
 
 
 def test_a_later_pip_install_leaves_the_pin_in_place():

@@ -113,11 +113,14 @@ def tar_of(root):
     return buffer.getvalue()
 
 
-def write_image(path, layers, env=(), architecture=None):
+def write_image(path, layers, env=(), labels=None):
     """As `docker save` does. Each layer is a tar's bytes."""
     config = {
-        "architecture": architecture or host_platform().arch,
-        "config": {"Env": [f"{name}={value}" for name, value in dict(env).items()]},
+        "architecture": host_platform().arch,
+        "config": {
+            "Env": [f"{name}={value}" for name, value in dict(env).items()],
+            "Labels": labels,
+        },
         "rootfs": {"diff_ids": [f"sha256:{sha256(layer)}" for layer in layers]},
     }
     names = [f"{index}.tar" for index in range(len(layers))]

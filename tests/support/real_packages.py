@@ -31,8 +31,8 @@ def unpack_wheel(folder, requirement):
     return Path(folder).absolute()
 
 
-def conda_libraries(folder, spec, start):
-    """Those of one package whose names begin with `start`. Gives the folder that has them."""
+def conda_files(folder, spec, start):
+    """Those of one package whose names begin with `start`. Gives their prefix."""
     with open_workspace() as workspace:
         records = CondaResolver(workspace).solve([spec], host_platform(), "2.36", (), "")
         (file,) = (one for one in locked_files(records, {}, "") if spec.startswith(f"{one.name}="))
@@ -41,7 +41,7 @@ def conda_libraries(folder, spec, start):
         Unpacker(Path(folder)).apply(
             e for e in entries if os.path.basename(e.path).startswith(start)
         )
-    return Path(folder, "opt/python/lib").absolute()
+    return Path(folder, "opt/python").absolute()
 
 
 def child(parent, text, name="child.yaml"):

@@ -23,7 +23,9 @@ from stackbuild.findings import BadInput, Fault, Finding, error, has_errors, not
 from stackbuild.lock.locker import ensure_lock, licence_in
 from stackbuild.oci.image import Image
 from stackbuild.progress import Progress
-from stackbuild.run.in_image import SmokeReport, require_device, smoke_test
+from stackbuild.run.grants import Hardware
+from stackbuild.run.in_image import require_device, smoke_test
+from stackbuild.run.smoke_report import SmokeReport
 from stackbuild.settings import Settings
 from stackbuild.stack.values import NAME_PATTERN
 from stackbuild.store.images import archive_of, remember_image
@@ -119,7 +121,7 @@ def build_stacks(
             workspace, stacks, platform, locked=locked, accept_eula=accept_eula
         )
         for plan in plans if test else ():
-            require_device(device or plan.stack.device)
+            require_device(workspace, Hardware(device).device or plan.stack.device, (), None)
         built = []
         for plan, image_tag in zip(plans, _tags(plans, tag), strict=True):
             if engine == "native":
@@ -143,7 +145,9 @@ def build_stacks(
         if load:
             docker_daemon.load_into_docker(workspace, by_tag)
         if test:
-            built = [replace(b, smoke=smoke_test(workspace, b.image, device, None)) for b in built]
+            built = [
+                replace(b, smoke=smoke_test(workspace, b.image, Hardware(device))) for b in built
+            ]
             findings += [one for item in built if item.smoke for one in item.smoke.findings]
     return BuildReport(tuple(built), tuple(dict.fromkeys(findings)))
 

@@ -1,8 +1,7 @@
-"""`test` and `run`: finds an image that was built, and runs something in it."""
+"""Finds the image that a command's IMAGE names."""
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from stackbuild.ascend.licence import Licence
@@ -12,12 +11,8 @@ from stackbuild.compat.check import check_stack
 from stackbuild.findings import BadInput, Fault, error
 from stackbuild.lock.locker import ensure_lock
 from stackbuild.oci.image import Image
-from stackbuild.progress import Progress
-from stackbuild.run.in_image import SmokeReport, run_command, smoke_test
-from stackbuild.run.runtime import Volume
-from stackbuild.settings import Settings
 from stackbuild.store.images import import_image, recall_image
-from stackbuild.store.workspace import Workspace, open_workspace
+from stackbuild.store.workspace import Workspace
 
 
 def find_image(workspace: Workspace, reference: str | Path, platform: str | None) -> Image:
@@ -56,42 +51,3 @@ def is_archive(path: Path) -> bool:
     except OSError:
         return False
     return start[257:] == b"ustar" or start.startswith(b"\x1f\x8b") or path.suffix == ".tar"
-
-
-def smoke_test_image(
-    image: str | Path,
-    *,
-    device: str | None = None,
-    platform: str | None = None,
-    runtime: str | None = None,
-    settings: Settings | None = None,
-    progress: Progress | None = None,
-) -> SmokeReport:
-    """Run the smoke tests that the image carries, with no network."""
-    with open_workspace(settings, progress) as workspace:
-        return smoke_test(workspace, find_image(workspace, image, platform), device, runtime)
-
-
-def run_in_image(
-    image: str | Path,
-    command: Sequence[str] = (),
-    *,
-    env: Mapping[str, str] | None = None,
-    volumes: Sequence[Volume] = (),
-    terminal: bool = False,
-    platform: str | None = None,
-    runtime: str | None = None,
-    settings: Settings | None = None,
-    progress: Progress | None = None,
-) -> int:
-    """Run `command`, or the image's own, and return its exit status. The image is not changed."""
-    with open_workspace(settings, progress) as workspace:
-        return run_command(
-            workspace,
-            find_image(workspace, image, platform),
-            command,
-            runtime=runtime,
-            env=env or {},
-            volumes=volumes,
-            terminal=terminal,
-        )

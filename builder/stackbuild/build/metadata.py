@@ -8,6 +8,7 @@ from collections.abc import Mapping
 import yaml
 
 from stackbuild import __version__, resources
+from stackbuild.ascend.choice import choose_ascend
 from stackbuild.build.templating import render
 from stackbuild.compat.facts import Facts
 from stackbuild.cuda.image import cuda_files
@@ -25,6 +26,13 @@ BUILD_RECORD_FORMAT = 1
 RECORDS = "etc/stackbuild"
 _JUPYTER_KERNELS = "usr/local/share/jupyter/kernels"
 _SMOKE_TESTS = "opt/stackbuild/smoke_tests"
+# In Python, so that torchrun and the like can start it as they would a training script.
+_LAUNCHER = f"""\
+#!{{interpreter}} -B
+import runpy
+
+runpy.run_path("/{_SMOKE_TESTS}/__main__.py", run_name="__main__")
+"""
 
 
 def metadata_files(
@@ -37,7 +45,7 @@ def metadata_files(
         f"{RECORDS}/stack.lock": lock.as_bytes().decode(),
         "etc/apt/sources.list": _apt_sources(stack, facts, lock.platforms[str(platform)]),
         "etc/profile.d/stackbuild.sh": render("scripts/profile.sh", env=env),
-        SMOKE_COMMAND[1:]: f'#!/bin/sh\nexec {interpreter} /{_SMOKE_TESTS}/__main__.py "$@"\n',
+        SMOKE_COMMAND[1:]: _LAUNCHER.format(interpreter=interpreter),
     }
     if PROFILES[stack.profile].has_jupyter_kernel:
         kernel = {
@@ -58,8 +66,8 @@ def metadata_files(
     return files
 
 
-def build_record(stack: Stack, platform: Platform, build_id: str) -> dict[str, str]:
-    record = {
+def build_record(stack: Stack, facts: Facts, platform: Platform, build_id: str) -> dict[str, str]:
+    record: dict[str, object] = {
         "format": BUILD_RECORD_FORMAT,
         "build_id": build_id,
         "stackbuild": __version__,
@@ -67,7 +75,11 @@ def build_record(stack: Stack, platform: Platform, build_id: str) -> dict[str, s
         "platform": str(platform),
         "framework": stack.framework.name,
         "device": stack.device,
+        "tests": stack.tests,
     }
+    if (cann := choose_ascend(stack, facts)) and "cann-not-as-pinned" not in stack.waive:
+        internal = cann.fact.internal if cann.fact and cann.fact.confirmed else None
+        record["cann"] = {"names": cann.names, "internal": internal}
     return {f"{RECORDS}/build.json": json.dumps(record, indent=2) + "\n"}
 
 

@@ -37,7 +37,8 @@ from stackbuild.oci.entries import ROOT, Owner
 from stackbuild.oci.layer import EPOCH
 from stackbuild.packages.prefix import Prefix
 from stackbuild.platforms import Platform, host_platform, parse_platform
-from stackbuild.run.in_image import DEVICE_LABEL
+from stackbuild.run.evidence import BUILD_ID_LABEL
+from stackbuild.run.in_image import CHIP_LABEL, DEVICE_LABEL
 from stackbuild.stack.loader import StackFile
 from stackbuild.stack.model import Stack
 from stackbuild.stack.profiles import PROFILES
@@ -162,11 +163,11 @@ def make_plan(locked: Locked, platform: Platform) -> Plan:
     metadata = metadata_files(stack, facts, locked.lock, platform, env)
     identities = [step.identity() for step in steps]
     build_id = sha256_of_json([__version__, str(platform), identities, metadata])
-    metadata |= build_record(stack, platform, build_id)
+    metadata |= build_record(stack, facts, platform, build_id)
     steps += (TextStep("stack, lock and smoke tests", amendments, metadata),)
     # Numbers unless the platform asks for a name: Kubernetes cannot tell that a name is not root.
     user = (account.name if profile.user else f"{account.uid}:{account.gid}") if account else None
-    labels = _labels(stack, lock, build_id)
+    labels = _labels(stack, facts, lock, build_id)
     settings = ImageSettings(env, labels, user, workdir, stack.command or ("/bin/bash",))
     return Plan(
         stack,
@@ -272,13 +273,15 @@ def _title(group: Group) -> str:
     return f"{first.name} {first.version}" + (f" and {len(others)} more" if others else "")
 
 
-def _labels(stack: Stack, lock: PlatformLock, build_id: str) -> dict[str, str]:
+def _labels(stack: Stack, facts: Facts, lock: PlatformLock, build_id: str) -> dict[str, str]:
+    ascend = choose_ascend(stack, facts)
     labels = {
         "org.opencontainers.image.title": stack.name,
         "org.opencontainers.image.description": " ".join(stack.description.split()),
-        "stackbuild.build-id": build_id,
+        BUILD_ID_LABEL: build_id,
         "stackbuild.framework": f"{stack.framework.name} {stack.framework.version}",
         DEVICE_LABEL: stack.device,
+        CHIP_LABEL: ascend.chip if ascend else "",
         "stackbuild.cann": lock.cann[0].version if lock.cann else "",
         **{f"stackbuild.{key}": getattr(lock.cuda, key, "") for key in ("cudnn", "nccl")},
         "stackbuild.cuda": lock.cuda.version if lock.cuda else "",

@@ -9,7 +9,13 @@ import sys
 import click
 
 from stackbuild import __version__
-from stackbuild.cli import audit_command, image_commands, stack_commands
+from stackbuild.cli import (
+    audit_command,
+    host_commands,
+    image_commands,
+    run_commands,
+    stack_commands,
+)
 from stackbuild.cli.reporting import Outcome, finish
 from stackbuild.findings import error
 
@@ -26,8 +32,10 @@ from stackbuild.findings import error
         image_commands.render,
         image_commands.verify,
         audit_command.audit,
-        image_commands.test,
-        image_commands.run,
+        run_commands.test,
+        run_commands.evidence,
+        run_commands.run,
+        host_commands.doctor,
     ],
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )

@@ -32,6 +32,8 @@ class FrameworkFact(Fact):
     devices: tuple[Device, ...] = ("cpu",)
     # Set where the vendor gives a platform's wheel the tag `any`.
     any_wheel_is_for: values.PlatformName | None = None
+    # The instruction sets that its builds need, as /proc/cpuinfo names them.
+    x86_flags: tuple[str, ...] = ()
 
 
 class Release(PackageFact):

@@ -88,6 +88,10 @@ class Image:
         return sum(layer.unpacked_size for layer in self.layers)
 
     @property
+    def labels(self) -> dict[str, str]:
+        return dict((self.config.get("config") or {}).get("Labels") or {})
+
+    @property
     def architecture(self) -> str:
         return str(self.config["architecture"])
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import secrets
 import subprocess
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 
@@ -12,12 +12,9 @@ from stackbuild.findings import Unavailable, disk_full, error
 from stackbuild.oci.entries import Entry
 from stackbuild.oci.image import Image, relabelled
 from stackbuild.oci.layer import read_layer
-from stackbuild.run.runtime import HOSTNAME, Command, Root, is_privileged, last_lines
+from stackbuild.run.runtime import HOSTNAME, Command, Grant, Root, Volume, is_privileged, last_lines
 from stackbuild.store.images import archive_of
 from stackbuild.store.workspace import Workspace
-
-# Data loaders pass batches through shared memory, and Docker's default is 64 MiB.
-_SHARED_MEMORY = "2g"
 
 
 def quietly(*argv: str) -> subprocess.CompletedProcess[bytes]:
@@ -32,6 +29,19 @@ def engine_failed(engine: str, action: str, log: bytes) -> Unavailable:
     fix = f"check that `{engine} info` works for this user"
     message = f"{engine} could not {action}"
     return Unavailable(error("engine-failed", message, fix, detail=last_lines(log)))
+
+
+def engine_options(grant: Grant, volumes: Sequence[Volume]) -> list[str]:
+    options = [f"--shm-size={grant.shm_size}", *grant.options]
+    for node in grant.nodes:
+        options.append(
+            f"--device={node.host}" + f":{node.inside}" * (str(node.host) != node.inside)
+        )
+    for volume in (*grant.mounts, *volumes):
+        options.append(
+            f"--volume={volume.host}:{volume.inside}:{'ro' if volume.read_only else 'rw'}"
+        )
+    return options
 
 
 class Container:
@@ -87,7 +97,7 @@ class _ContainerRoot:
     def launching(self, command: Command) -> Iterator[list[str]]:
         name = f"stackbuild-{secrets.token_hex(8)}"
         argv = [self.engine, "run", "--rm", "--interactive", "--name", name, "--log-driver=none"]
-        argv += [f"--shm-size={_SHARED_MEMORY}", "--user", command.user]
+        argv += ["--user", command.user, *engine_options(command.grant, command.volumes)]
         argv += ["--workdir", command.workdir, "--entrypoint", command.argv[0]]
         if command.network:
             argv.append("--network=host")
@@ -95,11 +105,6 @@ class _ContainerRoot:
             argv += ["--network=none", "--hostname", HOSTNAME, f"--add-host={HOSTNAME}:127.0.0.1"]
         if command.terminal:
             argv.append("--tty")
-        for volume in command.volumes:
-            argv += [
-                "--volume",
-                f"{volume.host}:{volume.inside}:{'ro' if volume.read_only else 'rw'}",
-            ]
         for variable, value in command.env.items():
             argv += ["--env", f"{variable}={value}"]
         try:

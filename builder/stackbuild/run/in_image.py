@@ -2,131 +2,143 @@
 
 from __future__ import annotations
 
-import json
 import subprocess
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
-from typing import Literal
+from dataclasses import replace
 
-from stackbuild.findings import Finding, Unavailable, error, note
+from stackbuild.findings import note
+from stackbuild.host.engines import is_remote, probe_engine
+from stackbuild.host.probing import Accelerators
 from stackbuild.oci.image import Image, config_env
 from stackbuild.platforms import host_platform, parse_platform
 from stackbuild.run.choice import choose_runtime
-from stackbuild.run.runtime import Command, Root, Volume, last_lines, started
+from stackbuild.run.container import engine_failed
+from stackbuild.run.evidence import keep
+from stackbuild.run.grants import Hardware, grant_for, probe, require_cards
+from stackbuild.run.runtime import Command, Root, Volume, started
+from stackbuild.run.smoke_report import SmokeReport, printed_by_run, report_of, smoke_options
 from stackbuild.store.workspace import Workspace
 
 SMOKE_COMMAND = "/usr/local/bin/stackbuild-smoke"
 DEVICE_LABEL = "stackbuild.device"
+CHIP_LABEL = "stackbuild.chip"
+# `docker run` and `podman run` end so when the fault is their own.
+_ENGINE_FAILED = 125
 
 
-@dataclass(frozen=True)
-class Check:
-    name: str
-    status: Literal["passed", "failed", "not-run"]
-    summary: str = ""
-    seconds: float = 0
-    log: str = ""
+def device_of(image: Image) -> str:
+    return image.labels.get(DEVICE_LABEL, "cpu")
 
 
-@dataclass(frozen=True)
-class SmokeReport:
-    image_id: str
-    platform: str
-    device: str
-    runtime: str
-    checks: tuple[Check, ...]
-    findings: tuple[Finding, ...]
-
-    @property
-    def passed(self) -> bool:
-        """A check that did not run is no pass."""
-        return bool(self.checks) and all(check.status == "passed" for check in self.checks)
-
-
-def _command(image: Image, argv: Sequence[str]) -> Command:
-    config = image.config.get("config") or {}
-    return Command(
-        [*(config.get("Entrypoint") or ()), *(argv or config.get("Cmd") or ["/bin/sh"])],
-        config_env(image.config),
-        config.get("WorkingDir") or "/",
-        config.get("User") or "0:0",
+def cards_here(workspace: Workspace, device: str, runtime: str | None) -> Accelerators | None:
+    """None for the CPU, and for an engine on another host, where only the image can look."""
+    name = runtime or workspace.settings.runtime
+    return (
+        None
+        if device == "cpu" or (name in ("docker", "podman") and is_remote(name))
+        else probe(device)
     )
 
 
+def require_device(
+    workspace: Workspace, device: str, cards: Sequence[int], runtime: str | None
+) -> None:
+    if found := cards_here(workspace, device, runtime):
+        require_cards(found, cards)
+
+
 @contextmanager
-def _opened(workspace: Workspace, image: Image, name: str | None) -> Iterator[tuple[Root, str]]:
+def _prepared(
+    workspace: Workspace, image: Image, argv: Sequence[str], hardware: Hardware, name: str | None
+) -> Iterator[tuple[Root, Command, str]]:
+    device = hardware.device or device_of(image)
+    if found := cards_here(workspace, device, name):
+        require_cards(found, hardware.cards)
     runtime = choose_runtime(workspace, parse_platform(image.architecture), name)
+    engine = probe_engine(runtime.name) if runtime.name != "sandbox" and device != "cpu" else None
+    grant, config = grant_for(device, hardware, engine, found), image.config.get("config") or {}
+    env = {**config_env(image.config), **grant.env}
+    if grant.library_folder and grant.library_folder not in env.get("LD_LIBRARY_PATH", "").split(
+        ":"
+    ):
+        env["LD_LIBRARY_PATH"] = f"{env.get('LD_LIBRARY_PATH', '')}:{grant.library_folder}".lstrip(
+            ":"
+        )
+    command = Command(
+        [*(config.get("Entrypoint") or ()), *(argv or config.get("Cmd") or ["/bin/sh"])],
+        env,
+        config.get("WorkingDir") or "/",
+        config.get("User") or "0:0",
+        grant=grant,
+    )
     with runtime.open(image, keep=True) as root:
-        yield root, runtime.name
+        yield root, command, runtime.name
 
 
 def run_command(
     workspace: Workspace,
     image: Image,
     argv: Sequence[str],
+    hardware: Hardware,
     *,
     runtime: str | None,
     env: Mapping[str, str],
     volumes: Sequence[Volume],
     terminal: bool,
 ) -> int:
-    """The command shares this process's standard streams and the host's network."""
-    command = _command(image, argv)
-    env = {**command.env, **env}
-    # Through a shell, so that a missing program is status 127 in every runtime.
-    argv = ["/bin/sh", "-c", 'exec "$@"', "stackbuild run", *command.argv]
-    command = replace(command, argv=argv, env=env, network=True, volumes=volumes, terminal=terminal)
-    with (
-        _opened(workspace, image, runtime) as (root, _),
-        started(root, command, workspace.cancellation, stdin=None) as process,
-    ):
-        status = process.wait()
+    """The command shares this process's standard streams and the host's network.
+
+    It gets the image's kind of card if there is one. Only if cards were asked for must there be.
+    """
+    if not hardware.device and not hardware.cards:
+        found = cards_here(workspace, device_of(image), runtime)
+        hardware = replace(hardware, device="cpu") if found and found.missing else hardware
+    with _prepared(workspace, image, argv, hardware, runtime) as (root, command, _):
+        # Through a shell, so that a missing program is status 127 in every runtime.
+        argv = ["/bin/sh", "-c", 'exec "$@"', "stackbuild run", *command.argv]
+        env = {**command.env, **env}
+        command = replace(
+            command, argv=argv, env=env, network=True, volumes=volumes, terminal=terminal
+        )
+        with started(root, command, workspace.cancellation, stdin=None) as process:
+            status = process.wait()
     return 128 - status if status < 0 else status
 
 
-def require_device(device: str) -> None:
-    """A pass on the CPU says nothing about an accelerator, so it never stands in unasked."""
-    if device != "cpu":
-        message = f"the image is for {device}, and `test` can give it only the CPU"
-        fix = (
-            "on the device, run `stackbuild-smoke` inside the image; "
-            "--device cpu tests what a CPU can"
-        )
-        raise Unavailable(error("no-device", message, fix))
-
-
 def smoke_test(
-    workspace: Workspace, image: Image, device: str | None, runtime: str | None
+    workspace: Workspace,
+    image: Image,
+    hardware: Hardware,
+    runtime: str | None = None,
+    *,
+    volumes: Sequence[Volume] = (),
+    timeout: float | None = None,
+    checks: Sequence[str] = (),
 ) -> SmokeReport:
-    labels = (image.config.get("config") or {}).get("Labels") or {}
-    device = device or labels.get(DEVICE_LABEL, "cpu")
-    require_device(device)
-    platform = parse_platform(image.architecture)
-    command = _command(image, [SMOKE_COMMAND, "--json", "--device", device])
-    pipe = subprocess.PIPE
+    device, platform = hardware.device or device_of(image), parse_platform(image.architecture)
+    argv, pipe = [SMOKE_COMMAND, *smoke_options(device, timeout, tuple(checks))], subprocess.PIPE
     with (
-        _opened(workspace, image, runtime) as (root, runtime_name),
+        _prepared(workspace, image, argv, hardware, runtime) as (root, command, runtime_name),
         workspace.task("run the smoke tests"),
-        started(root, command, workspace.cancellation, stdout=pipe, stderr=pipe) as process,
+        started(
+            root,
+            replace(command, volumes=volumes),
+            workspace.cancellation,
+            stdout=pipe,
+            stderr=pipe,
+        ) as process,
     ):
         output, log = process.communicate()
-    try:
-        checks = tuple(Check(**item) for item in json.loads(output)["checks"])
-    except (ValueError, LookupError, TypeError):
-        summary = f"the smoke tests gave no report (exit status {process.returncode})"
-        checks = (Check("start", "failed", summary, log=last_lines(log + output)),)
-    findings = [
-        error(
-            "smoke-failed",
-            f"the check `{check.name}` {check.status.replace('not-', 'did not ')}: {check.summary}",
-            "mend the stack and build again; `stackbuild run STACK -- bash` lets you look inside",
-            detail=check.log,
-        )
-        for check in checks
-        if check.status != "passed"
-    ]
-    if platform != host_platform():
+    if runtime_name != "sandbox" and process.returncode == _ENGINE_FAILED:
+        raise engine_failed(runtime_name, "start the image", log)
+    report = report_of(
+        printed_by_run(output, log, process.returncode, device),
+        image.id,
+        str(platform),
+        runtime_name,
+    )
+    if emulated := platform != host_platform():
         message = f"the tests ran under emulation, not on a {platform} processor"
-        findings.append(note("emulated", message))
-    return SmokeReport(image.id, str(platform), device, runtime_name, checks, tuple(findings))
+        report = replace(report, findings=(*report.findings, note("emulated", message)))
+    return keep(workspace, image, replace(report, complete=not checks), emulated=emulated)

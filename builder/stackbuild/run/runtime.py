@@ -26,6 +26,21 @@ class Volume:
 
 
 @dataclass(frozen=True)
+class Grant:
+    """What gives a container its hardware."""
+
+    # For Docker and Podman alone.
+    options: Sequence[str] = ()
+    env: Mapping[str, str] = field(default_factory=dict)
+    nodes: Sequence[Volume] = ()
+    mounts: Sequence[Volume] = ()
+    # It must be on the loader's path.
+    library_folder: str | None = None
+    # The sandbox's is not limited.
+    shm_size: str = "2g"
+
+
+@dataclass(frozen=True)
 class Command:
     argv: Sequence[str]
     env: Mapping[str, str] = field(default_factory=dict)
@@ -34,6 +49,7 @@ class Command:
     network: bool = False
     volumes: Sequence[Volume] = ()
     terminal: bool = False
+    grant: Grant = field(default_factory=Grant)
 
 
 class Root(Protocol):

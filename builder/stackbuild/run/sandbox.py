@@ -107,7 +107,9 @@ class _SandboxRoot:
             argv += ["--ro-bind", str(self._hosts_with_hosts()), "/etc/hosts"]
         else:
             argv += ["--unshare-net", "--ro-bind", str(self.scratch / "hosts"), "/etc/hosts"]
-        for volume in command.volumes:
+        for node in command.grant.nodes:
+            argv += ["--dev-bind", str(node.host), node.inside]
+        for volume in (*command.grant.mounts, *command.volumes):
             argv += ["--ro-bind" if volume.read_only else "--bind", str(volume.host), volume.inside]
         if not command.terminal:
             argv.append("--new-session")

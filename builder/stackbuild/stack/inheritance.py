@@ -17,7 +17,7 @@ MAX_ANCESTORS = 10
 
 _APPENDED = {("packages", "pip"), ("packages", "conda"), ("packages", "apt")}
 _APPENDED |= {("source_builds", "pip"), ("source_builds", "apt")}
-_APPENDED_AT_TOP = {("files",), ("run",), ("facts",)}
+_APPENDED_AT_TOP = {("files",), ("run",), ("tests",), ("facts",)}
 _REPLACED_WHOLE = {("user",)}
 
 

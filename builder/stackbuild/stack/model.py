@@ -230,6 +230,9 @@ class Stack(Model):
     run: Annotated[tuple[values.Text, ...], Listed] = Field(
         (), description="Bash commands, run as root with no network, after everything else."
     )
+    tests: Annotated[tuple[values.Text, ...], Listed] = Field(
+        (), description="Bash commands that the smoke tests run too. Each must exit with 0."
+    )
     user: Annotated[
         User | None, BeforeValidator(_user, json_schema_input_type=User | str | int)
     ] = Field(None, description="The account to create and run as. Default: root.")

@@ -4,6 +4,7 @@ frameworks:
     distribution: paddlepaddle
     aliases: [paddlepaddle]
     devices: [cpu, cuda]
+    x86_flags: [avx]
     source: the published wheels
 
 releases:

@@ -1,0 +1,48 @@
+"""The options that several commands have."""
+
+from __future__ import annotations
+
+import re
+from pathlib import Path
+
+import click
+
+PATH = click.Path(path_type=Path)
+platform = click.option("--platform", metavar="P", help="linux/amd64 or linux/arm64.")
+offline = click.option("--offline", is_flag=True, help="Use only what is in the cache.")
+locked = click.option("--locked", is_flag=True, help="Refuse a missing or outdated lock.")
+device = click.option(
+    "--device",
+    type=click.Choice(["cpu", "cuda", "ascend"], case_sensitive=False),
+    help="By default, the stack's own device.",
+)
+runtime = click.option(
+    "--runtime",
+    type=click.Choice(["auto", "sandbox", "docker", "podman"], case_sensitive=False),
+    help="Where to run it. By default, the first of these that works.",
+)
+
+
+def _numbers(context: click.Context, parameter: click.Parameter, text: str | None) -> list[int]:
+    if not text or text.lower() == "all":
+        return []
+    if not re.fullmatch(r"[0-9]{1,3}(-[0-9]{1,3})?(,[0-9]{1,3}(-[0-9]{1,3})?)*", text):
+        raise click.BadParameter("write the cards' numbers, such as 0,1 or 0-3")
+    spans = [sorted(map(int, part.split("-"))) for part in text.split(",")]
+    return list(dict.fromkeys(n for span in spans for n in range(span[0], span[-1] + 1)))
+
+
+cards = click.option("--cards", metavar="0,1", callback=_numbers, help="Give it only these cards.")
+attach = click.option(
+    "--attach",
+    type=click.Choice(["auto", "gpus", "cdi", "runtime", "nodes"], case_sensitive=False),
+    default="auto",
+    help="How an engine gets the cards: --gpus, CDI, the vendor's runtime, or device nodes.",
+)
+shm_size = click.option(
+    "--shm-size", metavar="SIZE", help="Shared memory in Docker and Podman, such as 16g."
+)
+volume = click.option(
+    "-v", "--volume", multiple=True, metavar="HOST:INSIDE[:ro]", help="Share a path."
+)
+reference = click.option("--reference", metavar="NAME", help="The image's name where it is pulled.")

@@ -1,0 +1,42 @@
+"""A smoke report as text and as JSON."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import asdict
+from typing import TYPE_CHECKING
+
+from stackbuild.cli.reporting import table
+
+if TYPE_CHECKING:
+    from stackbuild.run.smoke_report import SmokeReport
+
+
+def smoke_json(report: SmokeReport) -> dict[str, object]:
+    return {
+        "image_id": report.image_id,
+        "platform": report.platform,
+        "runtime": report.runtime,
+        "device": report.device,
+        "passed": report.passed,
+        "checks": [asdict(check) for check in report.checks],
+        "skipped": [asdict(check) for check in report.skipped],
+        "cards": report.cards,
+        "driver": report.driver,
+        "evidence": report.evidence,
+    }
+
+
+def hardware_text(device: str, cards: Sequence[str], driver: str | None) -> str:
+    parts = [f"{count} x {name}" for name, count in Counter(cards).items()]
+    return ", ".join([device, *parts, *[f"driver {driver}"] * bool(driver)])
+
+
+def smoke_text(report: SmokeReport) -> str:
+    rows = [(f"  {check.status}", check.name, check.summary) for check in report.checks]
+    rows += [("  skipped", check.name, check.reason) for check in report.skipped]
+    verdict = "passed" if report.passed else "FAILED"
+    hardware = hardware_text(report.device, report.cards, report.driver)
+    subject = "smoke tests" if report.complete else "the chosen checks"
+    return f"{subject} {verdict} on {hardware} ({report.runtime})\n{table(rows)}"

@@ -1,0 +1,1 @@
+"""Examines what stackbuild did not make: a host."""

@@ -1,0 +1,69 @@
+"""This host's Ascend chips and driver, from npu-smi, the driver's files and /dev."""
+
+from __future__ import annotations
+
+import itertools
+import re
+import shutil
+
+from stackbuild.host.probing import (
+    Accelerators,
+    HostCard,
+    ask,
+    first_match,
+    on_host,
+    pci_devices,
+    read_text,
+)
+
+DRIVER = "/usr/local/Ascend/driver"
+TOOLS = ("/usr/local/bin/npu-smi", "/usr/local/sbin/npu-smi")
+
+_CHIP_OF_PCI_ID = {"0xd500": "310P", "0xd801": "910", "0xd802": "910B1", "0xd803": "A3"}
+_FIRST_ROW = re.compile(r"\| *([0-9]{1,6}) +((?:Ascend)? ?\d{3}\w*) *\| *[A-Za-z]+ *\|")
+_SECOND_ROW = re.compile(r"\| *[0-9]+(?: +([0-9]{1,6}))? *\| *(?:[0-9A-Fa-f]{4}:\S+|NA) *\|")
+
+
+def probe_ascend() -> Accelerators:
+    tools = (
+        shutil.which("npu-smi"),
+        *(str(on_host(path)) for path in TOOLS if on_host(path).exists()),
+    )
+    tool = next(filter(None, tools), None)
+    succeeded, text = ask(tool or "npu-smi", "info")
+    cards, driver = parse_info(text) if succeeded else ([], None)
+    driver = first_match(r"(?i)^version=(\S+)", read_text(f"{DRIVER}/version.info")) or driver
+    on_bus = [
+        _CHIP_OF_PCI_ID[one] for one in pci_devices("0x19e5", ("",)) if one in _CHIP_OF_PCI_ID
+    ]
+    numbers = node_numbers()
+    if not cards and not tool:
+        cards = [HostCard(number, on_bus[0] if on_bus else "unknown") for number in numbers]
+    # npu-smi's id may be another than the node's number, and it calls an A3 plain Ascend910.
+    if len(numbers) == len(cards):
+        cards = [HostCard(number, card.name) for number, card in zip(numbers, cards, strict=True)]
+    if "A3" in on_bus:
+        cards = [HostCard(card.index, "A3") for card in cards]
+    missing = None
+    if not cards:
+        missing = (
+            "npu-smi lists no chip" if succeeded else text if tool else "there is no /dev/davinci0"
+        )
+    is_expected = bool(tool or on_bus or numbers)
+    return Accelerators("ascend", tuple(cards), driver and driver.lower(), missing, is_expected)
+
+
+def parse_info(text: str) -> tuple[list[HostCard], str | None]:
+    """`npu-smi info` has two rows for each chip. The second may hold a device number."""
+    cards, lines = [], [line.strip() for line in text.splitlines()]
+    for line, below in itertools.pairwise(lines):
+        if (first := _FIRST_ROW.match(line)) and (second := _SECOND_ROW.match(below)):
+            cards.append(HostCard(int(second[1] or first[1]), first[2]))
+    return cards, first_match(r"Version: *(\d+\.\d+[\w.]*)", text)
+
+
+def node_numbers() -> list[int]:
+    matches = (
+        re.fullmatch(r"davinci(\d+)", path.name) for path in on_host("/dev").glob("davinci*")
+    )
+    return sorted(int(match[1]) for match in matches if match)

@@ -1,0 +1,84 @@
+"""What the probes share."""
+
+from __future__ import annotations
+
+import os
+import re
+import subprocess
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+ROOT = Path("/")
+# A vendor's tool hangs when a card has fallen off the bus.
+_SECONDS = 30
+
+
+@dataclass(frozen=True)
+class HostCard:
+    # As `--cards` names it: nvidia-smi's index, or the number of /dev/davinciN.
+    index: int
+    name: str
+    capability: str | None = None
+    uuid: str | None = None
+
+
+@dataclass(frozen=True)
+class Accelerators:
+    device: str
+    cards: tuple[HostCard, ...] = ()
+    driver: str | None = None
+    # Why there is no card to use.
+    missing: str | None = None
+    # Whether there are signs of such cards, which then ought to work.
+    is_expected: bool = False
+
+
+def on_host(path: str) -> Path:
+    return ROOT / path.lstrip("/")
+
+
+def read_text(path: str | Path) -> str:
+    with suppress(OSError):
+        return (on_host(path) if isinstance(path, str) else path).read_text(errors="replace")
+    return ""
+
+
+def ask(*argv: str) -> tuple[bool, str]:
+    """Whether the program succeeded, and its output; or else why not."""
+    try:
+        result = subprocess.run(
+            argv,
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            timeout=_SECONDS,
+            env={**os.environ, "LC_ALL": "C"},
+        )
+    except FileNotFoundError:
+        return False, f"{argv[0]} is not installed"
+    except OSError as cause:
+        return False, f"{argv[0]} cannot be run: {cause.strerror}"
+    except subprocess.TimeoutExpired:
+        return False, f"{argv[0]} did not answer within {_SECONDS} s"
+    output, complaint = (data.decode(errors="replace") for data in (result.stdout, result.stderr))
+    if result.returncode:
+        lines = f"{complaint}\n{output}".strip().splitlines() or [
+            f"exit status {result.returncode}"
+        ]
+        return False, f"{argv[0]} says: {lines[0][:300]}"
+    return True, output
+
+
+def first_match(pattern: str, text: str) -> str | None:
+    match = re.search(pattern, text, re.MULTILINE)
+    return match[1] if match else None
+
+
+def pci_devices(vendor: str, classes: tuple[str, ...]) -> list[str]:
+    """The device ids of one vendor's cards, whether or not a driver is loaded."""
+    return [
+        read_text(folder / "device").strip()
+        for folder in sorted(on_host("/sys/bus/pci/devices").glob("*"))
+        if read_text(folder / "vendor").strip() == vendor
+        and read_text(folder / "class").startswith(classes)
+    ]

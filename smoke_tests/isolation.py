@@ -1,0 +1,110 @@
+"""Runs a check in a process of its own, so that a crash or a hang is only a failed check."""
+
+from __future__ import annotations
+
+import contextlib
+import ctypes
+import glob
+import json
+import os
+import signal
+import subprocess
+import tempfile
+import time
+from pathlib import Path
+from typing import Any, Mapping
+
+_LOG_LINES = 40
+_SET_CHILD_SUBREAPER = 36
+_SECONDS_TO_DIE = 10
+
+
+def write_result(folder: str, passed: bool, summary: str) -> None:
+    """Exit status 0 alone proves nothing."""
+    path = os.path.join(folder, str(os.getpid()))
+    Path(path).write_text(json.dumps([passed, summary]), "utf-8")
+    os.rename(path, f"{path}.result")
+
+
+def read_results(folder: str) -> list[tuple[bool, str]]:
+    paths = sorted(glob.glob(os.path.join(glob.escape(folder), "*.result")))
+    return [tuple(json.loads(Path(path).read_text("utf-8"))) for path in paths]
+
+
+def run_apart(
+    name: str, argv: list[str], env: Mapping[str, str], timeout: float, *, is_command: bool = False
+) -> dict[str, Any]:
+    """A stack's own command runs where the image starts, and has only its exit status to tell."""
+    # What a launcher starts in sessions of their own then comes back here when it is orphaned.
+    ctypes.CDLL(None).prctl(_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
+    start = time.monotonic()
+    # Frameworks drop files where they run.
+    with tempfile.TemporaryDirectory() as folder, tempfile.TemporaryFile() as log:
+        process = subprocess.Popen(
+            argv if is_command else [*argv, "--results", folder],
+            cwd=None if is_command else folder,
+            env=env,
+            stdin=subprocess.DEVNULL,
+            stdout=log,
+            stderr=log,
+            start_new_session=True,
+        )
+        try:
+            passed, summary = _outcome(
+                process.wait(timeout), folder, argv[-1] if is_command else None
+            )
+        except subprocess.TimeoutExpired:
+            passed, summary = False, f"it did not end within {timeout:g} s"
+        finally:
+            _end_everything(process)
+        log.seek(max(0, log.seek(0, os.SEEK_END) - 20_000))
+        lines = log.read().decode(errors="replace").strip().splitlines()
+    return {
+        "name": name,
+        "status": "passed" if passed else "failed",
+        "summary": summary,
+        "seconds": round(time.monotonic() - start, 1),
+        "log": "" if passed else "\n".join(filter(None, lines[-_LOG_LINES:])),
+    }
+
+
+def _outcome(status: int, folder: str, command: str | None) -> tuple[bool, str]:
+    results = read_results(folder)
+    if results and not results[0][0]:
+        return results[0]
+    if status < 0:
+        names = {number.value: number.name for number in signal.Signals}
+        return False, f"it was killed by {names.get(-status, f'signal {-status}')}"
+    if command is not None:
+        shown = " ".join(command.split())[:80]
+        return (False, f"`{shown}` ended with exit status {status}") if status else (True, shown)
+    if status or not results:
+        return False, f"it ended early, with exit status {status}"
+    return results[0]
+
+
+def _end_everything(process: subprocess.Popen[bytes]) -> None:
+    with contextlib.suppress(ProcessLookupError, PermissionError):
+        os.killpg(process.pid, signal.SIGKILL)
+    # A process that is stuck in a driver cannot be killed, and must not hold up the report.
+    deadline = time.monotonic() + _SECONDS_TO_DIE
+    while time.monotonic() < deadline:
+        process.poll()
+        children = _children()
+        if not children:
+            return
+        for child in children:
+            with contextlib.suppress(ProcessLookupError, ChildProcessError, PermissionError):
+                os.kill(child, signal.SIGKILL)
+                if child != process.pid:
+                    os.waitpid(child, os.WNOHANG)
+        time.sleep(0.02)
+
+
+def _children() -> list[int]:
+    found = []
+    for path in glob.glob("/proc/[0-9]*/stat"):
+        with contextlib.suppress(OSError, IndexError):
+            if int(Path(path).read_bytes().rpartition(b")")[2].split()[1]) == os.getpid():
+                found.append(int(path.split("/")[2]))
+    return found

@@ -1,0 +1,37 @@
+"""The variables by which launchers tell a process its place in a job."""
+
+from __future__ import annotations
+
+import os
+import re
+from typing import Mapping
+
+_SIZES = ("WORLD_SIZE", "PADDLE_TRAINERS_NUM", "MS_WORKER_NUM", "OMPI_COMM_WORLD_SIZE", "RANK_SIZE")
+_RANKS = ("RANK", "PADDLE_TRAINER_ID", "MS_ROLE", "OMPI_COMM_WORLD_RANK", "RANK_ID")
+_LOCAL_RANKS = ("LOCAL_RANK", "OMPI_COMM_WORLD_LOCAL_RANK", "PADDLE_LOCAL_RANK", "DEVICE_ID")
+_OF_A_JOB = re.compile(
+    r"(LOCAL_|GROUP_|ROLE_)?(RANK|WORLD_SIZE)|MASTER_(ADDR|PORT)|(TORCHELASTIC|PMIX|RANK)_.*"
+    r"|OMPI_(COMM|MCA)_.*|PADDLE_(TRAINER|CURRENT|MASTER|GLOBAL|LOCAL|RANK|NNODES).*"
+    r"|MS_(ROLE|WORKER_NUM|SERVER_NUM|SCHED_HOST|SCHED_PORT|NODE_ID)"
+)
+
+
+def job_size() -> int | None:
+    """Of the job that a launcher started this process in, if one did."""
+    for size, rank in zip(_SIZES, _RANKS):
+        if rank in os.environ and os.environ.get(size, "").isdecimal():
+            return int(os.environ[size])
+    return None
+
+
+def local_rank() -> int:
+    values = (os.environ.get(name, "") for name in _LOCAL_RANKS)
+    return next((int(value) for value in values if value.isdecimal()), 0)
+
+
+def on_its_own(env: Mapping[str, str]) -> dict[str, str]:
+    """For a check that takes no part in the job, but keeps to this rank's card."""
+    if job_size() is None:
+        return dict(env)
+    own = {name: value for name, value in env.items() if not _OF_A_JOB.fullmatch(name)}
+    return {**own, "DEVICE_ID": str(local_rank())}

@@ -1,0 +1,63 @@
+#!/bin/sh
+# A Kubernetes of one node in the present folder. It is the first process of mount, network and
+# process namespaces of its own, so it changes nothing of the host, and nothing outlives it.
+set -eu
+mount --make-rshared /
+for folder in /proc/sys/kernel /proc/sys/vm; do
+    mount --bind -o ro "$folder" "$folder"
+done
+for folder in /run /var/log /var/lib; do
+    mount -t tmpfs none "$folder"
+done
+ip link set lo up
+ip address add 10.77.0.1/32 dev lo
+
+openssl genrsa -out accounts.key 2048 2>/dev/null
+echo 'test-token,admin,1,system:masters' >tokens.csv
+cat >kubeconfig <<END
+clusters: [{name: test, cluster: {server: "https://127.0.0.1:6443", insecure-skip-tls-verify: true}}]
+users: [{name: admin, user: {token: test-token}}]
+contexts: [{name: test, context: {cluster: test, user: admin}}]
+current-context: test
+END
+mkdir cni
+cat >cni/pods.conflist <<END
+{"cniVersion": "0.4.0", "name": "pods",
+ "plugins": [{"type": "ptp", "ipam": {"type": "host-local", "subnet": "10.78.0.0/24"}}]}
+END
+cat >containerd.toml <<END
+version = 2
+root = "$PWD/containerd"
+[plugins."io.containerd.grpc.v1.cri"]
+sandbox_image = "$1"
+restrict_oom_score_adj = true
+disable_hugetlb_controller = true
+cni = {bin_dir = "/usr/lib/cni", conf_dir = "$PWD/cni"}
+END
+cat >kubelet.yaml <<END
+kind: KubeletConfiguration
+apiVersion: kubelet.config.k8s.io/v1beta1
+authentication: {anonymous: {enabled: true}, webhook: {enabled: false}}
+authorization: {mode: AlwaysAllow}
+featureGates: {KubeletInUserNamespace: true}
+cgroupsPerQOS: false
+enforceNodeAllocatable: []
+failSwapOn: false
+makeIPTablesUtilChains: false
+evictionHard: {nodefs.available: 0%, imagefs.available: 0%}
+imageGCHighThresholdPercent: 100
+END
+
+start() { "$@" >"$1.log" 2>&1 & }
+start etcd --data-dir etcd
+start containerd --config containerd.toml
+start kube-apiserver --etcd-servers http://127.0.0.1:2379 --cert-dir certificates \
+    --token-auth-file tokens.csv --advertise-address 10.77.0.1 --service-cluster-ip-range 10.79.0.0/24 \
+    --service-account-key-file accounts.key --service-account-signing-key-file accounts.key \
+    --service-account-issuer test --kubelet-preferred-address-types InternalIP
+until kubectl --kubeconfig kubeconfig get --raw /readyz >/dev/null 2>&1; do sleep 1; done
+start kube-controller-manager --kubeconfig kubeconfig --leader-elect=false
+start kube-scheduler --kubeconfig kubeconfig --leader-elect=false
+start kubelet --kubeconfig kubeconfig --config kubelet.yaml --hostname-override node --node-ip 10.77.0.1
+touch started
+wait

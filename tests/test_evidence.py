@@ -1,0 +1,95 @@
+import json
+from pathlib import Path
+from xml.etree import ElementTree
+
+import pytest
+
+from stackbuild.api import BadInput, image_evidence
+from stackbuild.run.junit import with_junit
+from stackbuild.run.smoke_report import report_of, reports_in
+from tests.support.archives import make_tar
+from tests.support.commands import codes, report, stackbuild
+from tests.support.linker import write_image
+
+PASSED = {"name": "train", "status": "passed", "summary": "it fell", "seconds": 1.5, "log": ""}
+FAILED = {**PASSED, "name": "epochs", "status": "failed", "log": "TOKEN=secret \x1b[0m <&>"}
+PRINTED = {
+    "format": 1,
+    "build_id": "abc",
+    "device": "ascend",
+    "cards": ["davinci0"],
+    "driver": "23.0.rc1",
+}
+
+
+@pytest.fixture(autouse=True)
+def image(own_folder, tmp_path, monkeypatch):
+    monkeypatch.setenv("STACKBUILD_CACHE", str(tmp_path / "cache"))
+    write_image("image.tar", [make_tar({"a": ""})], labels={"stackbuild.build-id": "abc"})
+
+
+def brought_back(text, encoding="utf-8"):
+    Path("log").write_text(text, encoding)
+    return image_evidence("image.tar", add=[Path("log")])
+
+
+def printed(*checks, **more):
+    return json.dumps({**PRINTED, "passed": True, "checks": checks, **more}, indent=2)
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+def test_a_report_in_a_jobs_log_is_kept_once_under_the_images_id(encoding):
+    log = f"starting {{job}}\n{printed(PASSED)}\nepoch 1".replace("\n", "\r\n")
+    brought_back(log, encoding)
+    result = brought_back(log, encoding)
+    (record,) = result.records
+    assert (record.image_id, record.device, record.driver) == (
+        result.image_id,
+        "ascend",
+        "23.0.rc1",
+    )
+    assert record.passed and "passed" in stackbuild("evidence", "image.tar").stdout
+
+
+def test_a_pass_follows_from_the_checks_and_no_log_is_kept():
+    for check in (FAILED, {**PASSED, "status": "not-run"}):
+        result = brought_back(printed(PASSED, check) + printed(PASSED))
+        assert codes(result) == ["smoke-failed"] and not result.records[-1].passed
+    assert not brought_back(printed()).records[-1].passed
+    assert "secret" not in json.dumps(report("evidence", "image.tar"))
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        printed(PASSED, build_id="other"),
+        printed(PASSED, complete=False),
+        printed(PASSED, format=2),
+        "{}",
+    ],
+)
+def test_what_is_no_evidence_for_this_image(text):
+    with pytest.raises(BadInput) as failure:
+        brought_back(text)
+    assert codes(failure) == ["bad-evidence"] and image_evidence("image.tar").records == ()
+
+
+def test_a_report_of_the_first_release():
+    old = {"build_id": "abc", "device": "cpu", "passed": True, "checks": [PASSED]}
+    assert brought_back(json.dumps(old)).records[0].passed
+
+
+def test_damaged_evidence_does_not_count():
+    brought_back(printed(PASSED))
+    next(Path("cache/evidence").glob("*/*.json")).write_text("{")
+    result = image_evidence("image.tar")
+    assert (result.records, codes(result)) == ((), ["bad-evidence"])
+
+
+def test_junit():
+    (one,) = reports_in(printed(PASSED, FAILED, skipped=[{"name": "float16", "reason": "no card"}]))
+    with_junit(Path("junit.xml"), lambda: report_of(one, "sha256:0", "linux/arm64", "docker"))
+    (suite,) = ElementTree.parse("junit.xml").getroot()
+    assert [suite.get(key) for key in ("tests", "failures", "skipped")] == ["3", "1", "1"]
+    assert [case[0].tag for case in suite.iter("testcase")] == ["system-out", "failure", "skipped"]
+    assert suite.find("testcase/failure").text.endswith("<&>")

@@ -1,0 +1,234 @@
+"""`doctor`, and how a container gets its cards, on stand-in hosts."""
+
+import json
+import shlex
+from pathlib import Path
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from stackbuild.api import BadInput, Unavailable, Volume, command_for_a_server, examine_host
+from stackbuild.host import probing
+from stackbuild.host.ascend import parse_info, probe_ascend
+from stackbuild.host.engines import Engine, probe_engine
+from stackbuild.host.nvidia import parse_query, probe_nvidia
+from stackbuild.platforms import AMD64, host_platform
+from stackbuild.run.container import engine_options
+from stackbuild.run.grants import Hardware, grant_for, require_cards
+from tests.support import hosts
+from tests.support.commands import codes, report, stackbuild
+
+A100 = ("NVIDIA A100-SXM4-80GB", "8.0")
+on_amd64 = pytest.mark.skipif(
+    host_platform() != AMD64, reason="the shipped CUDA stacks are for amd64"
+)
+
+
+@pytest.fixture(autouse=True)
+def host(tmp_path, monkeypatch):
+    """A host with nothing, whose programs go into bin and whose files go below root."""
+    for name in ("bin", "root/dev"):
+        (tmp_path / name).mkdir(parents=True)
+    monkeypatch.setenv("PATH", str(tmp_path / "bin"))
+    for name in ("DOCKER_HOST", "LD_LIBRARY_PATH"):
+        monkeypatch.delenv(name, raising=False)
+    monkeypatch.setattr(probing, "ROOT", tmp_path / "root")
+    docker("27.1.0", Runtimes={"nvidia": {}})
+
+
+def docker(version, **info):
+    hosts.program("bin", "docker", f"print({json.dumps({'ServerVersion': version, **info})!r})")
+
+
+def write(path, text=""):
+    path = Path("root", path)
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text(text)
+
+
+def can_run():
+    return {
+        stack.name for stack in examine_host().stacks if stack.can_run and "cpu" not in stack.name
+    }
+
+
+@pytest.mark.parametrize(
+    ("driver", "capability"), [("470.82.01", None), ("535.104.05", "8.0"), ("610.57.04", "8.0")]
+)
+def test_the_forms_of_nvidia_smi(driver, capability):
+    hosts.nvidia_smi("bin", driver, A100, A100)
+    found = probe_nvidia()
+    assert (found.driver, found.missing) == (driver, None)
+    assert [(card.index, card.name, card.capability) for card in found.cards] == [
+        (n, A100[0], capability) for n in (0, 1)
+    ]
+
+
+@pytest.mark.parametrize(
+    ("table", "expected"),
+    [
+        (hosts.npu_table("910ProB", "23.0.rc1"), (0, "910ProB", "23.0.rc1")),
+        (hosts.npu_table("910B1", "23.0.rc2.b090", 3, "Alarm"), (3, "910B1", "23.0.rc2.b090")),
+        (hosts.npu_table("310P3", "24.1.0", 224, device=1, bus="NA"), (1, "310P3", "24.1.0")),
+    ],
+)
+def test_the_forms_of_npu_smi(table, expected):
+    (card,), driver = parse_info(table.replace("\n", "\r\n"))
+    assert (card.index, card.name, driver) == expected
+
+
+@given(
+    st.lists(
+        st.sampled_from(["|", " ", ",", "\n", "0", "²", "910B", "OK", "NA", "8.0", "535.1"]),
+        max_size=40,
+    )
+)
+def test_any_output_of_the_vendors_tools_reads(pieces):
+    text = "".join(pieces)
+    assert all(len(parse(text)[0]) <= text.count("\n") + 1 for parse in (parse_info, parse_query))
+
+
+@pytest.mark.parametrize(
+    ("tool", "complaint"),
+    [
+        ("nvidia-smi", "Failed to initialize NVML: Driver/library version mismatch"),
+        ("npu-smi", "dcmi module initialize failed"),
+    ],
+)
+def test_a_broken_driver_is_told_in_its_own_words(tool, complaint):
+    hosts.program("bin", tool, f"print({complaint!r}); raise SystemExit(1)")
+    (finding,) = examine_host().findings
+    assert finding.code == "no-device" and complaint in finding.message
+
+
+@on_amd64
+@pytest.mark.parametrize(
+    ("driver", "card", "expected"),
+    [
+        (
+            "470.82.01",
+            ("Tesla V100-SXM2-32GB", "7.0"),
+            {"paddle-2.6-cuda11.8", "mindspore-2.0-cuda11.6"},
+        ),
+        (
+            "535.104.05",
+            ("NVIDIA H100 80GB HBM3", "9.0"),
+            {"torch-2.7-cuda12.6", "mindspore-2.0-cuda11.6"},
+        ),
+        (
+            "610.57.04",
+            ("A card of next year", "12.0"),
+            {"torch-2.14-cuda13.0", "mindspore-2.0-cuda11.6"},
+        ),
+    ],
+)
+def test_which_stacks_a_host_with_nvidia_cards_can_run(driver, card, expected):
+    hosts.nvidia_smi("bin", driver, card)
+    assert can_run() == expected
+
+
+@on_amd64
+def test_doctor_says_why_a_stack_cannot_run():
+    hosts.nvidia_smi("bin", "470.82.01", A100)
+    result = report("doctor", "torch-2.7-cuda12.6", status=1)
+    assert codes(result) == ["driver-mismatch"] and "cuda-compat" in result["findings"][0]["fix"]
+    assert not result["can_run"] and result["accelerators"][0]["driver"] == "470.82.01"
+    assert "paddle-2.6-cuda11.8 can run here" in stackbuild("doctor", "paddle-2.6-cuda11.8").stdout
+
+
+def test_the_two_generations_of_the_910():
+    hosts.npu_smi("bin", "910B", "23.0.rc1")
+    assert "mindspore-2.0-ascend" in can_run() and "mindspore-2.7-ascend" not in can_run()
+    hosts.npu_smi("bin", "910B3", "25.3.RC1")
+    assert (
+        "mindspore-2.0-ascend" not in can_run()
+        and codes(examine_host("mindspore-2.7-ascend")) == []
+    )
+
+
+def test_an_old_docker_cannot_run_a_new_glibc():
+    hosts.npu_smi("bin", "910ProB", "23.0.rc1")
+    docker("18.09.0")
+    (finding,) = examine_host("mindspore-2.0-cpu").findings
+    assert (finding.code, finding.severity) == (
+        "old-docker",
+        "error",
+    ) and "debian:11" in finding.fix
+    assert codes(examine_host("mindspore-2.0-ascend")) == []
+    docker("20.10.10")
+    assert codes(examine_host("mindspore-2.0-cpu")) == []
+
+
+@pytest.mark.parametrize(
+    ("version", "info", "expected"),
+    [
+        ("27.1.0", {"Runtimes": {"nvidia": {}}}, '--gpus="device=1"'),
+        ("18.09.9", {"Runtimes": {"nvidia": {}}}, "--runtime=nvidia"),
+        ("28.3.0", {"CDISpecDirs": ["/etc/cdi"]}, "--device=nvidia.com/gpu=1"),
+        ("20.10.24", {}, ":/usr/local/nvidia/lib64/libcuda.so.1:ro"),
+    ],
+)
+def test_each_docker_gets_the_cards_in_its_own_way(version, info, expected):
+    hosts.nvidia_smi("bin", "535.104.05", A100, A100)
+    write("etc/cdi/nvidia.yaml", "kind: nvidia.com/gpu")
+    write("usr/local/nvidia/lib64/libcuda.so.1")
+    docker(version, **info)
+    grant = grant_for("cuda", Hardware(cards=[1]), probe_engine("docker"), probe_nvidia())
+    assert any(option.endswith(expected) for option in engine_options(grant, ()))
+    assert grant.env.get("CUDA_VISIBLE_DEVICES") == (None if info else "GPU-1abc")
+    with pytest.raises(Unavailable, match="no card 2"):
+        require_cards(probe_nvidia(), [2])
+
+
+def test_ascend_by_nodes_or_by_its_runtime():
+    for name in ("dev/davinci4", "dev/davinci6", "dev/davinci_manager", "usr/local/dcmi/a"):
+        write(name)
+    write("usr/local/Ascend/driver/version.info", "ascendhal_version=7\nVersion=24.1.RC1\n")
+    found = probe_ascend()
+    assert ([card.index for card in found.cards], found.driver) == ([4, 6], "24.1.rc1")
+    grant = grant_for("ascend", Hardware(cards=[6]), None, found)
+    assert [node.inside for node in grant.nodes] == ["/dev/davinci6", "/dev/davinci_manager"]
+    assert [mount.inside for mount in grant.mounts] == [
+        "/usr/local/Ascend/driver",
+        "/usr/local/dcmi",
+    ]
+    grant = grant_for("ascend", Hardware(), Engine("docker", runtimes=("ascend",)), found)
+    assert (grant.options, grant.env) == (["--runtime=ascend"], {"ASCEND_VISIBLE_DEVICES": "4,6"})
+    with pytest.raises(BadInput):
+        grant_for("ascend", Hardware(attach="cdi"), Engine("docker"), found)
+
+
+def test_the_command_for_a_server():
+    def words(stack, **options):
+        return shlex.split(command_for_a_server(stack, ["sh", "-c", "echo $A 'b'"], **options))
+
+    volumes = [Volume(Path("/my data"), "/data", True)]
+    assert words("torch-2.7-cuda12.6", cards=[0, 1], volumes=volumes, reference="registry/a:1") == [
+        *(
+            "docker",
+            "run",
+            "--rm",
+            "--shm-size=8g",
+            '--gpus="device=0,1"',
+            "--volume=/my data:/data:ro",
+        ),
+        *("--env=NVIDIA_VISIBLE_DEVICES=0,1", "registry/a:1", "sh", "-c", "echo $A 'b'"),
+    ]
+    assert "--device=nvidia.com/gpu=all" in words("torch-2.7-cuda12.6", runtime="podman")
+    assert "--runtime=nvidia" in words("torch-2.7-cuda12.6", attach="runtime")
+    assert {"--device=/dev/davinci3", "--device=/dev/hisi_hdc"} < {
+        *words("mindspore-2.0-ascend", cards=[3])
+    }
+    printed = stackbuild(
+        "run", "paddle-2.6-cpu", "--print", "-e", "TOKEN", env={"TOKEN": "secret"}
+    ).stdout
+    assert printed == "docker run --rm -it --shm-size=2g --env=TOKEN paddle-2.6-cpu\n"
+
+
+def test_with_no_card_no_report_calls_it_passed():
+    Path("junit.xml").write_text("an earlier pass")
+    result = report("test", "paddle-2.6-cuda11.8", "--junit", "junit.xml", status=3)
+    assert (result["passed"], result["checks"], codes(result)) == (False, [], ["no-device"])
+    assert "nvidia-smi is not installed" in result["findings"][0]["message"]
+    assert 'errors="1"' in Path("junit.xml").read_text()
