@@ -24,6 +24,11 @@ def job_size() -> int | None:
     return None
 
 
+def rank() -> str:
+    values = (os.environ.get(name, "") for name in (*_RANKS, "MS_NODE_ID"))
+    return next((value for value in values if value.isdecimal()), str(os.getpid()))
+
+
 def local_rank() -> int:
     values = (os.environ.get(name, "") for name in _LOCAL_RANKS)
     return next((int(value) for value in values if value.isdecimal()), 0)

@@ -19,7 +19,7 @@ from smoke_tests.context import Context
 from smoke_tests.failure import Failed
 from smoke_tests.hardware import probe
 from smoke_tests.isolation import run_apart, write_result
-from smoke_tests.ranks import job_size, on_its_own
+from smoke_tests.ranks import job_size, on_its_own, rank
 from smoke_tests.records import DEFAULT_FOLDER, FRAMEWORKS, Records, installed_frameworks
 
 REPORT_FORMAT = 1
@@ -54,6 +54,8 @@ def _parser() -> argparse.ArgumentParser:
 def main() -> int:
     parser = _parser()
     arguments = parser.parse_args()
+    if not arguments.timeout > 0:
+        parser.error("--timeout must be more than 0 seconds")
     found = [arguments.framework] if arguments.framework else installed_frameworks()
     if arguments.here and len(found) != 1:
         parser.error(f"{sys.executable} has {' and '.join(found) or 'no framework'}")
@@ -168,6 +170,10 @@ def _show(report: dict[str, Any], as_json: bool, path: str | None) -> None:
         for skipped in report["skipped"]:
             print("skipped {name:<15}{reason}".format(**skipped))
         print(f"smoke tests {'passed' if report['passed'] else 'FAILED'} on {report['device']}")
+    if path and (job_size() or 1) > 1:
+        # In one file, a rank's pass could replace another's failure.
+        stem, suffix = os.path.splitext(path)
+        path = f"{stem}.rank{rank()}{suffix}"
     if path:
         with open(f"{path}.{os.getpid()}.tmp", "w", encoding="utf-8") as stream:
             stream.write(text + "\n")

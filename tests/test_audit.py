@@ -15,7 +15,8 @@ from stackbuild.audit.elf import Elf
 from stackbuild.audit.ld_config import read_cache
 from stackbuild.audit.symbols import read_symbols
 from stackbuild.audit.window import BadBinary, Window
-from tests.support.archives import make_tar
+from stackbuild.platforms import host_platform
+from tests.support.archives import make_tar, sha256
 from tests.support.commands import codes, report, stackbuild
 from tests.support.linker import MACHINE, MODULE, SITE, for_other_processor, tar_of, write_image
 
@@ -433,7 +434,9 @@ def test_bad_usage():
     Path("folder").mkdir()
     for arguments in ([], ["--prefix", "folder"], ["--prefix", "gone"], ["a", "--prefix", "b"]):
         assert codes(report("audit", *arguments, status=2)) == ["usage"]
-    assert codes(report("audit", "paddle-2.6-cpu", status=2)) == ["not-built"]
+    assert codes(
+        report("audit", "paddle-2.6-cpu", env={"STACKBUILD_CACHE": "empty"}, status=2)
+    ) == ["not-built"]
     image = write_image("image.tar", [make_tar({"a": ""})])
     assert codes(report("audit", image)) == ["no-python"]
     assert codes(report("audit", image, "--gpu", "MI300X", status=2)) == ["unknown-gpu"]
@@ -464,3 +467,70 @@ def test_any_damage_to_a_library_reads_or_is_refused(sample, data):
 @given(st.binary(max_size=200))
 def test_any_cache_reads(data):
     assert len(read_cache(b"glibc-ld.so.cache1.1" + data, "x86_64")) <= len(data) // 24
+
+
+def test_a_venv_whose_python_is_gone_fails(root):
+    (root.path / "opt/env/bin/python3.11").unlink()
+    (root.path / "opt/env/bin/python").symlink_to("/gone/python3.11")
+    for result in (audit_prefix(root.path / "opt/env", env={}), root.audit()):
+        assert graded(result) == [("no-python", "error")]
+        assert "/gone/python3.11" in result.findings[0].message
+
+
+def test_a_package_built_for_another_python(root):
+    other = MODULE.replace("311", "310")
+    for name in ("stale/core", "both/core", "faster/core"):
+        root.library(f"{name}.{other}")
+    root.module("both/core")
+    root.write("faster/core.py")
+    root.write("/opt/env/pyvenv.cfg", "home = /opt/env/bin")
+    root.write("/opt/env/lib/python3.10/site-packages/old-1.dist-info/METADATA")
+    result = root.audit()
+    assert graded(result) == [("wrong-python", "error"), ("wrong-python", "warning")]
+    assert result.findings[0].message == "stale was built for another Python than 3.11"
+
+
+@pytest.mark.parametrize("place", ["/extra", "/linked", f"/root/.local/{SITE}"])
+def test_modules_outside_the_folder_of_packages(root, place):
+    root.module(f"{place}/m", "libf.so")
+    (root.site / "package").symlink_to("../../../../../linked")
+    assert graded(root.audit(PYTHONPATH="/extra")) == [("missing-library", "error")]
+    env = {"PYTHONPATH": f"{root.path}/extra", "HOME": f"{root.path}/root"}
+    assert graded(audit_prefix(root.path / "opt/env", env=env)) == [("missing-library", "error")]
+
+
+def test_gpu_code_outside_the_folder_of_packages(root):
+    root.library("/opt/env/lib/libkernels.so", source=fatbin([80]))
+    root.module("m", "libkernels.so", runpath="/opt/env/lib")
+    assert graded(root.audit(["A100"])) == []
+    assert graded(root.audit(["H100"])) == [("no-gpu-code", "error")]
+
+
+def test_the_fix_names_a_broken_link_a_bundled_library_and_a_preload(root):
+    root.module("a", "libf.so", runpath="$ORIGIN")
+    (root.site / "libf.so").symlink_to("libf.so.1")
+    root.module("b", "libjpeg-0123abcd.so.62")
+    findings = audit_image(root.image(LD_PRELOAD="/nope.so"), python="python3.11").findings
+    text = "\n".join(f"{one.message} {one.fix}" for one in findings)
+    for part in ("is a link to libf.so.1", "install that package again", "LD_PRELOAD names"):
+        assert part in text
+
+
+def test_a_layout_with_two_tags_an_absent_platform_and_then_a_cut_layer(root):
+    blobs = Path("layout/blobs/sha256")
+    blobs.mkdir(parents=True)
+
+    def put(content):
+        content = content if isinstance(content, bytes) else json.dumps(content).encode()
+        (blobs / sha256(content)).write_bytes(content)
+        return {"digest": f"sha256:{sha256(content)}", "size": len(content)}
+
+    layer = put(tar_of(root.path))
+    config = {"architecture": host_platform().arch, "rootfs": {"diff_ids": [layer["digest"]]}}
+    manifest = put({"config": put(config), "layers": [layer]})
+    listed = [manifest, manifest, {"digest": "sha256:" + "0" * 64}]
+    Path("layout/index.json").write_text(json.dumps({"manifests": listed}))
+    assert graded(audit_image("layout")) == []
+    os.truncate(blobs / layer["digest"][7:], 100)
+    with pytest.raises(BadInput, match="not of the size"):
+        audit_image("layout")

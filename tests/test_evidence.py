@@ -65,6 +65,7 @@ def test_a_pass_follows_from_the_checks_and_no_log_is_kept():
         printed(PASSED, build_id="other"),
         printed(PASSED, complete=False),
         printed(PASSED, format=2),
+        printed({**PASSED, "status": "not-run"}),
         "{}",
     ],
 )
@@ -72,6 +73,12 @@ def test_what_is_no_evidence_for_this_image(text):
     with pytest.raises(BadInput) as failure:
         brought_back(text)
     assert codes(failure) == ["bad-evidence"] and image_evidence("image.tar").records == ()
+
+
+def test_an_old_pass_that_is_added_again_stays_before_a_later_failure():
+    for check in (PASSED, {**PASSED, "status": "failed"}, PASSED):
+        result = brought_back(printed(check))
+    assert [record.passed for record in result.records] == [True, False]
 
 
 def test_a_report_of_the_first_release():

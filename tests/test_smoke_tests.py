@@ -191,13 +191,14 @@ def test_the_cann_that_is_loaded_against_the_lock(linker, name, internal, fits):
 
 def test_started_by_a_launcher_it_joins_that_job():
     job = os.environ | {"WORLD_SIZE": "3", "MEETING": os.getcwd()}
-    argv = [*COMMAND, "--check=train", "--check=all-reduce"]
+    argv = [*COMMAND, "--check=train", "--check=all-reduce", "--output=out.json"]
     ranks = [
         subprocess.Popen(argv, env=job | {"RANK": str(n)}, stdout=subprocess.PIPE) for n in range(3)
     ]
     for rank in ranks:
         printed = json.loads(rank.communicate()[0])
         assert printed["passed"] and printed["checks"][0]["summary"].endswith("over 3 ranks")
+    assert {path.name for path in Path().glob("out*")} == {f"out.rank{n}.json" for n in range(3)}
 
 
 def test_here_tests_the_present_environment():

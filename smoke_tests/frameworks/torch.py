@@ -9,7 +9,7 @@ import numpy as np
 
 from smoke_tests.context import Placed
 from smoke_tests.failure import Failed
-from smoke_tests.ranks import local_rank
+from smoke_tests.ranks import job_size, local_rank, rank
 from smoke_tests.training import Task
 
 TARGETS = {"cpu": "cpu", "cuda": "cuda", "ascend": "npu"}
@@ -136,6 +136,11 @@ def launch(
 
 
 def join(device: str) -> tuple[int, int]:
+    if "MASTER_ADDR" not in os.environ:
+        raise Failed("PyTorch needs MASTER_ADDR to join a job: start the tests with torchrun")
+    # mpirun names the ranks in its own way.
+    os.environ.setdefault("RANK", rank())
+    os.environ.setdefault("WORLD_SIZE", str(job_size()))
     torch.distributed.init_process_group(BACKENDS[device])
     return torch.distributed.get_rank(), torch.distributed.get_world_size()
 

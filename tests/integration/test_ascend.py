@@ -71,7 +71,9 @@ def test_the_archive_is_schema_2_with_gzip(ascend):
         "application/vnd.docker.image.rootfs.diff.tar.gzip",
     }
     assert config["config"]["Labels"]["stackbuild.cann"] == "6.3.RC1"
-    assert {finding["severity"] for finding in ascend.report["findings"]} == {"note"}
+    # The stand-in has none of CANN's libraries.
+    graver = [one for one in ascend.report["findings"] if one["severity"] != "note"]
+    assert [(one["code"], one["severity"]) for one in graver] == [("missing-library", "warning")]
 
 
 def test_mindspore_finds_the_tree_as_ma_user(in_docker):
@@ -113,7 +115,7 @@ def test_the_cpu_is_tested_only_when_asked_for(ascend):
     assert (codes(refused), refused["passed"]) == (["no-device"], False)
     on_cpu = report("test", ascend.path, "--device", "cpu")
     assert (on_cpu["passed"], on_cpu["device"]) == (True, "cpu")
-    inside = stackbuild("run", ascend.path, "--", "stackbuild-smoke", "--json", status=1)
+    inside = stackbuild("run", ascend.path, "--", "stackbuild-smoke", "--json", status=3)
     assert json.loads(inside.stdout)["device"] == "ascend"
 
 

@@ -85,7 +85,12 @@ def test_a_working_venv_has_no_error(requirements, modules):
 )
 def test_the_architectures_are_those_that_cuobjdump_lists(stack):
     assert errors("build", stack) == []
-    (program,) = unpack_wheel("tool", "nvidia-cuda-cuobjdump").rglob("cuobjdump")
+    # That of CUDA 13 refuses a file with code for sm_35.
+    if "cuda11" in stack:
+        tool = conda_files("tool", "cuda-cuobjdump=12.6", "cuobjdump")
+    else:
+        tool = unpack_wheel("tool", "nvidia-cuda-cuobjdump")
+    (program,) = tool.rglob("cuobjdump")
     program.chmod(0o755)
     files = report("audit", stack)["gpu_files"]
     own = [file for file in files if re.search(r"-packages/(torch|paddle|mindspore)", file["path"])]

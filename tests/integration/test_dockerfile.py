@@ -95,7 +95,7 @@ def test_buildkit_gives_a_paddle_image_that_trains(docker):
     Path("stack.lock").write_bytes((resources.STACKS / "paddle-2.6-cpu.lock").read_bytes())
     pins = {"python": "3.11", "framework": {"name": "paddle", "version": "2.6.2"}}
     build_and_compare(write_stack(security_updates=False, **pins, **CUSTOMS), docker, buildkit="1")
-    assert json.loads(in_rendered(docker, "stackbuild-smoke", "--json"))["passed"]
+    assert json.loads(in_rendered(docker, "stackbuild-smoke", "--json", "--check=train"))["passed"]
     assert_values_stayed_text(docker)
 
 

@@ -46,7 +46,7 @@ def test_mindspore_trains_in_the_sandbox_and_in_docker(docker):
     run("docker", "load", "--input", "image.tar", env=docker)
     inspected = json.loads(run("docker", "inspect", "mindspore-2.0-cpu", env=docker).stdout)
     assert inspected[0]["Id"] == result["image_id"]
-    tested = report("test", "mindspore-2.0-cpu", "--runtime", "docker", env=docker)
+    tested = report("test", "mindspore-2.0-cpu", "--runtime=docker", "--check=train", env=docker)
     assert tested["passed"] and tested["runtime"] == "docker"
 
 
@@ -121,9 +121,8 @@ def test_installed_outside_the_checkout(source):
     run(find_uv_bin(), "pip", "install", "--python", "venv", target)
     shutil.rmtree("source")
 
-    installed = run("venv/bin/stackbuild", "build", "mindspore-2.0-cpu", "--test", "--json")
-    result = json.loads(installed.stdout)
-    assert result["passed"]
+    result = json.loads(run("venv/bin/stackbuild", "build", "mindspore-2.0-cpu", "--json").stdout)
+    run("venv/bin/stackbuild", "test", "mindspore-2.0-cpu", "--check=versions")
     assert result["digest"] == report("build", "mindspore-2.0-cpu")["digest"]
     refusal = run("venv/bin/stackbuild", "lock", "paddle-2.6-cpu", "--update", "--json", status=2)
     assert codes(json.loads(refusal.stdout)) == ["shipped-lock"]

@@ -21,7 +21,7 @@ major, arguments = int(driver[:3]), " ".join(sys.argv[1:])
 if "--query-gpu=" in arguments:
     fields = arguments.split("--query-gpu=")[1].split()[0].split(",")
     for index, (name, capability) in enumerate(cards):
-        known = {{"index": index, "uuid": f"GPU-{{index}}abc", "name": name, "driver_version": driver}}
+        known = dict(index=index, uuid=f"GPU-{{index}}abc", name=name, driver_version=driver)
         if major >= 510:
             known["compute_cap"] = capability
         if major >= 610:
@@ -31,7 +31,8 @@ if "--query-gpu=" in arguments:
             sys.exit(2)
         print(", ".join(str(known[field]) for field in fields))
 else:
-    print(f"| NVIDIA-SMI {{driver}}  {{'KMD' if major >= 610 else 'Driver'}} Version: {{driver}}  |")
+    label = "KMD" if major >= 610 else "Driver"
+    print(f"| NVIDIA-SMI {{driver}}  {{label}} Version: {{driver}}  |")
 """
 
 NPU_SMI = """\

@@ -19,6 +19,7 @@ from stackbuild.findings import Finding, warning
 
 # Of NVIDIA's libraries, those that all training needs. Others serve only the newer cards.
 _CORE_LIBRARY = re.compile(r"lib(cublas|cudnn|nccl)(?:Lt|_\w+)?\.so")
+_NVIDIAS_LIBRARY = re.compile(r"lib(cu|nv|npp)")
 _NOT_OWN_CODE = re.compile(r"nvidia|cusparselt|.*\.libs")
 # Without it, each card still works on its own.
 _BETWEEN_CARDS = "libnccl"
@@ -50,7 +51,8 @@ class GpuSupport:
         kernels = {row.module: row.kernels for row in reversed(subject.facts.imports)}
         for file in self.files:
             member, filename = members.get(file.path), file.path.rpartition("/")[2]
-            package = member.package if member else "nvidia"
+            outside = "nvidia" if _NVIDIAS_LIBRARY.match(filename) else filename
+            package = member.package if member else outside
             if core := _CORE_LIBRARY.match(filename):
                 if file.path in loaded:
                     self._groups.setdefault(f"lib{core[1]}", []).append(file)

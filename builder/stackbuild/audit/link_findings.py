@@ -170,12 +170,18 @@ class LinkFindings:
         lines = [*chain_of(wanted), f"looked in: {some_of(dict.fromkeys(folders), _SHOWN_FOLDERS)}"]
         verb = "opens" if wanted.is_opened else "needs"
         message = f"{requester.filename} {verb} {some_of(names)}, which cannot be found"
+        if name in re.split("[ :]", self._subject.env.get("LD_PRELOAD", "")):
+            message = f"LD_PRELOAD names {name}, which cannot be found"
+            return error("missing-library", message, "correct LD_PRELOAD", detail=lines[-1])
         return error(
             "missing-library", message, self._way_to(name, folders), detail="\n".join(lines)
         )
 
     def _way_to(self, name: str, searched: list[str]) -> str:
         subject, files = self._subject, self._subject.files
+        for folder in filter(None, map(files.real, searched)):
+            if (node := files.node(f"{folder}/{name}")) and node.kind == "link":
+                return f"{folder}/{name} is a link to {node.target}: put that file back"
         for folder in self._search.configured:
             if folder not in searched and files.at(f"{folder}/{name}"):
                 return f"run ldconfig: {folder} has it and is in ld.so.conf, but the cache is stale"
@@ -191,4 +197,6 @@ class LinkFindings:
         if copy := next((one for one in subject.python.libraries if one.filename == name), None):
             folder = posixpath.dirname(copy.path)
             return f"{folder} has it, and is not searched: add it to {BY_VARIABLE}"
+        if _BUNDLED_NAME.search(name):
+            return "it came inside the wheel that needs it: install that package again"
         return (library and library.fix) or "add the package that has it"

@@ -38,10 +38,18 @@ class Member:
         return posixpath.basename(self.relative)
 
 
+def path_folders(env: Mapping[str, str]) -> list[str]:
+    return [entry for entry in env.get("PATH", _DEFAULT_PATH).split(":") if entry[:1] == "/"]
+
+
+def interpreter_names(files: Files, folder: str) -> list[str]:
+    return sorted(filter(_PROGRAM.fullmatch, files.listing(folder)))
+
+
 def find_interpreter(files: Files, folders: list[str]) -> str | None:
     """The first Python in those folders that is not a script, such as a shim."""
     for folder in folders:
-        for name in sorted(filter(_PROGRAM.fullmatch, files.listing(folder))):
+        for name in interpreter_names(files, folder):
             if real := files.real(f"{folder}/{name}"):
                 try:
                     files.binary(real)
@@ -54,7 +62,7 @@ def find_interpreter(files: Files, folders: list[str]) -> str | None:
 
 def image_interpreter(files: Files, env: Mapping[str, str]) -> str | None:
     """That on PATH. An image may leave it to its entrypoint to put one there."""
-    on_path = [entry for entry in env.get("PATH", _DEFAULT_PATH).split(":") if entry[:1] == "/"]
+    on_path = path_folders(env)
     patterns = ("opt/*/envs/*/bin", "*/*/*/envs/*/bin", "*/*/envs/*/bin", "*/*/bin", "*/bin")
     elsewhere = (folder for pattern in patterns for folder in files.glob("/", pattern))
     return find_interpreter(files, on_path) or find_interpreter(files, list(elsewhere))
@@ -69,7 +77,7 @@ class PythonEnv:
         self.interpreter = interpreter
         self.real = files.real(interpreter) if interpreter else None
         self.series = self._series()
-        self.sites = self._sites() if interpreter else self._any_sites(root)
+        self.sites = self._sites(env) if interpreter else self._any_sites(root)
         extra = [entry for entry in env.get("PYTHONPATH", "").split(":") if entry[:1] == "/"]
         own = files.glob(self._base, f"lib*/python{self.series}/lib-dynload") if self.real else []
         added = [line for site, line in self.pth_lines() if not line.startswith("import")]
@@ -92,10 +100,21 @@ class PythonEnv:
         found: dict[str, Member] = {}
         # A folder inside another comes first, so that its files are named from there.
         for folder in sorted(self.folders, key=len, reverse=True):
-            for path, node in self.files.walk(folder) if folder != "/" else ():
-                if node.kind == "link" or path.endswith(".py") or LIBRARY_NAME.search(path):
-                    found.setdefault(path, Member(path, path[len(folder) + 1 :], node))
+            for member in self._below(folder) if folder != "/" else ():
+                path = member.path
+                if member.node.kind == "link" or path.endswith(".py") or LIBRARY_NAME.search(path):
+                    found.setdefault(path, member)
         return sorted(found.values(), key=lambda member: member.path)
+
+    def _below(self, folder: str) -> Iterator[Member]:
+        """A package may be a link to a folder elsewhere."""
+        for path, node in self.files.walk(folder):
+            yield Member(path, name := path[len(folder) + 1 :], node)
+            if node.kind == "link" and name.isidentifier() and self.files.is_folder(path):
+                real = (self.files.real(path) or "").rstrip("/")
+                if not f"{folder}/".startswith(f"{real}/") and not real.startswith(f"{folder}/"):
+                    for inner, found in self.files.walk(real):
+                        yield Member(inner, name + inner[len(real) :], found)
 
     @cached_property
     def libraries(self) -> list[Member]:
@@ -114,18 +133,34 @@ class PythonEnv:
 
     def modules(self, machine: str) -> Iterator[Member]:
         """The extension modules that this Python could be asked to import."""
-        for member in self.libraries:
-            match = _MODULE.fullmatch(member.filename)
-            if not match or not all(map(str.isidentifier, member.relative.split("/")[:-1])):
-                continue
+        for member, match in self._named_as_modules():
             name, series, processor, stable = match.groups()
-            if series and self.series and series != re.sub(r"\D", "", self.series):
+            if self._is_other(series):
                 continue
             if processor and processor != machine:
                 if not self.files.at(member.path.replace(processor, machine)):
                     yield member
             elif series or stable or self._defines(member, f"PyInit_{name}"):
                 yield member
+
+    def modules_of_other_pythons(self) -> list[Member]:
+        return [member for member, match in self._named_as_modules() if self._is_other(match[2])]
+
+    def abandoned_sites(self) -> list[str]:
+        """Those that a venv filled when its Python was of another series."""
+        pattern = "lib/python3.*/site-packages"
+        sites = self.files.glob(self._prefix, pattern) if self._venv_settings else []
+        others = (site for site in self._distinct(sites) if site not in self.sites)
+        return [site for site in others if self.files.glob(site, "*.dist-info")]
+
+    def _named_as_modules(self) -> Iterator[tuple[Member, re.Match[str]]]:
+        for member in self.libraries:
+            match = _MODULE.fullmatch(member.filename)
+            if match and all(map(str.isidentifier, member.relative.split("/")[:-1])):
+                yield member, match
+
+    def _is_other(self, series: str | None) -> bool:
+        return bool(series and self.series and series != re.sub(r"\D", "", self.series))
 
     def _defines(self, member: Member, symbol: str) -> bool:
         with suppress(BadBinary):
@@ -160,13 +195,16 @@ class PythonEnv:
         matches = (re.fullmatch(r"python(3\.\d+t?)m?", name) for name in names)
         return next((match[1] for match in matches if match), "")
 
-    def _sites(self) -> list[str]:
+    def _sites(self, env: Mapping[str, str]) -> list[str]:
         shares = self._venv_settings.get("include-system-site-packages", "").lower() == "true"
         homes = (
             [self._prefix, *[self._base] * shares]
             if self._venv_settings
             else [self._base, self._prefix]
         )
+        user = env.get("PYTHONUSERBASE") or ("HOME" in env and f"{env['HOME']}/.local")
+        if user and (shares or not self._venv_settings) and not env.get("PYTHONNOUSERSITE"):
+            homes.insert(1 if shares else 0, posixpath.join("/", user))
         patterns = [f"{lib}/python{self.series}/*-packages" for lib in ("local/lib*", "lib*")]
         patterns.append("lib/python3/dist-packages")
         found = (path for home in homes for one in patterns for path in self.files.glob(home, one))

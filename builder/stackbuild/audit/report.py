@@ -9,10 +9,11 @@ from stackbuild.audit.cann_findings import cann_findings
 from stackbuild.audit.gpu_support import GpuFile, GpuSupport, SupportedCards
 from stackbuild.audit.link_findings import LinkFindings
 from stackbuild.audit.path_findings import damage_findings, driver_findings, variable_findings
+from stackbuild.audit.python_findings import python_findings
 from stackbuild.audit.simulation import Simulation
 from stackbuild.audit.subject import Subject
 from stackbuild.audit.version_findings import VersionFindings
-from stackbuild.findings import SEVERITIES, Finding, warning
+from stackbuild.findings import SEVERITIES, Finding
 
 
 @dataclass(frozen=True)
@@ -53,10 +54,8 @@ def audit(subject: Subject) -> AuditReport:
         *damage_findings(subject, simulation),
         *cann_findings(subject),
         *gpus.findings(),
+        *python_findings(subject, outcome.modules),
     ]
-    if subject.python.interpreter is None:
-        message = "no Python interpreter was found, so what it would supply is taken for granted"
-        findings.append(warning("no-python", message, "in an image, --python names one"))
     libraries: dict[str, set[str]] = {}
     for one in outcome.loaded.values():
         if "/" not in one.name and one is not simulation.program:

@@ -17,7 +17,7 @@ from stackbuild.audit.files import Files
 from stackbuild.audit.host_files import HostFiles
 from stackbuild.audit.image_files import ImageFiles
 from stackbuild.audit.layer_facts import LayerSource, code_hash, facts_of
-from stackbuild.audit.python_env import PythonEnv, find_interpreter, image_interpreter
+from stackbuild.audit.python_env import PythonEnv, find_interpreter, image_interpreter, path_folders
 from stackbuild.audit.report import AuditReport, audit
 from stackbuild.audit.subject import Subject
 from stackbuild.audit.window import BadBinary
@@ -68,10 +68,11 @@ def audit_layers(
     by_id = {layer.diff_id: found for layer, found in zip(distinct, read, strict=True)}
     with workspace.task("audit the libraries"):
         files, env = ImageFiles(by_id[layer.diff_id] for layer in layers), config_env(config)
-        if python and not files.at(python):
-            raise BadInput(
-                error("usage", f"the image has no {python}", "check the path", "--python")
-            )
+        interpreter = (
+            _named_program(files, env, python) if python else image_interpreter(files, env)
+        )
+        user = str(settings.get("User") or "").partition(":")[0]
+        home = "/root" if user in ("", "0", "root") else f"/home/{user}"
         platform = parse_platform(config["architecture"])
         stack, pins = _own_records(files, str(platform))
         listed = (
@@ -80,7 +81,7 @@ def audit_layers(
         device = "ascend" if "ascend" in stack else "cuda" if "cuda" in stack or cards else "cpu"
         subject = Subject(
             files,
-            PythonEnv(files, python or image_interpreter(files, env), env),
+            PythonEnv(files, interpreter, {"HOME": home, **env}),
             env,
             os.path.join("/", str(settings.get("WorkingDir") or "")),
             platform.machine,
@@ -113,6 +114,13 @@ def audit_folder(
         machine = own if own in (platform.machine for platform in PLATFORMS) else machine
     device = "cuda" if cards else "cpu"
     return audit(Subject(files, python, env, os.getcwd(), machine, facts, real, device, cards))
+
+
+def _named_program(files: Files, env: Mapping[str, str], name: str) -> str:
+    for folder in ["/"] if "/" in name else path_folders(env):
+        if files.at(path := os.path.join(folder, name)):
+            return path
+    raise BadInput(error("usage", f"the image has no {name}", "check the path", "--python"))
 
 
 def _cards(facts: Facts, gpus: Sequence[str]) -> tuple[Card, ...]:

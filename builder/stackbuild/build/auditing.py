@@ -23,10 +23,8 @@ from stackbuild.oci.entries import BadArchive, Entry, read_tar
 from stackbuild.packages.damage import reading
 from stackbuild.progress import Progress
 from stackbuild.settings import Settings
-from stackbuild.store.images import archived_image
+from stackbuild.store.images import ARCHIVE_FIX, archived_image
 from stackbuild.store.workspace import open_workspace
-
-_FIX = "name an image archive or an OCI layout"
 
 
 def audit_image(
@@ -45,7 +43,7 @@ def audit_image(
             built = find_image(workspace, image, platform)
             layers, facts = layers_in_cache(workspace, built), check_stack(image).facts
             return audit_layers(workspace, built.config, layers, facts, gpus, python)
-        with reading(str(path), _FIX), open_archive(path) as archive:
+        with reading(str(path), ARCHIVE_FIX), open_archive(path) as archive:
             found = archived_image(archive, path, named_platform(platform) if platform else None)
             layers = [
                 LayerSource(
@@ -75,7 +73,7 @@ def _entries(path: Path, name: str, diff_id: str) -> Iterator[Entry]:
             digest.update(chunk)
             yield chunk
 
-    with reading(str(path), _FIX), open_archive(path) as archive:
+    with reading(f"{name} in {path}", ARCHIVE_FIX), open_archive(path) as archive:
         chunks = hashed(archive.plain_chunks(name))
         yield from read_tar(stream_of(chunks))
         for _ in chunks:

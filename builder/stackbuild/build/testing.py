@@ -111,6 +111,10 @@ def image_evidence(
                 message = "it is of only some checks" if printed else "it holds no report"
                 fix = "bring what `stackbuild-smoke --json` prints, or the file of its --output"
                 raise BadInput(error("bad-evidence", message, fix, str(path)))
+            for one in printed:
+                if one.checks and all(check.status == "not-run" for check in one.checks):
+                    message, fix = f"no check ran: {one.checks[0].summary}", "test it with a card"
+                    raise BadInput(error("bad-evidence", message, fix, str(path)))
             reports += [
                 report_from_elsewhere(found, one, "brought back", str(path)) for one in printed
             ]

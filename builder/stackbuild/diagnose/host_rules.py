@@ -17,6 +17,7 @@ from stackbuild.findings import Finding, error, note, warning
 from stackbuild.host.engines import Engine
 from stackbuild.host.probing import Accelerators
 from stackbuild.platforms import parse_platform
+from stackbuild.run.choice import NO_BWRAP
 from stackbuild.run.grants import no_device
 
 # From 2.34 on, glibc starts threads with clone3, which Docker's seccomp profile lacked till then.
@@ -57,7 +58,12 @@ def judge_host(host: Host) -> Iterator[Finding]:
             yield warning(
                 "old-docker", message, f"use base debian:11, or Docker {_DOCKER_WITH_CLONE3}"
             )
-    if host.sandbox_problem and all(engine.problem for engine in host.engines):
+    if host.sandbox_problem is None or not all(engine.problem for engine in host.engines):
+        return
+    if host.sandbox_problem.startswith(NO_BWRAP):
+        message = "there is no container engine, and the sandbox could not be tried without bwrap"
+        yield warning("no-runtime", message, "install bubblewrap, or let `build` download it")
+    else:
         message = "there is no sandbox or container engine to run images in"
         fix = "install Docker or Podman, or allow user namespaces"
         yield error("no-runtime", message, fix, detail=host.sandbox_problem)

@@ -36,7 +36,8 @@ class ImageArchive:
     def images(self) -> list[ArchivedImage]:
         try:
             if self._has("index.json"):
-                return list(self._indexed(json.loads(self._read("index.json")), depth=0))
+                # An image is listed once for each of its tags.
+                return [*dict.fromkeys(self._indexed(json.loads(self._read("index.json")), 0))]
             listed = json.loads(self._read("manifest.json"))
             return [self._image(item["Config"], item["Layers"]) for item in listed]
         except (json.JSONDecodeError, LookupError, TypeError, AttributeError) as cause:
@@ -60,10 +61,15 @@ class ImageArchive:
             return stream.seek(0, io.SEEK_END)
 
     def _indexed(self, index: Any, depth: int) -> Iterator[ArchivedImage]:
-        for item in index["manifests"]:
+        # An index may list platforms that were never pulled.
+        present = [item for item in index["manifests"] if self._has(_blob_name(item))]
+        for item in present or index["manifests"]:
             document = json.loads(self._read(_blob_name(item)))
             if "manifests" not in document:
                 layers = [_blob_name(layer) for layer in document["layers"]]
+                for name, layer in zip(layers, document["layers"], strict=True):
+                    if self._has(name) and self.size_of(name) != layer["size"]:
+                        raise BadArchive(f"{name} is not of the size that the manifest gives")
                 yield self._image(_blob_name(document["config"]), layers)
             elif depth < 2:
                 yield from self._indexed(document, depth + 1)
@@ -79,7 +85,9 @@ class ImageArchive:
             raise BadArchive("its config has a variable that is not text")
         if len(diff_ids) != len(layer_names):
             raise BadArchive("its config and its manifest list different layers")
-        return ArchivedImage(content, config["architecture"], diff_ids, tuple(layer_names))
+        system, architecture = config.get("os", "linux"), config["architecture"]
+        architecture = architecture if system == "linux" else f"{system}/{architecture}"
+        return ArchivedImage(content, str(architecture), diff_ids, tuple(layer_names))
 
     def _has(self, name: str) -> bool:
         try:

@@ -14,6 +14,7 @@ from stackbuild.run.runtime import Runtime
 from stackbuild.run.sandbox import Sandbox
 from stackbuild.store.workspace import Workspace
 
+NO_BWRAP = "bwrap is not installed"
 _NO_RUNTIME_FIX = (
     "allow user namespaces (Ubuntu 24.04: `sudo sysctl "
     "kernel.apparmor_restrict_unprivileged_userns=0`; others: `sudo sysctl "
@@ -58,7 +59,7 @@ def _candidates(
         try:
             bwrap = find_bubblewrap(workspace)
         except Unavailable as failure:
-            obstacles[name] = f"bwrap is not installed, and {failure.findings[0].message}"
+            obstacles[name] = f"{NO_BWRAP}, and {failure.findings[0].message}"
             continue
         yield Sandbox(workspace, bwrap)
         if platform != host_platform() and (setup := private_emulation(platform)):

@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Literal
 
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel
 
 from stackbuild.fileio import sha256_of_json, write_atomically
 from stackbuild.findings import BadInput, Finding, error, warning
@@ -82,7 +82,9 @@ def keep(
     # A report that is brought back twice is one piece of evidence.
     name = sha256_of_json(evidence.model_dump(mode="json", exclude={"time"}))[:16]
     path = _folder(workspace, image) / f"{name}.json"
-    write_atomically(path, (evidence.model_dump_json(indent=2) + "\n").encode())
+    # An old pass that is added again must not come to stand after a later failure.
+    if not _read(path):
+        write_atomically(path, (evidence.model_dump_json(indent=2) + "\n").encode())
     return replace(report, evidence=str(path))
 
 
@@ -99,12 +101,19 @@ def report_from_elsewhere(image: Image, printed: Printed, runtime: str, where: s
     return report_of(printed, image.id, f"linux/{image.architecture}", runtime)
 
 
+def _read(path: Path) -> Evidence | None:
+    try:
+        return Evidence.model_validate(json.loads(path.read_bytes()))
+    except (FileNotFoundError, ValueError, RecursionError):
+        return None
+
+
 def evidence_of(workspace: Workspace, image: Image) -> EvidenceList:
     records, findings = [], []
     for path in sorted(_folder(workspace, image).glob("*.json")):
-        try:
-            records.append(Evidence.model_validate(json.loads(path.read_bytes())))
-        except (ValueError, RecursionError, ValidationError):
+        if record := _read(path):
+            records.append(record)
+        else:
             message = "this file is damaged, or of a later release, and does not count"
             findings.append(warning("bad-evidence", message, "test again, or upgrade", str(path)))
     own = (record for record in records if record.image_id == image.id)

@@ -18,6 +18,8 @@ from stackbuild.platforms import PLATFORMS, Platform, host_platform
 from stackbuild.store.layers import recall_layer, remember_layer
 from stackbuild.store.workspace import Workspace
 
+ARCHIVE_FIX = "name an image archive or an OCI layout; if this is one, save or download it again"
+
 
 def remember_image(workspace: Workspace, build_id: str, image: Image) -> None:
     record = {
@@ -47,17 +49,21 @@ def archive_of(workspace: Workspace, images: Mapping[str, Image], label: str) ->
 def archived_image(archive: ImageArchive, path: Path, platform: Platform | None) -> ArchivedImage:
     """That for `platform`; by default the host's, else the only one."""
     supported = [platform.arch] if platform else [known.arch for known in PLATFORMS]
-    images = [image for image in archive.images() if image.architecture in supported]
+    held = archive.images()
+    images = [image for image in held if image.architecture in supported]
     images = [image for image in images if image.architecture == host_platform().arch] or images
     if len(images) != 1:
         message = f"{path} holds {len(images)} images for {' or '.join(supported)}"
-        raise BadInput(error("bad-archive", message, "name an archive with exactly one"))
+        detail = f"It holds: {', '.join(image.architecture for image in held) or 'nothing'}"
+        raise BadInput(
+            error("bad-archive", message, "name an archive with exactly one", "", detail)
+        )
     return images[0]
 
 
 def import_image(workspace: Workspace, path: Path, platform: Platform | None) -> Image:
     with (
-        reading(str(path), "name an image archive or an OCI layout"),
+        reading(str(path), ARCHIVE_FIX),
         open_archive(path) as archive,
     ):
         found = archived_image(archive, path, platform)
