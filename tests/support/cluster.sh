@@ -6,6 +6,11 @@ mount --make-rshared /
 for folder in /proc/sys/kernel /proc/sys/vm; do
     mount --bind -o ro "$folder" "$folder"
 done
+# The kubelet insists on these values. It reads them from plain files, and the kernel keeps its own.
+for setting in kernel/panic=10 kernel/panic_on_oops=1 vm/overcommit_memory=1; do
+    echo "${setting#*=}" >"setting-${setting#*/}"
+    mount --bind "setting-${setting#*/}" "/proc/sys/${setting%=*}"
+done
 for folder in /run /var/log /var/lib; do
     mount -t tmpfs none "$folder"
 done
