@@ -37,6 +37,7 @@ def run_apart(
     """A stack's own command runs where the image starts, and has only its exit status to tell."""
     # What a launcher starts in sessions of their own then comes back here when it is orphaned.
     ctypes.CDLL(None).prctl(_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
+    shown = f"`{'; '.join(argv[-1].strip().splitlines())[:80]}`" if is_command else None
     start = time.monotonic()
     # Frameworks drop files where they run.
     with tempfile.TemporaryDirectory() as folder, tempfile.TemporaryFile() as log:
@@ -50,11 +51,9 @@ def run_apart(
             start_new_session=True,
         )
         try:
-            passed, summary = _outcome(
-                process.wait(timeout), folder, argv[-1] if is_command else None
-            )
+            passed, summary = _outcome(process.wait(timeout), folder, shown)
         except subprocess.TimeoutExpired:
-            passed, summary = False, f"it did not end within {timeout:g} s"
+            passed, summary = False, f"{shown or 'it'} did not end within {timeout:g} s (--timeout)"
         finally:
             _end_everything(process)
         log.seek(max(0, log.seek(0, os.SEEK_END) - 20_000))
@@ -74,10 +73,10 @@ def _outcome(status: int, folder: str, command: str | None) -> tuple[bool, str]:
         return results[0]
     if status < 0:
         names = {number.value: number.name for number in signal.Signals}
-        return False, f"it was killed by {names.get(-status, f'signal {-status}')}"
+        return False, f"{command or 'it'} was killed by {names.get(-status, f'signal {-status}')}"
     if command is not None:
-        shown = " ".join(command.split())[:80]
-        return (False, f"`{shown}` ended with exit status {status}") if status else (True, shown)
+        failure = f"{command} ended with exit status {status}"
+        return (False, failure) if status else (True, command[1:-1])
     if status or not results:
         return False, f"it ended early, with exit status {status}"
     return results[0]

@@ -56,6 +56,9 @@ def main() -> int:
     arguments = parser.parse_args()
     if not arguments.timeout > 0:
         parser.error("--timeout must be more than 0 seconds")
+    output = arguments.output and os.path.abspath(arguments.output)
+    if output and (os.path.isdir(output) or not os.access(os.path.dirname(output), os.W_OK)):
+        parser.error(f"{output} cannot be written: name a file in a folder that is there")
     found = [arguments.framework] if arguments.framework else installed_frameworks()
     if arguments.here and len(found) != 1:
         parser.error(f"{sys.executable} has {' and '.join(found) or 'no framework'}")
@@ -169,7 +172,8 @@ def _show(report: dict[str, Any], as_json: bool, path: str | None) -> None:
     else:
         for skipped in report["skipped"]:
             print("skipped {name:<15}{reason}".format(**skipped))
-        print(f"smoke tests {'passed' if report['passed'] else 'FAILED'} on {report['device']}")
+        verdict = "did not run" if report["missing"] else "passed" if report["passed"] else "FAILED"
+        print(f"smoke tests {verdict} on {report['device']}")
     if path and (job_size() or 1) > 1:
         # In one file, a rank's pass could replace another's failure.
         stem, suffix = os.path.splitext(path)

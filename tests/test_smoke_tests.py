@@ -12,7 +12,7 @@ import pytest
 
 from stackbuild import resources
 from tests.support import fake_mindspore, hosts, numpy_framework
-from tests.support.commands import codes, report, run
+from tests.support.commands import codes, report, run, stackbuild
 
 COMMAND = (sys.executable, "smoke_tests", "--json", "--records=.")
 
@@ -129,6 +129,29 @@ def test_a_stacks_own_command_and_its_versions():
     describe(locked="2.1.0", tests=["echo why; exit 4"])
     assert "exit status 4" in failure("command-1")
     assert failure("versions") == "mindspore is locked at 2.1.0, and 2.0.0 is installed"
+
+
+def test_a_command_that_hangs_or_crashes_is_named():
+    describe(tests=["sleep 778", "kill -SEGV $$"])
+    hung, crashed = smoke("--check=command-1", "--check=command-2", "--timeout=2", status=1)[
+        "checks"
+    ]
+    assert hung["summary"].startswith("`sleep 778` did not end")
+    assert crashed["summary"] == "`kill -SEGV $$` was killed by SIGSEGV"
+
+
+@pytest.mark.parametrize("option", ["--output=absent/report.json", "--output=.", "--timeout=0"])
+def test_bad_options_are_refused_before_any_check(option):
+    result = run(*COMMAND, option, status=2)
+    assert result.stdout == "" and "Traceback" not in result.stderr
+
+
+def test_options_that_would_be_ignored_or_misread():
+    assert (
+        "on the CPU" in stackbuild("run", "paddle-2.6-cpu", "--print", "--cards=0", status=2).stderr
+    )
+    for python in ("absent", ".", "/bin/false"):
+        assert "not a Python" in stackbuild("test", "--here", "--python", python, status=2).stderr
 
 
 def test_with_no_card_nothing_runs_and_nothing_passes():

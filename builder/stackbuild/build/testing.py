@@ -109,7 +109,7 @@ def image_evidence(
             printed = list(reports_in(_read_log(path)))
             if not printed or not all(one.complete for one in printed):
                 message = "it is of only some checks" if printed else "it holds no report"
-                fix = "bring what `stackbuild-smoke --json` prints, or the file of its --output"
+                fix = "run `stackbuild-smoke --output FILE` with no --check, and bring that file"
                 raise BadInput(error("bad-evidence", message, fix, str(path)))
             for one in printed:
                 if one.checks and all(check.status == "not-run" for check in one.checks):

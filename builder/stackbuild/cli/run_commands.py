@@ -117,8 +117,10 @@ def test(image: str | None, here: bool, kubernetes: bool, **options: Any) -> Out
     if here and not (image or kubernetes or options.pop("platform")):
         own = _own_options(options, _HERE, "with --here")
         report = smoke_test_here(**own, **options)
-    elif here or not image:
-        raise click.UsageError("give IMAGE, or --here with no --kubernetes and no --platform")
+    elif here:
+        raise click.UsageError("--here takes no IMAGE, --kubernetes or --platform")
+    elif not image:
+        raise click.UsageError("give IMAGE, or --here to test the present environment")
     elif kubernetes:
         own = _own_options(options, _ON_A_CLUSTER, "with --kubernetes")
         if not own["reference"]:

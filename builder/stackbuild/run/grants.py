@@ -81,6 +81,9 @@ def grant_for(
     """`engine` is None for the sandbox, and `found` for a host that cannot be looked at."""
     # Data loaders pass batches through shared memory, and Docker's default is 64 MiB.
     size = hardware.shm_size or ("2g" if device == "cpu" else "8g")
+    if device == "cpu" and (hardware.cards or hardware.attach != "auto"):
+        message = "--cards and --attach are for an accelerator, and this run is on the CPU"
+        raise BadInput(error("usage", message, "leave them out, or name one with --device"))
     if device == "cpu":
         return Grant(shm_size=size)
     way = _choose_way(device, engine) if hardware.attach == "auto" else hardware.attach

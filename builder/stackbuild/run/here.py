@@ -66,9 +66,13 @@ def _environment(python: str | None, framework: str | None) -> tuple[str, str]:
     wanted = [names.get(framework.lower(), framework)] if framework else sorted({*names.values()})
     active = (os.environ.get(name) for name in ("VIRTUAL_ENV", "CONDA_PREFIX"))
     usual = [*(f"{home}/bin/python" for home in active if home), sys.executable, "python3"]
+    python = os.path.join(python, "bin/python") if python and os.path.isdir(python) else python
     tried = [shutil.which(one) or one for one in ([python] if python else usual)]
     for interpreter in dict.fromkeys(map(os.path.abspath, tried)):
         succeeded, text = ask(interpreter, "-c", _FIND, *wanted)
+        if python and not succeeded:
+            message, fix = f"{python} is not a Python that runs", "name one, or a venv's folder"
+            raise BadInput(error("usage", message, fix, "--python", text.strip()[-500:]))
         if succeeded and len(text.split()) > 1:
             message = f"{interpreter} has {' and '.join(text.split())}"
             raise BadInput(error("usage", message, "choose one with --framework"))

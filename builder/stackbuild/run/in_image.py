@@ -93,7 +93,9 @@ def run_command(
     """
     if not hardware.device and not hardware.cards:
         found = cards_here(workspace, device_of(image), runtime)
-        hardware = replace(hardware, device="cpu") if found and found.missing else hardware
+        hardware = (
+            replace(hardware, device="cpu", attach="auto") if found and found.missing else hardware
+        )
     with _prepared(workspace, image, argv, hardware, runtime) as (root, command, _):
         # Through a shell, so that a missing program is status 127 in every runtime.
         argv = ["/bin/sh", "-c", 'exec "$@"', "stackbuild run", *command.argv]

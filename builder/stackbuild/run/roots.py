@@ -70,7 +70,8 @@ def kept_root(workspace: Workspace, layers: Sequence[Layer]) -> Iterator[Path]:
                 root, done = home / "root", count
             for old in sorted(roots.iterdir(), key=lambda path: path.stat().st_mtime)[:-KEPT_ROOTS]:
                 unused = holding(old, fcntl.LOCK_EX | fcntl.LOCK_NB)
-                with suppress(BlockingIOError), unused, cache.scratch() as scratch:
+                task = workspace.task("remove an image that was unpacked earlier")
+                with suppress(BlockingIOError), unused, task, cache.scratch() as scratch:
                     old.rename(scratch / "old")
         assert root
         yield root
