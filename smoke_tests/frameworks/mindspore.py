@@ -69,6 +69,13 @@ def convolve(images: Any, kernel: Any) -> Placed:
     return Placed(operator(ms.Tensor(images), ms.Tensor(kernel)).asnumpy(), _device())
 
 
+class _Range(nn.Cell):  # type: ignore[misc]
+    """A cell of its own, since MindSpore 1 parses a branch that is not taken, and fails on it."""
+
+    def construct(self) -> Any:
+        return ops.arange(3)
+
+
 class Loss(nn.Cell):  # type: ignore[misc]
     def __init__(self, task: Task) -> None:
         super().__init__()
@@ -78,14 +85,13 @@ class Loss(nn.Cell):  # type: ignore[misc]
         self.relu, self.flatten, self.error = nn.ReLU(), nn.Flatten(), nn.MSELoss()
         self.multiply, self.gather, self.stack = ops.MatMul(), ops.Gather(), ops.Stack(1)
         self.zeros_like = ops.ZerosLike()
-        self.range = None if _HAS_ARANGE else nn.Range(0, 3, 1)
+        self.range = _Range() if _HAS_ARANGE else nn.Range(0, 3, 1)
 
     def construct(self, images: Any, targets: Any) -> Any:
         features = self.flatten(self.relu(self.convolve(images, self.kernel)))
         outputs = self.multiply(features, self.dense)
         # None of this changes a value. A CANN of the wrong release has failed to compile each.
-        columns = ops.arange(3) if self.range is None else self.range()
-        outputs = self.gather(outputs, columns, 1)
+        outputs = self.gather(outputs, self.range(), 1)
         outputs = self.stack((outputs[:, 0], outputs[:, 1], outputs[:, 2]))
         wanted = self.zeros_like(targets)
         wanted[:, 0:2] = targets[:, 0:2]
