@@ -130,6 +130,7 @@ def test_the_installed_tree_repeats(ascend, cache):
     assert first[:-1] == second[:-1]
 
 
+@pytest.mark.heavy
 @pytest.mark.parametrize(
     ("installer", "code", "text"),
     [

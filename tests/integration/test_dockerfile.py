@@ -90,6 +90,7 @@ def assert_values_stayed_text(docker):
     assert in_rendered(docker, "printenv", "AWKWARD", "LINES_OF_TEXT") == f"{AWKWARD}\n{LINES}\n"
 
 
+@pytest.mark.heavy
 def test_buildkit_gives_a_paddle_image_that_trains(docker):
     write_app(Path())
     Path("stack.lock").write_bytes((resources.STACKS / "paddle-2.6-cpu.lock").read_bytes())

@@ -95,7 +95,8 @@ def test_the_same_digest_for_another_user_with_nothing_installed(small):
     assert result["digest"] == small.report["digest"]
 
 
-@pytest.mark.parametrize("engine", ["docker", pytest.param("podman", marks=pytest.mark.heavy)])
+@pytest.mark.heavy
+@pytest.mark.parametrize("engine", ["docker", "podman"])
 def test_the_same_digest_with_scripts_run_in_an_engine(small, engine, request):
     variables = request.getfixturevalue(engine)
     if engine == "docker":
@@ -166,6 +167,7 @@ def test_the_right_digest_after_kills_and_corruption(small):
     assert not os.listdir("cache/scratch")
 
 
+@pytest.mark.heavy
 def test_the_right_digest_after_a_full_disk(small):
     require_programs("unshare")
     Path("disk").mkdir()
