@@ -43,9 +43,10 @@ def cards_here(workspace: Workspace, device: str, runtime: str | None) -> Accele
 
 def require_device(
     workspace: Workspace, device: str, cards: Sequence[int], runtime: str | None
-) -> None:
+) -> Accelerators | None:
     if found := cards_here(workspace, device, runtime):
         require_cards(found, cards)
+    return found
 
 
 @contextmanager
@@ -53,18 +54,14 @@ def _prepared(
     workspace: Workspace, image: Image, argv: Sequence[str], hardware: Hardware, name: str | None
 ) -> Iterator[tuple[Root, Command, str]]:
     device = hardware.device or device_of(image)
-    if found := cards_here(workspace, device, name):
-        require_cards(found, hardware.cards)
+    found = require_device(workspace, device, hardware.cards, name)
     runtime = choose_runtime(workspace, parse_platform(image.architecture), name)
     engine = probe_engine(runtime.name) if runtime.name != "sandbox" and device != "cpu" else None
     grant, config = grant_for(device, hardware, engine, found), image.config.get("config") or {}
     env = {**config_env(image.config), **grant.env}
-    if grant.library_folder and grant.library_folder not in env.get("LD_LIBRARY_PATH", "").split(
-        ":"
-    ):
-        env["LD_LIBRARY_PATH"] = f"{env.get('LD_LIBRARY_PATH', '')}:{grant.library_folder}".lstrip(
-            ":"
-        )
+    search_path = env.get("LD_LIBRARY_PATH", "")
+    if grant.library_folder and grant.library_folder not in search_path.split(":"):
+        env["LD_LIBRARY_PATH"] = f"{search_path}:{grant.library_folder}".lstrip(":")
     command = Command(
         [*(config.get("Entrypoint") or ()), *(argv or config.get("Cmd") or ["/bin/sh"])],
         env,
