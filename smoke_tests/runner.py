@@ -1,6 +1,6 @@
 """stackbuild-smoke: runs the checks one after another, and reports.
 
-Exit status: 0 passed, 1 a check failed, 2 bad usage, 3 the device is not there.
+Exit status: 0 passed, 1 a check failed or the device is not there, 2 bad usage.
 """
 
 from __future__ import annotations
@@ -110,7 +110,7 @@ def main() -> int:
         "skipped": [{"name": name, "reason": reason} for name, reason in reasons.items() if reason],
     }
     _show(report, arguments.json, arguments.output)
-    return 3 if hardware["missing"] else 0 if report["passed"] else 1
+    return 0 if report["passed"] else 1
 
 
 def _run_all(

@@ -156,7 +156,7 @@ def test_options_that_would_be_ignored_or_misread():
 
 def test_with_no_card_nothing_runs_and_nothing_passes():
     describe(device="ascend")
-    printed = smoke(status=3)
+    printed = smoke(status=1)
     assert {check["status"] for check in printed["checks"]} == {"not-run"} and "davinci" in printed[
         "missing"
     ]

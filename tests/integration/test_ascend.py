@@ -115,7 +115,7 @@ def test_the_cpu_is_tested_only_when_asked_for(ascend):
     assert (codes(refused), refused["passed"]) == (["no-device"], False)
     on_cpu = report("test", ascend.path, "--device", "cpu")
     assert (on_cpu["passed"], on_cpu["device"]) == (True, "cpu")
-    inside = stackbuild("run", ascend.path, "--", "stackbuild-smoke", "--json", status=3)
+    inside = stackbuild("run", ascend.path, "--", "stackbuild-smoke", "--json", status=1)
     assert json.loads(inside.stdout)["device"] == "ascend"
 
 
