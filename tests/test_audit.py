@@ -430,6 +430,21 @@ def test_damaged_binaries(root):
     assert graded(root.audit()) == graded(audit_prefix(root.path / "opt/env", env={})) == expected
 
 
+def test_each_large_binary_is_read_as_itself(root):
+    def large(name, mebibytes):
+        filler = f"char filler[{mebibytes} << 20] = {{1}};"
+        return root.module(name, f"lib{name}.so.1", source=filler)
+
+    large("a", 20)
+    large("b", 18)
+    # What it lacks is what the first of them had there.
+    (root.site / f"c.{MODULE}").write_bytes((root.site / f"a.{MODULE}").read_bytes()[: 17 << 20])
+    result = root.audit()
+    assert sorted(code for code, _ in graded(result)) == ["bad-binary", *["missing-library"] * 2]
+    messages = " ".join(finding.message for finding in result.findings)
+    assert f"a.{MODULE} needs liba.so.1" in messages and f"b.{MODULE} needs libb.so.1" in messages
+
+
 def test_bad_usage():
     Path("folder").mkdir()
     for arguments in ([], ["--prefix", "folder"], ["--prefix", "gone"], ["a", "--prefix", "b"]):

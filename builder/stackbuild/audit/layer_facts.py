@@ -130,7 +130,9 @@ def _examine(entry: Entry, blob: IO[bytes], scratch: Path) -> dict[str, Any]:
     if first.startswith(MAGIC):
         if entry.size <= _IN_MEMORY_BYTES:
             return described(Window(b"".join(content), entry.size))
-        with (scratch / "binary").open("w+b") as stream:
+        # Written over, to reuse its pages. ext4 would send a file that was emptied to the disk.
+        (scratch / "binary").touch()
+        with (scratch / "binary").open("r+b") as stream:
             stream.writelines(content)
             stream.flush()
             return described(Window(stream.fileno(), entry.size))
