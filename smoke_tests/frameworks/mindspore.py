@@ -135,7 +135,10 @@ class Trainer:
 
 def batches(samples: Any, size: int, workers: int) -> Iterator[list[Any]]:
     columns = ["images", "targets", "process"]
-    source = dataset.GeneratorDataset(samples, columns, num_parallel_workers=workers, shuffle=False)
+    # With the default of 6 MB a row, the workers reserve more than Docker's default /dev/shm holds.
+    source = dataset.GeneratorDataset(
+        samples, columns, num_parallel_workers=workers, shuffle=False, max_rowsize=1
+    )
     yield from source.batch(size).create_tuple_iterator(num_epochs=1, output_numpy=True)
 
 

@@ -39,7 +39,6 @@ def test_from_candidate_to_promoted_to_docker_and_podman(
         "run",
         "--rm",
         "--network=none",
-        "--shm-size=1g",
         candidate,
         "stackbuild-smoke",
         "--json",

@@ -51,6 +51,10 @@ def test_mindspore_trains_in_the_sandbox_and_in_docker(docker, secure_registry, 
     assert inspected[0]["Id"] == result["image_id"]
     tested = report("test", "mindspore-2.0-cpu", "--runtime=docker", "--check=train", env=docker)
     assert tested["passed"] and tested["runtime"] == "docker"
+    # As a user would after a pull, with Docker's 64 MB of shared memory.
+    plain = ("docker", "run", "--rm", "--network=none", target)
+    smoke = run(*plain, "stackbuild-smoke", "--check=epochs", "--json", env=docker)
+    assert json.loads(smoke.stdout)["passed"]
 
 
 def test_slim_leaves_out_the_cuda_plugins_and_keeps_record_true():
