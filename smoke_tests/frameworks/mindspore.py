@@ -135,7 +135,9 @@ class Trainer:
 
 def batches(samples: Any, size: int, workers: int) -> Iterator[list[Any]]:
     columns = ["images", "targets", "process"]
-    # With the default of 6 MB a row, the workers reserve more than Docker's default /dev/shm holds.
+    # Workers reserve shared memory for each queued row, and the last epoch's may not be free yet.
+    # Short queues of small rows keep both epochs within Docker's default of 64 MB.
+    dataset.config.set_prefetch_size(2)
     source = dataset.GeneratorDataset(
         samples, columns, num_parallel_workers=workers, shuffle=False, max_rowsize=1
     )
