@@ -13,9 +13,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from stackbuild.api import BadInput
-from stackbuild.oci.entries import BadArchive, Deflated, Entry, Kind, file_entry, read_tar
+from stackbuild.oci.entries import Deflated, Entry, Kind, file_entry, read_tar
 from stackbuild.oci.image import assemble
 from stackbuild.oci.layer import write_layer
+from stackbuild.oci.limits import BadArchive
 from stackbuild.oci.rootfs import Unpacker
 from stackbuild.oci.tree import Tree, differences
 from stackbuild.platforms import host_platform

@@ -15,7 +15,7 @@ import zstandard
 from zlib_ng import zlib_ng
 
 from stackbuild.findings import BadInput, error
-from stackbuild.oci.entries import BadArchive
+from stackbuild.oci.limits import BadArchive
 
 _DAMAGE: tuple[type[Exception], ...] = (
     BadArchive,

@@ -18,9 +18,9 @@ from stackbuild.ascend.choice import (
 )
 from stackbuild.ascend.facts import Cann
 from stackbuild.compat.fact import either, example_of, misfit, python_series_in, within
-from stackbuild.compat.facts import Facts, Release
+from stackbuild.compat.facts import Release
+from stackbuild.compat.rule_context import RuleContext
 from stackbuild.findings import Finding, error, nearest, note, warning
-from stackbuild.stack.loader import StackFile
 
 # The container runtime reads these, and Huawei says not to fix them in an image.
 RUNTIME_VARIABLES = (
@@ -36,33 +36,34 @@ _LATE_FAILURE = (
 _GO_ON = "check Huawei's tables; a file under `facts` can record the answer"
 
 
-def judge_ascend(file: StackFile, facts: Facts) -> Iterator[Finding]:
-    choice = choose_ascend(file.stack, facts)
+def judge_ascend(context: RuleContext) -> Iterator[Finding]:
+    choice = choose_ascend(context.stack, context.facts)
     if choice is None:
         return
-    rules = _Rules(file, facts, choice)
-    if "ascend" not in facts.framework(file.stack.framework.name).devices:
+    rules = _Rules(context, choice)
+    if "ascend" not in context.facts.framework(context.stack.framework.name).devices:
         message = f"{rules.title} is not supported on Ascend"
-        others = either(fact.name for fact in facts.frameworks if "ascend" in fact.devices)
+        others = either(fact.name for fact in context.facts.frameworks if "ascend" in fact.devices)
         fix = f"use {others}, or remove `ascend`"
-        yield error("unsupported-device", message, fix, file.where("ascend"))
+        yield error("unsupported-device", message, fix, context.where("ascend"))
     elif not choice.cann:
         message = f"the tables do not know which CANN goes with {rules.title}"
-        yield error("cann-needed", message, "set ascend.cann", file.where("ascend"))
+        yield error("cann-needed", message, "set ascend.cann", context.where("ascend"))
     else:
         yield from rules.all()
 
 
 class _Rules:
-    def __init__(self, file: StackFile, facts: Facts, choice: AscendChoice) -> None:
-        assert file.stack.ascend
-        self.file = file
-        self.facts = facts
+    def __init__(self, context: RuleContext, choice: AscendChoice) -> None:
+        assert context.stack.ascend
+        self.context = context
+        self.facts = context.facts
+        self.wording = context.wording
         self.choice = choice
-        self.pins = file.stack.ascend
-        self.framework = file.stack.framework
-        self.title = facts.title(self.framework)
-        self.at_cann = file.own_place(("ascend", "cann"), ("framework", "version"))
+        self.pins = context.stack.ascend
+        self.framework = context.stack.framework
+        self.title = context.facts.title(self.framework)
+        self.at_cann = context.own_place(("ascend", "cann"), ("framework", "version"))
 
     def all(self) -> Iterator[Finding]:
         cann = self.choice.fact
@@ -122,21 +123,21 @@ class _Rules:
             yield self._unknown_pair(self.title, f"CANN {cann.name}", self.at_cann)
             return
         fitting = [release.cann, *(f.name for f in known_cann(self.facts) if _accepts(release, f))]
-        fix = f"set ascend.cann to {either(fitting)}"
-        if others := self._frameworks_for(cann):
-            fix += f", or framework.version to {either(others)}"
-        message = f"{self.title} needs CANN {release.cann}, and this stack pins {cann.name}"
+        frameworks = either(self._frameworks_for(cann))
+        fix = self.wording.change({"ascend.cann": either(fitting), "framework.version": frameworks})
+        pins = self.wording.subject_that("pins")
+        message = f"{self.title} needs CANN {release.cann}, and {pins} {cann.name}"
         is_certain = release.confirmed and possible.isdisjoint(release.accepts)
         yield misfit(is_certain, "cann-mismatch", message, fix, self.at_cann, _LATE_FAILURE)
 
     def _torch(self, cann: Cann) -> Iterator[Finding]:
         torch, wanted, where = self.framework.version, "", self.at_cann
         series = Version(torch).base_version
-        for index, pin in self.file.stack.packages.requirements(TORCH_NPU):
-            wanted, where = str(pin.specifier), self.file.where("packages", "pip", index)
+        for index, pin in self.context.stack.packages.requirements(TORCH_NPU):
+            wanted, where = str(pin.specifier), self.context.where("packages", "pip", index)
             if (pin.specifier & f"=={series}.*").is_unsatisfiable():
                 build = either(torch_npu_builds(cann, torch)) or series
-                fix = f"ask for {TORCH_NPU}=={build}, or leave it out"
+                fix = self.wording.or_remove(self.wording.request(f"{TORCH_NPU}=={build}"))
                 yield error("torch-npu-mismatch", f"{pin} is not for {self.title}", fix, where)
                 return
         fitting = [
@@ -148,19 +149,23 @@ class _Rules:
         if not fitting or not cann.torch_npu:
             yield self._unknown_pair(name, f"CANN {cann.name}", where)
         elif cann.name not in fitting:
-            fix = f"set ascend.cann to {either(fitting)}, or use torch_npu {either(cann.torch_npu)}"
-            message = f"{name} needs CANN {either(fitting)}, and this stack pins {cann.name}"
+            fix = self.wording.change({"ascend.cann": either(fitting)})
+            fix += f", or use torch_npu {either(cann.torch_npu)}"
+            pins = self.wording.subject_that("pins")
+            message = f"{name} needs CANN {either(fitting)}, and {pins} {cann.name}"
             yield error("cann-mismatch", message, fix, where)
-        if "linux/amd64" in self.file.stack.platforms:
+        if "linux/amd64" in self.context.stack.platforms:
             message = (
                 "on amd64 the index's torch is a CUDA build, and torch_npu wants the CPU build"
             )
             fix = "name a torch wheel that ends in +cpu under packages.pip, or build for arm64 only"
-            if not any("cpu" in text and "torch-" in text for text in self.file.stack.packages.pip):
-                yield warning("torch-cuda-build", message, fix, self.file.where("platforms"))
+            if not any(
+                "cpu" in text and "torch-" in text for text in self.context.stack.packages.pip
+            ):
+                yield warning("torch-cuda-build", message, fix, self.context.where("platforms"))
 
     def _driver(self, cann: Cann) -> Iterator[Finding]:
-        driver, where = self.pins.driver, self.file.where("ascend", "driver")
+        driver, where = self.pins.driver, self.context.where("ascend", "driver")
         if not driver or (cann.driver and f"{driver}.".startswith(f"{cann.driver}.")):
             return
         series = ".".join(re.findall(r"\d+", driver)[:2])
@@ -174,17 +179,16 @@ class _Rules:
             if fact != cann and (versions := self._frameworks_for(fact))
         ]
         fix = either([f"use driver {cann.driver or cann.drivers}", *reversed(others[-3:])])
+        hosts_have = self.wording.hosts_have()
         if cann.drivers:
             # A driver above the range may only be newer than the table.
             is_too_old = (SpecifierSet(cann.drivers) & f"<={series}").is_unsatisfiable()
             message = (
-                f"CANN {cann.name} works with drivers {cann.drivers}, and the hosts have {driver}"
+                f"CANN {cann.name} works with drivers {cann.drivers}, and {hosts_have} {driver}"
             )
             yield misfit(is_too_old, "driver-mismatch", message, fix, where)
         elif cann.driver:
-            message = (
-                f"CANN {cann.name} goes with driver {cann.driver}, and the hosts have {driver}"
-            )
+            message = f"CANN {cann.name} goes with driver {cann.driver}, and {hosts_have} {driver}"
             detail = (
                 "Huawei gives no range for it. ModelArts fails a job at once if they do not fit."
             )
@@ -193,7 +197,7 @@ class _Rules:
             yield self._unknown_pair(f"CANN {cann.name}", f"driver {driver}", where)
 
     def _python(self, cann: Cann) -> Iterator[Finding]:
-        stack = self.file.stack
+        stack = self.context.stack
         limits = {f"CANN {cann.name}": cann.python}
         if self.framework.name == "torch":
             release = self.facts.release(TORCH_NPU, self.framework.version)
@@ -202,10 +206,10 @@ class _Rules:
             if not within(stack.python_series, versions):
                 message = f"{name} does not support Python {stack.python}"
                 fix = f"set python to one of: {python_series_in(versions)}"
-                yield error("python-mismatch", message, fix, self.file.where("python"))
+                yield error("python-mismatch", message, fix, self.context.where("python"))
 
     def _chip(self) -> Iterator[Finding]:
-        chip, where = self.choice.chip_fact, self.file.where("ascend", "chip")
+        chip, where = self.choice.chip_fact, self.context.where("ascend", "chip")
         if chip is None:
             known = ", ".join(fact.title for fact in self.facts.chips)
             message = f"the tables do not know the chip {self.pins.chip}"
@@ -234,20 +238,20 @@ class _Rules:
                 f.name for f in known_cann(self.facts) if within(cann_order(f.name), chip.cann)
             )
             message = f"CANN {self.choice.cann} has no kernels for {chip.title}"
-            fix = f"set ascend.cann to {next(names, chip.cann)} or later"
+            fix = self.wording.change({"ascend.cann": f"{next(names, chip.cann)} or later"})
             yield misfit(chip.confirmed, "chip-mismatch", message, fix, where)
 
     def _variables(self) -> Iterator[Finding]:
-        for name in filter(self.file.stack.env.__contains__, RUNTIME_VARIABLES):
+        for name in filter(self.context.stack.env.__contains__, RUNTIME_VARIABLES):
             message = f"{name} in an image would claim the same cards for every container"
             fix = f"remove it, and pass it when a container starts: docker run -e {name}=..."
-            yield error("runtime-variable", message, fix, self.file.where("env", name))
+            yield error("runtime-variable", message, fix, self.context.where("env", name))
 
     def _toolkit_packages(self) -> Iterator[Finding]:
         for name in ("te", "topi", "hccl"):
-            for index, _ in self.file.stack.packages.requirements(name):
+            for index, _ in self.context.stack.packages.requirements(name):
                 message = f"{name} comes from the installed toolkit; the index's is not Huawei's"
-                where = self.file.where("packages", "pip", index)
+                where = self.context.where("packages", "pip", index)
                 yield error("toolkit-package", message, "remove it", where)
 
 

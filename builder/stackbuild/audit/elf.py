@@ -11,7 +11,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 
 from stackbuild.audit.gpu_code import gpu_code
-from stackbuild.audit.window import BadBinary, Window
+from stackbuild.audit.window import BadBinary, NotDynamic, NotElf, Window
 
 MAGIC = b"\x7fELF"
 
@@ -51,7 +51,7 @@ class Elf:
     def __init__(self, window: Window) -> None:
         self.window = window
         if window.size < len(MAGIC) or window.read(0, len(MAGIC)) != MAGIC:
-            raise BadBinary("it is not an ELF file" if window.size else "it is empty")
+            raise NotElf(window.size)
         word_size, byte_order = window.read(4, 2)
         self._kind, number = window.unpack(">HH" if byte_order == 2 else "<HH", 16)
         self.is_supported = (word_size, byte_order) == (2, 1) and number in _MACHINES
@@ -64,7 +64,7 @@ class Elf:
         if self._kind not in (_EXECUTABLE, _SHARED):
             raise BadBinary("it is neither a library nor a program")
         if self._kind == _SHARED and not self._dynamic:
-            raise BadBinary("it has no dynamic section")
+            raise NotDynamic
         flags = self.tags.get(_FLAGS_1, 0)
         soname, rpath, runpath = (
             self.string(self.tags[tag]) if tag in self.tags else None

@@ -10,7 +10,7 @@ from stackbuild.audit.elf import Binary
 from stackbuild.audit.files import Files, Node
 from stackbuild.audit.layer_facts import LayerFacts
 from stackbuild.audit.symbols import Symbols
-from stackbuild.audit.window import BadBinary
+from stackbuild.audit.window import BadBinary, NotDynamic, NotElf
 from stackbuild.oci.entries import OPAQUE_WHITEOUT, WHITEOUT, Kind
 
 _FOLDER = Node("folder")
@@ -39,9 +39,12 @@ class ImageFiles(Files):
     def binary(self, real: str) -> Binary:
         if real not in self._binaries:
             facts = self._about(real)[1]
+            if "is_not_dynamic" in facts:
+                raise NotDynamic
+            if "problem" in facts:
+                raise BadBinary(facts["problem"])
             if "binary" not in facts:
-                otherwise = "it is not an ELF file" if self._nodes[real].size else "it is empty"
-                raise BadBinary(facts.get("problem", otherwise))
+                raise NotElf(self._nodes[real].size)
             self._binaries[real] = Binary(**facts["binary"])
         return self._binaries[real]
 

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import fnmatch
-import functools
 import itertools
 import posixpath
 import re
@@ -18,9 +17,11 @@ import zstandard
 from stackbuild.audit.elf import MAGIC, Elf
 from stackbuild.audit.files import MAX_TEXT_BYTES, loads_libraries
 from stackbuild.audit.symbols import read_symbols
-from stackbuild.audit.window import BadBinary, Window
-from stackbuild.fileio import sha256_of_file, sha256_of_json
+from stackbuild.audit.window import BadBinary, NotDynamic, Window
+from stackbuild.fileio import sha256_of_file
 from stackbuild.oci.entries import Entry, Kind
+from stackbuild.store.cache import Cache
+from stackbuild.store.keys import cache_key
 from stackbuild.store.workspace import Workspace
 
 # A larger binary is read from a scratch file.
@@ -41,7 +42,7 @@ class LayerSource:
 
 
 # An entry's path, its kind's name, its size, a link's target, and more for some files: `binary` and
-# `symbols`, or `problem`; `content`; `is_loader`.
+# `symbols`, or `problem` or `is_not_dynamic`; `content`; `is_loader`.
 Row = tuple[str, str, int, str, dict[str, Any]]
 
 
@@ -57,16 +58,8 @@ class LayerFacts:
             return zstandard.decompress(stream.read(place[1]))
 
 
-@functools.cache
-def code_hash(*patterns: str) -> str:
-    """Of some of this package's files, so that no upgrade meets what an older one remembered."""
-    paths = (path for pattern in patterns for path in sorted(Path(__file__).parent.glob(pattern)))
-    return sha256_of_json([sha256_of_file(path) for path in paths])
-
-
-def _key(diff_id: str) -> str:
-    readers = code_hash("elf.py", "files.py", "gpu_code.py", "layer_facts.py", "symbols.py")
-    return sha256_of_json([readers, diff_id])
+def _key(cache: Cache, diff_id: str) -> str:
+    return cache_key(cache, Recorder, diff_id, with_messages=True)
 
 
 class Recorder:
@@ -86,7 +79,9 @@ class Recorder:
         self._blob.flush()
         sha256 = sha256_of_file(self._scratch / "blob")
         path = self._cache.add_blob(self._scratch / "blob", sha256)
-        self._cache.remember("layer-facts", _key(diff_id), {"rows": self._rows, "blob": sha256})
+        self._cache.remember(
+            "layer-facts", _key(self._cache, diff_id), {"rows": self._rows, "blob": sha256}
+        )
         return LayerFacts(self._rows, path)
 
 
@@ -98,7 +93,7 @@ def recording(workspace: Workspace) -> Iterator[Recorder]:
 
 def facts_of(workspace: Workspace, layer: LayerSource) -> LayerFacts:
     cache = workspace.cache
-    record = cache.recall("layer-facts", _key(layer.diff_id))
+    record = cache.recall("layer-facts", _key(cache, layer.diff_id))
     if record and cache.has_blob(record["blob"]):
         return LayerFacts(record["rows"], cache.blob_path(record["blob"]))
     with (
@@ -119,6 +114,8 @@ def _examine(entry: Entry, blob: IO[bytes], scratch: Path) -> dict[str, Any]:
         try:
             elf = Elf(window)
             return {"binary": asdict(elf.binary()), "symbols": keep(read_symbols(elf).as_bytes())}
+        except NotDynamic:
+            return {"is_not_dynamic": True}
         except BadBinary as problem:
             return {"problem": str(problem)}
 

@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from stackbuild.audit.process import Problem
-from stackbuild.audit.search import BY_VARIABLE, Loaded
+from stackbuild.audit.search import LIBRARY_PATH, Loaded, Mechanism
 from stackbuild.audit.simulation import Simulation, Trouble
 from stackbuild.audit.subject import Subject
 from stackbuild.audit.wording import chain_of, shown_path, some_of
@@ -152,8 +152,8 @@ class LinkFindings:
             library = self._subject.library(blamed.filename)
             fix = f"use a {blamed.filename} of the release that {subject.filename} was built with"
             fix = (library and library.mismatch) or fix
-            if blamed.how == BY_VARIABLE:
-                fix = f"take {posixpath.dirname(blamed.path)} out of {BY_VARIABLE}, or {fix}"
+            if blamed.how.mechanism is Mechanism.LIBRARY_PATH:
+                fix = f"take {posixpath.dirname(blamed.path)} out of {LIBRARY_PATH}, or {fix}"
         lacks = f"{blamed.filename} lacks" if blamed else "nothing that is loaded has"
         if problem.kind == "version":
             newest = some_of(sorted(names, key=fields, reverse=True))
@@ -196,7 +196,7 @@ class LinkFindings:
             return f"add {library.apt} to packages.apt (in a Dockerfile: {command})"
         if copy := next((one for one in subject.python.libraries if one.filename == name), None):
             folder = posixpath.dirname(copy.path)
-            return f"{folder} has it, and is not searched: add it to {BY_VARIABLE}"
+            return f"{folder} has it, and is not searched: add it to {LIBRARY_PATH}"
         if _BUNDLED_NAME.search(name):
             return "it came inside the wheel that needs it: install that package again"
         return (library and library.fix) or "add the package that has it"

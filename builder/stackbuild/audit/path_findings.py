@@ -7,10 +7,10 @@ from collections.abc import Iterator
 
 from stackbuild.audit.files import Files, LinkLoop
 from stackbuild.audit.python_env import LIBRARY_NAME
-from stackbuild.audit.search import BY_VARIABLE
+from stackbuild.audit.search import LIBRARY_PATH, Candidate
 from stackbuild.audit.simulation import Simulation
 from stackbuild.audit.subject import Subject
-from stackbuild.audit.window import BadBinary
+from stackbuild.audit.window import BadBinary, NotDynamic, NotElf
 from stackbuild.audit.wording import some_of
 from stackbuild.compat.linking import matches
 from stackbuild.cuda.image import CUDA_HOME, DRIVER_FOLDERS
@@ -27,15 +27,15 @@ _MOUNTED_LATER = (
 def variable_findings(subject: Subject, simulation: Simulation) -> Iterator[Finding]:
     search = simulation.search
     if "" in search.variable:
-        message = f"{BY_VARIABLE} has an empty entry, which means the working directory"
-        fix = f"remove the stray colon, which ${BY_VARIABLE} leaves when it was not set"
-        yield warning("empty-path-entry", message, fix, detail=subject.env[BY_VARIABLE])
+        message = f"{LIBRARY_PATH} has an empty entry, which means the working directory"
+        fix = f"remove the stray colon, which ${LIBRARY_PATH} leaves when it was not set"
+        yield warning("empty-path-entry", message, fix, detail=subject.env[LIBRARY_PATH])
     for entry, folder in dict(zip(search.variable, search.variable_folders, strict=True)).items():
         is_expected = matches(posixpath.normpath(folder), _MOUNTED_LATER)
         is_own = subject.pins and folder == f"{CUDA_HOME}/lib64"
         if not entry or is_expected or is_own or subject.files.is_folder(folder):
             continue
-        message = f"{BY_VARIABLE} names {entry}, which is not a folder"
+        message = f"{LIBRARY_PATH} names {entry}, which is not a folder"
         guess = _likely_spelling(subject.files, folder)
         fix = f"did you mean {guess}?" if guess else "remove it"
         if "$" in folder:
@@ -64,7 +64,7 @@ def driver_findings(subject: Subject, simulation: Simulation) -> Iterator[Findin
     search, files = simulation.search, subject.files
     own = files.glob(posixpath.dirname(simulation.program.path or "/"), "../lib")
     folders = (*own, *search.variable_folders, *search.configured, *search.defaults)
-    by_folder: dict[str, dict[str, str]] = {}
+    by_folder: dict[str, dict[str, Candidate]] = {}
     for name in sorted(
         {name for folder in folders for name in files.listing(folder) if ".so" in name}
     ):
@@ -72,25 +72,28 @@ def driver_findings(subject: Subject, simulation: Simulation) -> Iterator[Findin
         if library and library.kind.endswith("-driver"):
             for found in search.candidates(name, None, simulation.program):
                 is_ours = not subject.prefix or found.real.startswith(f"{subject.prefix}/")
-                is_stub = "/stubs/" in found.real or "/devlib/" in found.real
                 node = files.node(found.real)
                 # A container that was committed keeps an empty file where each was mounted.
-                if (is_ours or is_stub) and node and node.size:
+                if (is_ours or _is_stub(found)) and node and node.size:
                     folder = posixpath.normpath(posixpath.dirname(found.path))
-                    by_folder.setdefault(folder, {})[name] = f"{found.real}, by {found.how}"
+                    by_folder.setdefault(folder, {})[name] = found
     for folder, names in by_folder.items():
-        detail = "\n".join(f"{name}: {place}" for name, place in list(names.items())[:5])
-        is_stub = "/stubs/" in detail or "/devlib/" in detail
-        message = f"{folder} is on the loader's path, and has {'a stub of ' * is_stub}"
-        message += f"the driver's {some_of(names)}"
+        shown = list(names.items())[:5]
+        detail = "\n".join(f"{name}: {found.real}, by {found.how}" for name, found in shown)
+        owner = "a stub of the driver's" if any(map(_is_stub, names.values())) else "the driver's"
+        message = f"{folder} is on the loader's path, and has {owner} {some_of(names)}"
         fix = "remove the files, or take the folder off the path: the host supplies the driver"
         is_nvidia = any("cuda" in name or "nvidia" in name for name in names)
-        is_compat = "/compat" in detail
+        is_compat = any("/compat" in found.real for found in names.values())
         if is_compat:
             fix = "forward compatibility works on data-centre cards only; elsewhere, " + fix
         yield (error if is_nvidia and not is_compat else warning)(
             "driver-library", message, fix, "", detail
         )
+
+
+def _is_stub(found: Candidate) -> bool:
+    return "/stubs/" in found.real or "/devlib/" in found.real
 
 
 def damage_findings(subject: Subject, simulation: Simulation) -> Iterator[Finding]:
@@ -145,12 +148,9 @@ def _climbs_out(path: str, target: str) -> bool:
 def _damage(files: Files, path: str) -> str:
     try:
         files.binary(path)
-    except BadBinary as problem:
+    except (NotElf, NotDynamic):
         # Linker scripts and placeholders have such names too.
-        is_other_kind = str(problem) in (
-            "it is not an ELF file",
-            "it is empty",
-            "it has no dynamic section",
-        )
-        return "" if is_other_kind else str(problem)
+        return ""
+    except BadBinary as problem:
+        return str(problem)
     return ""

@@ -8,7 +8,7 @@ from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field
 from typing import Literal
 
-from stackbuild.audit.search import Candidate, Loaded, Search
+from stackbuild.audit.search import Candidate, FoundBy, Loaded, Mechanism, Search
 from stackbuild.audit.symbols import unresolved
 from stackbuild.audit.window import BadBinary
 
@@ -153,7 +153,7 @@ class Process:
                 return candidate, None
             passed_over = passed_over or candidate
         if preloaded and (path := preloaded(name)) and (real := self.search.files.real(path)):
-            return self.search.candidate(path, real, "Python code that may load it first"), None
+            return self.search.candidate(path, real, FoundBy(Mechanism.PRELOAD)), None
         return None, passed_over
 
     def _why_unloadable(self, found: Candidate) -> str:

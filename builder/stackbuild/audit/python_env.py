@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from stackbuild.audit.files import Files, Node
-from stackbuild.audit.window import BadBinary
+from stackbuild.audit.window import BadBinary, NotElf
 from stackbuild.stack.values import package_name
 
 _DEFAULT_PATH = "/usr/local/bin:/usr/bin:/bin"
@@ -50,14 +50,18 @@ def find_interpreter(files: Files, folders: list[str]) -> str | None:
     """The first Python in those folders that is not a script, such as a shim."""
     for folder in folders:
         for name in interpreter_names(files, folder):
-            if real := files.real(f"{folder}/{name}"):
-                try:
-                    files.binary(real)
-                except BadBinary as problem:
-                    if "ELF" in str(problem) or "empty" in str(problem):
-                        continue
+            if (real := files.real(f"{folder}/{name}")) and _is_elf(files, real):
                 return f"{folder}/{name}"
     return None
+
+
+def _is_elf(files: Files, real: str) -> bool:
+    """Return whether the file is in ELF format, even if it is damaged."""
+    try:
+        files.binary(real)
+    except BadBinary as problem:
+        return not isinstance(problem, NotElf)
+    return True
 
 
 def image_interpreter(files: Files, env: Mapping[str, str]) -> str | None:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import enum
 import posixpath
 import re
 from collections.abc import Iterator, Mapping
@@ -12,8 +13,31 @@ from stackbuild.audit.files import Files, LinkLoop
 from stackbuild.audit.ld_config import configured_folders, read_cache
 from stackbuild.audit.window import BadBinary
 
-BY_VARIABLE = "LD_LIBRARY_PATH"
-BY_CONFIGURATION = "ld.so.conf"
+LIBRARY_PATH = "LD_LIBRARY_PATH"
+
+
+class Mechanism(enum.Enum):
+    """The ways in which the loader finds a library. Each value describes one to the user."""
+
+    PATH = "its path"
+    RPATH = "the RPATH"
+    LIBRARY_PATH = "LD_LIBRARY_PATH"
+    RUNPATH = "the RUNPATH"
+    CACHE = "ld.so.cache"
+    DEFAULTS = "the default directories"
+    CONFIGURATION = "ld.so.conf"
+    PRELOAD = "Python code that may load it first"
+
+
+@dataclass(frozen=True)
+class FoundBy:
+    """How the loader found a file. `owner` is the binary whose RPATH or RUNPATH led to it."""
+
+    mechanism: Mechanism = Mechanism.PATH
+    owner: str | None = None
+
+    def __str__(self) -> str:
+        return f"{self.mechanism.value} of {self.owner}" if self.owner else self.mechanism.value
 
 
 @dataclass(eq=False)
@@ -26,7 +50,7 @@ class Loaded:
     real: str = ""
     binary: Binary | None = None
     # Why this file won.
-    how: str = ""
+    how: FoundBy = FoundBy()
     requester: Loaded | None = None
     # Opened at run time, which does not inherit the requester's RPATH.
     is_opened: bool = False
@@ -48,7 +72,7 @@ class Loaded:
 class Candidate:
     path: str
     real: str
-    how: str
+    how: FoundBy
     # None where the file is no library; `problem` then says why.
     binary: Binary | None
     problem: str = ""
@@ -66,7 +90,7 @@ class Search:
         is_multiarch = any(files.is_folder(f"{top}/{multiarch}") for top in ("/lib", "/usr/lib"))
         self._lib = f"lib/{multiarch}" if is_multiarch else "lib64"
         self.defaults = [f"/{self._lib}", f"/usr/{self._lib}", *["/lib", "/usr/lib"] * is_multiarch]
-        self.variable = re.split("[:;]", env[BY_VARIABLE]) if env.get(BY_VARIABLE) else []
+        self.variable = re.split("[:;]", env[LIBRARY_PATH]) if env.get(LIBRARY_PATH) else []
         self.variable_folders = [self.expand(entry, origin) for entry in self.variable]
         self._cache = read_cache(files.data("/etc/ld.so.cache"), machine)
         self.configured = configured_folders(files)
@@ -94,7 +118,7 @@ class Search:
                 if real:
                     yield self.candidate(path, real, how)
 
-    def candidate(self, path: str, real: str, how: str) -> Candidate:
+    def candidate(self, path: str, real: str, how: FoundBy) -> Candidate:
         try:
             return Candidate(path, real, how, self.files.binary(real))
         except BadBinary as problem:
@@ -102,34 +126,34 @@ class Search:
 
     def places(
         self, name: str, requester: Loaded, program: Loaded
-    ) -> Iterator[tuple[str, list[str]]]:
+    ) -> Iterator[tuple[FoundBy, list[str]]]:
         def below(folders: list[str]) -> list[str]:
             return [posixpath.join(folder, name) for folder in folders]
 
         if "/" in name:
-            yield "its path", [self.expand(name, posixpath.dirname(requester.path))]
+            yield FoundBy(Mechanism.PATH), [self.expand(name, posixpath.dirname(requester.path))]
             return
         binary = requester.binary or Binary(self.machine)
         for holder in self._rpath_holders(requester, program) if binary.runpath is None else ():
             if holder.binary and holder.binary.runpath is None and holder.binary.rpath:
                 yield (
-                    f"the RPATH of {holder.filename}",
+                    FoundBy(Mechanism.RPATH, holder.filename),
                     below(self._own(holder, holder.binary.rpath)),
                 )
-        yield BY_VARIABLE, below(self.variable_folders)
+        yield FoundBy(Mechanism.LIBRARY_PATH), below(self.variable_folders)
         if binary.runpath:
             yield (
-                f"the RUNPATH of {requester.filename}",
+                FoundBy(Mechanism.RUNPATH, requester.filename),
                 below(self._own(requester, binary.runpath)),
             )
         cached = self._cache.get(name)
         is_default = cached and cached.startswith(tuple(f"{folder}/" for folder in self.defaults))
         if cached and not (binary.skips_default_folders and is_default):
-            yield "ld.so.cache", [cached]
+            yield FoundBy(Mechanism.CACHE), [cached]
         if not binary.skips_default_folders:
-            yield "the default folders", below(self.defaults)
+            yield FoundBy(Mechanism.DEFAULTS), below(self.defaults)
             if self._is_cache_remade:
-                yield BY_CONFIGURATION, below(self.configured)
+                yield FoundBy(Mechanism.CONFIGURATION), below(self.configured)
 
     def _own(self, holder: Loaded, entries: str) -> list[str]:
         origin = posixpath.dirname(holder.path)

@@ -13,7 +13,7 @@ from dataclasses import dataclass, field
 from stackbuild.audit.preloading import Preloading
 from stackbuild.audit.process import Attempt, Problem, Process
 from stackbuild.audit.python_env import Member
-from stackbuild.audit.search import Loaded, Search
+from stackbuild.audit.search import FoundBy, Loaded, Search
 from stackbuild.audit.subject import Subject
 from stackbuild.audit.window import BadBinary
 from stackbuild.compat.linking import Import, Opening, Step, matches
@@ -42,7 +42,7 @@ class Outcome:
     modules: list[Member] = field(default_factory=list)
     troubles: list[Trouble] = field(default_factory=list)
     # Each file, as it was loaded for each name and reason.
-    loaded: dict[tuple[str, str, str], Loaded] = field(default_factory=dict)
+    loaded: dict[tuple[str, str, FoundBy], Loaded] = field(default_factory=dict)
     # Each library with a part that it opened.
     parts: list[tuple[Loaded, Loaded]] = field(default_factory=list)
 
@@ -102,7 +102,7 @@ class Simulation:
     def _start(self) -> Process:
         program, subject = self.program, self._subject
         if program.real:
-            found = self.search.candidate(program.path, program.real, "")
+            found = self.search.candidate(program.path, program.real, FoundBy())
             if found.binary and found.binary.machine != subject.machine:
                 self.outcome.troubles.append(Trouble(Problem("processor", program, (), found)))
             elif damage := found.problem or self._damage(program.real):

@@ -16,7 +16,7 @@ import yaml
 from stackbuild.audit.files import Files
 from stackbuild.audit.host_files import HostFiles
 from stackbuild.audit.image_files import ImageFiles
-from stackbuild.audit.layer_facts import LayerSource, code_hash, facts_of
+from stackbuild.audit.layer_facts import LayerSource, facts_of
 from stackbuild.audit.python_env import PythonEnv, find_interpreter, image_interpreter, path_folders
 from stackbuild.audit.report import AuditReport, audit
 from stackbuild.audit.subject import Subject
@@ -25,12 +25,12 @@ from stackbuild.compat.facts import Facts
 from stackbuild.compat.waivers import with_waivers
 from stackbuild.cuda.cards import Card, find_card, how_to_name
 from stackbuild.damage import reading
-from stackbuild.fileio import sha256_of_json
 from stackbuild.findings import BadInput, error
 from stackbuild.oci.entries import Entry
 from stackbuild.oci.image import Image, config_env
 from stackbuild.oci.layer import Layer, read_layer
 from stackbuild.platforms import PLATFORMS, host_platform, parse_platform
+from stackbuild.store.keys import cache_key
 from stackbuild.store.workspace import Workspace
 
 _RECORDS = "/etc/stackbuild"
@@ -59,7 +59,8 @@ def audit_layers(
     cards = _cards(facts, gpus)
     settings = config.get("config") or {}
     inputs = [[layer.diff_id for layer in layers], settings, config["architecture"], gpus, python]
-    key = sha256_of_json([code_hash("*.py", "../cuda/*.py"), facts.model_dump(mode="json"), inputs])
+    inputs.append(facts.model_dump(mode="json"))
+    key = cache_key(workspace.cache, audit_layers, inputs, with_messages=True)
     if record := workspace.cache.recall("audits", key):
         return AuditReport.from_json(record)
     # The largest first, so that no core waits at the end.

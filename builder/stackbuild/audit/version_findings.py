@@ -6,7 +6,7 @@ import posixpath
 import re
 from collections.abc import Iterator
 
-from stackbuild.audit.search import BY_CONFIGURATION, BY_VARIABLE, Loaded
+from stackbuild.audit.search import LIBRARY_PATH, Loaded, Mechanism
 from stackbuild.audit.simulation import Simulation
 from stackbuild.audit.subject import Subject
 from stackbuild.audit.window import BadBinary
@@ -86,8 +86,8 @@ class VersionFindings:
         folder, home = posixpath.dirname(part.path), posixpath.dirname(whole.real)
         message = f"{self._named(whole.real)} gets its part {part.filename} from another release: "
         message += self._named(part.real)
-        fix = f"take {folder} out of {BY_VARIABLE}, or put {home} in front of it"
-        if part.how != BY_VARIABLE:
+        fix = f"take {folder} out of {LIBRARY_PATH}, or put {home} in front of it"
+        if part.how.mechanism is not Mechanism.LIBRARY_PATH:
             fix = f"remove the copy in {folder}"
         return error("shadowed-library", message, fix, detail="\n".join(chain_of(part)))
 
@@ -98,7 +98,11 @@ class VersionFindings:
         if not found or not pin or fields(found)[:count] == fields(pin)[:count]:
             return
         # NVIDIA numbered the runtime of some releases as the one before.
-        if library == "cuda" and fields(found)[0] == fields(pin)[0] and one.how != BY_VARIABLE:
+        if (
+            library == "cuda"
+            and fields(found)[0] == fields(pin)[0]
+            and one.how.mechanism is not Mechanism.LIBRARY_PATH
+        ):
             return
         title = TITLES.get(library, "CUDA")
         message = f"{title} {found} is loaded, and {asker} has {shortened(pin, count)}"
@@ -127,11 +131,13 @@ class VersionFindings:
 
     def _unused_copies(self, one: Loaded, told: set[str]) -> Iterator[Finding]:
         """People put a library on the path in order to replace the framework's, and it does not."""
-        for folder in self._simulation.search.variable_folders if "RPATH" in one.how else ():
+        if one.how.mechanism is not Mechanism.RPATH:
+            return
+        for folder in self._simulation.search.variable_folders:
             other = self._files.real(f"{folder}/{one.filename}")
             if other and posixpath.dirname(other) not in told and self._differ(one.real, other):
                 message = (
-                    f"{self._named(other)} is on {BY_VARIABLE}, and {self._named(one.real)} wins"
+                    f"{self._named(other)} is on {LIBRARY_PATH}, and {self._named(one.real)} wins"
                 )
                 fix = "to replace it, replace its package; in a stack, pin it under `cuda`"
                 yield note("shadowed-library", message, fix, detail="\n".join(chain_of(one)))
@@ -141,7 +147,7 @@ class VersionFindings:
         search, program = self._simulation.search, self._simulation.program
         by_folder: dict[str, dict[str, tuple[Loaded, str]]] = {}
         for one in self._loaded:
-            if one.how == BY_CONFIGURATION:
+            if one.how.mechanism is Mechanism.CONFIGURATION:
                 message = (
                     f"{one.name} is found only once NVIDIA's container toolkit has run ldconfig"
                 )
@@ -154,10 +160,10 @@ class VersionFindings:
                 )
             for other in (
                 search.candidates(one.name, one.requester, program)
-                if one.how == BY_VARIABLE
+                if one.how.mechanism is Mechanism.LIBRARY_PATH
                 else ()
             ):
-                is_own = other.binary and "RUNPATH" in other.how
+                is_own = other.binary and other.how.mechanism is Mechanism.RUNPATH
                 if (
                     is_own
                     and posixpath.dirname(one.real) not in told
@@ -169,8 +175,8 @@ class VersionFindings:
                     )
         for folder, hidden in by_folder.items():
             one, own = next(iter(hidden.values()))
-            message = f"{folder} on {BY_VARIABLE} hides a package's own {some_of(hidden)}"
+            message = f"{folder} on {LIBRARY_PATH} hides a package's own {some_of(hidden)}"
             detail = "\n".join([*chain_of(one), f"its own is {self._named(own)}"])
             yield warning(
-                "shadowed-library", message, f"take it out of {BY_VARIABLE}", detail=detail
+                "shadowed-library", message, f"take it out of {LIBRARY_PATH}", detail=detail
             )

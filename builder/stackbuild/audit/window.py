@@ -14,6 +14,20 @@ class BadBinary(ValueError):
     """A file is not a library that the loader would take."""
 
 
+class NotElf(BadBinary):
+    """A file is not an ELF file at all: a script, a linker script or an empty placeholder."""
+
+    def __init__(self, size: int) -> None:
+        super().__init__("it is not an ELF file" if size else "it is empty")
+
+
+class NotDynamic(BadBinary):
+    """A shared object has no dynamic section, like a file of debug information."""
+
+    def __init__(self) -> None:
+        super().__init__("it has no dynamic section")
+
+
 class Window:
     def __init__(self, source: bytes | int, size: int) -> None:
         """`source` is the content, or a file descriptor."""

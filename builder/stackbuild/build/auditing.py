@@ -19,7 +19,8 @@ from stackbuild.compat.facts import load_facts
 from stackbuild.damage import reading
 from stackbuild.findings import explaining_os_errors
 from stackbuild.oci.archive_reader import open_archive
-from stackbuild.oci.entries import BadArchive, Entry
+from stackbuild.oci.entries import Entry
+from stackbuild.oci.limits import BadArchive
 from stackbuild.oci.vetting import layer_entries
 from stackbuild.progress import Progress
 from stackbuild.settings import Settings

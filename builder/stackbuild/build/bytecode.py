@@ -6,25 +6,24 @@ import itertools
 import os
 import re
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future
 from dataclasses import astuple
 from pathlib import Path
 
 from stackbuild import resources
 from stackbuild.build.debian_seed import seed_entries
-from stackbuild.build.plan import Plan
-from stackbuild.build.recipe import cache_key
+from stackbuild.build.steps import Interpreter
 from stackbuild.damage import reading
 from stackbuild.fetching.downloads import Downloads
 from stackbuild.fileio import sha256_of_file
 from stackbuild.findings import Fault, error
-from stackbuild.lock.lockfile import SYSTEM_LIBRARIES
 from stackbuild.oci.image import assemble
 from stackbuild.oci.layer import Layer
 from stackbuild.packages.opening import open_package
 from stackbuild.packages.prefix import Bytecode, Package
 from stackbuild.run.runtime import Command, Root, Runtime, last_lines, started
+from stackbuild.store.keys import cache_key
 from stackbuild.store.layers import recall_layer, remember_layer, store_layer
 from stackbuild.store.locked_file import LockedFile
 from stackbuild.store.workspace import Workspace
@@ -41,14 +40,14 @@ class Compiler:
     def __init__(
         self,
         workspace: Workspace,
-        plan: Plan,
+        interpreter: Interpreter,
         downloads: Downloads,
         runtime: Callable[[], Runtime],
         *,
         use_cache: bool,
     ) -> None:
         self._workspace = workspace
-        self._plan = plan
+        self._interpreter = interpreter
         self._downloads = downloads
         self._runtime = runtime
         self._use_cache = use_cache
@@ -58,20 +57,18 @@ class Compiler:
         self._started: dict[LockedFile, Future[Path | None]] = {}
         self._root: Root | None = None
 
-    def start(self, file: LockedFile, package: Package) -> Bytecode:
-        if not self._plan.prefix.has_bytecode:
+    def start(self, file: LockedFile, package: Package, omitted: Sequence[str]) -> Bytecode:
+        if not self._interpreter.prefix.has_bytecode:
             return dict
         with self._starting:
             if file not in self._started:
-                self._started[file] = self._pool.submit(self._compile, file, package)
+                self._started[file] = self._pool.submit(self._compile, file, package, omitted)
         compiled = self._started[file]
         return lambda: dict(_read_frames(result)) if (result := compiled.result()) else {}
 
-    def _compile(self, file: LockedFile, package: Package) -> Path | None:
-        workspace, cache, plan = self._workspace, self._workspace.cache, self._plan
-        key = cache_key(
-            ["bytecode", file.sha256, plan.omitted.get(file.name), plan.lock.python.sha256]
-        )
+    def _compile(self, file: LockedFile, package: Package, omitted: Sequence[str]) -> Path | None:
+        workspace, cache = self._workspace, self._workspace.cache
+        key = cache_key(cache, Compiler, [file.sha256, omitted, self._interpreter.python.sha256])
         known = cache.recall("bytecode", key) if self._use_cache else None
         if known and (blob := cache.checked_blob(known)):
             return blob
@@ -90,7 +87,7 @@ class Compiler:
 
     def _run(self, file: LockedFile, scratch: Path) -> None:
         program = (resources.TEMPLATES / "compile_bytecode.py").read_text("utf-8")
-        argv = [self._plan.prefix.interpreter, "-BSs", "-Wignore", "-Xutf8", "-c", program]
+        argv = [self._interpreter.prefix.interpreter, "-BSs", "-Wignore", "-Xutf8", "-c", program]
         with (
             (scratch / "sources").open("rb") as stdin,
             (scratch / "compiled").open("wb") as stdout,
@@ -114,21 +111,21 @@ class Compiler:
     def _open_root(self) -> Root:
         with self._lock:
             if self._root is None:
-                image = assemble(self._plan.platform.arch, [self._interpreter_layer()])
+                image = assemble(self._interpreter.platform.arch, [self._interpreter_layer()])
                 self._root = self._workspace.cleanup.enter_context(self._runtime().open(image))
             return self._root
 
     def _interpreter_layer(self) -> Layer:
         """It is cached, since making it takes longer than compiling a small package."""
-        plan, python = self._plan, self._plan.lock.python
-        libraries = [deb for deb in plan.lock.debian.packages if deb.name in SYSTEM_LIBRARIES]
-        inputs = [[file.sha256 for file in (*libraries, python)], astuple(plan.prefix)]
-        key = cache_key(["interpreter", inputs])
+        prefix, python = self._interpreter.prefix, self._interpreter.python
+        libraries = self._interpreter.libraries
+        inputs = [[file.sha256 for file in (*libraries, python)], astuple(prefix)]
+        key = cache_key(self._workspace.cache, Compiler, ["interpreter", inputs])
         if self._use_cache and (layer := recall_layer(self._workspace, key)):
             return layer
         entries = itertools.chain(
-            seed_entries(libraries, plan.platform, self._downloads),
-            open_package(python, self._downloads.get(python), plan.prefix).entries(dict),
+            seed_entries(libraries, self._interpreter.platform, self._downloads),
+            open_package(python, self._downloads.get(python), prefix).entries(dict),
         )
         with reading("Python or one of its libraries"):
             needed = (entry for entry in entries if not _NOT_NEEDED.search(entry.path))

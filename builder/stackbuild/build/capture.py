@@ -20,17 +20,10 @@ from typing import IO
 from stackbuild.build.script_log import reported_in, script_fault
 from stackbuild.build.templating import render
 from stackbuild.findings import Finding, error
-from stackbuild.oci.entries import (
-    WHITEOUT,
-    BadArchive,
-    Entry,
-    Kind,
-    file_entry,
-    folder_entry,
-    read_tar,
-)
+from stackbuild.oci.entries import WHITEOUT, Entry, Kind, file_entry, folder_entry, read_tar
 from stackbuild.oci.image import assemble
 from stackbuild.oci.layer import Layer
+from stackbuild.oci.limits import BadArchive
 from stackbuild.platforms import Platform
 from stackbuild.run.runtime import Command, Runtime, started
 from stackbuild.store.layers import store_layer

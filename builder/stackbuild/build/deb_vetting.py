@@ -4,16 +4,16 @@ from __future__ import annotations
 
 from pathlib import Path
 
-from stackbuild.build.recipe import cache_key
 from stackbuild.damage import reading
 from stackbuild.packages.deb import deb_entries
 from stackbuild.store.cache import Cache
+from stackbuild.store.keys import cache_key
 from stackbuild.store.locked_file import LockedFile
 
 
 def vet_deb(cache: Cache, file: LockedFile, path: Path, *, is_in_seed: bool) -> None:
     """The files of one that is in the seed have been read already."""
-    key = cache_key(["deb", file.sha256])
+    key = cache_key(cache, vet_deb, file.sha256)
     if cache.recall("vetted", key):
         return
     with reading(file.filename):

@@ -6,7 +6,6 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import Future
 
 from stackbuild.build.plan import Plan
-from stackbuild.build.recipe import cache_key
 from stackbuild.build.step_layers import LayerMaker
 from stackbuild.build.steps import (
     BaseStep,
@@ -15,8 +14,10 @@ from stackbuild.build.steps import (
 )
 from stackbuild.fetching.downloads import Downloads
 from stackbuild.findings import Finding
+from stackbuild.oci.compression import COMPRESSOR
 from stackbuild.oci.image import Image, assemble
 from stackbuild.oci.layer import Layer
+from stackbuild.store.keys import cache_key
 from stackbuild.store.layers import recall_layer, remember_layer
 from stackbuild.store.workspace import Workspace, results_of
 
@@ -41,7 +42,7 @@ class NativeBuild:
         self._use_cache = use_cache
         self._remember = remember
         self._downloads = Downloads(workspace, plan.folder, plan.lock.debian.snapshot)
-        self._maker = LayerMaker(workspace, plan, self._downloads, use_cache=use_cache)
+        self._maker = LayerMaker(workspace, plan.interpreter, self._downloads, use_cache=use_cache)
         self._layers: dict[Step, Future[Layer]] = {}
 
     def run(self) -> tuple[Image, list[Finding]]:
@@ -81,7 +82,7 @@ class NativeBuild:
 
     def _layer(self, step: Step) -> Layer:
         below = [self._layers[lower].result() for lower in step.below]
-        key = _key(step, below)
+        key = _key(self._workspace, step, below)
         if self._use_cache and (layer := recall_layer(self._workspace, key)):
             return layer
         layer = self._maker.make(step, below)
@@ -94,7 +95,7 @@ def cached_layers(workspace: Workspace, plan: Plan) -> dict[Step, Layer]:
     cached: dict[Step, Layer] = {}
     for step in _all_steps(plan.steps):
         if all(lower in cached for lower in step.below):
-            key = _key(step, [cached[lower] for lower in step.below])
+            key = _key(workspace, step, [cached[lower] for lower in step.below])
             if layer := recall_layer(workspace, key):
                 cached[step] = layer
     return cached
@@ -110,5 +111,6 @@ def _urgency(step: Step) -> int:
     return 1 if step.below else -sum(file.size or 0 for file in step.downloads())
 
 
-def _key(step: Step, below: Sequence[Layer]) -> str:
-    return cache_key([type(step).__name__, step.identity(), [layer.diff_id for layer in below]])
+def _key(workspace: Workspace, step: Step, below: Sequence[Layer]) -> str:
+    inputs = [type(step).__name__, step.identity(), [layer.diff_id for layer in below]]
+    return cache_key(workspace.cache, LayerMaker, [COMPRESSOR, inputs])

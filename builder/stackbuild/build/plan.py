@@ -18,6 +18,7 @@ from stackbuild.build.source_steps import built_wheels_step
 from stackbuild.build.steps import (
     AmendmentStep,
     FilesStep,
+    Interpreter,
     PackagesStep,
     ScriptStep,
     Step,
@@ -32,7 +33,7 @@ from stackbuild.cuda.links import is_part_of_cuda
 from stackbuild.fileio import sha256_of_json
 from stackbuild.findings import BadInput, error
 from stackbuild.lock.locker import Locked
-from stackbuild.lock.lockfile import PlatformLock
+from stackbuild.lock.lockfile import SYSTEM_LIBRARIES, PlatformLock
 from stackbuild.oci.entries import ROOT, Owner
 from stackbuild.oci.reference import parse_reference
 from stackbuild.packages.prefix import Prefix
@@ -85,6 +86,11 @@ class Plan:
     @property
     def format(self) -> str:
         return PROFILES[self.stack.profile].format
+
+    @property
+    def interpreter(self) -> Interpreter:
+        libraries = tuple(deb for deb in self.lock.debian.packages if deb.name in SYSTEM_LIBRARIES)
+        return Interpreter(self.platform, self.prefix, self.lock.python, libraries)
 
     def steps_of(self, kind: type[S]) -> list[S]:
         return [step for step in self.steps if isinstance(step, kind)]
@@ -158,7 +164,9 @@ def make_plan(locked: Locked, platform: Platform) -> Plan:
             *(base_steps(stack, lock, compilers) if compilers else base),
             *map(packages, conda),
         )
-        steps += (built_wheels_step(locked.checked, lock, platform, prefix, python, packages),)
+        steps += (
+            built_wheels_step(locked.checked, lock, platform, prefix, omitted, python, packages),
+        )
     steps += files
     amendments = _amendment_steps(lock, prefix, omitted)
     commands = _commands(stack)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 
 from stackbuild import resources
 from stackbuild.build.built_wheels import BUILT_FOLDER
@@ -32,6 +32,7 @@ def built_wheels_step(
     lock: PlatformLock,
     platform: Platform,
     prefix: Prefix,
+    omitted: Mapping[str, tuple[str, ...]],
     python: tuple[Step, ...],
     packages: Callable[[Group], Step],
 ) -> BuiltWheelsStep:
@@ -60,7 +61,14 @@ def built_wheels_step(
     title = f"{', '.join(archive.name for archive in lock.archives)}, built from source"
     markers = Target(platform, lock.python.version, "").markers
     return BuiltWheelsStep(
-        title, tuple(builds), lock.archives, prefix, lock.wheel_versions, markers
+        title,
+        tuple(builds),
+        lock.archives,
+        prefix,
+        python=lock.python,
+        omitted=omitted,
+        installed=lock.wheel_versions,
+        markers=markers,
     )
 
 

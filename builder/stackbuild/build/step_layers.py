@@ -14,12 +14,12 @@ from stackbuild.build.bytecode import Compiler
 from stackbuild.build.capture import INPUTS, Script, capture
 from stackbuild.build.deb_vetting import vet_deb
 from stackbuild.build.debian_seed import essential_packages, fakeroot_entries, seed_entries
-from stackbuild.build.plan import Plan
 from stackbuild.build.steps import (
     AmendmentStep,
     BaseStep,
     BuiltWheelsStep,
     FilesStep,
+    Interpreter,
     PackagesStep,
     PulledStep,
     ScriptStep,
@@ -49,12 +49,19 @@ from stackbuild.store.workspace import Workspace
 
 class LayerMaker:
     def __init__(
-        self, workspace: Workspace, plan: Plan, downloads: Downloads, *, use_cache: bool
+        self,
+        workspace: Workspace,
+        interpreter: Interpreter,
+        downloads: Downloads,
+        *,
+        use_cache: bool,
     ) -> None:
         self._workspace = workspace
-        self._plan = plan
+        self._platform = interpreter.platform
         self._downloads = downloads
-        self._compiler = Compiler(workspace, plan, downloads, self.runtime, use_cache=use_cache)
+        self._compiler = Compiler(
+            workspace, interpreter, downloads, self.runtime, use_cache=use_cache
+        )
         self._lock = threading.Lock()
         self._exclusive = threading.Lock()
         # A layer is one stream, so with more at once than cores the largest would end last.
@@ -64,7 +71,7 @@ class LayerMaker:
     def runtime(self) -> Runtime:
         with self._lock:
             if self._chosen_runtime is None:
-                self._chosen_runtime = choose_runtime(self._workspace, self._plan.platform)
+                self._chosen_runtime = choose_runtime(self._workspace, self._platform)
             return self._chosen_runtime
 
     def make(self, step: Step, below: Sequence[Layer]) -> Layer:
@@ -94,7 +101,7 @@ class LayerMaker:
         return read_layer(self._workspace.cache.blob_path(layer.sha256))
 
     def _base(self, step: BaseStep) -> Layer:
-        workspace, platform, debian = self._workspace, self._plan.platform, step.debian
+        workspace, platform, debian = self._workspace, self._platform, step.debian
         self._downloads.get_all(step.downloads())
         inputs = itertools.chain(
             fakeroot_entries(debian.tools, INPUTS, self._downloads),
@@ -118,9 +125,7 @@ class LayerMaker:
             (self._input(file, INPUTS) for file in step.installers),
         )
         script = Script(step.title, step.script, inputs, step.fix, step.places)
-        layer, findings = capture(
-            self._workspace, self.runtime(), self._plan.platform, below, script
-        )
+        layer, findings = capture(self._workspace, self.runtime(), self._platform, below, script)
         self._workspace.cache.remember("reports", layer.diff_id, [f.as_json() for f in findings])
         return layer
 
@@ -141,8 +146,9 @@ class LayerMaker:
     ) -> Layer:
         started = []
         for file, path in paths.items():
-            package = open_package(file, path, prefix, omitted.get(file.name, ()))
-            started.append((file, package, self._compiler.start(file, package)))
+            left_out = omitted.get(file.name, ())
+            package = open_package(file, path, prefix, left_out)
+            started.append((file, package, self._compiler.start(file, package, left_out)))
         reading_now = [title]
 
         def entries() -> Iterator[Entry]:
@@ -167,9 +173,11 @@ class LayerMaker:
     def _amendments(self, step: AmendmentStep) -> Layer:
         entries: list[Entry] = []
         for file in step.files:
-            wheel = Wheel(self._downloads.get(file), step.prefix, step.omitted.get(file.name, ()))
+            left_out = step.omitted.get(file.name, ())
+            wheel = Wheel(self._downloads.get(file), step.prefix, left_out)
+            bytecode = self._compiler.start(file, wheel, left_out)
             with reading(file.filename):
-                entries += amended_entries(wheel, self._compiler.start(file, wheel), step.versions)
+                entries += amended_entries(wheel, bytecode, step.versions)
         return store_layer(self._workspace, entries, step.prefix.folder_entry)
 
     def _built_wheels(self, step: BuiltWheelsStep, below: Sequence[Layer]) -> Layer:
@@ -181,7 +189,7 @@ class LayerMaker:
             )
             for wheel, path in wheels.items():
                 check_requirements(path, wheel.name, step.installed, step.markers)
-            return self._packages(step.title, wheels, step.prefix, self._plan.omitted)
+            return self._packages(step.title, wheels, step.prefix, step.omitted)
 
     def _files(self, step: FilesStep, below: Sequence[Layer]) -> Layer:
         tree = Tree()

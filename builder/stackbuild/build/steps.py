@@ -9,7 +9,18 @@ from stackbuild.build.user_files import Copy
 from stackbuild.lock.lockfile import DebianLock
 from stackbuild.oci.entries import Owner
 from stackbuild.packages.prefix import Prefix
+from stackbuild.platforms import Platform
 from stackbuild.store.locked_file import LockedFile, LockedLayer
+
+
+@dataclass(frozen=True)
+class Interpreter:
+    """The image's Python, with the Debian libraries that it needs in order to compile bytecode."""
+
+    platform: Platform
+    prefix: Prefix
+    python: LockedFile
+    libraries: tuple[LockedFile, ...]
 
 
 @dataclass(frozen=True, eq=False)
@@ -88,13 +99,16 @@ class BuiltWheelsStep(Step):
 
     archives: tuple[LockedFile, ...]
     prefix: Prefix
+    python: LockedFile
+    # For a wheel's name, the patterns of its files that stay out.
+    omitted: Mapping[str, tuple[str, ...]]
     # What the wheels' requirements are held against.
     installed: Mapping[str, str]
     markers: Mapping[str, str]
 
     def identity(self) -> object:
-        archives = [archive.sha256 for archive in self.archives]
-        return [archives, astuple(self.prefix), dict(self.installed)]
+        archives = [(file.sha256, self.omitted.get(file.name)) for file in self.archives]
+        return [archives, astuple(self.prefix), self.python.sha256, dict(self.installed)]
 
 
 @dataclass(frozen=True, eq=False)

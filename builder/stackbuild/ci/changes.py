@@ -54,19 +54,19 @@ def stack_inputs(file: StackFile, lock: Lock) -> list[Input]:
 def changed_since(revision: str) -> list[Path]:
     """What differs between `revision` and the working tree, as absolute paths."""
     root = Path(_git("rev-parse", "--show-toplevel").removesuffix("\n"))
-    is_known, commit = ask(
-        "git", "rev-parse", "--verify", "--end-of-options", f"{revision}^{{commit}}"
-    )
-    if not is_known:
+    commit = ask("git", "rev-parse", "--verify", "--end-of-options", f"{revision}^{{commit}}")
+    if not commit.succeeded:
         raise NoHistory(f"this clone has no commit {revision[:100]!r}")
     # A rename counts at both ends.
-    names = _git("-C", str(root), "diff", "--name-only", "--no-renames", "-z", commit.strip(), "--")
+    names = _git(
+        "-C", str(root), "diff", "--name-only", "--no-renames", "-z", commit.text.strip(), "--"
+    )
     names += _git("-C", str(root), "ls-files", "--others", "--exclude-standard", "-z")
     return [root / name for name in names.split("\0") if name]
 
 
 def _git(*arguments: str) -> str:
-    succeeded, output = ask("git", *arguments)
-    if not succeeded:
-        raise NoHistory(output)
-    return output
+    reply = ask("git", *arguments)
+    if not reply.succeeded:
+        raise NoHistory(reply.text)
+    return reply.text

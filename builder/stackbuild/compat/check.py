@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from stackbuild.compat.facts import Facts, load_facts, merged, read_facts
+from stackbuild.compat.rule_context import RuleContext
 from stackbuild.compat.rules import judge
 from stackbuild.compat.waivers import unused_waivers, with_waivers
 from stackbuild.findings import (
@@ -28,6 +29,10 @@ class Checked:
     file: StackFile
     facts: Facts
     findings: tuple[Finding, ...]
+
+    @property
+    def context(self) -> RuleContext:
+        return RuleContext(self.file.stack, self.facts, self.file.document)
 
     @property
     def fits(self) -> bool:
@@ -75,7 +80,7 @@ def check_stack(stack: str | Path) -> Checked:
         raise BadInput(*missing)
     own_facts = [read_facts(file.folder / name) for name in reversed(file.stack.facts)]
     facts = merged([*own_facts, facts])
-    findings = judge(file, facts)
+    findings = judge(RuleContext(file.stack, facts, file.document))
     findings = [*with_waivers(findings, file.stack.waive), *unused_waivers(file, findings)]
     return Checked(file, facts, tuple(findings))
 

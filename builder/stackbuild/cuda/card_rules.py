@@ -7,30 +7,30 @@ from collections.abc import Iterator
 from packaging.version import Version
 
 from stackbuild.compat.fact import either, example_of, misfit
-from stackbuild.compat.facts import Facts
+from stackbuild.compat.rule_context import RuleContext
 from stackbuild.cuda.cards import Card, Route, how_to_name, route_to
 from stackbuild.cuda.choice import CudaChoice, toolkit_of
 from stackbuild.cuda.facts import CudaBuild, Toolkit
 from stackbuild.cuda.versions import fields, is_older
 from stackbuild.findings import Finding, error, warning
 from stackbuild.platforms import Platform
-from stackbuild.stack.loader import StackFile
 
 _NO_KERNEL = 'The framework would start, and fail at its first kernel: "no kernel image".'
 _LIMITED = "It runs by minor-version compatibility: no PTX is compiled, and newer calls fail."
 
 
 class HostRules:
-    def __init__(self, file: StackFile, facts: Facts, choice: CudaChoice, title: str) -> None:
-        self._file = file
-        self._facts = facts
+    def __init__(self, context: RuleContext, choice: CudaChoice, title: str) -> None:
+        self._context = context
+        self._facts = context.facts
+        self._wording = context.wording
         self._choice = choice
         self._title = title
-        self._toolkit = toolkit_of(facts, choice.version)
+        self._toolkit = toolkit_of(context.facts, choice.version)
 
     def cards(self, platform: Platform) -> Iterator[Finding]:
         for index, text in enumerate(self._choice.pins.gpus):
-            where = self._file.where("cuda", "gpus", index)
+            where = self._context.where("cuda", "gpus", index)
             if card := self._choice.cards.get(index):
                 yield from self._card(card, platform, where)
                 continue
@@ -41,12 +41,12 @@ class HostRules:
         driver, toolkit = self._choice.pins.driver, self._toolkit
         if not driver or not self._choice.version:
             return
-        where = self._file.own_place(("cuda", "driver"), ("cuda", "version"))
+        where = self._context.own_place(("cuda", "driver"), ("cuda", "version"))
         if toolkit is None:
             yield from self._driver_for_unknown_toolkit(driver, self._choice.version, where)
         elif is_older(driver, toolkit.floor):
             message = f"CUDA {toolkit.version} needs driver {toolkit.floor} or later, "
-            message += f"and the hosts have {driver}"
+            message += f"and {self._wording.hosts_have()} {driver}"
             fix = f"upgrade the driver to {toolkit.driver} or later"
             fix += "".join(f", or {way}" for way in self._other_builds(platform))
             fix += self._forward_compatibility(toolkit.version)
@@ -60,7 +60,8 @@ class HostRules:
         earlier = [fact for fact in self._facts.cuda_toolkits if is_older(fact.version, cuda)]
         floor = max((fact.floor for fact in earlier), key=fields, default="0")
         if is_older(driver, floor):
-            message = f"CUDA {cuda} needs at least driver {floor}, and the hosts have {driver}"
+            message = f"CUDA {cuda} needs at least driver {floor}, "
+            message += f"and {self._wording.hosts_have()} {driver}"
             fix = f"upgrade the driver{self._forward_compatibility(cuda)}"
             yield error("driver-mismatch", message, fix, where)
         else:
@@ -90,8 +91,8 @@ class HostRules:
             is_certain = is_older(card.capability, toolkit.targets[0])
             message = f"CUDA {toolkit.version} has no machine code for the {card}"
         is_certain = is_certain and card.confirmed
-        ways = self._other_builds(platform)
-        fix = ", or ".join([*ways, "take the card out of cuda.gpus"])
+        fix = ", or ".join(self._other_builds(platform)) or "use a build that supports this GPU"
+        fix = self._wording.or_remove(fix, "remove the GPU from cuda.gpus")
         detail = f"It has machine code for {', '.join(code)}. " if code else ""
         if route is None:
             yield misfit(is_certain, "gpu-mismatch", message, fix, where, detail + _NO_KERNEL)
@@ -124,15 +125,15 @@ class HostRules:
 
     def _other_builds(self, platform: Platform) -> list[str]:
         """What to change so that driver and cards fit: the CUDA, or else the framework too."""
-        name = self._file.stack.framework.name
+        name = self._context.stack.framework.name
         builds = self._choice.builds
         if own := [build.cuda for build in builds if self._suits_the_hosts(build, platform)]:
-            return [f"set cuda.version to {either(own)}"]
+            return [self._wording.change({"cuda.version": either(own)})]
         rows = (row for row in self._facts.cuda_builds if row.package == name)
         fitting = [row for row in rows if self._suits_the_hosts(row, platform)]
         if not fitting:
             return []
-        own_release = Version(self._file.stack.framework.version)
+        own_release = Version(self._context.stack.framework.version)
         fitting.sort(key=lambda row: (Version(example_of(row.versions)), fields(row.cuda)))
         later = [row for row in fitting if Version(example_of(row.versions)) > own_release]
         closest = later[0] if later else fitting[-1]

@@ -5,10 +5,10 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping
 
 from stackbuild.compat.fact import misfit
+from stackbuild.compat.rule_context import RuleContext
 from stackbuild.cuda.choice import CudaChoice
 from stackbuild.cuda.versions import fields, is_older, shortened
 from stackbuild.findings import Finding
-from stackbuild.stack.loader import StackFile
 
 TITLES = {"cudnn": "cuDNN", "nccl": "NCCL"}
 
@@ -34,9 +34,10 @@ def tabled_libraries(choice: CudaChoice) -> dict[str, str]:
 
 
 def judge_library_pins(
-    file: StackFile, choice: CudaChoice, title: str, own: Mapping[str, str], *, confirmed: bool
+    context: RuleContext, choice: CudaChoice, title: str, own: Mapping[str, str], *, confirmed: bool
 ) -> Iterator[Finding]:
     """`own` holds the versions that the framework, named by `title`, was built with."""
+    wording = context.wording
     for library, pin in library_pins(choice).items():
         built_with = own.get(library)
         is_other_major = built_with and fields(pin)[0] != fields(built_with)[0]
@@ -45,9 +46,10 @@ def judge_library_pins(
         is_lenient = library == "cudnn" and not choice.framework.is_strict_on_cudnn
         is_certain = confirmed and bool(is_other_major or not is_lenient)
         name, fitting = TITLES[library], shortened(built_with, 3)
-        message = f"{title} needs {name} {fitting}, and this stack pins {pin}"
-        fix = f"set cuda.{library} to {fitting} or a later {fields(fitting)[0]}.x, or leave it out"
-        where = file.own_place(("cuda", library), ("framework", "version"), ("cuda", "version"))
+        message = f"{title} needs {name} {fitting}, and {wording.subject_that('pins')} {pin}"
+        versions = f"{fitting} or a later {fields(fitting)[0]}.x"
+        fix = wording.or_remove(wording.change({f"cuda.{library}": versions}))
+        where = context.own_place(("cuda", library), ("framework", "version"), ("cuda", "version"))
         if library == "cudnn":
             yield misfit(is_certain, "cudnn-mismatch", message, fix, where, _CONSEQUENCE[library])
         else:

@@ -56,11 +56,13 @@ class CudaResolver:
         resolved = self._finder.solve(pins)
         self._read_own_libraries(resolved)
         title = f"{self._checked.facts.title(self._file.stack.framework)} on CUDA {self.version}"
-        misfits = judge_library_pins(self._file, self._choice, title, self._own, confirmed=True)
+        misfits = judge_library_pins(
+            self._checked.context, self._choice, title, self._own, confirmed=True
+        )
         self.findings += misfits
         if self._choice.version is None:
             found = replace(self._choice, version=self.version)
-            hosts = HostRules(self._file, self._checked.facts, found, title)
+            hosts = HostRules(self._checked.context, found, title)
             platform = self._wheels.files.target.platform
             self.findings += [*hosts.cards(platform), *hosts.driver(platform)]
         if has_errors(with_waivers(self.findings, self._file.stack.waive)):
@@ -187,9 +189,7 @@ class CudaResolver:
                 versions[library] = version
             if override := self._override(library, package, version or "", resolved):
                 overrides.append(override)
-        self.findings += flaws_of(
-            self._file, self._checked.facts, versions, self._choice.cards.values()
-        )
+        self.findings += flaws_of(self._checked.context, versions, self._choice.cards.values())
         return CudaLock(
             version=self.version,
             cudnn=versions.get("cudnn"),

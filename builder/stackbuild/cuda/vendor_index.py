@@ -14,7 +14,7 @@ from stackbuild.cuda.versions import tagged_cuda
 from stackbuild.fileio import sha256_of_file
 from stackbuild.findings import Fault, StackbuildError, Unavailable, error
 from stackbuild.lock.wheel_files import WheelFiles
-from stackbuild.store.http import FetchFailed
+from stackbuild.store.http import FetchFailed, NotFound
 from stackbuild.store.locked_file import LockedFile
 from stackbuild.store.sources import SETTING_OF_SOURCE
 from stackbuild.store.workspace import Workspace
@@ -52,7 +52,7 @@ class VendorIndex:
                 url, sha256 = offers[filename].url, offers[filename].digests.get("sha256")
                 measures = self._files.measured(url, sha256, offers[filename].size, self._vendor)
                 return self._locked(name, filename, *measures)
-            failures.append(FetchFailed(listing[0], "does not list it"))
+            failures.append(NotFound(listing[0], "does not list it"))
         raise self._explain(name, version, failures)
 
     def _best(self, name: str, version: str, filenames: Iterable[str]) -> str | None:
@@ -84,7 +84,7 @@ class VendorIndex:
     def _explain(self, name: str, version: str, failures: list[FetchFailed]) -> StackbuildError:
         detail, target = "\n".join(map(str, failures)), self._files.target
         wanted = f"{name} {Version(version).public} for CUDA {self._cuda}"
-        if any(str(failure).endswith(("not found", "does not list it")) for failure in failures):
+        if any(isinstance(failure, NotFound) for failure in failures):
             message = f"no index has {wanted}, Python {target.python} and {target.platform}"
             fix = "choose another cuda.version, Python or platform"
             return Fault(error("cuda-mismatch", message, fix, self._where, detail))

@@ -14,7 +14,7 @@ from stackbuild.host.engines import probe_engine
 from stackbuild.host.nvidia import probe_nvidia
 from stackbuild.host.probing import first_match, read_text
 from stackbuild.platforms import host_platform
-from stackbuild.run.choice import choose_runtime
+from stackbuild.run.choice import NoRuntime, RuntimeProblem, choose_runtime
 from stackbuild.settings import Settings
 from stackbuild.stack.catalog import known_stacks
 from stackbuild.store.workspace import Workspace, open_workspace
@@ -66,11 +66,13 @@ def _gather(workspace: Workspace) -> Host:
     pool = workspace.pool(4)
     accelerators = [pool.submit(probe) for probe in (probe_nvidia, probe_ascend)]
     engines = [pool.submit(probe_engine, name) for name in ("docker", "podman")]
-    sandbox_problem = None
+    problem = None
     try:
         choose_runtime(workspace, host_platform(), "sandbox")
+    except NoRuntime as failure:
+        problem = failure.problems["sandbox"]
     except Unavailable as failure:
-        sandbox_problem = failure.findings[0].detail.removeprefix("sandbox: ") or str(failure)
+        problem = RuntimeProblem(str(failure))
     about = read_text("/proc/cpuinfo")
     return Host(
         os.uname().machine,
@@ -78,5 +80,6 @@ def _gather(workspace: Workspace) -> Host:
         frozenset((first_match(r"^flags\s*: (.*)", about) or "").split()),
         {future.result().device: future.result() for future in accelerators},
         tuple(filter(None, (future.result() for future in engines))),
-        sandbox_problem,
+        sandbox_problem=problem.reason if problem else None,
+        has_bubblewrap=not problem or problem.is_installed,
     )

@@ -18,7 +18,6 @@ from stackbuild.host.engines import Engine
 from stackbuild.host.probing import Accelerators
 from stackbuild.lock.lockfile import read_lock
 from stackbuild.platforms import parse_platform
-from stackbuild.run.choice import NO_BWRAP
 from stackbuild.run.grants import no_device
 
 # From 2.34 on, glibc starts threads with clone3, which Docker's seccomp profile lacked till then.
@@ -35,6 +34,7 @@ class Host:
     engines: tuple[Engine, ...]
     # Why the sandbox does not work; None if it does.
     sandbox_problem: str | None
+    has_bubblewrap: bool
 
 
 def judge_host(host: Host) -> Iterator[Finding]:
@@ -61,7 +61,7 @@ def judge_host(host: Host) -> Iterator[Finding]:
             )
     if host.sandbox_problem is None or not all(engine.problem for engine in host.engines):
         return
-    if host.sandbox_problem.startswith(NO_BWRAP):
+    if not host.has_bubblewrap:
         message = "there is no container engine, and the sandbox could not be tried without bwrap"
         yield warning("no-runtime", message, "install bubblewrap, or let `build` download it")
     else:
@@ -127,7 +127,7 @@ def _old_docker(checked: Checked, host: Host) -> Iterator[Finding]:
 
 def _accelerator(checked: Checked, host: Host) -> Iterator[Finding]:
     """The rules of `check`, with this host's cards and driver in the stack."""
-    file, facts, stack = checked.file, checked.facts, checked.file.stack
+    facts, stack = checked.facts, checked.file.stack
     found = host.accelerators.get(stack.device)
     if found is None:
         return
@@ -146,7 +146,7 @@ def _accelerator(checked: Checked, host: Host) -> Iterator[Finding]:
             update={"gpus": tuple(dict.fromkeys(gpus)), "driver": found.driver}
         )
         here = stack.model_copy(update={"cuda": cuda})
-        findings = judge_cuda(replace(file, stack=here), facts)
+        findings = judge_cuda(replace(checked.context, stack=here))
         yield from (one for one in findings if one.code.startswith(_ABOUT_THE_HOST))
     elif stack.ascend:
         own = choose_ascend(stack, facts)
@@ -155,7 +155,7 @@ def _accelerator(checked: Checked, host: Host) -> Iterator[Finding]:
             chip = f"Ascend{name.removeprefix('Ascend')}"
             ascend = stack.ascend.model_copy(update={"chip": chip, "driver": found.driver})
             here = stack.model_copy(update={"ascend": ascend})
-            findings = judge_ascend(replace(file, stack=here), facts)
+            findings = judge_ascend(replace(checked.context, stack=here))
             yield from (one for one in findings if one.code.startswith(_ABOUT_THE_HOST))
             theirs = choose_ascend(here, facts)
             if own and theirs and theirs.chip_fact and theirs.chip != own.chip:

@@ -5,7 +5,6 @@ from __future__ import annotations
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from pathlib import Path
 from typing import Any
 
 from packaging.version import InvalidVersion, Version
@@ -20,10 +19,11 @@ from stackbuild.ascend.choice import (
     torch_npu_builds,
 )
 from stackbuild.compat.facts import Facts
+from stackbuild.compat.rule_context import RuleContext, Wording
 from stackbuild.compat.rules import judge
 from stackbuild.explain.versions import Versions
 from stackbuild.findings import BadInput, Finding, has_errors
-from stackbuild.stack.loader import StackFile, load_stack
+from stackbuild.stack.loader import load_stack
 from stackbuild.stack.model import Stack
 from stackbuild.stack.validation import validate
 from stackbuild.stack.values import project_of
@@ -43,15 +43,33 @@ _TELLING = (
 _NOT_FROM_PIP = ("python", "cann", "cudnn", "nccl")
 _OF_ASCEND = ("cann", "cann-internal", "chip", "ascend-driver", "torch-npu")
 _OF_CUDA = ("cuda", "cudnn", "nccl", "gpu", "gpu-name", "nvidia-driver")
-# `check` speaks of a stack file. Each key, as someone with only an environment would say it.
-_REWORDED = {
-    r"this stack (pins|has|asks for)|the hosts have": "the log shows",
-    r"set ascend\.cann to": "use CANN",
-    r"set cuda\.(version|cudnn|nccl) to": "use the build or library",
-    r"(set )?framework\.version to( fit)?": "use the framework at",
-    r",? or (leave it out|take the card out of cuda\.gpus)": "",
-    r"ask for": "install",
+_SOFTWARE_OF_KEY = {
+    "ascend.cann": "CANN",
+    "cuda.version": "the build for CUDA",
+    "cuda.cudnn": "cuDNN",
+    "cuda.nccl": "NCCL",
+    "framework.version": "framework version",
 }
+
+
+class LogWording(Wording):
+    """Phrases for a reader who has a log and an environment, but no stack file to edit."""
+
+    def subject_that(self, verb: str) -> str:
+        return "the log shows"
+
+    def hosts_have(self) -> str:
+        return "the log shows"
+
+    def change(self, choices: Mapping[str, str]) -> str:
+        named = (f"{_SOFTWARE_OF_KEY[key]} {value}" for key, value in choices.items() if value)
+        return "use " + ", or ".join(named)
+
+    def request(self, requirement: str) -> str:
+        return f"install {requirement}"
+
+    def or_remove(self, fix: str, removal: str = "") -> str:
+        return fix
 
 
 @dataclass(frozen=True)
@@ -108,10 +126,10 @@ def misfits_in(environment: Environment, facts: Facts) -> list[Finding]:
         # torch brings its own, whatever else is on the machine.
         libraries = {key: versions.get(key) for key in ("cudnn", "nccl") if name != "torch"}
         data["cuda"] = _present({"version": cuda, **libraries, **_hosts(environment)})
-    file = _as_file(data, facts)
-    findings = (one for one in (judge(file, facts) if file else ()) if one.code in _TELLING)
+    context = _rule_context(data, facts)
+    findings = (one for one in (judge(context) if context else ()) if one.code in _TELLING)
     given = {"cann-mismatch": cann, "chip-mismatch": versions.get("chip")}
-    misfits = [_reworded(one) for one in findings if given.get(one.code, True)]
+    misfits = [replace(one, where="") for one in findings if given.get(one.code, True)]
     if cann and name == "torch" and not _is_too_old(cann, version, versions.get(TORCH_NPU), facts):
         return [replace(m, severity="warning") if m.code == "cann-mismatch" else m for m in misfits]
     return misfits
@@ -150,11 +168,11 @@ def _runs_on(stack: Stack, hosts: dict[str, Any], facts: Facts) -> bool:
     data = stack.as_data()
     if stack.device != "cpu":
         data[stack.device] |= hosts
-    if not (file := _as_file(data, facts)):
+    if not (context := _rule_context(data, facts)):
         return False
     # An image has the kernels of one family of chips.
-    chips = {choice.chip for one in (stack, file.stack) if (choice := choose_ascend(one, facts))}
-    return len(chips) < 2 and not has_errors(judge(file, facts))
+    chips = {choice.chip for one in (stack, context.stack) if (choice := choose_ascend(one, facts))}
+    return len(chips) < 2 and not has_errors(judge(context))
 
 
 def _hosts(environment: Environment) -> dict[str, Any]:
@@ -197,18 +215,11 @@ def _cuda_of(versions: Mapping[str, str], framework: str) -> str | None:
     return f"{built[1]}.{built[2]}" if built else versions.get("cuda")
 
 
-def _as_file(data: dict[str, Any], facts: Facts) -> StackFile | None:
+def _rule_context(data: dict[str, Any], facts: Facts) -> RuleContext | None:
     """None if something was misread, and is no version at all."""
     document = Document("the log", data)
     try:
         stack = validate(Stack, document, facts.framework_names())
     except BadInput:
         return None
-    return StackFile(stack, Path("the log"), document)
-
-
-def _reworded(finding: Finding) -> Finding:
-    message, fix = finding.message, finding.fix
-    for pattern, words in _REWORDED.items():
-        message, fix = re.sub(pattern, words, message), re.sub(pattern, words, fix)
-    return replace(finding, message=message, fix=fix, where="")
+    return RuleContext(stack, facts, document, LogWording())

@@ -30,8 +30,8 @@ def probe_ascend() -> Accelerators:
         *(str(on_host(path)) for path in TOOLS if on_host(path).exists()),
     )
     tool = next(filter(None, tools), None)
-    succeeded, text = ask(tool or "npu-smi", "info")
-    cards, driver = parse_info(text) if succeeded else ([], None)
+    reply = ask(tool or "npu-smi", "info")
+    cards, driver = parse_info(reply.text) if reply.succeeded else ([], None)
     driver = first_match(r"(?i)^version=(\S+)", read_text(f"{DRIVER}/version.info")) or driver
     on_bus = [
         _CHIP_OF_PCI_ID[one] for one in pci_devices("0x19e5", ("",)) if one in _CHIP_OF_PCI_ID
@@ -44,11 +44,12 @@ def probe_ascend() -> Accelerators:
         cards = [HostCard(number, card.name) for number, card in zip(numbers, cards, strict=True)]
     if "A3" in on_bus:
         cards = [HostCard(card.index, "A3") for card in cards]
-    missing = None
-    if not cards:
-        missing = (
-            "npu-smi lists no chip" if succeeded else text if tool else "there is no /dev/davinci0"
-        )
+    if cards:
+        missing = None
+    elif reply.succeeded:
+        missing = "npu-smi lists no NPU"
+    else:
+        missing = reply.text if tool else "there is no /dev/davinci0"
     is_expected = bool(tool or on_bus or numbers)
     return Accelerators("ascend", tuple(cards), driver and driver.lower(), missing, is_expected)
 

@@ -37,10 +37,11 @@ def is_remote(name: str) -> bool:
 def probe_engine(name: str) -> Engine | None:
     if not shutil.which(name):
         return None
-    succeeded, text = ask(name, "info", "--format", "{{json .}}" if name == "docker" else "json")
-    version, runtimes, reads_cdi, problem = None, (), False, None if succeeded else text
+    reply = ask(name, "info", "--format", "{{json .}}" if name == "docker" else "json")
+    version, runtimes, reads_cdi = None, (), False
+    problem = None if reply.succeeded else reply.text
     with suppress(ValueError, AttributeError, TypeError):
-        info = json.loads(text)
+        info = json.loads(reply.text)
         version = info.get("ServerVersion") or info.get("version", {}).get("Version")
         runtimes, reads_cdi = (
             tuple(sorted(info.get("Runtimes") or ())),
@@ -48,7 +49,7 @@ def probe_engine(name: str) -> Engine | None:
         )
         problem = "; ".join(info.get("ServerErrors") or ()) or None
     # Failing the daemon's, the client's, which was most likely installed with it.
-    version = first_match(_VERSION, str(version or ask(name, "--version")[1]))
+    version = first_match(_VERSION, str(version or ask(name, "--version").text))
     if name == "podman":
         reads_cdi = bool(version and not is_older(version, "4.1"))
     specs = (path for folder in _CDI_FOLDERS for path in on_host(folder).glob("*"))

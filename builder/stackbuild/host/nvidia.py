@@ -33,20 +33,20 @@ def probe_nvidia() -> Accelerators:
     driver = None
     for fields in _QUERIES:
         query = f"--query-gpu={','.join(('index', 'uuid', 'name', *fields))}"
-        succeeded, text = ask("nvidia-smi", query, "--format=csv,noheader")
-        if succeeded:
-            cards, driver = parse_query(text)
-        if cards or "did not answer" in text:
+        reply = ask("nvidia-smi", query, "--format=csv,noheader")
+        if reply.succeeded:
+            cards, driver = parse_query(reply.text)
+        if cards or reply.timed_out:
             break
-    if not cards and "did not answer" not in text:
-        succeeded, text = ask("nvidia-smi", "-L")
-        listed = re.findall(r"^GPU (\d+): (.+?) \(UUID: (\S+)\)", text, re.MULTILINE)
+    if not cards and not reply.timed_out:
+        reply = ask("nvidia-smi", "-L")
+        listed = re.findall(r"^GPU (\d+): (.+?) \(UUID: (\S+)\)", reply.text, re.MULTILINE)
         cards = [HostCard(int(index), name, None, uuid) for index, name, uuid in listed]
     if not cards:
         is_expected = bool(shutil.which("nvidia-smi") or pci_devices("0x10de", ("0x03",)))
-        missing = "nvidia-smi lists no card" if succeeded else text
+        missing = "nvidia-smi lists no card" if reply.succeeded else reply.text
         return Accelerators("cuda", missing=missing, is_expected=is_expected)
-    banner = "" if driver else ask("nvidia-smi")[1]
+    banner = "" if driver else ask("nvidia-smi").text
     driver = driver or first_match(rf"(?:Driver|KMD) Version *: *{_VERSION}", banner)
     driver = driver or first_match(rf"\s{_VERSION}\s", read_text("/proc/driver/nvidia/version"))
     return Accelerators("cuda", tuple(cards), driver, None, True)

@@ -44,8 +44,18 @@ def read_text(path: str | Path) -> str:
     return ""
 
 
-def ask(*argv: str) -> tuple[bool, str]:
-    """Whether the program succeeded, and its output; or else why not."""
+@dataclass(frozen=True)
+class Reply:
+    """The result of running one of the host's programs."""
+
+    succeeded: bool
+    # The program's output if it succeeded, or else the reason why it failed.
+    text: str
+    timed_out: bool = False
+
+
+def ask(*argv: str) -> Reply:
+    """Run a program with a time limit, and return its output or the reason why it failed."""
     try:
         result = subprocess.run(
             argv,
@@ -55,18 +65,17 @@ def ask(*argv: str) -> tuple[bool, str]:
             env={**os.environ, "LC_ALL": "C"},
         )
     except FileNotFoundError:
-        return False, f"{argv[0]} is not installed"
+        return Reply(False, f"{argv[0]} is not installed")
     except OSError as cause:
-        return False, f"{argv[0]} cannot be run: {cause.strerror}"
+        return Reply(False, f"{argv[0]} cannot be run: {cause.strerror}")
     except subprocess.TimeoutExpired:
-        return False, f"{argv[0]} did not answer within {_SECONDS} s"
+        return Reply(False, f"{argv[0]} did not answer within {_SECONDS} s", timed_out=True)
     output, complaint = (data.decode(errors="replace") for data in (result.stdout, result.stderr))
     if result.returncode:
-        lines = f"{complaint}\n{output}".strip().splitlines() or [
-            f"exit status {result.returncode}"
-        ]
-        return False, f"{argv[0]} says: {lines[0][:300]}"
-    return True, output
+        lines = f"{complaint}\n{output}".strip().splitlines()
+        reason = lines[0][:300] if lines else f"exit status {result.returncode}"
+        return Reply(False, f"{argv[0]} says: {reason}")
+    return Reply(True, output)
 
 
 def first_match(pattern: str, text: str) -> str | None:

@@ -13,6 +13,7 @@ from pydantic import TypeAdapter, ValidationError
 
 from stackbuild.build.plan import named_platform
 from stackbuild.compat.facts import Facts, load_facts
+from stackbuild.compat.rule_context import RuleContext
 from stackbuild.compat.rules import judge
 from stackbuild.compat.waivers import with_waivers
 from stackbuild.fileio import write_atomically
@@ -86,7 +87,9 @@ def import_environment(
     document = parse_document(content, str(path))
     document.data.setdefault("name", name_from_path(path))
     file = StackFile(validate(Stack, document, facts.framework_names()), path, document)
-    remaining = list(with_waivers(judge(file, facts), file.stack.waive))
+    remaining = list(
+        with_waivers(judge(RuleContext(file.stack, facts, document)), file.stack.waive)
+    )
     if has_errors(remaining) and (python or device):
         raise Fault(*(_as_usage(one) for one in remaining if one.severity == "error"))
     write_atomically(path, content)

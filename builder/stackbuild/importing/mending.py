@@ -4,18 +4,17 @@ from __future__ import annotations
 
 import copy
 from collections.abc import Iterator, Mapping
-from pathlib import Path
 from typing import Any
 
 from stackbuild.ascend.choice import choose_ascend
 from stackbuild.compat.facts import Facts
+from stackbuild.compat.rule_context import RuleContext, Wording
 from stackbuild.compat.rules import judge
 from stackbuild.compat.waivers import with_waivers
 from stackbuild.cuda.choice import choose_cuda
 from stackbuild.cuda.versions import fields
 from stackbuild.findings import Finding, warning
 from stackbuild.importing.framework import PYTHONS
-from stackbuild.stack.loader import StackFile
 from stackbuild.stack.model import Stack
 from stackbuild.stack.validation import validate
 from stackbuild.stack.values import project_of
@@ -53,7 +52,7 @@ def mended(
             left = _judged(changed, source, facts)
             if not any(one.code == misfit.code and one.where == misfit.where for one in left):
                 where = places.get(misfit.where, source)
-                message = f"{change}: {misfit.message.replace('this stack', 'the source')}"
+                message = f"{change}: {misfit.message}"
                 fix = f"to choose otherwise, edit the file: {misfit.fix}"
                 findings.append(warning("pin-changed", message, fix, where, misfit.detail))
                 data = changed
@@ -65,7 +64,7 @@ def _judged(data: Data, source: str, facts: Facts) -> list[Finding]:
     stack = stack_of(data, source, facts)
     document = Document(source, data, {(): source})
     document.places |= {("packages", "pip", n): text for n, text in enumerate(stack.packages.pip)}
-    findings = judge(StackFile(stack, Path(source), document), facts)
+    findings = judge(RuleContext(stack, facts, document, Wording("the source")))
     return [one for one in with_waivers(findings, stack.waive) if one.severity != "note"]
 
 

@@ -19,8 +19,8 @@ from packaging.requirements import InvalidRequirement, Requirement
 from packaging.utils import canonicalize_name
 from packaging.version import InvalidVersion, Version
 
-from stackbuild.oci.entries import BadArchive, BoundedHeader
-from stackbuild.oci.limits import check_expansion
+from stackbuild.oci.entries import BoundedHeader
+from stackbuild.oci.limits import BadArchive, check_expansion
 from stackbuild.packages.zips import open_zip
 from stackbuild.store.clients import parse_toml
 

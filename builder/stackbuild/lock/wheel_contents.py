@@ -15,10 +15,10 @@ from packaging.requirements import InvalidRequirement, Requirement
 from stackbuild.damage import reading
 from stackbuild.fetching.downloads import CONNECTIONS, Downloads
 from stackbuild.findings import BadInput
-from stackbuild.oci.entries import BadArchive
-from stackbuild.oci.limits import check_whole
+from stackbuild.oci.limits import BadArchive, check_whole
 from stackbuild.packages.zips import open_zip
 from stackbuild.store.http import FetchFailed
+from stackbuild.store.keys import cache_key
 from stackbuild.store.locked_file import LockedFile
 from stackbuild.store.ranges import open_remote
 from stackbuild.store.workspace import Workspace
@@ -89,13 +89,14 @@ class ContentsReader:
 
     def of(self, wheel: LockedFile) -> WheelContents:
         cache = self._workspace.cache
-        if record := cache.recall(_RECORDS, wheel.sha256):
+        key = cache_key(cache, read_contents, wheel.sha256)
+        if record := cache.recall(_RECORDS, key):
             return WheelContents(**record)
         contents = self._in_parts(wheel)
         if contents is None:
             with reading(wheel.filename):
                 contents = read_contents(self.downloads.get(wheel))
-        cache.remember(_RECORDS, wheel.sha256, asdict(contents))
+        cache.remember(_RECORDS, key, asdict(contents))
         return contents
 
     def of_all(self, wheels: tuple[LockedFile, ...]) -> dict[str, WheelContents]:

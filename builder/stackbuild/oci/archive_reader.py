@@ -16,8 +16,8 @@ import zstandard
 from zlib_ng import gzip_ng
 
 from stackbuild.fileio import chunks
-from stackbuild.oci.entries import BadArchive, BoundedHeader, clean_path
-from stackbuild.oci.limits import check_expansion
+from stackbuild.oci.entries import BoundedHeader, clean_path
+from stackbuild.oci.limits import BadArchive, check_expansion
 
 _GZIP_MAGIC = b"\x1f\x8b"
 _MAX_DOCUMENT_BYTES = 16 << 20

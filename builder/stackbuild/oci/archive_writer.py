@@ -7,9 +7,10 @@ from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 
 from stackbuild.fileio import canonical_json, file_chunks
-from stackbuild.oci.entries import BadArchive, Entry, Kind, file_entry, folder_entry
+from stackbuild.oci.entries import Entry, Kind, file_entry, folder_entry
 from stackbuild.oci.image import FORMATS, OCI_INDEX, Image, descriptor
 from stackbuild.oci.layer import END_OF_TAR, tar_header, tar_padding
+from stackbuild.oci.limits import BadArchive
 from stackbuild.oci.reference import BadReference, parse_reference
 
 

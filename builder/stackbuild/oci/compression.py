@@ -15,7 +15,8 @@ from typing import BinaryIO
 
 from zlib_ng import zlib_ng
 
-from stackbuild.oci.entries import BadArchive, Deflated
+from stackbuild.oci.entries import Deflated
+from stackbuild.oci.limits import BadArchive
 
 LEVEL = 4
 BLOCK_BYTES = 1 << 20

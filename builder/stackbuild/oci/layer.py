@@ -13,7 +13,8 @@ from typing import IO, cast
 from zlib_ng import gzip_ng
 
 from stackbuild.oci.compression import GzipWriter
-from stackbuild.oci.entries import BadArchive, Deflated, Entry, Kind, folder_entry, read_tar
+from stackbuild.oci.entries import Deflated, Entry, Kind, folder_entry, read_tar
+from stackbuild.oci.limits import BadArchive
 
 # Every file's time: 2020-01-01. One constant lets stacks share layers, and zip can store it.
 EPOCH = 1_577_836_800

@@ -9,8 +9,9 @@ from collections.abc import Callable, Iterable
 from pathlib import Path
 
 from stackbuild.fileio import remove_tree
-from stackbuild.oci.entries import OPAQUE_WHITEOUT, WHITEOUT, BadArchive, Entry, Kind
+from stackbuild.oci.entries import OPAQUE_WHITEOUT, WHITEOUT, Entry, Kind
 from stackbuild.oci.layer import EPOCH
+from stackbuild.oci.limits import BadArchive
 
 _MAX_LINKS = 40
 

@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator, Mapping
 
 from stackbuild.fileio import stream_of
-from stackbuild.oci.entries import BadArchive, Entry, Kind, read_tar
-from stackbuild.oci.limits import ALLOWANCE_ENTRIES
+from stackbuild.oci.entries import Entry, Kind, read_tar
+from stackbuild.oci.limits import ALLOWANCE_ENTRIES, BadArchive
 
 _MAX_LINKS = 40
 

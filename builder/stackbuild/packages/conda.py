@@ -15,8 +15,8 @@ from typing import IO, Any, cast
 
 import zstandard
 
-from stackbuild.oci.entries import BadArchive, Entry, Kind, file_entry, plain_mode, read_tar
-from stackbuild.oci.limits import check_whole
+from stackbuild.oci.entries import Entry, Kind, file_entry, plain_mode, read_tar
+from stackbuild.oci.limits import BadArchive, check_whole
 from stackbuild.oci.vetting import package_entries
 from stackbuild.packages.prefix import PREFIX, Bytecode, Prefix, is_cached_bytecode, package_path
 from stackbuild.packages.zips import open_zip

@@ -12,7 +12,8 @@ from typing import IO, cast
 import zstandard
 
 from stackbuild.fileio import CHUNK, stream_of
-from stackbuild.oci.entries import BadArchive, Entry, read_tar
+from stackbuild.oci.entries import Entry, read_tar
+from stackbuild.oci.limits import BadArchive
 from stackbuild.oci.vetting import package_entries
 
 _AR_MAGIC = b"!<arch>\n"

@@ -11,13 +11,13 @@ from typing import Protocol
 from stackbuild.oci.entries import (
     ROOT,
     WHITEOUT,
-    BadArchive,
     Entry,
     Owner,
     clean_path,
     file_entry,
     folder_entry,
 )
+from stackbuild.oci.limits import BadArchive
 
 PREFIX = "opt/python"
 

@@ -18,8 +18,8 @@ from installer.records import InvalidRecordEntry, parse_record_file
 from installer.utils import parse_entrypoints
 
 from stackbuild.fileio import CHUNK, chunks
-from stackbuild.oci.entries import BadArchive, Deflated, Entry, Kind, file_entry
-from stackbuild.oci.limits import check_whole
+from stackbuild.oci.entries import Deflated, Entry, Kind, file_entry
+from stackbuild.oci.limits import BadArchive, check_whole
 from stackbuild.packages.prefix import PREFIX, Bytecode, Prefix, is_cached_bytecode, package_path
 from stackbuild.packages.zips import open_zip, read_member
 

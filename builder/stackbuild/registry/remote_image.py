@@ -7,9 +7,9 @@ from typing import Any
 
 from stackbuild.findings import BadInput, error
 from stackbuild.oci.archive_reader import described_image
-from stackbuild.oci.entries import BadArchive
 from stackbuild.oci.image import FORMATS, Image
 from stackbuild.oci.layer import Layer
+from stackbuild.oci.limits import BadArchive
 from stackbuild.platforms import PLATFORMS, Platform, host_platform
 from stackbuild.registry.repository import Manifest, Repository
 

@@ -41,8 +41,10 @@ class Access:
 class Refused(Unavailable):
     """The registry answered, with another status than was needed."""
 
-    def __init__(self, http_status: int, finding: Finding) -> None:
+    def __init__(self, http_status: int, finding: Finding, answer: str = "") -> None:
         super().__init__(finding)
+        # The error codes and messages in the body of the registry's response.
+        self.answer = answer
         self.http_status = http_status
 
     @property
@@ -191,7 +193,7 @@ class Session:
             raise Unavailable(error("registry-refused", message, fix, detail=said))
         is_busy = status == 429 or status >= 500
         fix = "run it again later" if is_busy else "check the name, and the registry's limits"
-        raise Refused(status, error("registry-refused", message, fix, detail=said))
+        raise Refused(status, error("registry-refused", message, fix, detail=said), said)
 
     def _learn(self, response: requests.Response, sent: str) -> bool:
         """Whether another try can help."""

@@ -202,7 +202,7 @@ class _Upload:
         """Always raises: something transient if a fresh upload can help."""
         status = refusal.http_status
         smaller = [size for size in _CHUNK_BYTES if size < self._step]
-        is_lost = status in (404, 416) or (status == 400 and "UPLOAD" in str(refusal))
+        is_lost = status in (404, 416) or (status == 400 and "UPLOAD" in refusal.answer)
         if not is_lost and not (status == 413 and smaller):
             raise refusal
         self._step = smaller[0] if status == 413 else self._step

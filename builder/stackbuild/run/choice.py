@@ -3,18 +3,18 @@
 from __future__ import annotations
 
 import shutil
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
 
 from stackbuild.findings import Unavailable, error
 from stackbuild.platforms import Platform, host_platform
 from stackbuild.run.bubblewrap import find_bubblewrap
 from stackbuild.run.container import Container
-from stackbuild.run.probe import obstacle, private_emulation
+from stackbuild.run.probe import private_emulation, probe_runtime
 from stackbuild.run.runtime import Runtime
 from stackbuild.run.sandbox import Sandbox
 from stackbuild.store.workspace import Workspace
 
-NO_BWRAP = "bwrap is not installed"
 _NO_RUNTIME_FIX = (
     "allow user namespaces (Ubuntu 24.04: `sudo sysctl "
     "kernel.apparmor_restrict_unprivileged_userns=0`; others: `sudo sysctl "
@@ -22,44 +22,66 @@ _NO_RUNTIME_FIX = (
 )
 
 
+@dataclass(frozen=True)
+class RuntimeProblem:
+    """Why a runtime cannot be used on this host."""
+
+    reason: str
+    is_installed: bool = True
+
+
+class NoRuntime(Unavailable):
+    """No runtime works on this host. `problems` has the reason for each one, by name."""
+
+    def __init__(self, problems: Mapping[str, RuntimeProblem]) -> None:
+        message = "there is no sandbox or container engine to run commands in"
+        detail = "\n".join(f"{name}: {problem.reason}" for name, problem in problems.items())
+        super().__init__(error("no-runtime", message, _NO_RUNTIME_FIX, detail=detail))
+        self.problems = problems
+
+
 def choose_runtime(workspace: Workspace, platform: Platform, name: str | None = None) -> Runtime:
     """A runtime that was seen to run a program for `platform`."""
     name = name or workspace.settings.runtime
     names = ("sandbox", "docker", "podman") if name == "auto" else (name,)
-    obstacles: dict[str, str] = {}
+    problems: dict[str, RuntimeProblem] = {}
     tried = []
-    for runtime in _candidates(workspace, platform, names, obstacles):
-        reason = obstacle(workspace, runtime, platform)
+    for runtime in _candidates(workspace, platform, names, problems):
+        reason = probe_runtime(workspace, runtime, platform)
         if reason is None:
             return runtime
-        obstacles[runtime.name] = reason
+        problems[runtime.name] = RuntimeProblem(reason)
         tried.append(runtime)
     host = host_platform()
-    if platform != host and any(obstacle(workspace, runtime, host) is None for runtime in tried):
+    if platform != host and any(
+        probe_runtime(workspace, runtime, host) is None for runtime in tried
+    ):
         message = f"this {host} host cannot run programs for {platform} without qemu"
         fix = (
             "install it (`sudo apt-get install qemu-user-static`, which also registers it), "
             f"or use a {platform} host"
         )
         raise Unavailable(error("no-emulator", message, fix))
-    detail = "\n".join(f"{runtime}: {obstacles[runtime]}" for runtime in names)
-    message = "there is no sandbox or container engine to run commands in"
-    raise Unavailable(error("no-runtime", message, _NO_RUNTIME_FIX, detail=detail))
+    raise NoRuntime(problems)
 
 
 def _candidates(
-    workspace: Workspace, platform: Platform, names: tuple[str, ...], obstacles: dict[str, str]
+    workspace: Workspace,
+    platform: Platform,
+    names: tuple[str, ...],
+    problems: dict[str, RuntimeProblem],
 ) -> Iterator[Runtime]:
     for name in names:
         if name != "sandbox":
-            obstacles[name] = "not installed"
+            problems[name] = RuntimeProblem("not installed", is_installed=False)
             if shutil.which(name):
                 yield Container(workspace, name)
             continue
         try:
             bwrap = find_bubblewrap(workspace)
         except Unavailable as failure:
-            obstacles[name] = f"{NO_BWRAP}, and {failure.findings[0].message}"
+            reason = f"bwrap is not installed, and {failure.findings[0].message}"
+            problems[name] = RuntimeProblem(reason, is_installed=False)
             continue
         yield Sandbox(workspace, bwrap)
         if platform != host_platform() and (setup := private_emulation(platform)):

@@ -69,14 +69,15 @@ def _environment(python: str | None, framework: str | None) -> tuple[str, str]:
     python = os.path.join(python, "bin/python") if python and os.path.isdir(python) else python
     tried = [shutil.which(one) or one for one in ([python] if python else usual)]
     for interpreter in dict.fromkeys(map(os.path.abspath, tried)):
-        succeeded, text = ask(interpreter, "-c", _FIND, *wanted)
-        if python and not succeeded:
+        reply = ask(interpreter, "-c", _FIND, *wanted)
+        if python and not reply.succeeded:
             message, fix = f"{python} is not a Python that runs", "name one, or a venv's folder"
-            raise BadInput(error("usage", message, fix, "--python", text.strip()[-500:]))
-        if succeeded and len(text.split()) > 1:
-            message = f"{interpreter} has {' and '.join(text.split())}"
+            raise BadInput(error("usage", message, fix, "--python", reply.text.strip()[-500:]))
+        installed = reply.text.split() if reply.succeeded else []
+        if len(installed) > 1:
+            message = f"{interpreter} has {' and '.join(installed)}"
             raise BadInput(error("usage", message, "choose one with --framework"))
-        if succeeded and text.split():
-            return interpreter, text.strip()
+        if installed:
+            return interpreter, installed[0]
     message = f"there is no {' or '.join(wanted)} in {', '.join(dict.fromkeys(tried))}"
     raise BadInput(error("usage", message, "activate the environment, or name it with --python"))

@@ -34,7 +34,7 @@ def _smallest_program(platform: Platform) -> bytes:
     return _ELF_IDENTITY + struct.pack("<HHIQQQIHHHHHH", *fields) + segment + code
 
 
-def obstacle(workspace: Workspace, runtime: Runtime, platform: Platform) -> str | None:
+def probe_runtime(workspace: Workspace, runtime: Runtime, platform: Platform) -> str | None:
     """Why `runtime` cannot run programs for `platform`; None if it can."""
     layer = store_layer(workspace, [file_entry("probe", _smallest_program(platform), 0o755)])
     try:

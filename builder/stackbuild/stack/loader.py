@@ -36,9 +36,7 @@ class StackFile:
         return self.document.where(*path)
 
     def own_place(self, *paths: KeyPath) -> str:
-        """Of the keys that clash, the place of the first that this file itself sets."""
-        places = [self.where(*path) for path in paths]
-        return next((place for place in places if place.startswith(f"{self.path}:")), places[0])
+        return self.document.own_place(*paths)
 
 
 def load_stack(reference: str | Path, known_frameworks: dict[str, str] | None = None) -> StackFile:

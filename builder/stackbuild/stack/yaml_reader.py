@@ -51,6 +51,11 @@ class Document:
                 return place
         return f"{self.name}:1"
 
+    def own_place(self, *paths: KeyPath) -> str:
+        """Return the place of the first of `paths` that is set here and not in a parent file."""
+        places = [self.where(*path) for path in paths]
+        return next((place for place in places if place.startswith(f"{self.name}:")), places[0])
+
 
 def read_document(path: Path, name: str | None = None) -> Document:
     name = name or str(path)

@@ -18,7 +18,8 @@ from stackbuild import __version__
 from stackbuild.damage import reading
 from stackbuild.fileio import remove_tree, sha256_of_file
 from stackbuild.findings import BadInput, error
-from stackbuild.oci.entries import BadArchive, Entry, Kind, file_entry, plain_mode, read_tar
+from stackbuild.oci.entries import Entry, Kind, file_entry, plain_mode, read_tar
+from stackbuild.oci.limits import BadArchive
 from stackbuild.oci.rootfs import Unpacker
 from stackbuild.stack.model import Stack
 from stackbuild.store import bundle_format as layout

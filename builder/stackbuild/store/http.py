@@ -31,10 +31,16 @@ T = TypeVar("T")
 
 
 class FetchFailed(Exception):
+    """A URL could not be read. If `transient`, a retry after `wait` seconds can help."""
+
     def __init__(self, url: str, reason: str, *, transient: bool = False, wait: float = 0) -> None:
         super().__init__(f"{redact(url)}: {reason}")
         self.transient = transient
         self.wait = wait
+
+
+class NotFound(FetchFailed):
+    """The server answered, and does not have the file."""
 
 
 def new_session() -> requests.Session:
@@ -119,11 +125,13 @@ class Http:
 
 def _check_status(url: str, response: requests.Response) -> None:
     status = response.status_code
+    if status == 404:
+        raise NotFound(url, "not found")
     # 416 answers a request to resume, and is the caller's to handle.
     if status >= 400 and status != 416:
         raise FetchFailed(
             url,
-            "not found" if status == 404 else f"HTTP {status} {response.reason}",
+            f"HTTP {status} {response.reason}",
             transient=status in (408, 429) or status >= 500,
             wait=min(retry_after(response), 60),
         )

@@ -12,13 +12,14 @@ from stackbuild.damage import reading
 from stackbuild.findings import BadInput, error
 from stackbuild.oci.archive_reader import ArchivedImage, ImageArchive, open_archive
 from stackbuild.oci.archive_writer import archive_chunks
-from stackbuild.oci.compression import GzipWriter
-from stackbuild.oci.entries import BadArchive
+from stackbuild.oci.compression import COMPRESSOR, GzipWriter
 from stackbuild.oci.image import Image
 from stackbuild.oci.layer import Layer, layer_of
+from stackbuild.oci.limits import BadArchive
 from stackbuild.oci.vetting import layer_entries
 from stackbuild.platforms import PLATFORMS, Platform, host_platform
 from stackbuild.progress import Advance
+from stackbuild.store.keys import cache_key
 from stackbuild.store.layers import recall_layer, remember_layer
 from stackbuild.store.workspace import Workspace
 
@@ -84,7 +85,7 @@ def import_image(workspace: Workspace, path: Path, platform: Platform | None) ->
 
 def import_layer(workspace: Workspace, archive: ImageArchive, name: str, diff_id: str) -> Layer:
     """A gzip blob is kept as it is: the digest stays, and whoever has the layer needs no other."""
-    key = f"imported-{diff_id}-{archive.size_of(name)}"
+    key = cache_key(workspace.cache, import_layer, [COMPRESSOR, diff_id, archive.size_of(name)])
     if layer := recall_layer(workspace, key):
         return layer
     with workspace.cache.scratch() as scratch, workspace.task("import a layer") as advance:

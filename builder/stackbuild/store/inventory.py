@@ -24,7 +24,7 @@ RECORDS = {
     "layer-facts": "audits",
     "audits": "audits",
     **dict.fromkeys(("images", "reports", "checked", "bundles", "blob-places"), "records"),
-    **dict.fromkeys(("vetted", "wheel-contents-1"), "records"),
+    **dict.fromkeys(("vetted", "wheel-contents-1", "code-fingerprints"), "records"),
 }
 _MAKERS = ("layer-facts", "bytecode", "layers")
 # Each one's folder, the pattern of its names, its kind, and whether it is a folder itself.

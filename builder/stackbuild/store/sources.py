@@ -19,7 +19,7 @@ from packaging.utils import canonicalize_name
 from stackbuild.settings import Settings
 from stackbuild.stack.mirror_presets import PRESETS
 from stackbuild.store import clients
-from stackbuild.store.http import FetchFailed, Http
+from stackbuild.store.http import FetchFailed, Http, NotFound
 from stackbuild.store.locked_file import VENDOR_INDEXES, LockedFile
 
 if TYPE_CHECKING:
@@ -86,7 +86,7 @@ def _listed(
             if offer.filename == file.filename or offer.digests.get("sha256") == file.sha256
         ]
         if not found:
-            yield FetchFailed(page, "does not list it")
+            yield NotFound(page, "does not list it")
         yield from found
 
 

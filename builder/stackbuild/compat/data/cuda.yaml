@@ -71,11 +71,11 @@ flaws:
     versions: ">=2.26.2,<2.26.3,!=2.26.2.post1"
     avoid: 2.26.2
     why: NCCL 2.26.2 fails to allocate host memory in containers, and crashes in large collectives on some cards
-    fix: "set `cuda.nccl: 2.26.5`"
+    fix: use NCCL 2.26.5 (in a stack file, cuda.nccl)
     source: NVIDIA/nccl, commits 0524aef7 and 3000e3c7; pytorch/pytorch issue 152302
   - package: cudnn
     versions: ">=9.11"
     cards: "<7.5"
     why: cuDNN 9.11 and later do not run on cards below capability 7.5, such as the V100
-    fix: use a build or a pin with cuDNN 9.10 or earlier, or take the card out of cuda.gpus
+    fix: on this GPU, use a build or a pin with cuDNN 9.10 or earlier
     source: torch/backends/cudnn/__init__.py of 2.14.1

@@ -35,7 +35,7 @@ flaws:
     versions: ">=9.8,<9.10.1"
     framework: jax
     why: JAX refuses cuDNN 9.10.0, and with cuBLAS 12.9 and several cards any earlier one
-    fix: "set `cuda.cudnn: 9.10.2`"
+    fix: use cuDNN 9.10.2 (in a stack file, cuda.cudnn)
     source: &start jax_plugins/xla_cuda12/__init__.py of 0.10.2
 
 imports:
