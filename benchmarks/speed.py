@@ -22,19 +22,19 @@ from uv import find_uv_bin
 from benchmarks.measuring import MIB, STACKBUILD, measure
 from benchmarks.peers import PEERS
 from stackbuild.api import Settings, lock_stack
-from stackbuild.audit.layer_facts import facts_of
+from stackbuild.audit.layer_index import facts_of
 from stackbuild.audit.targets import layers_in_cache
-from stackbuild.build.built import find_image
-from stackbuild.build.native import NativeBuild
-from stackbuild.build.plan import make_plan
-from stackbuild.build.steps import BaseStep, PackagesStep
-from stackbuild.fetching.downloads import Downloads
+from stackbuild.engines.native.builder import NativeBuild
+from stackbuild.fetch.downloads import Downloads
 from stackbuild.fileio import remove_tree
+from stackbuild.images.layers import store_layer
+from stackbuild.lookup.images import find_image
 from stackbuild.oci.entries import file_entry
 from stackbuild.oci.image import assemble
+from stackbuild.plan.planner import make_plan
+from stackbuild.plan.steps import BaseStep, PackagesStep
 from stackbuild.platforms import host_platform
-from stackbuild.store.layers import store_layer
-from stackbuild.store.workspace import open_workspace
+from stackbuild.workspace import open_workspace
 from tests.support.registry import running_registry
 from tests.support.small_images import write_archive
 

@@ -10,7 +10,7 @@ import rattler
 from rattler.exceptions import SolverError
 
 from stackbuild.platforms import AMD64, host_platform
-from stackbuild.store.workspace import open_workspace
+from stackbuild.workspace import open_workspace
 
 
 async def install(folder: Path, names: list[str], subdir: str) -> None:

@@ -1,13 +1,13 @@
 """Rewrites the lock of the bubblewrap that is used where the host has none."""
 
-from stackbuild.compat.facts import load_facts
-from stackbuild.lock.debian.index import fetch_index
-from stackbuild.lock.debian.packages import Catalogue, Relation
-from stackbuild.lock.debian.solver import solve
-from stackbuild.lock.lockfile import one_file_per_line
+from stackbuild.facts.tables import load_facts
+from stackbuild.lockfile.model import one_file_per_line
 from stackbuild.platforms import PLATFORMS
-from stackbuild.run.bubblewrap import LOCK
-from stackbuild.store.workspace import open_workspace
+from stackbuild.resolve.debian.index import fetch_index
+from stackbuild.resolve.debian.packages import Catalogue, Relation
+from stackbuild.resolve.debian.solver import solve
+from stackbuild.runtime.bubblewrap import LOCK
+from stackbuild.workspace import open_workspace
 
 base = load_facts().base("debian:12")
 lock: dict[str, object] = {"snapshot": base.frozen}

@@ -4,10 +4,10 @@ import zlib
 import pytest
 from hypothesis import settings
 
+from stackbuild.net import http
 from stackbuild.registry import session
 from stackbuild.settings import Settings
-from stackbuild.store import http
-from stackbuild.store.workspace import open_workspace
+from stackbuild.workspace import open_workspace
 from tests.support.engines import require_programs
 from tests.support.linker import Linker
 from tests.support.mirror import Mirror

@@ -9,19 +9,19 @@ from pathlib import Path
 
 import pytest
 
+from stackbuild.accelerators.ascend.config import choose_ascend
 from stackbuild.api import Settings, StackbuildError, Unavailable, lock_stack, render_stack
-from stackbuild.ascend.choice import choose_ascend
-from stackbuild.ascend.installers import VENDOR_FOLDER, installer_names
-from stackbuild.build.limits import size_findings
-from stackbuild.build.plan import make_plan
-from stackbuild.build.steps import ScriptStep, TextStep
-from stackbuild.compat.check import check_stack
-from stackbuild.compat.facts import load_facts, vendor_hashes
+from stackbuild.check.checked import check_stack
+from stackbuild.facts.tables import load_facts, vendor_hashes
+from stackbuild.images.size_limits import size_findings
+from stackbuild.net.sources import headers_for
 from stackbuild.oci.image import assemble
 from stackbuild.oci.layer import Layer
+from stackbuild.plan.planner import make_plan
+from stackbuild.plan.steps import ScriptStep, TextStep
 from stackbuild.platforms import ARM64, PLATFORMS
-from stackbuild.store.sources import headers_for
-from stackbuild.store.workspace import open_workspace
+from stackbuild.resolve.cann import VENDOR_FOLDER, installer_names
+from stackbuild.workspace import open_workspace
 from tests.support import cann_stand_in
 from tests.support.archives import sha256
 from tests.support.commands import STACKBUILD, codes, report, write_stack

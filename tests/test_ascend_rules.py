@@ -4,12 +4,12 @@ import pytest
 from packaging.specifiers import SpecifierSet
 from packaging.version import Version
 
+from stackbuild.accelerators.ascend.config import choose_ascend, known_cann
 from stackbuild.api import BadInput
-from stackbuild.ascend.choice import choose_ascend, known_cann
-from stackbuild.compat.check import check_stack
-from stackbuild.compat.facts import load_facts
-from stackbuild.compat.needs import wanted_by
-from stackbuild.stack.catalog import known_stacks
+from stackbuild.check.checked import check_stack
+from stackbuild.check.needs import wanted_by
+from stackbuild.facts.tables import load_facts
+from stackbuild.stack.discovery import known_stacks
 from tests.support.commands import codes, report, write_stack
 
 FACTS = load_facts()

@@ -12,9 +12,9 @@ from hypothesis import strategies as st
 
 from stackbuild.api import BadInput, Progress, audit_image, audit_prefix
 from stackbuild.audit.elf import Elf
-from stackbuild.audit.ld_config import read_cache
 from stackbuild.audit.symbols import read_symbols
 from stackbuild.audit.window import BadBinary, Window
+from stackbuild.host.ld_cache import read_cache
 from stackbuild.platforms import host_platform
 from tests.support.archives import make_tar, sha256
 from tests.support.commands import codes, report, stackbuild

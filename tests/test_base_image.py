@@ -13,10 +13,10 @@ from stackbuild.api import (
     push_image,
     render_stack,
 )
-from stackbuild.build.plan import make_plan
-from stackbuild.build.steps import PulledStep, ScriptStep
-from stackbuild.compat.check import check_stack
+from stackbuild.check.checked import check_stack
 from stackbuild.oci.image import assemble
+from stackbuild.plan.planner import make_plan
+from stackbuild.plan.steps import PulledStep, ScriptStep
 from stackbuild.platforms import AMD64
 from tests.support.commands import codes, write_stack
 from tests.support.mirror import signing_key

@@ -10,21 +10,21 @@ import pytest
 from click.testing import CliRunner
 
 from stackbuild import resources
-from stackbuild.build import bundled
-from stackbuild.build.builder import plans_for
-from stackbuild.cli.bundle_command import bundle
-from stackbuild.compat.check import check_stack
-from stackbuild.compat.needs import wanted_by
+from stackbuild.bundle import plans as bundled
+from stackbuild.bundle import reader as bundles
+from stackbuild.bundle.format import MANIFEST, MANIFEST_HASH
+from stackbuild.bundle.reader import is_bundle, opened_stack
+from stackbuild.check.checked import check_stack
+from stackbuild.check.needs import wanted_by
+from stackbuild.cli.bundle import bundle_command as bundle
+from stackbuild.commands.bundle import bundle_stack
 from stackbuild.fileio import remove_tree
 from stackbuild.findings import BadInput, Fault, Unavailable
-from stackbuild.lock.lockfile import read_lock
-from stackbuild.publish.bundle import bundle_stack
-from stackbuild.run import bubblewrap
+from stackbuild.lockfile.model import read_lock
+from stackbuild.lookup.plans import plans_for
+from stackbuild.runtime import bubblewrap
 from stackbuild.settings import Settings
-from stackbuild.store import bundles
-from stackbuild.store.bundle_format import MANIFEST, MANIFEST_HASH
-from stackbuild.store.bundles import is_bundle, opened_stack
-from stackbuild.store.workspace import open_workspace
+from stackbuild.workspace import open_workspace
 from tests.support.archives import make_wheel, sha256
 from tests.support.commands import codes, report, write_stack
 

@@ -2,8 +2,8 @@ from pathlib import Path
 
 import pytest
 
-from stackbuild.compat.check import check_stack
-from stackbuild.compat.needs import wanted_by
+from stackbuild.check.checked import check_stack
+from stackbuild.check.needs import wanted_by
 from tests.support.commands import codes, report, stackbuild, write_stack
 
 

@@ -12,17 +12,17 @@ import pytest
 import yaml
 
 from stackbuild import resources
-from stackbuild.build.comparison import Diff, PlatformDiff
-from stackbuild.ci import matrix
 from stackbuild.ci.event import Event
 from stackbuild.ci.github import read_event
 from stackbuild.ci.markdown import MAX_BODY, proposal_text
-from stackbuild.ci.matrix import plan_matrix
-from stackbuild.ci.proposal import propose_updates
 from stackbuild.cli.main import cli
+from stackbuild.commands import matrix
+from stackbuild.commands.diff import Diff, PlatformDiff
+from stackbuild.commands.lock import lock_stack
+from stackbuild.commands.matrix import plan_matrix
+from stackbuild.commands.propose import propose_updates
 from stackbuild.findings import BadInput, Fault, error
-from stackbuild.lock.changes import Change
-from stackbuild.lock.locker import lock_stack
+from stackbuild.lockfile.changes import Change
 from tests.support.archives import make_wheel
 from tests.support.commands import REPOSITORY, codes, report, run, write_stack
 from tests.support.engines import require_programs

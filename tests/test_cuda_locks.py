@@ -6,10 +6,10 @@ from pathlib import Path
 import pytest
 
 from stackbuild.api import Fault, Unavailable, lock_stack
-from stackbuild.build.plan import make_plan
-from stackbuild.fetching.downloads import Downloads
+from stackbuild.fetch.downloads import Downloads
+from stackbuild.plan.planner import make_plan
 from stackbuild.platforms import AMD64
-from stackbuild.store.workspace import open_workspace
+from stackbuild.workspace import open_workspace
 from tests.support.archives import make_wheel
 from tests.support.commands import codes, write_stack
 

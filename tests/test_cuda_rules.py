@@ -4,13 +4,13 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from stackbuild.accelerators.cuda.compiling import architectures
+from stackbuild.accelerators.cuda.config import choose_cuda, toolkit_of
 from stackbuild.api import BadInput
-from stackbuild.compat.check import check_stack
-from stackbuild.compat.fact import example_of, python_series_in
-from stackbuild.compat.facts import load_facts
-from stackbuild.cuda.cards import find_card, known_cards, route_to
-from stackbuild.cuda.choice import choose_cuda, toolkit_of
-from stackbuild.cuda.compiling import architectures
+from stackbuild.check.checked import check_stack
+from stackbuild.facts.gpus import find_card, known_cards, route_to
+from stackbuild.facts.rows import example_of, python_series_in
+from stackbuild.facts.tables import load_facts
 from stackbuild.platforms import AMD64
 from tests.support.commands import codes, write_stack
 

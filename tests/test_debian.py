@@ -5,9 +5,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from stackbuild.lock.debian.packages import Catalogue, Relation, parse_fields, parse_relations
-from stackbuild.lock.debian.solver import Unsolvable, solve, stages
-from stackbuild.lock.debian.version import compare
+from stackbuild.resolve.debian.packages import Catalogue, Relation, parse_fields, parse_relations
+from stackbuild.resolve.debian.solver import Unsolvable, solve, stages
+from stackbuild.resolve.debian.version import compare
 
 VERSIONS = st.from_regex(r"([01]:)?[0-2][0-2ab.+~]{0,4}(-[0-2a.+~]{1,3})?", fullmatch=True)
 

@@ -7,10 +7,10 @@ import pytest
 import yaml
 
 from stackbuild import api, resources
+from stackbuild.check.checked import check_stack
 from stackbuild.cli.main import cli
-from stackbuild.compat.check import check_stack
-from stackbuild.compat.facts import Facts
 from stackbuild.explain.signatures import load_signatures
+from stackbuild.facts.tables import Facts
 from stackbuild.stack.model import Cuda, Stack
 from tests.support.commands import REPOSITORY
 

@@ -5,8 +5,8 @@ from xml.etree import ElementTree
 import pytest
 
 from stackbuild.api import BadInput, image_evidence
-from stackbuild.run.junit import with_junit
-from stackbuild.run.smoke_report import report_of, reports_in
+from stackbuild.smoke.junit import with_junit
+from stackbuild.smoke.report import report_of, reports_in
 from tests.support.archives import make_tar
 from tests.support.commands import codes, report, stackbuild
 from tests.support.linker import write_image

@@ -3,7 +3,7 @@ from pathlib import Path
 import pytest
 
 from stackbuild.api import BadInput, lock_stack
-from stackbuild.compat.check import check_stack
+from stackbuild.check.checked import check_stack
 from tests.support.commands import codes
 
 

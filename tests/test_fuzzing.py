@@ -7,9 +7,9 @@ import lzma
 import pytest
 
 from stackbuild.api import BadInput, Unavailable
-from stackbuild.lock.debian import index, version
-from stackbuild.lock.lockfile import parse_lock
-from stackbuild.store.http import FetchFailed
+from stackbuild.lockfile.model import parse_lock
+from stackbuild.net.http import FetchFailed
+from stackbuild.resolve.debian import index, version
 from tests.support.engines import require_programs
 from tests.support.fuzzing import PACKAGES, TARGETS, locks, read_packages
 

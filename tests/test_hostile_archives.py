@@ -11,16 +11,16 @@ import pytest
 import zstandard
 
 from stackbuild.api import BadInput, audit_image
-from stackbuild.build.deb_vetting import vet_deb
-from stackbuild.damage import reading
+from stackbuild.archive_errors import reading
+from stackbuild.engines.native.deb_vetting import vet_deb
+from stackbuild.images.layers import store_layer
+from stackbuild.images.store import import_image
+from stackbuild.lockfile.locked_file import LockedFile
 from stackbuild.oci import limits
 from stackbuild.oci.layer import read_layer
 from stackbuild.packages.conda import CondaPackage
 from stackbuild.packages.prefix import Prefix
 from stackbuild.packages.wheel import Wheel
-from stackbuild.store.images import import_image
-from stackbuild.store.layers import store_layer
-from stackbuild.store.locked_file import LockedFile
 from tests.support.archives import make_ar, make_tar, make_wheel, make_zip
 from tests.support.linker import write_image
 

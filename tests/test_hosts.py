@@ -8,14 +8,14 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from stackbuild.accelerators.access import Hardware, grant_for, require_cards
+from stackbuild.accelerators.ascend.probe import parse_info, probe_ascend
+from stackbuild.accelerators.cuda.probe import parse_query, probe_nvidia
 from stackbuild.api import BadInput, Unavailable, Volume, command_for_a_server, examine_host
 from stackbuild.host import probing
-from stackbuild.host.ascend import parse_info, probe_ascend
 from stackbuild.host.engines import Engine, probe_engine
-from stackbuild.host.nvidia import parse_query, probe_nvidia
 from stackbuild.platforms import AMD64, host_platform
-from stackbuild.run.container import engine_options
-from stackbuild.run.grants import Hardware, grant_for, require_cards
+from stackbuild.runtime.container import engine_options
 from tests.support import hosts
 from tests.support.commands import codes, report, stackbuild
 

@@ -11,9 +11,9 @@ import yaml
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from stackbuild.compat.check import check_stack
+from stackbuild.check.checked import check_stack
+from stackbuild.commands.import_ import import_environment
 from stackbuild.findings import BadInput, Fault
-from stackbuild.importing.importer import import_environment
 from stackbuild.importing.sources import read_text
 from stackbuild.importing.text import MAX_BYTES, Texts
 from stackbuild.oci.image import assemble

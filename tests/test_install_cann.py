@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from stackbuild import resources
-from stackbuild.ascend import cann_version
+from stackbuild.accelerators.ascend import cann_version
 
 INFO, INTERNAL = "aarch64-linux/ascend_toolkit_install.info", "compiler/version.info"
 

@@ -9,8 +9,8 @@ import pytest
 from smoke_tests.traits import FRAMEWORKS, traits_of
 from stackbuild import resources
 from stackbuild.api import Fault, lock_stack
-from stackbuild.compat.check import check_stack
-from stackbuild.compat.facts import load_facts
+from stackbuild.check.checked import check_stack
+from stackbuild.facts.tables import load_facts
 from tests.support.commands import codes, run, write_stack
 from tests.test_audit import Root
 from tests.test_import import from_text

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from stackbuild import resources
 from stackbuild.api import BadInput, Fault, Unavailable, lock_stack
-from stackbuild.lock.lockfile import parse_lock
+from stackbuild.lockfile.model import parse_lock
 from tests.support.archives import make_wheel
 from tests.support.commands import codes, report, stackbuild, write_stack
 

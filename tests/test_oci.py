@@ -13,6 +13,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from stackbuild.api import BadInput
+from stackbuild.images.layers import recall_layer, remember_layer, store_layer
+from stackbuild.images.store import archive_of, import_image
 from stackbuild.oci.entries import Deflated, Entry, Kind, file_entry, read_tar
 from stackbuild.oci.image import assemble
 from stackbuild.oci.layer import write_layer
@@ -20,8 +22,6 @@ from stackbuild.oci.limits import BadArchive
 from stackbuild.oci.rootfs import Unpacker
 from stackbuild.oci.tree import Tree, differences
 from stackbuild.platforms import host_platform
-from stackbuild.store.images import archive_of, import_image
-from stackbuild.store.layers import recall_layer, remember_layer, store_layer
 from tests.support.archives import make_tar, sha256
 from tests.support.commands import run
 from tests.support.engines import require_programs

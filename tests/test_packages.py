@@ -13,15 +13,15 @@ from hypothesis import strategies as st
 
 from stackbuild import resources
 from stackbuild.api import BadInput
-from stackbuild.cuda.links import links_to
-from stackbuild.damage import reading
+from stackbuild.archive_errors import reading
+from stackbuild.lockfile.locked_file import LockedFile
 from stackbuild.oci.layer import write_layer
 from stackbuild.packages.amendment import amended_entries
 from stackbuild.packages.conda import CondaPackage
+from stackbuild.packages.cuda_links import links_to
 from stackbuild.packages.deb import deb_control, deb_entries
 from stackbuild.packages.prefix import Prefix
 from stackbuild.packages.wheel import Wheel
-from stackbuild.store.locked_file import LockedFile
 from tests.support.archives import make_conda, make_deb, make_wheel, record_hash
 from tests.support.images import layer_members
 

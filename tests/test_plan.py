@@ -9,16 +9,16 @@ from hypothesis import strategies as st
 
 from stackbuild import resources
 from stackbuild.api import BadInput, lock_stack, render_stack
-from stackbuild.build.dockerfile import render_dockerfile
-from stackbuild.build.grouping import group_packages
-from stackbuild.build.plan import BASH, make_plan
-from stackbuild.build.steps import FilesStep, TextStep
-from stackbuild.build.templating import render
-from stackbuild.build.user_files import copied_entries
+from stackbuild.engines.dockerfile.rendering import render_dockerfile
+from stackbuild.lockfile.locked_file import LockedFile
 from stackbuild.oci.entries import folder_entry, symlink_entry
 from stackbuild.oci.tree import Tree
+from stackbuild.plan.grouping import group_packages
+from stackbuild.plan.planner import BASH, make_plan
+from stackbuild.plan.steps import FilesStep, TextStep
+from stackbuild.plan.user_files import copied_entries
 from stackbuild.platforms import AMD64
-from stackbuild.store.locked_file import LockedFile
+from stackbuild.templating import render
 from tests.support.commands import codes, report, write_stack
 
 TEXT = st.text(st.sampled_from("a '\"\\$(){}`\n\r\t;#<%é"), max_size=12)

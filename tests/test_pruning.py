@@ -7,15 +7,15 @@ from pathlib import Path
 import pytest
 
 from stackbuild import api, resources
+from stackbuild.cache import inventory, pruning
+from stackbuild.cache.directory import holding
+from stackbuild.fetch.transfer import partial_file
+from stackbuild.images.layers import recall_layer, remember_layer
+from stackbuild.images.store import recall_image, remember_image
 from stackbuild.oci.image import assemble
 from stackbuild.progress import Cancellation
-from stackbuild.run.roots import kept_root
-from stackbuild.store import inventory, pruning
-from stackbuild.store.cache import holding
-from stackbuild.store.images import recall_image, remember_image
-from stackbuild.store.layers import recall_layer, remember_layer
-from stackbuild.store.transfer import partial_file
-from stackbuild.store.workspace import open_workspace
+from stackbuild.runtime.roots import kept_root
+from stackbuild.workspace import open_workspace
 from tests.support.archives import sha256
 from tests.support.commands import codes, report, stackbuild
 from tests.support.small_images import layer_of

@@ -15,16 +15,16 @@ from in_toto_attestation.v1.statement import Statement
 from packageurl import PackageURL
 
 from stackbuild import resources
-from stackbuild.build.metadata import build_record
-from stackbuild.build.records import Records
-from stackbuild.compat.check import check_stack
-from stackbuild.lock.lockfile import BaseImageLock, Lock, read_lock
+from stackbuild.check.checked import check_stack
+from stackbuild.images.metadata import Records
+from stackbuild.lockfile.locked_file import LockedFile
+from stackbuild.lockfile.model import BaseImageLock, Lock, read_lock
 from stackbuild.oci.image import assemble
+from stackbuild.plan.last_layer import build_record
 from stackbuild.platforms import parse_platform
 from stackbuild.publish.provenance import provenance_of
 from stackbuild.publish.purls import conda_purl, deb_purl, python_purl
 from stackbuild.publish.sbom import sbom_of
-from stackbuild.store.locked_file import LockedFile
 
 NAME = "registry.example/team/trainer"
 IMAGE = assemble("amd64", [], created="2026-07-12T00:00:00Z")

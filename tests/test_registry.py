@@ -17,11 +17,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from stackbuild.api import Access, BadInput, Login, Unavailable, audit_image, push_image
+from stackbuild.net.http import retry_after
 from stackbuild.oci.reference import BadReference, parse_reference
 from stackbuild.progress import Cancellation
 from stackbuild.registry.credentials import find_login
 from stackbuild.registry.transport import Transport
-from stackbuild.store.http import retry_after
 from tests.support.archives import sha256
 from tests.support.commands import STACKBUILD, codes, report, stackbuild
 from tests.support.registry import BASIC, PASSWORD, USER, Proxy, Tokens, complaint

@@ -6,11 +6,11 @@ from pathlib import Path
 import pytest
 
 from stackbuild.api import lock_stack, render_stack
-from stackbuild.build.builder import plans_for
+from stackbuild.bundle.reader import opened_stack
+from stackbuild.lookup.plans import plans_for
 from stackbuild.publish.record import PublishedRecord
-from stackbuild.run.evidence import Evidence
-from stackbuild.run.smoke_report import report_of, reports_in
-from stackbuild.store.bundles import opened_stack
+from stackbuild.smoke.evidence import Evidence
+from stackbuild.smoke.report import report_of, reports_in
 
 RELEASED = Path(__file__).with_name("released")
 STACKS = sorted(RELEASED.glob("*/*.yaml"))

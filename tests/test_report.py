@@ -10,16 +10,16 @@ from pathlib import Path
 import pytest
 
 from stackbuild import resources
-from stackbuild.build.builder import plans_for
-from stackbuild.build.built import find_image
+from stackbuild.catalogue.sharing import Overlap, sharing_among
+from stackbuild.commands.evidence import image_evidence
+from stackbuild.commands.report import write_report
 from stackbuild.findings import BadInput
+from stackbuild.images.store import remember_image
+from stackbuild.lookup.images import find_image
+from stackbuild.lookup.plans import plans_for
 from stackbuild.oci.image import assemble
 from stackbuild.oci.layer import Layer
-from stackbuild.publish.catalogue import write_report
-from stackbuild.publish.gathering import image_evidence
 from stackbuild.publish.ledger import Publication, note_publication
-from stackbuild.publish.sharing import Overlap, sharing_among
-from stackbuild.store.images import remember_image
 from tests.support.archives import make_tar
 from tests.support.commands import codes, report, write_stack
 from tests.support.linker import tar_of, write_image

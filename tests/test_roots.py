@@ -2,7 +2,7 @@
 
 import pytest
 
-from stackbuild.run.roots import kept_root
+from stackbuild.runtime.roots import kept_root
 from tests.support.small_images import layer_of
 
 DAMAGE = {

@@ -8,11 +8,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from stackbuild.api import BadInput, Fault, lock_stack
-from stackbuild.build.plan import make_plan
-from stackbuild.build.steps import BuiltWheelsStep
-from stackbuild.damage import reading
-from stackbuild.lock.sdist import read_sdist
+from stackbuild.archive_errors import reading
+from stackbuild.plan.planner import make_plan
+from stackbuild.plan.steps import BuiltWheelsStep
 from stackbuild.platforms import AMD64
+from stackbuild.resolve.python.sdist import read_sdist
 from tests.support.archives import make_sdist, make_zip
 from tests.support.commands import codes, report, write_stack
 

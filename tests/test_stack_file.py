@@ -9,9 +9,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from stackbuild import api, resources
-from stackbuild.compat.check import check_stack
+from stackbuild.check.checked import check_stack
 from stackbuild.findings import BadInput
-from stackbuild.stack.catalog import known_stacks
+from stackbuild.stack.discovery import known_stacks
 from stackbuild.stack.model import Stack
 from stackbuild.stack.validation import validate
 from stackbuild.stack.yaml_reader import parse_document

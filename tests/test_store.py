@@ -6,11 +6,11 @@ from pathlib import Path
 import pytest
 
 from stackbuild.api import BadInput, Fault, Settings, Unavailable, load_settings
-from stackbuild.fetching.downloads import Downloads
-from stackbuild.store import clients
-from stackbuild.store.cache import Cache
-from stackbuild.store.locked_file import LockedFile
-from stackbuild.store.workspace import open_workspace
+from stackbuild.cache.directory import Cache
+from stackbuild.fetch.downloads import Downloads
+from stackbuild.lockfile.locked_file import LockedFile
+from stackbuild.net import client_config as clients
+from stackbuild.workspace import open_workspace
 from tests.support.archives import sha256
 from tests.support.commands import codes, report, stackbuild
 from tests.support.server import Server

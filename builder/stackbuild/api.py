@@ -1,46 +1,45 @@
 """The Python interface: one function for each command. None of them prints."""
 
 from stackbuild.audit.report import AuditReport
-from stackbuild.build.auditing import audit_image, audit_prefix
-from stackbuild.build.builder import BuildReport, BuiltImage, Rendered, build_stacks, render_stack
-from stackbuild.build.comparison import Diff, diff_locks
-from stackbuild.build.testing import (
-    command_for_a_server,
-    run_in_image,
-    smoke_test_image,
-    smoke_test_on_cluster,
-)
-from stackbuild.build.verify import Verification, verify_stack
+from stackbuild.cache.pruning import Pruned
+from stackbuild.check.checked import CheckReport
+from stackbuild.check.locked import Locked
 from stackbuild.ci.event import Event
-from stackbuild.ci.matrix import Matrix, plan_matrix
-from stackbuild.ci.proposal import Proposal, propose_updates
-from stackbuild.compat.check import CheckReport, check_stacks
-from stackbuild.diagnose.doctor import Examination, examine_host
-from stackbuild.explain.explanation import Explanation, explain_logs
+from stackbuild.commands.audit import audit_image, audit_prefix
+from stackbuild.commands.build import BuildReport, BuiltImage, build_stacks
+from stackbuild.commands.build_and_push import build_and_push
+from stackbuild.commands.bundle import Bundled, bundle_stack
+from stackbuild.commands.cache import CacheUsage, cache_usage, prune_cache
+from stackbuild.commands.check import check_stacks
+from stackbuild.commands.diff import Diff, diff_locks
+from stackbuild.commands.doctor import Examination, examine_host
+from stackbuild.commands.evidence import image_evidence
+from stackbuild.commands.explain import Explanation, explain_logs
+from stackbuild.commands.import_ import Imported, import_environment
+from stackbuild.commands.init import init_stack
+from stackbuild.commands.list import Listing, list_stacks
+from stackbuild.commands.lock import lock_stack
+from stackbuild.commands.matrix import Matrix, plan_matrix
+from stackbuild.commands.promote import promote_image
+from stackbuild.commands.propose import Proposal, propose_updates
+from stackbuild.commands.push import push_image
+from stackbuild.commands.render import Rendered, render_stack
+from stackbuild.commands.report import Catalogue, write_report
+from stackbuild.commands.run import command_for_a_server, run_in_image
+from stackbuild.commands.schema import stack_schema
+from stackbuild.commands.test import smoke_test_here, smoke_test_image, smoke_test_on_cluster
+from stackbuild.commands.verify import Verification, verify_stack
 from stackbuild.findings import BadInput, Fault, Finding, StackbuildError, Unavailable
-from stackbuild.importing.importer import Imported, import_environment
-from stackbuild.lock.locker import Locked, lock_stack
 from stackbuild.progress import Progress
-from stackbuild.publish.bundle import Bundled, bundle_stack
-from stackbuild.publish.catalogue import Catalogue, write_report
-from stackbuild.publish.gathering import image_evidence
-from stackbuild.publish.overlap import build_and_push
-from stackbuild.publish.promoting import promote_image
-from stackbuild.publish.pushing import push_image
-from stackbuild.publish.release import Published
+from stackbuild.publish.publisher import Published
 from stackbuild.publish.signing import Signing
 from stackbuild.registry.credentials import Login
 from stackbuild.registry.session import Access
-from stackbuild.run.evidence import Evidence, EvidenceList
-from stackbuild.run.here import smoke_test_here
-from stackbuild.run.kubernetes import Cluster
-from stackbuild.run.runtime import Volume
-from stackbuild.run.smoke_report import SmokeReport
+from stackbuild.runtime.interface import Volume
 from stackbuild.settings import Settings, load_settings
-from stackbuild.stack.listing import Listing, list_stacks
-from stackbuild.stack.model import stack_schema
-from stackbuild.stack.starter import init_stack
-from stackbuild.store.pruning import CacheUsage, Pruned, cache_usage, prune_cache
+from stackbuild.smoke.evidence import Evidence, EvidenceList
+from stackbuild.smoke.kubernetes import Cluster
+from stackbuild.smoke.report import SmokeReport
 
 __all__ = [
     "Access",

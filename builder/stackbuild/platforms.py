@@ -5,6 +5,8 @@ from __future__ import annotations
 import os
 from dataclasses import dataclass
 
+from stackbuild.findings import BadInput, error
+
 
 @dataclass(frozen=True)
 class Platform:
@@ -32,3 +34,11 @@ def parse_platform(text: str) -> Platform:
 def host_platform() -> Platform:
     """This machine's platform; amd64 on a processor that images are not built for."""
     return ARM64 if os.uname().machine in (ARM64.arch, ARM64.machine) else AMD64
+
+
+def named_platform(name: str) -> Platform:
+    try:
+        return parse_platform(name)
+    except ValueError as cause:
+        fix = "use linux/amd64 or linux/arm64"
+        raise BadInput(error("unknown-platform", str(cause), fix, "--platform")) from cause

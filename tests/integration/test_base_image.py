@@ -6,10 +6,10 @@ from pathlib import Path
 
 import pytest
 
-from stackbuild.build.built import find_image
+from stackbuild.lookup.images import find_image
 from stackbuild.oci.image import assemble
 from stackbuild.platforms import host_platform
-from stackbuild.store.workspace import open_workspace
+from stackbuild.workspace import open_workspace
 from tests.integration.test_dockerfile import build_and_compare
 from tests.support import cann_stand_in
 from tests.support.commands import codes, report, run, stackbuild, write_stack

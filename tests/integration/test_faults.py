@@ -15,14 +15,14 @@ from pathlib import Path
 import pytest
 
 from stackbuild import api
-from stackbuild.fetching.downloads import Downloads
+from stackbuild.cache.inventory import items_in
+from stackbuild.fetch.downloads import Downloads
 from stackbuild.fileio import remove_tree
-from stackbuild.lock.lockfile import read_lock
+from stackbuild.lockfile.locked_file import LockedFile
+from stackbuild.lockfile.model import read_lock
 from stackbuild.platforms import host_platform
-from stackbuild.run import bubblewrap
-from stackbuild.store.inventory import items_in
-from stackbuild.store.locked_file import LockedFile
-from stackbuild.store.workspace import open_workspace
+from stackbuild.runtime import bubblewrap
+from stackbuild.workspace import open_workspace
 from tests.support.archives import make_wheel
 from tests.support.commands import report, stackbuild, write_stack
 from tests.support.images import validate_archive

@@ -8,9 +8,9 @@ from pathlib import Path
 import pytest
 from uv import find_uv_bin
 
-from stackbuild.compat.facts import load_facts
+from stackbuild.facts.tables import load_facts
 from stackbuild.platforms import AMD64, ARM64, host_platform
-from stackbuild.store.workspace import open_workspace
+from stackbuild.workspace import open_workspace
 from tests.support.archives import make_wheel
 from tests.support.commands import REPOSITORY, codes, report, run, stackbuild, write_stack
 from tests.support.engines import require_programs

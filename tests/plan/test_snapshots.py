@@ -11,11 +11,11 @@ import pytest
 
 from stackbuild import __version__, resources
 from stackbuild.api import lock_stack
-from stackbuild.build.dockerfile import render_dockerfile
-from stackbuild.build.plan import make_plan
-from stackbuild.build.steps import ScriptStep, TextStep
+from stackbuild.engines.dockerfile.rendering import render_dockerfile
 from stackbuild.fileio import sha256_of_json
-from stackbuild.lock.lockfile import read_lock
+from stackbuild.lockfile.model import read_lock
+from stackbuild.plan.planner import make_plan
+from stackbuild.plan.steps import ScriptStep, TextStep
 from stackbuild.platforms import parse_platform
 
 SNAPSHOTS = Path(__file__).with_name("snapshots")

@@ -15,23 +15,23 @@ from pathlib import Path
 
 from stackbuild import resources
 from stackbuild.api import StackbuildError, explain_logs
+from stackbuild.archive_errors import reading
 from stackbuild.audit.elf import Elf
 from stackbuild.audit.gpu_code import gpu_code
-from stackbuild.audit.ld_config import read_cache
 from stackbuild.audit.symbols import read_symbols
 from stackbuild.audit.window import BadBinary, Window
-from stackbuild.damage import reading
-from stackbuild.lock.debian import version
-from stackbuild.lock.debian.index import index_of
-from stackbuild.lock.debian.packages import Catalogue, Relation, parse_fields
-from stackbuild.lock.debian.solver import Unsolvable, solve, stages
-from stackbuild.lock.lockfile import parse_lock
+from stackbuild.bundle import format as bundle_format
+from stackbuild.bundle.reader import open_bundle
+from stackbuild.host.ld_cache import read_cache
+from stackbuild.lockfile.model import parse_lock
+from stackbuild.net.http import FetchFailed
 from stackbuild.oci.vetting import layer_entries
+from stackbuild.resolve.debian import version
+from stackbuild.resolve.debian.index import index_of
+from stackbuild.resolve.debian.packages import Catalogue, Relation, parse_fields
+from stackbuild.resolve.debian.solver import Unsolvable, solve, stages
 from stackbuild.settings import Settings
-from stackbuild.store import bundle_format
-from stackbuild.store.bundles import open_bundle
-from stackbuild.store.http import FetchFailed
-from stackbuild.store.workspace import open_workspace
+from stackbuild.workspace import open_workspace
 from tests.support.archives import make_tar, sha256
 from tests.support.linker import Linker
 from tests.support.logs import FAILURES, USUAL_WARNINGS

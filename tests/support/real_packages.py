@@ -6,13 +6,13 @@ from pathlib import Path
 
 from uv import find_uv_bin
 
-from stackbuild.fetching.downloads import Downloads
-from stackbuild.lock.conda import CondaResolver, locked_files
+from stackbuild.fetch.downloads import Downloads
 from stackbuild.oci.rootfs import Unpacker
 from stackbuild.packages.conda import CondaPackage
 from stackbuild.packages.prefix import Prefix
 from stackbuild.platforms import host_platform
-from stackbuild.store.workspace import open_workspace
+from stackbuild.resolve.conda import CondaResolver, locked_files
+from stackbuild.workspace import open_workspace
 from tests.support.commands import run, stackbuild
 
 

@@ -7,10 +7,10 @@ from pathlib import Path
 import yaml
 
 from stackbuild import resources
+from stackbuild.images.layers import store_layer
 from stackbuild.oci.archive_writer import archive_chunks
 from stackbuild.oci.entries import file_entry, symlink_entry
 from stackbuild.oci.image import assemble
-from stackbuild.store.layers import store_layer
 
 
 def layer_of(workspace, files):

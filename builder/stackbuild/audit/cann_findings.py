@@ -6,10 +6,10 @@ import posixpath
 import re
 from collections.abc import Iterator
 
-from stackbuild.ascend.choice import known_cann
-from stackbuild.ascend.image import ROOT
+from stackbuild.accelerators.ascend.config import known_cann
+from stackbuild.accelerators.ascend.image import ROOT
 from stackbuild.audit.subject import Subject
-from stackbuild.compat.fact import either, misfit
+from stackbuild.facts.rows import either, misfit
 from stackbuild.findings import Finding
 
 _USUAL_HOMES = ("nnae/latest", "ascend-toolkit/latest", "latest", "cann")

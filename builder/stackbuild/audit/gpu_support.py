@@ -11,11 +11,11 @@ from stackbuild.audit.simulation import Simulation
 from stackbuild.audit.subject import Subject
 from stackbuild.audit.window import BadBinary
 from stackbuild.audit.wording import some_of
-from stackbuild.compat.fact import misfit
-from stackbuild.compat.linking import matches
-from stackbuild.cuda.cards import Card, Route, known_cards, route_to
-from stackbuild.cuda.versions import fields
+from stackbuild.facts.gpus import Card, Route, known_cards, route_to
+from stackbuild.facts.linking import matches
+from stackbuild.facts.rows import misfit
 from stackbuild.findings import Finding, warning
+from stackbuild.versions import fields
 
 # Of NVIDIA's libraries, those that all training needs. Others serve only the newer cards.
 _CORE_LIBRARY = re.compile(r"lib(cublas|cudnn|nccl)(?:Lt|_\w+)?\.so")

@@ -8,7 +8,7 @@ from typing import Any
 
 from stackbuild.audit.elf import Binary
 from stackbuild.audit.files import Files, Node
-from stackbuild.audit.layer_facts import LayerFacts
+from stackbuild.audit.layer_index import LayerFacts
 from stackbuild.audit.symbols import Symbols
 from stackbuild.audit.window import BadBinary, NotDynamic, NotElf
 from stackbuild.oci.entries import OPAQUE_WHITEOUT, WHITEOUT, Kind

@@ -13,8 +13,8 @@ from stackbuild.audit.search import LIBRARY_PATH, Loaded, Mechanism
 from stackbuild.audit.simulation import Simulation, Trouble
 from stackbuild.audit.subject import Subject
 from stackbuild.audit.wording import chain_of, shown_path, some_of
-from stackbuild.cuda.versions import fields
 from stackbuild.findings import SEVERITIES, Finding, Severity, error
+from stackbuild.versions import fields
 
 # auditwheel gives this form of name to a library that it puts into a wheel.
 _BUNDLED_NAME = re.compile(r"-[0-9a-f]{6,}[.-]")

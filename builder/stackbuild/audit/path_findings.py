@@ -5,6 +5,7 @@ from __future__ import annotations
 import posixpath
 from collections.abc import Iterator
 
+from stackbuild.accelerators.cuda.image import CUDA_HOME, DRIVER_FOLDERS
 from stackbuild.audit.files import Files, LinkLoop
 from stackbuild.audit.python_env import LIBRARY_NAME
 from stackbuild.audit.search import LIBRARY_PATH, Candidate
@@ -12,8 +13,7 @@ from stackbuild.audit.simulation import Simulation
 from stackbuild.audit.subject import Subject
 from stackbuild.audit.window import BadBinary, NotDynamic, NotElf
 from stackbuild.audit.wording import some_of
-from stackbuild.compat.linking import matches
-from stackbuild.cuda.image import CUDA_HOME, DRIVER_FOLDERS
+from stackbuild.facts.linking import matches
 from stackbuild.findings import Finding, error, nearest, note, warning
 
 # A host's driver is mounted at these when a container starts.

@@ -10,8 +10,9 @@ from dataclasses import dataclass, field
 
 from stackbuild.audit.elf import Binary
 from stackbuild.audit.files import Files, LinkLoop
-from stackbuild.audit.ld_config import configured_folders, read_cache
+from stackbuild.audit.ld_config import configured_folders
 from stackbuild.audit.window import BadBinary
+from stackbuild.host.ld_cache import read_cache
 
 LIBRARY_PATH = "LD_LIBRARY_PATH"
 

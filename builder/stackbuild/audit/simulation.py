@@ -16,7 +16,7 @@ from stackbuild.audit.python_env import Member
 from stackbuild.audit.search import FoundBy, Loaded, Search
 from stackbuild.audit.subject import Subject
 from stackbuild.audit.window import BadBinary
-from stackbuild.compat.linking import Import, Opening, Step, matches
+from stackbuild.facts.linking import Import, Opening, Step, matches
 from stackbuild.findings import Severity
 
 # They are tried on their own if they are within reach, since any package may open them by name.

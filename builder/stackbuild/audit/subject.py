@@ -7,10 +7,10 @@ from dataclasses import dataclass, field
 
 from stackbuild.audit.files import Files
 from stackbuild.audit.python_env import PythonEnv
-from stackbuild.compat.fact import within
-from stackbuild.compat.facts import Facts
-from stackbuild.compat.linking import Library, matches
-from stackbuild.cuda.cards import Card
+from stackbuild.facts.gpus import Card
+from stackbuild.facts.linking import Library, matches
+from stackbuild.facts.rows import within
+from stackbuild.facts.tables import Facts
 
 
 @dataclass(frozen=True)

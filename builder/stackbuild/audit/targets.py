@@ -13,25 +13,25 @@ from typing import Any
 
 import yaml
 
+from stackbuild.archive_errors import reading
 from stackbuild.audit.files import Files
 from stackbuild.audit.host_files import HostFiles
 from stackbuild.audit.image_files import ImageFiles
-from stackbuild.audit.layer_facts import LayerSource, facts_of
+from stackbuild.audit.layer_index import LayerSource, facts_of
 from stackbuild.audit.python_env import PythonEnv, find_interpreter, image_interpreter, path_folders
 from stackbuild.audit.report import AuditReport, audit
 from stackbuild.audit.subject import Subject
 from stackbuild.audit.window import BadBinary
-from stackbuild.compat.facts import Facts
-from stackbuild.compat.waivers import with_waivers
-from stackbuild.cuda.cards import Card, find_card, how_to_name
-from stackbuild.damage import reading
+from stackbuild.cache.keys import cache_key
+from stackbuild.check.waivers import with_waivers
+from stackbuild.facts.gpus import Card, find_card, how_to_name
+from stackbuild.facts.tables import Facts
 from stackbuild.findings import BadInput, error
 from stackbuild.oci.entries import Entry
 from stackbuild.oci.image import Image, config_env
 from stackbuild.oci.layer import Layer, read_layer
 from stackbuild.platforms import PLATFORMS, host_platform, parse_platform
-from stackbuild.store.keys import cache_key
-from stackbuild.store.workspace import Workspace
+from stackbuild.workspace import Workspace
 
 _RECORDS = "/etc/stackbuild"
 

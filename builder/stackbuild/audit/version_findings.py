@@ -6,16 +6,16 @@ import posixpath
 import re
 from collections.abc import Iterator
 
+from stackbuild.accelerators.cuda.library_rules import TITLES
 from stackbuild.audit.search import LIBRARY_PATH, Loaded, Mechanism
 from stackbuild.audit.simulation import Simulation
 from stackbuild.audit.subject import Subject
 from stackbuild.audit.window import BadBinary
 from stackbuild.audit.wording import chain_of, some_of
-from stackbuild.cuda.library_rules import TITLES
-from stackbuild.cuda.versions import fields, is_older, shortened
 from stackbuild.findings import Finding, error, note, warning
-from stackbuild.lock.wheel_contents import requirements_in
+from stackbuild.packages.wheel_contents import requirements_in
 from stackbuild.stack.values import package_name
+from stackbuild.versions import fields, is_older, shortened
 
 _PINNED = {"cuda": "libcudart.so", "cudnn": "libcudnn.so", "nccl": "libnccl.so"}
 

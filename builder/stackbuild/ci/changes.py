@@ -8,9 +8,9 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from stackbuild.build.user_files import ALWAYS_EXCLUDED
 from stackbuild.host.probing import ask
-from stackbuild.lock.lockfile import Lock
+from stackbuild.lockfile.model import Lock
+from stackbuild.plan.user_files import ALWAYS_EXCLUDED
 from stackbuild.stack.loader import StackFile
 from stackbuild.stack.values import is_local
 

@@ -7,7 +7,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from stackbuild.findings import BadInput, error
-from stackbuild.stack.catalog import LOCAL_STACKS, find_stack, known_stacks
+from stackbuild.stack.discovery import LOCAL_STACKS, find_stack, known_stacks
 from stackbuild.stack.inheritance import read_with_ancestors
 
 

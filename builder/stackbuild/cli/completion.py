@@ -10,7 +10,7 @@ class _StackName(click.types.StringParamType):
     def shell_complete(
         self, ctx: click.Context, param: click.Parameter, incomplete: str
     ) -> list[CompletionItem]:
-        from stackbuild.stack.catalog import known_stacks
+        from stackbuild.stack.discovery import known_stacks
 
         names = [CompletionItem(name) for name in known_stacks() if name.startswith(incomplete)]
         return names or [CompletionItem(incomplete, type="file")]
@@ -22,7 +22,7 @@ STACK = _StackName()
 @click.command()
 @click.argument("shell", type=click.Choice(["bash", "zsh", "fish"], case_sensitive=False))
 @click.pass_context
-def completion(context: click.Context, shell: str) -> None:
+def completion_command(context: click.Context, shell: str) -> None:
     """Print the script that completes commands, options and stacks in SHELL.
 
     In ~/.bashrc, write: eval "$(stackbuild completion bash)"

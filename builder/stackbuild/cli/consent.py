@@ -6,7 +6,7 @@ import sys
 
 import click
 
-from stackbuild.ascend.licence import Consent
+from stackbuild.accelerators.ascend.licence import Consent
 
 
 def _ask(terms: str) -> bool:

@@ -6,6 +6,7 @@ import atexit
 import gc
 import importlib
 import itertools
+import keyword
 import os
 import signal
 import sys
@@ -16,36 +17,25 @@ from stackbuild import __version__
 from stackbuild.cli.reporting import Outcome, finish
 from stackbuild.findings import error
 
-# Each module is imported only for its own commands, to keep start-up quick.
-_MODULES = {
-    "stack_commands": ("list", "init", "schema", "check", "lock", "diff"),
-    "image_commands": ("build", "render", "verify"),
-    "audit_command": ("audit",),
-    "run_commands": ("test", "evidence", "run"),
-    "host_commands": ("doctor",),
-    "explain_command": ("explain",),
-    "import_command": ("import",),
-    "publish_commands": ("push", "promote"),
-    "bundle_command": ("bundle",),
-    "report_command": ("report",),
-    "cache_command": ("cache",),
-    "ci_commands": ("matrix", "propose"),
-    "completion": ("completion",),
-}
+_COMMANDS = (
+    *("audit", "build", "bundle", "cache", "check", "completion", "diff", "doctor", "evidence"),
+    *("explain", "import", "init", "list", "lock", "matrix", "promote", "propose", "push"),
+    *("render", "report", "run", "schema", "test", "verify"),
+)
 
 
 class _Commands(click.Group):
+    """Imports a command's module only when that command is used, to keep start-up quick."""
+
     def list_commands(self, ctx: click.Context) -> list[str]:
-        return sorted(name for names in _MODULES.values() for name in names)
+        return list(_COMMANDS)
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
-        is_known = cmd_name in self.list_commands(ctx)
-        # For a name that is mistyped, all are needed, so that click can suggest the nearest.
-        for module, names in _MODULES.items():
-            if cmd_name in names or not is_known:
-                for value in vars(importlib.import_module(f"stackbuild.cli.{module}")).values():
-                    if isinstance(value, click.Command) and value.name in names:
-                        self.add_command(value)
+        # For a mistyped name, click needs every command in order to suggest the nearest.
+        for name in [cmd_name] if cmd_name in _COMMANDS else _COMMANDS:
+            module_name = f"{name}_" if keyword.iskeyword(name) else name
+            module = importlib.import_module(f"stackbuild.cli.{module_name}")
+            self.add_command(getattr(module, f"{name}_command"), name)
         return self.commands.get(cmd_name)
 
 

@@ -2,10 +2,15 @@
 
 from __future__ import annotations
 
+import os
 import re
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import click
+
+if TYPE_CHECKING:
+    from stackbuild.runtime.interface import Volume
 
 PATH = click.Path(path_type=Path)
 platform = click.option("--platform", metavar="P", help="linux/amd64 or linux/arm64.")
@@ -46,3 +51,14 @@ volume = click.option(
     "-v", "--volume", multiple=True, metavar="HOST:INSIDE[:ro]", help="Share a path."
 )
 reference = click.option("--reference", metavar="NAME", help="The image's name where it is pulled.")
+
+
+def parse_volume(text: str, *, is_here: bool = True) -> Volume:
+    from stackbuild.runtime.interface import Volume
+
+    host, inside, mode = [*text.split(":", 2), "", ""][:3]
+    if not host or not inside.startswith("/") or mode not in ("", "ro", "rw"):
+        raise click.BadParameter(f"{text!r} is not HOST:/INSIDE[:ro]", param_hint="--volume")
+    if is_here and not os.path.exists(host):
+        raise click.BadParameter(f"{host!r} does not exist", param_hint="--volume")
+    return Volume(Path(host).resolve() if is_here else Path(host).absolute(), inside, mode == "ro")

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 from stackbuild.cli.reporting import table
 
 if TYPE_CHECKING:
-    from stackbuild.run.smoke_report import SmokeReport
+    from stackbuild.smoke.report import SmokeReport
 
 
 def smoke_json(report: SmokeReport) -> dict[str, object]:

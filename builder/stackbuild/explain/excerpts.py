@@ -6,7 +6,7 @@ import re
 from dataclasses import dataclass
 
 from stackbuild.explain.reading import Block
-from stackbuild.secrecy import without_secrets
+from stackbuild.secrets import without_secrets
 
 _LONGEST_LINE = 400
 _AFTER = 120

@@ -10,7 +10,7 @@ from typing import Any
 from packaging.version import InvalidVersion, Version
 
 from stackbuild import resources
-from stackbuild.ascend.choice import (
+from stackbuild.accelerators.ascend.config import (
     TORCH_NPU,
     cann_order,
     choose_ascend,
@@ -18,10 +18,10 @@ from stackbuild.ascend.choice import (
     known_cann,
     torch_npu_builds,
 )
-from stackbuild.compat.facts import Facts
-from stackbuild.compat.rule_context import RuleContext, Wording
-from stackbuild.compat.rules import judge
+from stackbuild.check.rules import judge
 from stackbuild.explain.versions import Versions
+from stackbuild.facts.rule_context import RuleContext, Wording
+from stackbuild.facts.tables import Facts
 from stackbuild.findings import BadInput, Finding, has_errors
 from stackbuild.stack.loader import load_stack
 from stackbuild.stack.model import Stack

@@ -9,8 +9,8 @@ from typing import Annotated, Literal
 
 from pydantic import AfterValidator, Field
 
-from stackbuild.compat.fact import Fact
 from stackbuild.explain.patterns import PatternSet, spellings
+from stackbuild.facts.rows import Fact
 from stackbuild.findings import BadInput, error, nearest
 from stackbuild.stack import values
 from stackbuild.stack.validation import Invalid, Model, validate

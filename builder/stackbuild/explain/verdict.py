@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
+from stackbuild.explain.log_summary import Sighting, Story
 from stackbuild.explain.signatures import KnownFault, Verdict
-from stackbuild.explain.story import Sighting, Story
 from stackbuild.findings import Finding
 
 # How much a log's first failure says, the most first.

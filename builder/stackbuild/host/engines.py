@@ -9,8 +9,8 @@ import shutil
 from contextlib import suppress
 from dataclasses import dataclass
 
-from stackbuild.cuda.versions import is_older
 from stackbuild.host.probing import ask, first_match, on_host, read_text
+from stackbuild.versions import is_older
 
 _CDI_FOLDERS = ("/etc/cdi", "/var/run/cdi")
 _HOOKS = ("nvidia-container-runtime-hook", "nvidia-container-toolkit")

@@ -6,12 +6,12 @@ import re
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from stackbuild.ascend.choice import TORCH_NPU, find_cann
-from stackbuild.compat.facts import Facts, FrameworkFact
-from stackbuild.cuda.versions import meets_pin, shortened, tagged_cuda
+from stackbuild.accelerators.ascend.config import TORCH_NPU, find_cann
+from stackbuild.facts.tables import Facts, FrameworkFact
 from stackbuild.importing.environment import Clue, Environment, Package
 from stackbuild.importing.names import FOR_CUDA
 from stackbuild.stack.model import Ascend
+from stackbuild.versions import meets_pin, shortened, tagged_cuda
 
 
 def clues_for(

@@ -7,12 +7,12 @@ from pathlib import Path
 
 from packaging.version import Version
 
-from stackbuild.ascend.choice import choose_ascend
-from stackbuild.compat.fact import either
-from stackbuild.compat.facts import Facts, FrameworkFact
-from stackbuild.cuda.versions import shortened
+from stackbuild.accelerators.ascend.config import choose_ascend
+from stackbuild.facts.rows import either
+from stackbuild.facts.tables import Facts, FrameworkFact
 from stackbuild.findings import BadInput, Finding, error, note, warning
 from stackbuild.importing.accelerator import ascend_key, clues_for, cuda_key
+from stackbuild.importing.adjusting import Data, mended, stack_of
 from stackbuild.importing.environment import Clue, Environment, Package
 from stackbuild.importing.framework import (
     PYTHONS,
@@ -23,11 +23,11 @@ from stackbuild.importing.framework import (
     no_framework,
     release_of,
 )
-from stackbuild.importing.mending import Data, mended, stack_of
 from stackbuild.importing.own_stack import portable
 from stackbuild.importing.pins import pip_entries
 from stackbuild.importing.selection import packages_on
 from stackbuild.platforms import Platform, parse_platform
+from stackbuild.versions import shortened
 
 
 @dataclass(frozen=True)

@@ -8,12 +8,12 @@ from collections.abc import Iterator, Mapping
 from packaging.specifiers import SpecifierSet
 from packaging.version import Version
 
-from stackbuild.ascend.choice import TORCH_NPU, torch_npu_builds
-from stackbuild.compat.fact import either, within
-from stackbuild.compat.facts import Facts, FrameworkFact
-from stackbuild.cuda.versions import tagged_cuda
+from stackbuild.accelerators.ascend.config import TORCH_NPU, torch_npu_builds
+from stackbuild.facts.rows import either, within
+from stackbuild.facts.tables import Facts, FrameworkFact
 from stackbuild.findings import BadInput, error
 from stackbuild.importing.environment import Environment, Package
+from stackbuild.versions import tagged_cuda
 
 PYTHONS = tuple(f"3.{minor}" for minor in range(7, 20))
 

@@ -10,19 +10,19 @@ from typing import Any
 from stackbuild.audit.elf import MAGIC
 from stackbuild.audit.files import MAX_TEXT_BYTES
 from stackbuild.audit.image_files import ImageFiles
-from stackbuild.audit.layer_facts import LayerFacts
+from stackbuild.audit.layer_index import LayerFacts
 from stackbuild.audit.python_env import PythonEnv, image_interpreter
 from stackbuild.audit.targets import layers_in_cache
-from stackbuild.build.built import find_image
-from stackbuild.build.plan import named_platform
-from stackbuild.build.records import records_of
-from stackbuild.compat.facts import Facts
+from stackbuild.facts.tables import Facts
 from stackbuild.findings import BadInput, error, note
+from stackbuild.images.metadata import records_of
 from stackbuild.importing.environment import Clue, Environment
 from stackbuild.importing.installed import add_cann, add_installed
+from stackbuild.lookup.images import find_image
 from stackbuild.oci.entries import Entry, Kind
 from stackbuild.oci.image import config_env
-from stackbuild.store.workspace import Workspace
+from stackbuild.platforms import named_platform
+from stackbuild.workspace import Workspace
 
 _DESCRIBING = re.compile(
     r"(?:-info(?:/(?:METADATA|PKG-INFO|INSTALLER|direct_url\.json|requires\.txt))?"

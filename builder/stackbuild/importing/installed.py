@@ -11,10 +11,10 @@ from dataclasses import replace
 from email.parser import HeaderParser
 from pathlib import Path
 
-from stackbuild.ascend.cann_version import INTERNALS, products_in
-from stackbuild.ascend.image import USUAL_HOMES
+from stackbuild.accelerators.ascend.cann_version import INTERNALS, products_in
+from stackbuild.accelerators.ascend.image import USUAL_HOMES
 from stackbuild.audit.files import Files
-from stackbuild.compat.facts import Facts
+from stackbuild.facts.tables import Facts
 from stackbuild.importing import names
 from stackbuild.importing.conda import Spec, add_conda_clues
 from stackbuild.importing.environment import Clue, Environment, Package, pinned

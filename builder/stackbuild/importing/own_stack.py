@@ -6,7 +6,7 @@ from typing import Any
 
 from stackbuild.findings import Finding
 from stackbuild.importing.environment import not_carried
-from stackbuild.secrecy import is_secret
+from stackbuild.secrets import is_secret
 from stackbuild.stack.model import Stack
 from stackbuild.stack.values import is_local
 

@@ -10,9 +10,9 @@ from pathlib import Path
 from packaging.requirements import Requirement
 from packaging.version import Version
 
-from stackbuild.compat.facts import Facts, Need
-from stackbuild.compat.linking import matches
-from stackbuild.compat.needs import applying, contradicts, versions_in
+from stackbuild.check.needs import applying, contradicts, versions_in
+from stackbuild.facts.linking import matches
+from stackbuild.facts.tables import Facts, Need
 from stackbuild.findings import Finding, note, warning
 from stackbuild.importing.environment import Environment, Package, not_carried, some
 from stackbuild.importing.names import NOT_ON_THE_INDEX

@@ -11,7 +11,7 @@ from pathlib import Path
 from stackbuild.audit.host_files import HostFiles
 from stackbuild.audit.python_env import PythonEnv, find_interpreter, path_folders
 from stackbuild.audit.window import BadBinary
-from stackbuild.compat.facts import Facts
+from stackbuild.facts.tables import Facts
 from stackbuild.findings import BadInput, error
 from stackbuild.importing.environment import Environment
 from stackbuild.importing.installed import add_cann, add_installed

@@ -8,8 +8,7 @@ import sys
 from collections.abc import Mapping
 from pathlib import Path
 
-from stackbuild.build.built import is_archive, is_remote
-from stackbuild.compat.facts import Facts
+from stackbuild.facts.tables import Facts
 from stackbuild.findings import BadInput, error
 from stackbuild.importing.conda import is_conda_file, read_conda_file
 from stackbuild.importing.environment import Environment
@@ -17,9 +16,10 @@ from stackbuild.importing.image import read_image
 from stackbuild.importing.prefix import active_python, is_interpreter, read_prefix
 from stackbuild.importing.requirements import RequirementsReader
 from stackbuild.importing.text import Texts
+from stackbuild.lookup.images import is_archive, is_remote
 from stackbuild.progress import Progress
 from stackbuild.settings import Settings
-from stackbuild.store.workspace import open_workspace
+from stackbuild.workspace import open_workspace
 
 _OTHER_FORMATS = re.compile(
     r"(?m)^(?:\[(?:project|tool\.|build-system|packages|options|\[package)|FROM \S|framework:"

@@ -9,7 +9,7 @@ from pathlib import Path
 from stackbuild.fileio import canonical_json, file_chunks
 from stackbuild.oci.entries import Entry, Kind, file_entry, folder_entry
 from stackbuild.oci.image import FORMATS, OCI_INDEX, Image, descriptor
-from stackbuild.oci.layer import END_OF_TAR, tar_header, tar_padding
+from stackbuild.oci.layer import tar_chunks
 from stackbuild.oci.limits import BadArchive
 from stackbuild.oci.reference import BadReference, parse_reference
 
@@ -18,13 +18,7 @@ def archive_chunks(
     images: Mapping[str, Image], blob_path: Callable[[str], Path]
 ) -> Iterator[bytes]:
     """`images` are keyed by `name:tag`. Each blob's hash is checked as it goes by."""
-    for entry in _entries(images, blob_path):
-        yield tar_header(entry)
-        yield from entry.chunks()
-        # In a chunked HTTP request, an empty chunk would end the stream.
-        if padding := tar_padding(entry.size):
-            yield padding
-    yield END_OF_TAR
+    return tar_chunks(_entries(images, blob_path))
 
 
 def _entries(images: Mapping[str, Image], blob_path: Callable[[str], Path]) -> Iterator[Entry]:

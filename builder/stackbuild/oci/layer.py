@@ -44,6 +44,17 @@ def tar_padding(size: int) -> bytes:
     return bytes(-size % tarfile.BLOCKSIZE)
 
 
+def tar_chunks(entries: Iterable[Entry]) -> Iterator[bytes]:
+    """Yield an uncompressed tar of `entries`."""
+    for entry in entries:
+        yield tar_header(entry)
+        yield from entry.chunks()
+        # In a chunked HTTP request, an empty chunk would end the stream.
+        if padding := tar_padding(entry.size):
+            yield padding
+    yield END_OF_TAR
+
+
 def write_layer(
     entries: Iterable[Entry],
     path: Path,

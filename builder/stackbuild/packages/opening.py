@@ -5,10 +5,10 @@ from __future__ import annotations
 from collections.abc import Sequence
 from pathlib import Path
 
+from stackbuild.lockfile.locked_file import LockedFile
 from stackbuild.packages.conda import CondaPackage
 from stackbuild.packages.prefix import Package, Prefix
 from stackbuild.packages.wheel import Wheel
-from stackbuild.store.locked_file import LockedFile
 
 
 def open_package(

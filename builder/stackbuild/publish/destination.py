@@ -6,9 +6,9 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from stackbuild.build.limits import size_findings
 from stackbuild.fileio import human_size
 from stackbuild.findings import BadInput, Finding, error
+from stackbuild.images.size_limits import size_findings
 from stackbuild.oci.image import FORMATS, Image
 from stackbuild.oci.reference import Reference
 from stackbuild.stack.profiles import GB, PROFILES

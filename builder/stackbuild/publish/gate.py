@@ -6,8 +6,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from stackbuild.oci.image import Image
-from stackbuild.run.evidence import Evidence
-from stackbuild.run.in_image import device_of
+from stackbuild.smoke.evidence import Evidence
+from stackbuild.smoke.in_image import device_of
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,7 @@ from dataclasses import asdict, dataclass
 from typing import Literal
 
 from stackbuild.oci.image import Image
-from stackbuild.store.workspace import Workspace
+from stackbuild.workspace import Workspace
 
 Status = Literal["tested", "untested", "candidate"]
 _KEPT = 20

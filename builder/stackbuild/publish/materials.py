@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-from stackbuild.build.records import Records
+from stackbuild.images.metadata import Records
+from stackbuild.lockfile.locked_file import LockedFile
 from stackbuild.platforms import parse_platform
 from stackbuild.publish import purls
 from stackbuild.stack.model import Stack
-from stackbuild.store.locked_file import LockedFile
 
 
 @dataclass(frozen=True)

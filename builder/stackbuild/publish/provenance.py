@@ -10,10 +10,10 @@ import hashlib
 from collections.abc import Iterator
 from typing import Any
 
-from stackbuild.build.metadata import RECORDS
-from stackbuild.build.records import Records
 from stackbuild.fileio import canonical_json
+from stackbuild.images.metadata import Records
 from stackbuild.oci.image import Image
+from stackbuild.plan.last_layer import RECORDS
 from stackbuild.publish.materials import base_purl_of, materials_of
 
 PROVENANCE_MEDIA_TYPE = "application/vnd.in-toto+json"

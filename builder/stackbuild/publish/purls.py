@@ -7,9 +7,9 @@ from urllib.parse import quote
 
 from packaging.utils import canonicalize_name
 
-from stackbuild.lock.lockfile import BaseImageLock
+from stackbuild.lockfile.locked_file import LockedFile
+from stackbuild.lockfile.model import BaseImageLock
 from stackbuild.oci.reference import parse_reference
-from stackbuild.store.locked_file import LockedFile
 
 
 def _purl(path: str, version: str | None, **qualifiers: str | None) -> str:

@@ -11,7 +11,7 @@ from stackbuild.publish.ledger import Status
 from stackbuild.registry.referrers import Attachment, attached
 from stackbuild.registry.remote_image import RemoteImage
 from stackbuild.registry.repository import Repository
-from stackbuild.run.evidence import Evidence
+from stackbuild.smoke.evidence import Evidence
 
 MEDIA_TYPE = "application/vnd.stackbuild.evidence.v1+json"
 

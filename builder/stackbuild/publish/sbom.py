@@ -6,8 +6,8 @@ import uuid
 from collections.abc import Iterator
 from typing import Any
 
-from stackbuild.build.records import Records
 from stackbuild.fileio import canonical_json
+from stackbuild.images.metadata import Records
 from stackbuild.oci.image import Image
 from stackbuild.oci.reference import parse_reference
 from stackbuild.publish.materials import Material, base_purl_of, materials_of, system_of

@@ -13,7 +13,7 @@ from pathlib import Path
 from stackbuild.findings import BadInput, Unavailable, error
 from stackbuild.registry.credentials import server_name
 from stackbuild.registry.repository import Repository
-from stackbuild.run.runtime import last_lines
+from stackbuild.runtime.interface import last_lines
 
 
 @dataclass(frozen=True)

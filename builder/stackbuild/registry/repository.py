@@ -13,7 +13,7 @@ from stackbuild.findings import BadInput, error
 from stackbuild.oci.image import FORMATS, descriptor, digest_of
 from stackbuild.oci.reference import DIGEST, Reference
 from stackbuild.registry.session import Access, Session
-from stackbuild.store.workspace import Workspace
+from stackbuild.workspace import Workspace
 
 _ACCEPT = ", ".join(name for types in FORMATS.values() for name in (types.manifest, types.index))
 

@@ -16,11 +16,11 @@ from urllib.parse import urlencode
 import requests
 
 from stackbuild.findings import Finding, Unavailable, error
+from stackbuild.net.http import CONNECT_ATTEMPTS, FetchFailed, cannot_connect, retry_after
 from stackbuild.oci.reference import Reference
 from stackbuild.registry.credentials import Login, find_login
 from stackbuild.registry.transport import Body, Transport, origin_of
-from stackbuild.store.http import CONNECT_ATTEMPTS, FetchFailed, cannot_connect, retry_after
-from stackbuild.store.workspace import Workspace
+from stackbuild.workspace import Workspace
 
 RETRY_DELAYS = (0.2, 0.5, 1, 2, 4, 8, 15, 30)
 MAX_DOCUMENT_BYTES = 16 << 20

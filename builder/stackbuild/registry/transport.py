@@ -15,9 +15,9 @@ import platformdirs
 import requests
 
 from stackbuild.findings import BadInput, Unavailable, error
+from stackbuild.net.http import CONNECT_SECONDS, cannot_connect, new_session, reason_of
 from stackbuild.oci.reference import DOCKER_HUB
-from stackbuild.store.http import CONNECT_SECONDS, cannot_connect, new_session, reason_of
-from stackbuild.store.workspace import Workspace
+from stackbuild.workspace import Workspace
 
 # A registry may hash a layer of gigabytes before it answers.
 READ_SECONDS = 600

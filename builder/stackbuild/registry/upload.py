@@ -12,14 +12,14 @@ from urllib.parse import urlencode
 
 import requests
 
+from stackbuild.cache.directory import Cache
 from stackbuild.fileio import CHUNK, sha256_of_json
+from stackbuild.net.http import FetchFailed
 from stackbuild.oci.image import digest_of
 from stackbuild.oci.reference import Reference
 from stackbuild.progress import Advance
 from stackbuild.registry.repository import Repository
 from stackbuild.registry.session import Refused
-from stackbuild.store.cache import Cache
-from stackbuild.store.http import FetchFailed
 
 # SWR answers 503 to more than 20 requests a second.
 CONNECTIONS = 5

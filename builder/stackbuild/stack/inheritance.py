@@ -9,7 +9,7 @@ from typing import Any
 
 from stackbuild import resources
 from stackbuild.findings import BadInput, error
-from stackbuild.stack.catalog import SUFFIXES, is_shipped, known_stacks, unknown_stack
+from stackbuild.stack.discovery import SUFFIXES, is_shipped, known_stacks, unknown_stack
 from stackbuild.stack.values import is_local, project_of
 from stackbuild.stack.yaml_reader import Document, KeyPath, read_document
 

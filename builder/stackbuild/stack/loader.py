@@ -6,7 +6,7 @@ import re
 from dataclasses import dataclass
 from pathlib import Path
 
-from stackbuild.stack.catalog import find_stack
+from stackbuild.stack.discovery import find_stack
 from stackbuild.stack.inheritance import read_with_ancestors
 from stackbuild.stack.model import Stack
 from stackbuild.stack.validation import validate

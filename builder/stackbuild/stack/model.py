@@ -324,13 +324,3 @@ class Stack(Model):
         if self.source_builds.env:
             data["source_builds"]["env"] = dict(sorted(self.source_builds.env.items()))
         return {"format": self.format, "name": self.name, **data}
-
-
-def stack_schema() -> dict[str, Any]:
-    """The JSON Schema of stack files, for editors."""
-    schema = Stack.model_json_schema()
-    # A stack that extends another may leave out anything.
-    of_framework = {"required": schema["$defs"]["Framework"].pop("required")}
-    schema["if"] = {"not": {"required": ["extends"]}}
-    schema["then"] = {"required": schema.pop("required"), "properties": {"framework": of_framework}}
-    return {"$schema": "https://json-schema.org/draft/2020-12/schema", **schema}

@@ -1,0 +1,1 @@
+"""Huawei Ascend: compatibility rules, CANN in an image, and NPUs on a host."""

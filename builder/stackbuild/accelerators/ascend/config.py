@@ -1,0 +1,115 @@
+"""Works out which CANN, chip and torch_npu a stack means, from any of their names."""
+
+from __future__ import annotations
+
+import fnmatch
+import re
+from dataclasses import dataclass
+
+from packaging.version import Version
+
+from stackbuild.facts.ascend import Cann, Chip
+from stackbuild.facts.rows import within
+from stackbuild.facts.tables import Facts
+from stackbuild.stack.model import Stack
+from stackbuild.stack.values import project_of
+
+TORCH_NPU = "torch-npu"
+FIRST_GENERATION, SECOND_GENERATION = "910", "910b"
+
+
+@dataclass(frozen=True)
+class AscendChoice:
+    # The commercial name where the tables know it, else as typed; empty if there is no default.
+    cann: str
+    fact: Cann | None
+    # The family, as kernel packages name it; as typed where the tables do not know it.
+    chip: str
+    chip_fact: Chip | None
+    is_chip_guessed: bool
+    requirements: tuple[str, ...]
+
+    @property
+    def order(self) -> str:
+        return cann_order(self.cann)
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        return (self.cann, *(self.fact.community if self.fact else ()))
+
+
+def cann_order(name: str) -> str:
+    """A version that sorts as CANN's names do: 8.0.RC3 is 8.0rc3, and comes before 8.0.0."""
+    match = re.match(r"(\d+\.\d+)(?:\.(RC)?(\d+))?", name)
+    if not match:
+        return "0"
+    return match[1] + (f"rc{match[3]}" if match[2] else f".{match[3] or 0}")
+
+
+def known_cann(facts: Facts) -> list[Cann]:
+    first_of_name = {fact.name: fact for fact in reversed(facts.cann)}
+    return sorted(first_of_name.values(), key=lambda f: (Version(cann_order(f.name)), f.name))
+
+
+def find_cann(facts: Facts, text: str) -> Cann | None:
+    releases = known_cann(facts)
+    named = next((fact for fact in releases if text in (fact.name, *fact.community)), None)
+    # An internal number has two fields, or five as in version.info. A product's name has three.
+    fields = text.split(".")
+    if named or len(fields) in (3, 4):
+        return named
+    internal = ".".join(fields[:2])
+    return next((fact for fact in releases if fact.internal == internal), None)
+
+
+def torch_npu_builds(fact: Cann, torch: str) -> list[str]:
+    series = Version(torch).base_version
+    return [build for build in fact.torch_npu if Version(build).base_version == series]
+
+
+def choose_ascend(stack: Stack, facts: Facts) -> AscendChoice | None:
+    if stack.ascend is None:
+        return None
+    typed = stack.ascend.cann or _default_cann(stack, facts)
+    fact = find_cann(facts, typed)
+    cann = fact.name if fact else typed
+    chip, is_guessed = _family(stack.ascend.chip, cann, facts)
+    chip_fact = next((known for known in facts.chips if _is_named(known, chip)), None)
+    requirements: tuple[str, ...] = ()
+    if stack.framework.name == "torch" and TORCH_NPU not in map(project_of, stack.packages.pip):
+        builds = torch_npu_builds(fact, stack.framework.version) if fact else []
+        series = f"{Version(stack.framework.version).base_version}.*"
+        requirements = (f"{TORCH_NPU}=={builds[-1] if builds else series}",)
+    family = chip_fact.name if chip_fact else chip
+    return AscendChoice(cann, fact, family, chip_fact, is_guessed, requirements)
+
+
+def _default_cann(stack: Stack, facts: Facts) -> str:
+    framework = stack.framework
+    if framework.name != "torch":
+        release = facts.release(framework.name, framework.version)
+        return (release and release.cann) or ""
+    pins = [str(pin.specifier) for _, pin in stack.packages.requirements(TORCH_NPU)]
+    # The pinned build's CANN; else that of the first build for this torch.
+    ranked = [
+        (not all(within(build, pin) for pin in pins), build != framework.version, index, fact.name)
+        for index, fact in enumerate(known_cann(facts))
+        for build in torch_npu_builds(fact, framework.version)
+    ]
+    return min(ranked)[-1] if ranked else ""
+
+
+def _family(typed: str | None, cann: str, facts: Facts) -> tuple[str, bool]:
+    """`Ascend910B` is a first-generation SoC, yet "910B" is how people name 910B1 to 910B4."""
+    text = re.sub(r"[\s-]|atlas", "", (typed or "").lower())
+    if text == "ascend910b":
+        return FIRST_GENERATION, False
+    text = text.removeprefix("ascend")
+    if text not in ("", SECOND_GENERATION):
+        return text, False
+    second = next(chip for chip in facts.chips if chip.name == SECOND_GENERATION)
+    return SECOND_GENERATION if within(cann_order(cann), second.cann) else FIRST_GENERATION, True
+
+
+def _is_named(chip: Chip, text: str) -> bool:
+    return any(fnmatch.fnmatchcase(text, name.lower()) for name in (chip.name, *chip.aliases))

@@ -1,0 +1,1 @@
+"""NVIDIA CUDA: compatibility rules, CUDA in an image, and GPUs on a host."""

@@ -1,0 +1,45 @@
+"""Works out which build, toolkit and cards a stack's `cuda` means."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from stackbuild.facts.cuda import CudaBuild, CudaFramework, Toolkit
+from stackbuild.facts.gpus import Card, find_card
+from stackbuild.facts.tables import Facts
+from stackbuild.stack.model import Cuda, Stack
+from stackbuild.versions import fields, tagged_cuda
+
+
+@dataclass(frozen=True)
+class CudaChoice:
+    pins: Cuda
+    framework: CudaFramework
+    # None where neither the stack nor the tables say; the wheel then decides.
+    version: str | None
+    # All builds of this release of the framework, and the chosen one.
+    builds: tuple[CudaBuild, ...]
+    build: CudaBuild | None
+    # Those of `gpus` that are known, by their index there.
+    cards: dict[int, Card]
+
+
+def choose_cuda(stack: Stack, facts: Facts) -> CudaChoice | None:
+    name = stack.framework.name
+    framework = next((fact for fact in facts.cuda_frameworks if fact.name == name), None)
+    if stack.cuda is None or framework is None:
+        return None
+    rows = [row for row in facts.cuda_builds if row.is_about(name, stack.framework.version)]
+    first_for_cuda = {row.cuda: row for row in reversed(rows)}
+    builds = tuple(sorted(first_for_cuda.values(), key=lambda row: fields(row.cuda)))
+    usual = [row for row in builds if row.default_on] or builds
+    typed = stack.cuda.version or tagged_cuda(stack.framework.version)
+    version = typed or (usual[-1].cuda if usual else None)
+    found = (find_card(facts.cards, text) for text in stack.cuda.gpus)
+    cards = {index: card for index, card in enumerate(found) if card}
+    build = first_for_cuda.get(version or "")
+    return CudaChoice(stack.cuda, framework, version, builds, build, cards)
+
+
+def toolkit_of(facts: Facts, version: str | None) -> Toolkit | None:
+    return next((fact for fact in facts.cuda_toolkits if fact.version == version), None)

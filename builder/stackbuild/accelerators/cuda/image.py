@@ -1,0 +1,44 @@
+"""CUDA in an image: its variables, its system packages and its files."""
+
+from __future__ import annotations
+
+from stackbuild.stack.model import Stack
+from stackbuild.versions import fields
+
+CUDA_HOME = "/usr/local/cuda"
+# Where GKE and ModelArts mount the host's driver. They run no ldconfig.
+DRIVER_HOME = "/usr/local/nvidia"
+DRIVER_FOLDERS = (f"{DRIVER_HOME}/lib", f"{DRIVER_HOME}/lib64")
+COMPILERS = ("g++", "make")
+
+_RDMA = ("ibverbs-providers", "ibverbs-utils", "libibverbs1", "libnuma1", "librdmacm1")
+_FIRST_WITH_MINOR_COMPATIBILITY = 11
+
+
+def debian_packages(stack: Stack) -> list[str]:
+    cuda = stack.cuda
+    if cuda is None:
+        return []
+    return [*COMPILERS * cuda.devel, *_RDMA * cuda.rdma, *["openmpi-bin"] * cuda.mpi]
+
+
+def cuda_env(version: str, *, mpi: bool) -> dict[str, str]:
+    major = fields(version)[0]
+    # Asking for the toolkit's own minor would shut out the drivers that can run it.
+    oldest = f"{major}.0" if major >= _FIRST_WITH_MINOR_COMPATIBILITY else version
+    as_root = ("OMPI_ALLOW_RUN_AS_ROOT", "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM") if mpi else ()
+    return {
+        "NVIDIA_VISIBLE_DEVICES": "all",
+        "NVIDIA_DRIVER_CAPABILITIES": "compute,utility",
+        "NVIDIA_REQUIRE_CUDA": f"cuda>={oldest}",
+        "CUDA_HOME": CUDA_HOME,
+        "PATH": f"{CUDA_HOME}/bin:{DRIVER_HOME}/bin",
+        # The image's own libraries first: a host's folder may hold another NCCL.
+        "LD_LIBRARY_PATH": ":".join((f"{CUDA_HOME}/lib64", *DRIVER_FOLDERS)),
+        **dict.fromkeys(as_root, "1"),
+    }
+
+
+def cuda_files() -> dict[str, str]:
+    """The container toolkit rebuilds the loader's cache, which then outlasts LD_LIBRARY_PATH."""
+    return {"etc/ld.so.conf.d/cuda.conf": f"{CUDA_HOME}/lib64\n"}

@@ -1,0 +1,93 @@
+"""This host's NVIDIA cards and driver, from nvidia-smi in its old and new wordings."""
+
+from __future__ import annotations
+
+import os
+import re
+import shutil
+from contextlib import suppress
+from pathlib import Path
+
+from stackbuild.accelerators.cuda.image import DRIVER_FOLDERS
+from stackbuild.facts.linking import matches
+from stackbuild.host.ld_cache import read_cache
+from stackbuild.host.probing import (
+    Accelerators,
+    HostCard,
+    ask,
+    first_match,
+    on_host,
+    pci_devices,
+    read_text,
+)
+from stackbuild.platforms import host_platform
+
+_VERSION = r"(\d{3}\.\d+(?:\.\d+)?)"
+# Driver 470 fails the whole query over compute_cap, and later ones are to drop driver_version.
+_QUERIES = (("driver_version", "compute_cap"), ("driver_version",), ("kmd_version", "compute_cap"))
+_DRIVER_LIBRARIES = ("libcuda.so*", "libcudadebugger.so*", "libnvidia-*.so*", "libnvcuvid.so*")
+
+
+def probe_nvidia() -> Accelerators:
+    cards: list[HostCard] = []
+    driver = None
+    for fields in _QUERIES:
+        query = f"--query-gpu={','.join(('index', 'uuid', 'name', *fields))}"
+        reply = ask("nvidia-smi", query, "--format=csv,noheader")
+        if reply.succeeded:
+            cards, driver = parse_query(reply.text)
+        if cards or reply.timed_out:
+            break
+    if not cards and not reply.timed_out:
+        reply = ask("nvidia-smi", "-L")
+        listed = re.findall(r"^GPU (\d+): (.+?) \(UUID: (\S+)\)", reply.text, re.MULTILINE)
+        cards = [HostCard(int(index), name, None, uuid) for index, name, uuid in listed]
+    if not cards:
+        is_expected = bool(shutil.which("nvidia-smi") or pci_devices("0x10de", ("0x03",)))
+        missing = "nvidia-smi lists no card" if reply.succeeded else reply.text
+        return Accelerators("cuda", missing=missing, is_expected=is_expected)
+    banner = "" if driver else ask("nvidia-smi").text
+    driver = driver or first_match(rf"(?:Driver|KMD) Version *: *{_VERSION}", banner)
+    driver = driver or first_match(rf"\s{_VERSION}\s", read_text("/proc/driver/nvidia/version"))
+    return Accelerators("cuda", tuple(cards), driver, None, True)
+
+
+def parse_query(text: str) -> tuple[list[HostCard], str | None]:
+    """Rows of index, uuid and name, and perhaps the driver's version and the capability."""
+    cards, driver = [], None
+    for row in ([cell.strip() for cell in line.split(",")] for line in text.splitlines()):
+        if len(row) >= 3 and re.fullmatch(r"[0-9]{1,4}", row[0]):
+            driver = driver or next(
+                (cell for cell in row[3:] if re.fullmatch(_VERSION, cell)), None
+            )
+            capability = next((cell for cell in row[3:] if re.fullmatch(r"\d\d?\.\d", cell)), None)
+            uuid = row[1] if row[1].startswith("GPU-") else None
+            cards.append(HostCard(int(row[0]), row[2], capability, uuid))
+    return cards, driver
+
+
+def device_nodes() -> list[Path]:
+    nodes = (*on_host("/dev").glob("nvidia*"), *on_host("/dev/nvidia-caps").glob("*"))
+    return sorted(node for node in (*nodes, on_host("/dev/dxg")) if node.is_char_device())
+
+
+def driver_libraries() -> dict[str, Path]:
+    """By the names that programs ask for."""
+    cache = b""
+    with suppress(OSError):
+        cache = on_host("/etc/ld.so.cache").read_bytes()
+    cached = read_cache(cache, host_platform().machine).values()
+    # Inside a container, the driver may be mounted where no cache lists it.
+    folders = (*os.environ.get("LD_LIBRARY_PATH", "").split(":"), *DRIVER_FOLDERS)
+    others = (path for folder in filter(None, folders) for path in on_host(folder).glob("lib*"))
+    found: dict[str, Path] = {}
+    for path in (*map(on_host, cached), *sorted(others)):
+        if matches(path.name, _DRIVER_LIBRARIES) and path.is_file() and "stubs" not in path.parts:
+            found.setdefault(path.name, path.resolve())
+    # The drivers' own libraries ask for each other by their full versions.
+    for folder in {path.parent for path in found.values()}:
+        siblings = (path for path in folder.glob("libnvidia-*.so.*") if path.is_file())
+        found = {path.name: path.resolve() for path in siblings} | found
+    if "libcuda.so.1" in found:
+        found.setdefault("libcuda.so", found["libcuda.so.1"])
+    return dict(sorted(found.items()))

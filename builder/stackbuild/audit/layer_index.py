@@ -1,0 +1,139 @@
+"""What the audit needs of one layer. It is read once, and then remembered by its diff id."""
+
+from __future__ import annotations
+
+import fnmatch
+import itertools
+import posixpath
+import re
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import IO, Any
+
+import zstandard
+
+from stackbuild.audit.elf import MAGIC, Elf
+from stackbuild.audit.files import MAX_TEXT_BYTES, loads_libraries
+from stackbuild.audit.symbols import read_symbols
+from stackbuild.audit.window import BadBinary, NotDynamic, Window
+from stackbuild.cache.directory import Cache
+from stackbuild.cache.keys import cache_key
+from stackbuild.fileio import sha256_of_file
+from stackbuild.oci.entries import Entry, Kind
+from stackbuild.workspace import Workspace
+
+# A larger binary is read from a scratch file.
+_IN_MEMORY_BYTES = 16 << 20
+_DESCRIBING = (
+    *("etc/ld.so.*", "etc/stackbuild/*", "*/pyvenv.cfg", "*.pth", "*/version.info"),
+    *("*/cudnn_version*.h", "*/mindspore/run_check/_check_version.py", "*/torch-*/METADATA"),
+    "*/paddlepaddle*/METADATA",
+)
+_IS_DESCRIBING = re.compile("|".join(map(fnmatch.translate, _DESCRIBING)))
+
+
+@dataclass(frozen=True)
+class LayerSource:
+    diff_id: str
+    size: int
+    entries: Callable[[], Iterator[Entry]]
+
+
+# An entry's path, its kind's name, its size, a link's target, and more for some files: `binary` and
+# `symbols`, or `problem` or `is_not_dynamic`; `content`; `is_loader`.
+Row = tuple[str, str, int, str, dict[str, Any]]
+
+
+@dataclass(frozen=True)
+class LayerFacts:
+    rows: list[Row]
+    # The file that `symbols` and `content` are an offset and a length in.
+    blob: Path
+
+    def part(self, place: list[int]) -> bytes:
+        with self.blob.open("rb") as stream:
+            stream.seek(place[0])
+            return zstandard.decompress(stream.read(place[1]))
+
+
+def _key(cache: Cache, diff_id: str) -> str:
+    return cache_key(cache, Recorder, diff_id, with_messages=True)
+
+
+class Recorder:
+    """Gathers a layer's facts from its entries, as they are read or as they are written."""
+
+    def __init__(self, workspace: Workspace, scratch: Path, blob: IO[bytes]) -> None:
+        self._cache = workspace.cache
+        self._scratch = scratch
+        self._blob = blob
+        self._rows: list[Row] = []
+
+    def add(self, entry: Entry) -> None:
+        more = _examine(entry, self._blob, self._scratch) if entry.kind is Kind.FILE else {}
+        self._rows.append((entry.path, entry.kind.name, entry.size, entry.link, more))
+
+    def keep(self, diff_id: str) -> LayerFacts:
+        self._blob.flush()
+        sha256 = sha256_of_file(self._scratch / "blob")
+        path = self._cache.add_blob(self._scratch / "blob", sha256)
+        self._cache.remember(
+            "layer-facts", _key(self._cache, diff_id), {"rows": self._rows, "blob": sha256}
+        )
+        return LayerFacts(self._rows, path)
+
+
+@contextmanager
+def recording(workspace: Workspace) -> Iterator[Recorder]:
+    with workspace.cache.scratch() as scratch, (scratch / "blob").open("wb") as blob:
+        yield Recorder(workspace, scratch, blob)
+
+
+def facts_of(workspace: Workspace, layer: LayerSource) -> LayerFacts:
+    cache = workspace.cache
+    record = cache.recall("layer-facts", _key(cache, layer.diff_id))
+    if record and cache.has_blob(record["blob"]):
+        return LayerFacts(record["rows"], cache.blob_path(record["blob"]))
+    with (
+        recording(workspace) as recorder,
+        workspace.task("read a layer's binaries", layer.size) as advance,
+    ):
+        for entry in layer.entries():
+            recorder.add(entry)
+            advance(entry.size)
+        return recorder.keep(layer.diff_id)
+
+
+def _examine(entry: Entry, blob: IO[bytes], scratch: Path) -> dict[str, Any]:
+    def keep(data: bytes) -> list[int]:
+        return [blob.tell(), blob.write(zstandard.compress(data, 1))]
+
+    def described(window: Window) -> dict[str, Any]:
+        try:
+            elf = Elf(window)
+            return {"binary": asdict(elf.binary()), "symbols": keep(read_symbols(elf).as_bytes())}
+        except NotDynamic:
+            return {"is_not_dynamic": True}
+        except BadBinary as problem:
+            return {"problem": str(problem)}
+
+    if entry.path.endswith((".pyc", ".h")) and "cudnn_version" not in entry.path:
+        return {}
+    chunks = iter(entry.chunks())
+    first = next(chunks, b"")
+    content = itertools.chain([first], chunks)
+    if first.startswith(MAGIC):
+        if entry.size <= _IN_MEMORY_BYTES:
+            return described(Window(b"".join(content), entry.size))
+        # Written over, to reuse its pages. ext4 would send a file that was emptied to the disk.
+        (scratch / "binary").touch()
+        with (scratch / "binary").open("r+b") as stream:
+            stream.writelines(content)
+            stream.flush()
+            return described(Window(stream.fileno(), entry.size))
+    if entry.size <= MAX_TEXT_BYTES and _IS_DESCRIBING.match(entry.path):
+        return {"content": keep(b"".join(content))}
+    is_loader = posixpath.splitext(entry.path)[1] == ".py" and any(map(loads_libraries, content))
+    return {"is_loader": True} if is_loader else {}

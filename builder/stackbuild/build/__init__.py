@@ -1,1 +1,0 @@
-"""The plan, and the engines that build it."""

@@ -1,0 +1,1 @@
+"""Bundles: a stack, its lock and all their inputs in one file."""

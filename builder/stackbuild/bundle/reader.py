@@ -1,0 +1,192 @@
+"""Opens a bundle: its locked files become blobs of the cache, and the rest a folder there."""
+
+from __future__ import annotations
+
+import hashlib
+import json
+import os
+import tarfile
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import yaml
+from pydantic import ValidationError
+
+from stackbuild import __version__
+from stackbuild.archive_errors import reading
+from stackbuild.bundle import format as layout
+from stackbuild.bundle.format import Manifest
+from stackbuild.cache.directory import holding
+from stackbuild.fileio import remove_tree, sha256_of_file
+from stackbuild.findings import BadInput, error
+from stackbuild.oci.entries import Entry, Kind, file_entry, plain_mode, read_tar
+from stackbuild.oci.limits import BadArchive
+from stackbuild.oci.rootfs import Unpacker
+from stackbuild.stack.model import Stack
+from stackbuild.workspace import Workspace
+
+_MAX_MANIFEST_BYTES = 256 << 20
+# The stack with its paths turned to the unpacked inputs. By its name, stack.lock is its lock.
+_RELOCATED = "stack.yml"
+
+
+@dataclass(frozen=True)
+class OpenBundle:
+    path: Path
+    manifest: Manifest
+    folder: Path
+
+    @property
+    def stack_file(self) -> Path:
+        return self.folder / _RELOCATED
+
+    @property
+    def stack_data(self) -> dict[str, Any]:
+        """The stack with its paths as they were written, which is how the image holds it."""
+        return dict(yaml.safe_load((self.folder / layout.STACK).read_bytes()))
+
+
+def is_bundle(path: Path) -> bool:
+    """A tar starts with the name of its first member."""
+    start = layout.MANIFEST.encode() + b"\0"
+    try:
+        # Reading from a pipe would take its first bytes away.
+        if not path.is_file():
+            return False
+        with path.open("rb") as stream:
+            return stream.read(len(start)) == start
+    except (OSError, ValueError):
+        return False
+
+
+def opened_stack(workspace: Workspace, reference: str | Path) -> str | Path:
+    """A bundle's stack file, unpacked in the cache. Any other reference is returned as it is.
+
+    That file is for `check_stack`. Its paths are not those that the image records, so a plan, and
+    with it a build id, must come from giving the bundle itself to `plans_for`.
+    """
+    bundle = open_bundle(workspace, reference)
+    return bundle.stack_file if bundle else reference
+
+
+def open_bundle(workspace: Workspace, reference: str | Path) -> OpenBundle | None:
+    """None if `reference` is no bundle. One that was opened before is not read through again."""
+    path, cache = Path(reference), workspace.cache
+    if not is_bundle(path):
+        return None
+    fix = "copy it again, or make it anew with `stackbuild bundle`"
+    with reading(f"the bundle {path}", fix), path.open("rb") as stream:
+        status = os.fstat(stream.fileno())
+        stamp = [status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns]
+        if status.st_size < tarfile.BLOCKSIZE:
+            raise BadArchive("it is cut short")
+        entries = read_tar(stream, status.st_size)
+        manifest, key = _read_manifest(entries, path)
+        bundle = OpenBundle(path, manifest, cache.folder("bundles") / key)
+        if cache.recall("bundles", key) == stamp and _is_unpacked(workspace, bundle):
+            return bundle
+        with cache.scratch() as scratch:
+            staged = replace(bundle, folder=scratch / "bundle")
+            _unpack(workspace, entries, staged, status.st_size)
+            with holding(bundle.folder.parent):
+                # Another build may be reading the one that is there.
+                if not _is_unpacked(workspace, bundle):
+                    remove_tree(bundle.folder)
+                    staged.folder.rename(bundle.folder)
+        cache.remember("bundles", key, stamp)
+    return bundle
+
+
+def _read_manifest(entries: Iterator[Entry], path: Path) -> tuple[Manifest, str]:
+    """With its sha256."""
+
+    def member(name: str) -> bytes:
+        entry = next(entries, None)
+        if not entry or entry.path != name or entry.size > _MAX_MANIFEST_BYTES:
+            raise BadArchive(f"it is cut short or damaged at {name}")
+        return entry.read(_MAX_MANIFEST_BYTES)
+
+    content = member(layout.MANIFEST)
+    try:
+        data = json.loads(content)
+        is_later = data["format"] > layout.BUNDLE_FORMAT
+    except (ValueError, LookupError, TypeError, RecursionError) as cause:
+        raise BadArchive("its manifest is damaged") from cause
+    if is_later:
+        message = (
+            f"the bundle has format {data['format']}, "
+            f"and stackbuild {__version__} reads up to {layout.BUNDLE_FORMAT}"
+        )
+        raise BadInput(error("bad-archive", message, "upgrade stackbuild", str(path)))
+    key = hashlib.sha256(content).hexdigest()
+    if member(layout.MANIFEST_HASH) != f"{key}\n".encode():
+        raise BadArchive("its manifest is damaged")
+    try:
+        return Manifest.model_validate(data), key
+    except ValidationError as cause:
+        raise BadArchive(f"its manifest is damaged: {cause.errors()[0]['msg']}") from cause
+
+
+def _unpack(workspace: Workspace, entries: Iterator[Entry], bundle: OpenBundle, size: int) -> None:
+    expected = dict(bundle.manifest.members)
+    unpacker = Unpacker(bundle.folder)
+    blob = bundle.folder.with_name("blob")
+    with workspace.task(f"unpack {bundle.path.name}", size) as advance:
+
+        def hashed(entry: Entry, digest: hashlib._Hash) -> Iterator[bytes]:
+            for chunk in entry.chunks():
+                digest.update(chunk)
+                advance(len(chunk))
+                yield chunk
+
+        for entry in entries:
+            if entry.path not in expected or entry.kind is Kind.HARDLINK:
+                raise BadArchive(f"its manifest does not list {entry.path}")
+            mark, digest = expected.pop(entry.path), hashlib.sha256()
+            content, is_blob = hashed(entry, digest), entry.path.startswith(layout.BLOBS)
+            if is_blob:
+                with blob.open("wb") as stream:
+                    stream.writelines(content)
+            else:
+                unpacker.apply([replace(entry, content=content, mode=plain_mode(entry.mode))])
+            if layout.fingerprint(entry, digest.hexdigest()) != mark:
+                raise BadArchive(f"{entry.path} is damaged: it is not what the manifest lists")
+            if is_blob:
+                workspace.cache.add_blob(blob, digest.hexdigest())
+    if expected:
+        raise BadArchive(f"it is cut short or damaged at {next(iter(expected))}")
+    unpacker.apply(_relocated(bundle))
+
+
+def _relocated(bundle: OpenBundle) -> Iterator[Entry]:
+    try:
+        stack = Stack.model_validate(bundle.stack_data)
+    except (ValueError, TypeError, RecursionError, yaml.YAMLError) as cause:
+        writer = f"stackbuild {bundle.manifest.stackbuild}"
+        raise BadArchive(f"this release cannot read its stack, which {writer} wrote") from cause
+    data = stack.model_copy(update={"extends": None}).as_data()
+    for named in layout.inputs_named(stack):
+        if named.key == "files":
+            data["files"][named.index]["from"] = named.place
+        elif named.key == "facts":
+            data["facts"][named.index] = named.place
+        else:
+            data["packages"]["pip"][named.index] = named.place
+            # `check` wants it to exist. Its content is a locked file, and so a blob.
+            yield file_entry(named.place, b"")
+    yield file_entry(_RELOCATED, yaml.safe_dump(data, sort_keys=False, width=1000).encode())
+
+
+def _is_unpacked(workspace: Workspace, bundle: OpenBundle) -> bool:
+    def is_there(member: str, mark: str) -> bool:
+        path, sha256 = bundle.folder / member, mark.removeprefix(layout.FILE)
+        if member.startswith(layout.BLOBS):
+            return workspace.cache.has_blob(sha256)
+        if mark.startswith(layout.FILE):
+            return path.is_file() and sha256_of_file(path) == sha256
+        return os.path.lexists(path)
+
+    members = bundle.manifest.members
+    return bundle.stack_file.is_file() and all(is_there(*member) for member in members.items())

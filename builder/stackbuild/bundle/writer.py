@@ -1,0 +1,106 @@
+"""Writes a bundle."""
+
+from __future__ import annotations
+
+import hashlib
+import json
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+
+from stackbuild import __version__
+from stackbuild.bundle import format as layout
+from stackbuild.fetch.downloads import Downloads
+from stackbuild.fileio import atomic_writer, sha256_of_file
+from stackbuild.lockfile.locked_file import LockedFile
+from stackbuild.oci.entries import Entry, Kind, file_entry, folder_entry, plain_mode, symlink_entry
+from stackbuild.oci.layer import tar_chunks
+from stackbuild.plan.last_layer import RECORDS
+from stackbuild.plan.planner import Plan
+from stackbuild.plan.steps import FilesStep, TextStep
+from stackbuild.plan.user_files import Item, unchanged_chunks
+from stackbuild.platforms import PLATFORMS
+from stackbuild.runtime import bubblewrap
+from stackbuild.workspace import Workspace
+
+# An entry, and the sha256 of its content.
+_Member = tuple[Entry, str]
+
+
+def write_bundle(
+    workspace: Workspace, plans: Sequence[Plan], own_files: Mapping[str, Item], output: Path
+) -> tuple[int, str]:
+    """Write the bundle of one stack's `plans`, and return its size and sha256."""
+    items = {**own_files, **dict(sorted(_blobs(workspace, plans)))}
+    members = [*_records(plans[0]), *(_member(*pair) for pair in items.items())]
+    entries = [*_manifest(plans, members), *(entry for entry, _ in members)]
+    return _write(workspace, entries, output)
+
+
+def _records(plan: Plan) -> Iterator[_Member]:
+    """As the image holds them. What the stack extends is merged in, so no parent is looked for."""
+    texts = {path: text for step in plan.steps_of(TextStep) for path, text in step.files.items()}
+    for name in (layout.STACK, layout.LOCK):
+        content = texts[f"{RECORDS}/{name}"].encode()
+        yield file_entry(name, content), hashlib.sha256(content).hexdigest()
+
+
+def own_files_of(plan: Plan) -> Iterator[tuple[str, Item]]:
+    """Local wheels, sources and installers are not among these, but among the locked files."""
+    copies = [copy for step in plan.steps_of(FilesStep) for copy in step.copies]
+    for named in layout.inputs_named(plan.stack):
+        if named.key == "files":
+            for item in copies[named.index].items:
+                yield f"{named.place}/{item.relative}".rstrip("/"), item
+        elif named.key == "facts":
+            path = plan.folder / named.written
+            yield named.place, _item(path, sha256_of_file(path))
+
+
+def _blobs(workspace: Workspace, plans: Sequence[Plan]) -> list[tuple[str, Item]]:
+    # For every kind of host, since the one that builds need not be of the image's platform.
+    tools = json.loads(bubblewrap.LOCK.read_bytes())
+    sandbox = [LockedFile.model_validate(item) for host in PLATFORMS for item in tools[host.arch]]
+    wanted = [(plan.lock.files, plan.lock.debian.snapshot) for plan in plans]
+    paths: dict[str, Path] = {}
+    for files, day in (*wanted, (sandbox, tools["snapshot"])):
+        downloads = Downloads(workspace, plans[0].folder, day)
+        # A vendor's server is the likeliest to be out of reach, so its files are settled first.
+        downloads.get_all(file for file in files if file.is_from_vendor)
+        paths.update(zip((file.sha256 for file in files), downloads.get_all(files), strict=True))
+    return [(layout.BLOBS + sha256, _item(path, sha256)) for sha256, path in paths.items()]
+
+
+def _item(path: Path, sha256: str) -> Item:
+    return Item("", path, Kind.FILE, 0o644, path.stat().st_size, sha256)
+
+
+def _member(place: str, item: Item) -> _Member:
+    if item.kind is Kind.FILE:
+        mode, content = plain_mode(item.mode), unchanged_chunks(item)
+        return Entry(place, Kind.FILE, mode, size=item.size, content=content), item.content
+    is_link = item.kind is Kind.SYMLINK
+    return symlink_entry(place, item.content) if is_link else folder_entry(place), ""
+
+
+def _manifest(plans: Sequence[Plan], members: Sequence[_Member]) -> list[Entry]:
+    manifest = layout.Manifest(
+        stackbuild=__version__,
+        platforms=dict(sorted((str(plan.platform), plan.build_id) for plan in plans)),
+        members={entry.path: layout.fingerprint(entry, sha256) for entry, sha256 in members},
+    )
+    content = (json.dumps(dict(manifest), indent=2) + "\n").encode()
+    check = f"{hashlib.sha256(content).hexdigest()}\n".encode()
+    return [file_entry(layout.MANIFEST, content), file_entry(layout.MANIFEST_HASH, check)]
+
+
+def _write(workspace: Workspace, entries: Sequence[Entry], output: Path) -> tuple[int, str]:
+    """The file's size and sha256."""
+
+    size, digest = 0, hashlib.sha256()
+    total = sum(entry.size for entry in entries)
+    with workspace.task(f"write {output}", total) as advance, atomic_writer(output) as stream:
+        for chunk in tar_chunks(entries):
+            size += stream.write(chunk)
+            digest.update(chunk)
+            advance(len(chunk))
+    return size, digest.hexdigest()

@@ -1,0 +1,1 @@
+"""The cache directory: blobs by content hash, records by key, and pruning."""

@@ -1,0 +1,1 @@
+"""The HTML catalogue of images that `report` writes."""

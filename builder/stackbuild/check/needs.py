@@ -1,0 +1,122 @@
+"""What a stack asks of each resolver, with the undeclared needs of its packages added."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass
+from typing import TypeVar
+
+from packaging.requirements import Requirement
+from packaging.utils import canonicalize_name
+
+from stackbuild.accelerators.ascend.config import choose_ascend
+from stackbuild.accelerators.cuda.config import choose_cuda
+from stackbuild.accelerators.cuda.image import debian_packages
+from stackbuild.facts.rows import within
+from stackbuild.facts.tables import BuildNeed, Conditional, Facts, Supply
+from stackbuild.lockfile.locked_file import LockedFile
+from stackbuild.stack.model import Stack
+from stackbuild.stack.profiles import PROFILES
+
+C = TypeVar("C", bound=Conditional)
+
+
+@dataclass(frozen=True)
+class Wanted:
+    pip: tuple[str, ...]
+    constraints: tuple[str, ...]
+    conda: tuple[str, ...]
+    apt: tuple[str, ...]
+
+
+def contradicts(requirement: Requirement, constraint: str) -> bool:
+    bound = Requirement(constraint)
+    if canonicalize_name(requirement.name) != canonicalize_name(bound.name):
+        return False
+    return (requirement.specifier & bound.specifier).is_unsatisfiable()
+
+
+def versions_in(stack: Stack, facts: Facts, wheels: Mapping[str, str]) -> dict[str, str]:
+    """What facts can be about: the wheels, as far as they are known, the framework, CANN, CUDA."""
+    versions = {**wheels, stack.framework.name: stack.framework.version}
+    if (cuda := choose_cuda(stack, facts)) and cuda.version:
+        versions.setdefault("cuda", cuda.version)
+    if ascend := choose_ascend(stack, facts):
+        versions["cann"] = ascend.order
+    return versions
+
+
+def applying(rows: Iterable[C], stack: Stack, versions: Mapping[str, str]) -> Iterator[C]:
+    for row in rows:
+        is_about = row.package in versions and within(versions[row.package], row.versions)
+        is_beside = row.beside is None or row.beside in versions
+        is_for_cuda = not row.cuda or ("cuda" in versions and within(versions["cuda"], row.cuda))
+        is_for_device = row.device in (None, stack.device) and is_for_cuda
+        if is_about and is_beside and is_for_device and row.unless not in versions:
+            yield row
+
+
+def supply_of(stack: Stack, facts: Facts) -> Supply | None:
+    return next(applying(facts.supplies, stack, versions_in(stack, facts, {})), None)
+
+
+def distribution_of(stack: Stack, facts: Facts) -> str:
+    supply = supply_of(stack, facts)
+    return (supply and supply.distribution) or facts.framework(stack.framework.name).distribution
+
+
+def omitted_paths(
+    stack: Stack,
+    facts: Facts,
+    wheels: Mapping[str, str],
+    conda: Iterable[LockedFile],
+    cuda: str | None,
+) -> dict[str, tuple[str, ...]]:
+    """For each wheel that is trimmed, the patterns of the files to leave out."""
+    versions = dict(wheels)
+    if cuda:
+        versions |= {"cuda": cuda} | {one.name: one.version for one in conda if one.name == "nccl"}
+    omitted: dict[str, tuple[str, ...]] = {}
+    for row in applying(facts.omissions, stack, versions):
+        if stack.slim or not row.optional:
+            omitted[row.package] = tuple(dict.fromkeys((*omitted.get(row.package, ()), *row.paths)))
+    return omitted
+
+
+def build_needs_of(facts: Facts, versions: Mapping[str, str]) -> list[BuildNeed]:
+    """`versions` has the package that is built, and those that it is built with."""
+    rows = (row for row in facts.build_needs if row.package in versions)
+    return [row for row in rows if within(versions[row.package], row.versions)]
+
+
+def wanted_by(stack: Stack, facts: Facts, wheels: Mapping[str, str] | None = None) -> Wanted:
+    """`wheels` holds the resolved versions, once they are known, which may add needs."""
+    framework = stack.framework
+    needs = list(applying(facts.needs, stack, versions_in(stack, facts, wheels or {})))
+    bounds = [need.constrain for need in needs if need.constrain]
+    fitting = [
+        row
+        for row in facts.pairings
+        if row.framework == framework.name and within(framework.version, row.needs)
+    ]
+    bounds += {row.package: row.package + row.versions for row in reversed(fitting)}.values()
+    add_ons = []
+    if (cuda := choose_cuda(stack, facts)) and cuda.version and (add_on := cuda.framework.add_on):
+        add_ons = [f"{add_on.name_for(cuda.version)}[{add_on.extra}]=={framework.version}"]
+        bounds += [f"{name}=={cuda.version}.*" for name in add_on.toolkit]
+    # A stack's own pin outranks a constraint; `check` has already judged the pair.
+    pins = [requirement for _, requirement in stack.packages.requirements()]
+    constraints = [bound for bound in bounds if not any(contradicts(pin, bound) for pin in pins)]
+
+    pip = [f"{distribution_of(stack, facts)}=={framework.version}", "pip", *stack.packages.pip]
+    pip += [*add_ons, *PROFILES[stack.profile].pip]
+    if ascend := choose_ascend(stack, facts):
+        pip += ascend.requirements
+    base = facts.base_of(stack)
+    apt = [*(base.packages if base else ()), *stack.packages.apt, *debian_packages(stack)]
+    return Wanted(
+        pip=tuple(dict.fromkeys(pip + [name for need in needs for name in need.pip])),
+        constraints=tuple(constraints),
+        conda=(f"python={stack.python}", *stack.packages.conda),
+        apt=tuple(dict.fromkeys(apt + [name for need in needs for name in need.apt])),
+    )

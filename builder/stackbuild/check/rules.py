@@ -1,0 +1,196 @@
+"""The rules of `check`: pure functions of a stack and the facts."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+
+from packaging.specifiers import SpecifierSet
+
+from stackbuild.accelerators.ascend.rules import judge_ascend
+from stackbuild.accelerators.cuda.rules import judge_cuda
+from stackbuild.check.needs import applying, contradicts, distribution_of, versions_in
+from stackbuild.facts.flaws import flaws_of
+from stackbuild.facts.rows import either, misfit, python_series_in, within
+from stackbuild.facts.rule_context import RuleContext
+from stackbuild.findings import Finding, error, note, warning
+from stackbuild.stack.profiles import PROFILES
+
+_NEEDING_A_NETWORK = {
+    r"\bpip3? install(?![^\n;&]*(--no-index|\.whl| \.| /))": "move it to packages.pip",
+    r"\bapt(-get)? (-\S+ )*(install|update)\b": "move it to packages.apt",
+    r"\b(git clone|curl|wget) (?=.*https?://)": "download it first, and name it under `files`",
+}
+
+
+def judge(context: RuleContext) -> list[Finding]:
+    rules = (
+        _python_fits,
+        _glibc_fits,
+        _release_is_sound,
+        judge_ascend,
+        judge_cuda,
+        _framework_is_pinned_once,
+        _needs_are_met,
+        _libraries_fit,
+        _profile_is_followed,
+        _base_is_kept,
+        _env_is_text,
+        _commands_can_work,
+    )
+    return list(dict.fromkeys(finding for rule in rules for finding in rule(context)))
+
+
+def _python_fits(context: RuleContext) -> Iterator[Finding]:
+    stack = context.stack
+    release = context.facts.release(stack.framework.name, stack.framework.version)
+    title = context.facts.title(stack.framework)
+    if release is None:
+        yield warning(
+            "unknown-release",
+            f"there is no compatibility data for {title}, so its pins are not checked",
+            "check the version; if it is right, `stackbuild lock` goes by the wheel's own metadata",
+            context.where("framework", "version"),
+        )
+    elif not within(stack.python_series, release.python):
+        yield misfit(
+            release.confirmed,
+            "python-mismatch",
+            f"{title} has no build for Python {stack.python}",
+            f"set python to one of: {python_series_in(release.python)}",
+            context.own_place(("python",), ("framework", "version")),
+        )
+
+
+def _glibc_fits(context: RuleContext) -> Iterator[Finding]:
+    stack, base = context.stack, context.facts.base_of(context.stack)
+    release = context.facts.release(stack.framework.name, stack.framework.version)
+    if base and release and not within(base.glibc, release.glibc):
+        message = f"{context.facts.title(stack.framework)} needs glibc{release.glibc}, "
+        message += f"and {base.name} has {base.glibc}"
+        fitting = either(
+            other.name for other in context.facts.bases if within(other.glibc, release.glibc)
+        )
+        fix = f"set base to {fitting}" if fitting else "use an earlier release of the framework"
+        where = context.own_place(("base",), ("framework", "version"))
+        yield misfit(release.confirmed, "glibc-mismatch", message, fix, where)
+
+
+def _release_is_sound(context: RuleContext) -> Iterator[Finding]:
+    framework = context.stack.framework
+    return flaws_of(context, {framework.name: framework.version})
+
+
+def _framework_is_pinned_once(context: RuleContext) -> Iterator[Finding]:
+    stack = context.stack
+    for index, requirement in stack.packages.requirements(distribution_of(stack, context.facts)):
+        if contradicts(requirement, f"{requirement.name}=={stack.framework.version}"):
+            yield error(
+                "pin-conflict",
+                f"packages.pip asks for {requirement}, "
+                f"and framework.version is {stack.framework.version}",
+                "remove it from packages.pip, and set framework.version",
+                context.where("packages", "pip", index),
+            )
+
+
+def _needs_are_met(context: RuleContext) -> Iterator[Finding]:
+    stack, wording = context.stack, context.wording
+    for need in applying(context.facts.needs, stack, versions_in(stack, context.facts, {})):
+        needer = (
+            context.facts.title(context.stack.framework)
+            if need.package == stack.framework.name
+            else "this CANN"
+        )
+        for index, requirement in stack.packages.requirements():
+            if need.constrain and contradicts(requirement, need.constrain):
+                yield misfit(
+                    need.confirmed,
+                    "undeclared-constraint",
+                    f"{needer} needs {need.constrain}, "
+                    f"and {wording.subject_that('asks for')} {requirement}",
+                    wording.or_remove(wording.request(need.constrain)),
+                    context.where("packages", "pip", index),
+                    f"The reason: {need.why}.",
+                )
+
+
+def _libraries_fit(context: RuleContext) -> Iterator[Finding]:
+    framework, title = context.stack.framework, context.facts.title(context.stack.framework)
+    wording = context.wording
+    for package in dict.fromkeys(row.package for row in context.facts.pairings):
+        rows = [
+            r
+            for r in context.facts.pairings
+            if r.package == package and r.framework == framework.name
+        ]
+        fitting = [row for row in rows if within(framework.version, row.needs)]
+        for index, pin in context.stack.packages.requirements(package) if rows else ():
+            asked = [row for row in rows if not contradicts(pin, package + row.versions)]
+            if any(row in fitting for row in asked):
+                continue
+            where = context.where("packages", "pip", index)
+            others = " or ".join(package + row.versions for row in fitting)
+            # Only a pin that stays inside what the table knows can be refused.
+            is_known = len(asked) == 1 and pin.specifier.is_subset(SpecifierSet(asked[0].versions))
+            if is_known and context.facts.release(framework.name, framework.version):
+                fix = wording.change({"framework.version": asked[0].needs})
+                yield misfit(
+                    asked[0].confirmed,
+                    "library-mismatch",
+                    f"{pin} is made for {framework.name}{asked[0].needs}, "
+                    f"and {wording.subject_that('has')} {title}",
+                    f"{fix}, or {wording.request(others)}" if others else fix,
+                    where,
+                )
+            else:
+                message = f"the tables do not know whether {pin} works with {title}"
+                fix = f"{others} is known to" if others else f"check {package}'s own table"
+                yield warning("unknown-pair", message, fix, where)
+
+
+def _profile_is_followed(context: RuleContext) -> Iterator[Finding]:
+    stack, profile = context.stack, PROFILES[context.stack.profile]
+    if stack.user and stack.account and stack.user.name != stack.account.name:
+        message = f"the {stack.profile} profile runs as {stack.account.name}"
+        yield error("profile-conflict", message, "remove `user`", context.where("user"))
+    paths = {context.where("files", n, "to"): copy.target for n, copy in enumerate(stack.files)}
+    for where, path in {**paths, context.where("workdir"): stack.workdir or "/"}.items():
+        if profile.reserved and f"{path}/".startswith(f"{profile.reserved}/"):
+            message = f"{stack.profile} mounts its storage over {profile.reserved}"
+            yield error("profile-conflict", message, "use another folder in the home", where)
+
+
+def _base_is_kept(context: RuleContext) -> Iterator[Finding]:
+    base = context.facts.base_of(context.stack)
+    if base and context.stack.security_updates and not base.has_security_updates:
+        yield note(
+            "no-security-updates",
+            f"the security updates of {context.stack.base} are gone, so only its release is used",
+            "add `security_updates: false` to this stack to silence this",
+            context.own_place(("base",), ()),
+        )
+
+
+def _env_is_text(context: RuleContext) -> Iterator[Finding]:
+    for name, value in context.stack.env.items():
+        if re.search(rf"\$\{{?{name}\b", value):
+            yield warning(
+                "env-not-expanded",
+                f"env.{name} holds ${name}, which stays text and is not expanded",
+                "remove it; a search path gets the image's own entries after yours anyway",
+                context.where("env", name),
+            )
+
+
+def _commands_can_work(context: RuleContext) -> Iterator[Finding]:
+    for index, command in enumerate(context.stack.run):
+        for pattern, fix in _NEEDING_A_NETWORK.items():
+            if match := re.search(pattern, command):
+                message = f"`{match[0].strip()}` needs a network, and commands have none"
+                yield warning("run-needs-network", message, fix, context.where("run", index))
+    words = context.stack.command
+    if len(words) == 1 and " " in words[0] and not words[0].startswith("/"):
+        message = f"the command is a list of one word, so it looks for a program named {words[0]!r}"
+        fix = "put commas between the words, or drop the brackets"
+        yield warning("command-is-one-word", message, fix, context.where("command"))

@@ -1,0 +1,64 @@
+"""The arguments and output of `audit`."""
+
+from __future__ import annotations
+
+from dataclasses import asdict
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from stackbuild.cli.completion import STACK
+from stackbuild.cli.display import shown_progress
+from stackbuild.cli.reporting import Outcome, reports, table
+from stackbuild.findings import has_errors
+
+if TYPE_CHECKING:
+    from stackbuild.audit.report import AuditReport
+
+
+def _text(report: AuditReport) -> str:
+    verdict = "FAILED" if has_errors(report.findings) else "passed"
+    counts = f"{report.modules} extension modules and {len(report.libraries)} libraries"
+    lines = [f"audit {verdict}: {counts}, for {report.python or 'no Python'} on {report.machine}"]
+    if report.runs_on:
+        rows = [
+            (f"  {one.capability}", one.route, ", ".join(one.cards[:6])) for one in report.runs_on
+        ]
+        lines += ["its GPU code runs on:", table(rows)]
+    return "\n".join(lines)
+
+
+@click.command()
+@click.argument("image", required=False, type=STACK)
+@click.option(
+    "--prefix",
+    type=click.Path(path_type=Path),
+    help="Audit this venv or conda environment, with the caller's variables.",
+)
+@click.option("--gpu", "gpus", metavar="CARD", multiple=True, help="A card that it must run on.")
+@click.option("--python", metavar="PATH", help="The image's interpreter, if not that on its PATH.")
+@click.option("--platform", metavar="P", help="linux/amd64 or linux/arm64.")
+@reports()
+def audit_command(
+    image: str | None,
+    prefix: Path | None,
+    gpus: tuple[str, ...],
+    python: str | None,
+    platform: str | None,
+) -> Outcome:
+    """Say whether the libraries of IMAGE link, and which cards it runs on. Nothing is executed.
+
+    IMAGE is a stack that was built, or any image's archive or OCI layout.
+    """
+    from stackbuild.commands.audit import audit_image, audit_prefix
+
+    if prefix and not (image or python or platform):
+        report = audit_prefix(prefix, gpus=gpus)
+    elif image and not prefix:
+        progress = shown_progress()
+        report = audit_image(image, platform=platform, gpus=gpus, python=python, progress=progress)
+    else:
+        raise click.UsageError("give IMAGE, or --prefix; --python and --platform are for an image")
+    data = {key: value for key, value in asdict(report).items() if key != "findings"}
+    return Outcome(_text(report), data, report.findings)

@@ -1,0 +1,21 @@
+"""The arguments and output of `check`."""
+
+from __future__ import annotations
+
+import click
+
+from stackbuild.bundle.format import STACK
+from stackbuild.cli.reporting import Outcome, reports
+
+
+@click.command()
+@click.argument("stacks", metavar="STACK...", nargs=-1, required=True, type=STACK)
+@reports()
+def check_command(stacks: tuple[str, ...]) -> Outcome:
+    """Say whether the pins fit together. Needs no network."""
+    from stackbuild.commands.check import check_stacks
+
+    report = check_stacks(stacks)
+    fitting = [f"{checked.file.stack.name}: ok" for checked in report.stacks if checked.fits]
+    items = [{"name": checked.file.stack.name, "fits": checked.fits} for checked in report.stacks]
+    return Outcome("\n".join(fitting), {"stacks": items}, report.findings)

@@ -1,0 +1,87 @@
+"""The arguments and output of `doctor`."""
+
+from __future__ import annotations
+
+from dataclasses import asdict
+from typing import TYPE_CHECKING
+
+import click
+
+from stackbuild.cli.completion import STACK
+from stackbuild.cli.reporting import Outcome, reports, table
+
+if TYPE_CHECKING:
+    from stackbuild.check.host_rules import Host
+    from stackbuild.commands.doctor import StackOnHost
+
+
+def _host_text(host: Host) -> str:
+    rows = [("processor", f"{host.machine} {host.processor}")]
+    for device, found in host.accelerators.items():
+        rows.append(
+            (
+                device,
+                f"none: {found.missing}"
+                if found.missing
+                else f"driver {found.driver or 'unknown'}",
+            )
+        )
+        rows += [
+            ("", f"{card.index}: {card.name}" + f" ({card.capability})" * bool(card.capability))
+            for card in found.cards
+        ]
+    rows.append(
+        ("sandbox", f"does not work: {host.sandbox_problem}" if host.sandbox_problem else "works")
+    )
+    for engine in host.engines:
+        ways = ["--gpus"] * engine.has_gpus_option + ["CDI"] * engine.has_cdi
+        ways += [f"the {name} runtime" for name in engine.runtimes if name in ("nvidia", "ascend")]
+        state = ", not usable" if engine.problem else f", with {' and '.join(ways)}" * bool(ways)
+        rows.append((engine.name, f"{engine.version or 'unknown'}{state}"))
+    return table(rows)
+
+
+def _stack_row(stack: StackOnHost) -> tuple[str, ...]:
+    gravest = "warning" if stack.can_run else "error"
+    reason = next((one.message for one in stack.findings if one.severity == gravest), "")
+    return "  yes" if stack.can_run else "  no", stack.name, reason
+
+
+def _stack_json(stack: StackOnHost) -> dict[str, object]:
+    findings = [finding.as_json() for finding in stack.findings]
+    return {"name": stack.name, "can_run": stack.can_run, "findings": findings}
+
+
+@click.command()
+@click.argument("stack", required=False, type=STACK)
+@reports()
+def doctor_command(stack: str | None) -> Outcome:
+    """Examine this host, and say whether STACK, and which other stacks, can run here."""
+    from stackbuild.commands.doctor import examine_host
+
+    result = examine_host(stack)
+    host, own = result.host, result.stack
+    shown = [one for one in result.stacks if not own or (one.can_run and not own.can_run)]
+    lines = [_host_text(host)]
+    if own:
+        lines.append(f"{own.name} {'can' if own.can_run else 'cannot'} run here")
+    if shown:
+        lines += ["can run here:", table([_stack_row(one) for one in shown])]
+    data = {
+        "machine": host.machine,
+        "processor": host.processor,
+        "accelerators": [
+            {
+                "device": device,
+                "driver": found.driver,
+                "missing": found.missing,
+                "cards": [*map(asdict, found.cards)],
+            }
+            for device, found in host.accelerators.items()
+        ],
+        "sandbox": host.sandbox_problem is None,
+        "engines": [asdict(engine) for engine in host.engines],
+        **({"can_run": own.can_run} if own else {}),
+        "stacks": [_stack_json(one) for one in result.stacks],
+    }
+    return Outcome("\n".join(lines), data, result.findings)

@@ -1,0 +1,37 @@
+"""The arguments and output of `evidence`."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import click
+
+from stackbuild.bundle.format import STACK
+from stackbuild.cli import options as shared
+from stackbuild.cli.display import shown_progress
+from stackbuild.cli.reporting import Outcome, reports, table
+from stackbuild.cli.smoke_output import hardware_text
+
+
+@click.command()
+@click.argument("image", type=STACK)
+@click.option("--add", multiple=True, type=shared.PATH, help="Keep a report of stackbuild-smoke.")
+@shared.platform
+@reports()
+def evidence_command(image: str, **options: Any) -> Outcome:
+    """List the test results that are kept for IMAGE, or bring one back from where it ran."""
+    from stackbuild.commands.evidence import image_evidence
+
+    result = image_evidence(image, progress=shown_progress(), **options)
+    rows = [
+        (
+            f"  {'passed' if one.passed else 'FAILED'}",
+            one.time[:16].replace("T", " ") + " UTC",
+            hardware_text(one.device, one.cards, one.driver),
+            one.runtime + ", emulated" * one.emulated,
+        )
+        for one in result.records
+    ]
+    records = [one.model_dump(mode="json") for one in result.records]
+    text = f"{result.image_id}\n{table(rows) or '  has not been tested'}"
+    return Outcome(text, {"image_id": result.image_id, "evidence": records}, result.findings)

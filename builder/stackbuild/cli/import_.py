@@ -1,0 +1,65 @@
+"""The arguments and output of `import`."""
+
+from __future__ import annotations
+
+from pathlib import Path
+
+import click
+
+from stackbuild.cli import options
+from stackbuild.cli.display import shown_progress
+from stackbuild.cli.reporting import Outcome, reports
+from stackbuild.findings import has_errors
+
+
+@click.command("import")
+@click.argument("source", required=False, type=click.Path(readable=False))
+@click.option("-o", "--output", type=options.PATH, metavar="FILE", help="Write this file.")
+@click.option("--name", metavar="NAME", help="The stack's name. It goes to stacks/NAME.yaml.")
+@click.option("--force", is_flag=True, help="Replace the file if it exists.")
+@click.option("--python", metavar="X.Y", help="By default, the source's own.")
+@click.option("--framework", metavar="NAME", help="Where the source has several, or none.")
+@click.option(
+    "--device",
+    type=click.Choice(["cpu", "cuda", "ascend"], case_sensitive=False),
+    help="By default, the one that the source points to.",
+)
+@options.platform
+@reports()
+def import_command(
+    source: str | None,
+    output: Path | None,
+    name: str | None,
+    force: bool,
+    python: str | None,
+    framework: str | None,
+    device: str | None,
+    platform: str | None,
+) -> Outcome:
+    """Write a stack file from an environment that you have. Nothing of it is executed.
+
+    SOURCE is a venv, a conda environment or its python; a requirements file; the output of
+    `pip freeze` or `pip list`, or - to read it; an environment.yml; or an image. By default, it is
+    the active environment.
+    """
+    from stackbuild.commands.import_ import import_environment
+
+    result = import_environment(
+        source,
+        output=output,
+        name=name,
+        force=force,
+        python=python,
+        framework=framework,
+        device=device,
+        platform=platform,
+        progress=shown_progress(),
+    )
+    stack, commands = result.stack, result.commands
+    about = (
+        f"{stack.framework.name} {stack.framework.version}, Python {stack.python}, {stack.device}"
+    )
+    first = "mend the errors above, then run" if has_errors(result.findings) else "run"
+    lines = [f"wrote {result.path}: {about}", f"next: {first}", *(f"  {one}" for one in commands)]
+    data = {"path": str(result.path), "stack": stack.as_data(), "next": commands}
+    return Outcome("\n".join(lines), data, result.findings, status=0)

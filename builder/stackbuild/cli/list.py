@@ -1,0 +1,36 @@
+"""The arguments and output of `list`."""
+
+from __future__ import annotations
+
+import click
+
+from stackbuild.cli.reporting import Outcome, reports, table
+
+
+@click.command("list")
+@reports()
+def list_command() -> Outcome:
+    """List the shipped stacks and those under ./stacks."""
+    from stackbuild.commands.list import list_stacks
+    from stackbuild.stack.discovery import is_shipped
+
+    listing = list_stacks()
+    rows, items = [("NAME", "PYTHON", "PLATFORMS", "DESCRIPTION")], []
+    for name, file in listing.stacks.items():
+        stack = file.stack
+        platforms = ", ".join(text.removeprefix("linux/") for text in stack.platforms)
+        about = stack.description or f"{stack.framework.name} {stack.framework.version}"
+        rows.append((name, stack.python, platforms or "the host's", " ".join(about.split())))
+        items.append(
+            {
+                "name": name,
+                "path": str(file.path),
+                "shipped": is_shipped(file.path),
+                "locked": file.lock_path.exists(),
+                "description": stack.description,
+                "framework": stack.framework.model_dump(),
+                "python": stack.python,
+                "platforms": stack.platforms,
+            }
+        )
+    return Outcome(table(rows), {"stacks": items}, listing.findings)

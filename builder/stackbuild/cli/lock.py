@@ -1,0 +1,54 @@
+"""The arguments and output of `lock`."""
+
+from __future__ import annotations
+
+import click
+
+from stackbuild.accelerators.ascend.licence import Consent
+from stackbuild.bundle.format import STACK
+from stackbuild.cli.consent import accept_eula
+from stackbuild.cli.display import shown_progress
+from stackbuild.cli.reporting import Outcome, reports
+
+
+@click.command()
+@click.argument("stack", type=STACK)
+@click.option(
+    "--update",
+    metavar="[NAME]",
+    multiple=True,
+    is_flag=False,
+    flag_value="",
+    help="Move to the newest versions: all packages, or the one named. May be repeated.",
+)
+@click.option("--check", is_flag=True, help="Only say whether the lock matches the stack.")
+@accept_eula
+@reports()
+def lock_command(stack: str, update: tuple[str, ...], check: bool, accept_eula: Consent) -> Outcome:
+    """Write the lock: every file of the image, with its hash. Old pins are kept."""
+    from stackbuild.commands.lock import lock_stack
+
+    if update and check:
+        raise click.UsageError("--update and --check exclude each other")
+    result = lock_stack(
+        stack,
+        update="" in update or update,
+        check=check,
+        accept_eula=accept_eula,
+        progress=shown_progress(),
+    )
+    lines = [f"wrote {result.path}" if result.changed else f"{result.path} is up to date"]
+    for platform, part in result.lock.platforms.items():
+        counts = f"{len(part.wheels)} wheels, {len(part.conda)} conda packages"
+        lines.append(f"  {platform}: {counts}, {len(part.installed_debs)} Debian packages")
+        if base := part.base:
+            lines.append(f"    on {base.image} ({base.system}), {base.digest}")
+        if cuda := part.cuda:
+            versions = {"CUDA": cuda.version, "cuDNN": cuda.cudnn, "NCCL": cuda.nccl}
+            lines.append("    " + ", ".join(f"{name} {v}" for name, v in versions.items() if v))
+    data = {
+        "path": str(result.path),
+        "changed": result.changed,
+        "platforms": [*result.lock.platforms],
+    }
+    return Outcome("\n".join(lines), data, result.findings)

@@ -1,0 +1,26 @@
+"""The arguments and output of `promote`."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import click
+
+from stackbuild.cli.publishing import published_outcome, publishing_arguments, publishing_options
+from stackbuild.cli.reporting import Outcome, reports
+
+
+@click.command()
+@click.argument("sources", metavar="REFERENCE...", nargs=-1, required=True)
+@click.option("-t", "--tag", "tags", multiple=True, help="By default, the candidate's real tag.")
+@click.option("--platform", metavar="P", help="Promote only this platform.")
+@publishing_options
+@reports()
+def promote_command(sources: tuple[str, ...], **options: Any) -> Outcome:
+    """Give a candidate its real tag, once it has passed. Nothing is uploaded again.
+
+    Several images of one repository, one for each platform, become one manifest list.
+    """
+    from stackbuild.commands.promote import promote_image
+
+    return published_outcome("promoted", promote_image(*sources, **publishing_arguments(**options)))

@@ -1,0 +1,35 @@
+"""The arguments and output of `render`."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import Any
+
+import click
+
+from stackbuild.bundle.format import STACK
+from stackbuild.cli import options as shared
+from stackbuild.cli.consent import accept_eula
+from stackbuild.cli.display import shown_progress
+from stackbuild.cli.reporting import Outcome, reports
+
+
+@click.command()
+@click.argument("stack", type=STACK)
+@click.option(
+    "-o", "--output", "folder", type=shared.PATH, required=True, help="The folder to write."
+)
+@click.option("--dockerfile-only", is_flag=True, help="Leave out the context; download nothing.")
+@click.option("--force", is_flag=True, help="Replace files that stackbuild did not write.")
+@shared.platform
+@shared.offline
+@shared.locked
+@accept_eula
+@reports()
+def render_command(stack: str, folder: Path, **options: Any) -> Outcome:
+    """Write a Dockerfile and its context, which build with no network."""
+    from stackbuild.commands.render import render_stack
+
+    result = render_stack(stack, folder, progress=shown_progress(), **options)
+    path = result.dockerfile
+    return Outcome(f"wrote {path}", {"dockerfile": str(path)}, result.findings)

@@ -1,0 +1,63 @@
+"""The arguments and output of `run`."""
+
+from __future__ import annotations
+
+import os
+import sys
+from typing import Any
+
+import click
+
+from stackbuild.bundle.format import STACK
+from stackbuild.cli import options as shared
+from stackbuild.cli.display import shown_progress
+from stackbuild.cli.reporting import Outcome, finish
+from stackbuild.findings import StackbuildError
+
+
+@click.command()
+@click.argument("image", type=STACK)
+@click.argument("command", nargs=-1)
+@shared.volume
+@click.option("-e", "--env", multiple=True, metavar="NAME[=VALUE]", help="Set or pass a variable.")
+@shared.device
+@shared.cards
+@shared.attach
+@shared.shm_size
+@shared.platform
+@shared.runtime
+@click.option("--print", "only_print", is_flag=True, help="Print the command for a server instead.")
+@shared.reference
+def run_command(
+    image: str,
+    command: tuple[str, ...],
+    volume: tuple[str, ...],
+    env: tuple[str, ...],
+    only_print: bool,
+    reference: str | None,
+    **options: Any,
+) -> None:
+    """Run a command in IMAGE, and exit with its status: stackbuild run IMAGE -- COMMAND."""
+    from stackbuild.commands.run import command_for_a_server, run_in_image
+
+    if reference and not only_print:
+        raise click.UsageError("--reference is for --print")
+    options["volumes"] = [shared.parse_volume(text, is_here=not only_print) for text in volume]
+    terminal = sys.stdin is not None and sys.stdin.isatty() and sys.stdout.isatty()
+    variables = {}
+    for name, equals, value in (text.partition("=") for text in (*["TERM"] * terminal, *env)):
+        if equals or name in os.environ:
+            variables[name] = value if equals else os.environ[name]
+    try:
+        if only_print:
+            click.echo(
+                command_for_a_server(image, command, reference=reference, env=env, **options)
+            )
+            return
+        progress = shown_progress()
+        status = run_in_image(
+            image, command, env=variables, terminal=terminal, progress=progress, **options
+        )
+    except StackbuildError as failure:
+        finish(Outcome(findings=failure.findings, status=failure.status), as_json=False)
+    raise SystemExit(status)

@@ -1,0 +1,115 @@
+"""The arguments and output of `test`."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import click
+
+from stackbuild.cli import options as shared
+from stackbuild.cli.completion import STACK
+from stackbuild.cli.display import shown_progress
+from stackbuild.cli.reporting import Outcome, reports
+from stackbuild.cli.smoke_output import smoke_json, smoke_text
+
+# The options of `test` that belong to one way of running it, by their parameters' names.
+_IN_A_CONTAINER = ("runtime", "cards", "attach", "shm_size", "volume")
+_HERE = ("python", "framework")
+_ON_A_CLUSTER = (
+    "reference",
+    "context",
+    "namespace",
+    "node_selector",
+    "resource",
+    "count",
+    "pull_secrets",
+    "wait",
+)
+
+
+def _labels(
+    context: click.Context, parameter: click.Parameter, texts: tuple[str, ...]
+) -> dict[str, str]:
+    pairs = [pair.partition("=") for text in texts for pair in text.split(",")]
+    if not all(key and equals for key, equals, _ in pairs):
+        raise click.BadParameter("write KEY=VALUE")
+    return {key: value for key, _, value in pairs}
+
+
+def _own_options(options: dict[str, Any], own: tuple[str, ...], way: str) -> dict[str, Any]:
+    """Takes all ways' options out of `options`, and refuses one that is given for another way."""
+    context, taken = click.get_current_context(), {}
+    for parameter in context.command.params:
+        name = parameter.name or ""
+        if name in (*_IN_A_CONTAINER, *_HERE, *_ON_A_CLUSTER):
+            taken[name] = options.pop(name)
+            is_given = context.get_parameter_source(name) is click.core.ParameterSource.COMMANDLINE
+            if is_given and name not in own:
+                raise click.UsageError(f"{parameter.opts[-1]} is not for a test {way}")
+    return {name: taken[name] for name in own}
+
+
+@click.command()
+@click.argument("image", required=False, type=STACK)
+@shared.device
+@click.option("--junit", type=shared.PATH, help="Write a JUnit report.")
+@click.option(
+    "--timeout", type=click.FloatRange(1, 1e6), metavar="SECONDS", help="For each check; 600."
+)
+@click.option("--check", "checks", multiple=True, metavar="NAME", help="Run only this check.")
+@shared.platform
+@shared.runtime
+@shared.cards
+@shared.attach
+@shared.shm_size
+@shared.volume
+@click.option("--here", is_flag=True, help="Test the current Python environment, not an image.")
+@click.option("--python", metavar="PATH", help="With --here: another interpreter.")
+@click.option("--framework", metavar="NAME", help="With --here: which, if it has several.")
+@click.option("--kubernetes", is_flag=True, help="Run as a Job on kubectl's cluster.")
+@shared.reference
+@click.option("--context", metavar="NAME", help="kubectl's context.")
+@click.option("--namespace", metavar="NAME", help="The Job's namespace.")
+@click.option(
+    "--node-selector",
+    multiple=True,
+    metavar="KEY=VALUE",
+    callback=_labels,
+    help="A label of its node.",
+)
+@click.option("--resource", metavar="NAME", help="The device plugin's name for the cards.")
+@click.option("--count", type=click.IntRange(1), default=1, help="How many cards the Job asks for.")
+@click.option(
+    "--pull-secret", "pull_secrets", multiple=True, metavar="NAME", help="For the registry."
+)
+@click.option(
+    "--wait",
+    type=click.FloatRange(0, 1e6),
+    default=900,
+    metavar="SECONDS",
+    help="For the Job to start; 900.",
+)
+@reports(device=None, passed=False, checks=[])
+def test_command(image: str | None, here: bool, kubernetes: bool, **options: Any) -> Outcome:
+    """Run the smoke tests in IMAGE: a stack that was built, an archive or an OCI layout."""
+    from stackbuild.commands.test import smoke_test_here, smoke_test_image, smoke_test_on_cluster
+    from stackbuild.smoke.kubernetes import Cluster
+
+    options["progress"] = shown_progress()
+    if here and not (image or kubernetes or options.pop("platform")):
+        own = _own_options(options, _HERE, "with --here")
+        report = smoke_test_here(**own, **options)
+    elif here:
+        raise click.UsageError("--here takes no IMAGE, --kubernetes or --platform")
+    elif not image:
+        raise click.UsageError("give IMAGE, or --here to test the present environment")
+    elif kubernetes:
+        own = _own_options(options, _ON_A_CLUSTER, "with --kubernetes")
+        if not own["reference"]:
+            raise click.UsageError("--kubernetes needs --reference: the name that its nodes pull")
+        report = smoke_test_on_cluster(image, Cluster(**own), **options)
+    else:
+        own = _own_options(options, _IN_A_CONTAINER, "in a container on this host")
+        volumes = [shared.parse_volume(text) for text in own.pop("volume")]
+        report = smoke_test_image(image, volumes=volumes, **own, **options)
+    return Outcome(smoke_text(report), smoke_json(report), report.findings, int(not report.passed))

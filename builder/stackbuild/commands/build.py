@@ -1,0 +1,162 @@
+"""`build` and `render`: from stack files to images, archives and Dockerfiles."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from stackbuild.accelerators.access import Hardware
+from stackbuild.accelerators.ascend.licence import Consent
+from stackbuild.audit.targets import audit_layers, layers_in_cache
+from stackbuild.check.waivers import with_waivers
+from stackbuild.engines.dockerfile.external import build_with_engine
+from stackbuild.engines.native.builder import LayerListener, NativeBuild
+from stackbuild.fileio import atomic_writer
+from stackbuild.findings import BadInput, Fault, Finding, error, has_errors
+from stackbuild.images.size_limits import size_findings
+from stackbuild.images.store import archive_of, remember_image
+from stackbuild.lookup.plans import plans_for
+from stackbuild.oci.image import Image
+from stackbuild.oci.reference import NAME_PATTERN
+from stackbuild.plan.planner import Plan
+from stackbuild.progress import Progress
+from stackbuild.settings import Settings
+from stackbuild.smoke.in_image import require_device, smoke_test
+from stackbuild.smoke.report import SmokeReport
+from stackbuild.workspace import Workspace, open_workspace
+
+ENGINES = ("native", "docker", "podman", "buildah")
+
+_TAG = re.compile(
+    rf"((?:[\w.-]+(?::\d+)?/)?{NAME_PATTERN}(?:/{NAME_PATTERN})*)(?::(\w[\w.-]{{0,120}}))?",
+    re.ASCII,
+)
+
+
+@dataclass(frozen=True)
+class BuiltImage:
+    name: str
+    platform: str
+    tag: str
+    build_id: str
+    image: Image
+    smoke: SmokeReport | None = None
+
+
+@dataclass(frozen=True)
+class BuildReport:
+    images: tuple[BuiltImage, ...]
+    findings: tuple[Finding, ...]
+
+
+def build_stacks(
+    *stacks: str | Path,
+    engine: str = "native",
+    platform: str | None = None,
+    output: Path | None = None,
+    tag: str | None = None,
+    load: bool = False,
+    test: bool = False,
+    device: str | None = None,
+    audit: bool = True,
+    offline: bool = False,
+    no_cache: bool = False,
+    locked: bool = False,
+    accept_eula: Consent = False,
+    on_layer: LayerListener | None = None,
+    settings: Settings | None = None,
+    progress: Progress | None = None,
+) -> BuildReport:
+    """Build into the cache and audit; then write `output`, load into Docker and test, as asked.
+
+    An error of the audit raises `Fault`. A failed test raises nothing: it is an error among the
+    report's findings.
+    """
+    _check_options(engine, tag, len(stacks), output)
+    with open_workspace(settings, progress, offline=offline) as workspace:
+        if load:
+            # Imported here, since the SDK is slow to load.
+            from stackbuild.runtime import docker_daemon
+
+            docker_daemon.require_docker()
+        plans, findings = plans_for(
+            workspace, stacks, platform, locked=locked, accept_eula=accept_eula
+        )
+        for plan in plans if test else ():
+            require_device(workspace, Hardware(device).device or plan.stack.device, (), None)
+        built = []
+        for plan, image_tag in zip(plans, _tags(plans, tag), strict=True):
+            if engine == "native":
+                image, found = NativeBuild(
+                    workspace, plan, use_cache=not no_cache, on_layer=on_layer
+                ).run()
+            else:
+                image, found = build_with_engine(
+                    workspace, plan, engine, image_tag, use_cache=not no_cache
+                )
+            found += size_findings(image, plan.stack.profile)
+            findings += with_waivers(found, plan.stack.waive)
+            remember_image(workspace, plan.build_id, image, (f.sha256 for f in plan.lock.files))
+            built.append(
+                BuiltImage(plan.stack.name, str(plan.platform), image_tag, plan.build_id, image)
+            )
+        if audit:
+            findings += _audit(workspace, plans, [item.image for item in built], findings)
+        by_tag = {item.tag: item.image for item in built}
+        if output:
+            with atomic_writer(output) as stream:
+                stream.writelines(archive_of(workspace, by_tag, f"write {output}"))
+        if load:
+            docker_daemon.load_into_docker(workspace, by_tag)
+        if test:
+            built = [
+                replace(b, smoke=smoke_test(workspace, b.image, Hardware(device))) for b in built
+            ]
+            findings += [one for item in built if item.smoke for one in item.smoke.findings]
+    return BuildReport(tuple(built), tuple(dict.fromkeys(findings)))
+
+
+def _audit(
+    workspace: Workspace, plans: Sequence[Plan], images: Sequence[Image], earlier: Sequence[Finding]
+) -> list[Finding]:
+    """Notes are left to `audit` itself. An image that fails stays in the cache."""
+    findings = []
+    for plan, image in zip(plans, images, strict=True):
+        report = audit_layers(
+            workspace, image.config, layers_in_cache(workspace, image), plan.facts
+        )
+        where = f"{plan.stack.name} for {plan.platform}"
+        findings += [replace(one, where=where) for one in report.findings if one.severity != "note"]
+    if has_errors(findings):
+        raise Fault(*dict.fromkeys((*earlier, *findings)))
+    return findings
+
+
+def _check_options(engine: str, tag: str | None, stacks: int, output: Path | None) -> None:
+    if engine not in ENGINES:
+        raise BadInput(error("usage", f"no engine {engine!r}", f"use one of: {', '.join(ENGINES)}"))
+    if tag and (stacks > 1 or len(tag) > 250 or not _TAG.fullmatch(tag)):
+        message = "one tag cannot name several stacks" if stacks > 1 else f"{tag!r} is not a tag"
+        raise BadInput(
+            error("usage", message, "give one stack, and name:tag in lower case", "--tag")
+        )
+    if output and output.is_dir():
+        fix = f"name a file, such as {output / 'image.tar'}"
+        raise BadInput(error("usage", f"{output} is a folder", fix, "--output"))
+
+
+def _tags(plans: Sequence[Plan], chosen: str | None) -> list[str]:
+    """NAME:latest, with the architecture added where a stack is built for several."""
+    tags = []
+    for plan in plans:
+        match = _TAG.fullmatch(chosen or plan.stack.name)
+        assert match
+        is_several = sum(other.stack.name == plan.stack.name for other in plans) > 1
+        suffix = f"-{plan.platform.arch}" if is_several else ""
+        tags.append(f"{match[1]}:{match[2] or 'latest'}{suffix}")
+    if len(set(tags)) < len(tags):
+        fix = "give each its own `name`"
+        raise BadInput(error("usage", "two of the stacks have the same name", fix))
+    return tags

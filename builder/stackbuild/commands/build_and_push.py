@@ -1,0 +1,75 @@
+"""`build --push`: uploads each layer while the others are still being made."""
+
+from __future__ import annotations
+
+from concurrent.futures import Future
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from stackbuild.commands.build import BuildReport, build_stacks
+from stackbuild.commands.push import push_image
+from stackbuild.findings import BadInput, Fault, error, has_errors
+from stackbuild.oci.layer import Layer
+from stackbuild.plan.steps import PulledStep, Step
+from stackbuild.progress import Progress
+from stackbuild.publish.destination import Destination
+from stackbuild.publish.publisher import Published
+from stackbuild.publish.uploading import checked_target, layer_blob, note_base_layer
+from stackbuild.registry.repository import Repository
+from stackbuild.registry.upload import CONNECTIONS, Sent, upload_blob
+from stackbuild.settings import Settings
+from stackbuild.workspace import open_workspace, results_of
+
+
+def build_and_push(
+    stack: str | Path,
+    reference: str,
+    *,
+    candidate: bool = False,
+    untested: bool = False,
+    settings: Settings | None = None,
+    progress: Progress | None = None,
+    **options: Any,
+) -> tuple[BuildReport, Published]:
+    """`options` are those of `build_stacks`. No manifest names the layers before the gate opens."""
+    target = checked_target(reference, candidate=candidate, by_digest=False)
+    Destination.of(target, swr=False)
+    if candidate and untested:
+        raise BadInput(error("usage", "--candidate excludes --untested", "choose one"))
+    with open_workspace(settings, progress) as workspace:
+        repository, pool = Repository(workspace, target, to_push=True), workspace.pool(CONNECTIONS)
+        # A wrong login is better known before the build than after it.
+        repository.find_manifest(target.version)
+        uploads: dict[str, Future[Sent]] = {}
+
+        def upload(layer: Layer, step: Step) -> None:
+            if isinstance(step, PulledStep):
+                note_base_layer(workspace, step.layer)
+            if layer.sha256 not in uploads:
+                blob = layer_blob(workspace, layer, step.title)
+                uploads[layer.sha256] = pool.submit(upload_blob, repository, blob)
+
+        # Otherwise the gate is likely to stay closed, and gigabytes would go up for nothing.
+        may_pass = candidate or untested or options.get("test")
+        report = build_stacks(
+            stack,
+            on_layer=upload if may_pass else None,
+            settings=settings,
+            progress=progress,
+            **options,
+        )
+        if has_errors(report.findings):
+            raise Fault(*report.findings)
+        early = {sent.digest: sent for sent in results_of([*uploads.values()])}
+    published = push_image(
+        stack,
+        reference,
+        platform=",".join(image.platform for image in report.images),
+        candidate=candidate,
+        untested=untested,
+        settings=settings,
+        progress=progress,
+    )
+    blobs = tuple(early.get(sent.digest, sent) for sent in published.blobs)
+    return report, replace(published, blobs=blobs)

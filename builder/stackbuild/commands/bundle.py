@@ -1,0 +1,83 @@
+"""The `bundle` command: packs a stack and all its inputs into one file."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from stackbuild.accelerators.ascend.licence import Consent
+from stackbuild.bundle.reader import is_bundle
+from stackbuild.bundle.writer import own_files_of, write_bundle
+from stackbuild.findings import BadInput, Finding, error, warning
+from stackbuild.lookup.plans import plans_for
+from stackbuild.oci.entries import Kind
+from stackbuild.plan.planner import Plan
+from stackbuild.plan.user_files import Item
+from stackbuild.progress import Progress
+from stackbuild.resolve.locker import licence_in
+from stackbuild.settings import Settings
+from stackbuild.workspace import Workspace, open_workspace
+
+
+@dataclass(frozen=True)
+class Bundled:
+    path: Path
+    name: str
+    platforms: tuple[str, ...]
+    size: int
+    sha256: str
+    findings: tuple[Finding, ...]
+
+
+def bundle_stack(
+    stack: str | Path,
+    output: Path | None = None,
+    *,
+    platform: str | None = None,
+    offline: bool = False,
+    locked: bool = False,
+    accept_eula: Consent = False,
+    settings: Settings | None = None,
+    progress: Progress | None = None,
+) -> Bundled:
+    """Write `output`, by default NAME.bundle. Nothing is built."""
+    with open_workspace(settings, progress, offline=offline) as workspace:
+        plans, findings = plans_for(
+            workspace, [stack], platform, locked=locked, accept_eula=accept_eula
+        )
+        name = plans[0].stack.name
+        output = output or Path(f"{name}.bundle")
+        own_files = dict(own_files_of(plans[0]))
+        _check_output(output, own_files)
+        findings += _cann_findings(workspace, plans, accept_eula, output)
+        size, sha256 = write_bundle(workspace, plans, own_files, output)
+    platforms = tuple(str(plan.platform) for plan in plans)
+    return Bundled(output, name, platforms, size, sha256, tuple(findings))
+
+
+def _check_output(output: Path, own_files: dict[str, Item]) -> None:
+    if output.is_dir():
+        message, fix = f"{output} is a folder", f"name a file, such as {output / 'stack.bundle'}"
+    elif output.is_file() and any(
+        item.kind is Kind.FILE and item.source.samefile(output) for item in own_files.values()
+    ):
+        message = f"{output} is one of the stack's own files"
+        fix = "remove it and write the bundle elsewhere, or name it under `exclude`"
+    elif output.is_file() and output.stat().st_size and not is_bundle(output):
+        message, fix = f"{output} exists, and is no bundle", "name another file, or remove it"
+    else:
+        return
+    raise BadInput(error("usage", message, fix, "--output"))
+
+
+def _cann_findings(
+    workspace: Workspace, plans: Sequence[Plan], consent: Consent, output: Path
+) -> list[Finding]:
+    # For installers, `plans_for` has asked already.
+    if not any(plan.lock.cann for plan in plans):
+        if not any(plan.lock.base and plan.lock.base.cann for plan in plans):
+            return []
+        licence_in(workspace, consent).require()
+    message = "the bundle holds CANN, and Huawei forbids passing it on without written permission"
+    return [warning("cann-licence", message, "keep it within your organisation", str(output))]

@@ -1,0 +1,59 @@
+"""The `cache` and `cache prune` commands."""
+
+from __future__ import annotations
+
+import time
+from dataclasses import dataclass
+from pathlib import Path
+
+from stackbuild.cache.inventory import PERMANENT, items_in, tree_size
+from stackbuild.cache.pruning import Pruned, remove_items, size_by_kind
+from stackbuild.findings import BadInput, error, explaining_os_errors
+from stackbuild.settings import Settings, load_settings
+
+DEFAULT_DAYS = 30
+
+
+@dataclass(frozen=True)
+class CacheUsage:
+    path: Path
+    # Bytes, by kind.
+    kinds: dict[str, int]
+
+    @property
+    def size(self) -> int:
+        return sum(self.kinds.values())
+
+
+@explaining_os_errors()
+def cache_usage(*, settings: Settings | None = None) -> CacheUsage:
+    root = (settings or load_settings()).cache
+    permanent = {name: tree_size(root / name, set()) for name in PERMANENT}
+    return CacheUsage(root, size_by_kind(items_in(root)) | permanent)
+
+
+@explaining_os_errors()
+def prune_cache(
+    *,
+    everything: bool = False,
+    older_than: float | None = None,
+    max_size: int | None = None,
+    dry_run: bool = False,
+    settings: Settings | None = None,
+) -> Pruned:
+    """Remove what was not needed for `older_than` days, then the oldest down to `max_size` bytes.
+
+    With neither, `older_than` is 30. What killed commands left behind always goes.
+    """
+    limits = [limit for limit in (older_than, max_size) if limit is not None]
+    if everything and limits:
+        message = "--all leaves nothing for --older-than or --max-size to choose"
+        raise BadInput(error("usage", message, "give either --all or the limits"))
+    if not all(limit >= 0 for limit in limits):
+        raise BadInput(error("usage", "an age or a size must be 0 or more", "see --help"))
+    days = older_than if limits else DEFAULT_DAYS
+    cutoff = float("-inf") if days is None else time.time() - days * 86400
+    root = (settings or load_settings()).cache
+    return remove_items(
+        root, everything=everything, cutoff=cutoff, max_size=max_size, dry_run=dry_run
+    )

@@ -1,0 +1,185 @@
+"""`diff`: what changed between two locks, and what a host with the first image has to pull."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from stackbuild.accelerators.ascend.licence import Licence
+from stackbuild.bundle.reader import is_bundle, opened_stack
+from stackbuild.check.checked import Checked, check_stack
+from stackbuild.check.lock_inputs import changed_inputs, inputs_of
+from stackbuild.check.locked import Locked
+from stackbuild.engines.native.builder import cached_layers
+from stackbuild.facts.tables import load_facts
+from stackbuild.fileio import sha256_of_json
+from stackbuild.findings import BadInput, error
+from stackbuild.images.metadata import records_of
+from stackbuild.lockfile.changes import Change, changes_between
+from stackbuild.lockfile.model import Lock, read_lock
+from stackbuild.lookup.images import find_image, is_archive, is_remote
+from stackbuild.oci.image import Image, layer_titles
+from stackbuild.plan.planner import make_plan
+from stackbuild.plan.steps import BuiltWheelsStep, Step, TextStep
+from stackbuild.platforms import Platform, named_platform, parse_platform
+from stackbuild.progress import Progress
+from stackbuild.resolve.locker import ensure_lock
+from stackbuild.settings import Settings
+from stackbuild.stack.discovery import SUFFIXES
+from stackbuild.stack.loader import StackFile
+from stackbuild.stack.model import Stack
+from stackbuild.stack.validation import validate
+from stackbuild.stack.yaml_reader import Document
+from stackbuild.workspace import Workspace, open_workspace
+
+_LOCKED_KEYS = ("base", "python", "framework", "profile", "ascend", "cuda", "platforms")
+
+
+@dataclass(frozen=True)
+class PulledLayer:
+    title: str
+    size: int
+    # False for a layer that is not built yet. Its size is then that of its packages.
+    is_measured: bool
+
+
+@dataclass(frozen=True)
+class PlatformDiff:
+    platform: str
+    changes: tuple[Change, ...]
+    pulled: tuple[PulledLayer, ...]
+    # Of the whole second image.
+    total_bytes: int
+
+    @property
+    def pull_bytes(self) -> int:
+        return sum(layer.size for layer in self.pulled)
+
+    @property
+    def is_exact(self) -> bool:
+        return all(layer.is_measured for layer in self.pulled)
+
+
+@dataclass(frozen=True)
+class Diff:
+    # For each key of the stacks that was locked differently, its two values.
+    inputs: dict[str, tuple[Any, Any]]
+    platforms: tuple[PlatformDiff, ...]
+
+
+@dataclass(frozen=True)
+class _Side:
+    name: str
+    lock: Lock
+    checked: Checked | None = None
+    image: Image | None = None
+
+
+def diff_locks(
+    first: str | Path,
+    second: str | Path,
+    *,
+    platform: str | None = None,
+    settings: Settings | None = None,
+    progress: Progress | None = None,
+) -> Diff:
+    """Each is a lock, a stack with a current lock, or an image that stackbuild made."""
+    wanted = named_platform(platform) if platform else None
+    with open_workspace(settings, progress) as workspace:
+        old, new = (_read(workspace, reference, wanted) for reference in (first, second))
+        names = [*{**old.lock.platforms, **new.lock.platforms}]
+        images = [f"linux/{side.image.architecture}" for side in (old, new) if side.image]
+        chosen = [str(wanted)] if wanted else images[-1:] or names
+        if chosen[0] not in names:
+            message, fix = f"neither lock is for {chosen[0]}", f"name one of: {', '.join(names)}"
+            raise BadInput(error("unknown-platform", message, fix, "--platform"))
+        keys = changed_inputs(old.lock, new.lock.inputs)
+        return Diff(
+            {key: (old.lock.inputs.get(key), new.lock.inputs.get(key)) for key in keys},
+            tuple(_compare(workspace, old, new, parse_platform(name)) for name in chosen),
+        )
+
+
+def _read(workspace: Workspace, reference: str | Path, platform: Platform | None) -> _Side:
+    path, name = Path(reference), str(reference)
+    # A pipe, as from <(git show ...), can be read only once.
+    if not path.is_fifo() and is_bundle(path):
+        return _read(workspace, opened_stack(workspace, path), platform)
+    if not path.is_fifo() and (is_archive(path) or is_remote(reference)):
+        image = find_image(workspace, reference, str(platform) if platform else None)
+        if records := records_of(workspace, image, name):
+            return _Side(name, records.lock, image=image)
+        message = f"{name} holds no lock"
+        raise BadInput(error("bad-archive", message, "name an image that stackbuild made"))
+    if path.suffix.lower() not in SUFFIXES and path.exists() and not path.is_dir():
+        return _Side(name, read_lock(path))
+    if path.suffix.lower() == ".lock":
+        raise BadInput(error("unreadable", f"{name} does not exist", "check the path"))
+    checked = check_stack(reference)
+    return _Side(name, ensure_lock(workspace, checked, Licence(False), frozen=True).lock, checked)
+
+
+def _compare(workspace: Workspace, old: _Side, new: _Side, platform: Platform) -> PlatformDiff:
+    held = {name for names, _ in _layers(workspace, old, new, platform) for name in names}
+    layers = list(_layers(workspace, new, old, platform))
+    parts = (side.lock.platforms.get(str(platform)) for side in (old, new))
+    return PlatformDiff(
+        str(platform),
+        tuple(changes_between(*parts)),
+        tuple(layer for names, layer in layers if held.isdisjoint(names)),
+        sum(layer.size for _, layer in layers),
+    )
+
+
+def _layers(
+    workspace: Workspace, side: _Side, other: _Side, platform: Platform
+) -> Iterator[tuple[set[str], PulledLayer]]:
+    """Each layer with what tells it apart: a hash of its inputs, of its content, or both."""
+    if str(platform) not in side.lock.platforms:
+        return
+    if side.image and other.image:
+        for layer, title in zip(side.image.layers, layer_titles(side.image), strict=True):
+            yield {layer.diff_id}, PulledLayer(title, layer.size, True)
+        return
+
+    @functools.cache
+    def identity(step: Step) -> str:
+        return sha256_of_json([step.identity(), [identity(lower) for lower in step.below]])
+
+    checked = side.checked or _stack_for(side, other.checked)
+    plan = make_plan(Locked(checked, side.lock, Path(side.name), False, ()), platform)
+    built = cached_layers(workspace, plan)
+    for step in plan.steps:
+        if made := built.get(step):
+            yield {identity(step), made.diff_id}, PulledLayer(step.title, made.size, True)
+        else:
+            files = step.archives if isinstance(step, BuiltWheelsStep) else step.downloads()
+            size = sum(file.size or 0 for file in files)
+            size += sum(map(len, step.files.values())) if isinstance(step, TextStep) else 0
+            yield {identity(step)}, PulledLayer(step.title, size, False)
+
+
+def _stack_for(side: _Side, other: Checked | None) -> Checked:
+    """A lock does not hold its stack's other keys, so they are taken to be as on the other side."""
+    inputs = side.lock.inputs
+    if other and not changed_inputs(side.lock, inputs_of(other)):
+        return other
+    data = other.file.stack.as_data() if other else {}
+    kept = {"gpus", "driver"}
+    hosts = {key: value for key, value in data.get("cuda", {}).items() if key in kept}
+    data = {key: value for key, value in data.items() if key not in _LOCKED_KEYS}
+    data |= {key: inputs[key] for key in ("base", "python", "profile") if key in inputs}
+    name, _, version = str(inputs.get("framework")).partition(" ")
+    data |= {"framework": {"name": name, "version": version}, "platforms": [*side.lock.platforms]}
+    if "cann" in inputs:
+        data["ascend"] = {"cann": inputs["cann"]}
+    if isinstance(cuda := inputs.get("cuda"), dict):
+        data["cuda"] = {key: value for key, value in cuda.items() if value != "default"} | hosts
+    facts, document = other.facts if other else load_facts(), Document(side.name, data)
+    stack = validate(Stack, document, facts.framework_names())
+    return Checked(
+        StackFile(stack, other.file.path if other else Path(side.name), document), facts, ()
+    )

@@ -1,0 +1,85 @@
+"""`doctor`: what this host has, and which stacks can run on it."""
+
+from __future__ import annotations
+
+import os
+from dataclasses import dataclass
+from pathlib import Path
+
+from stackbuild.accelerators.ascend.probe import probe_ascend
+from stackbuild.accelerators.cuda.probe import probe_nvidia
+from stackbuild.check.checked import check_stack
+from stackbuild.check.host_rules import Host, judge_host, judge_stack
+from stackbuild.findings import BadInput, Finding, Unavailable, has_errors
+from stackbuild.host.engines import probe_engine
+from stackbuild.host.probing import first_match, read_text
+from stackbuild.platforms import host_platform
+from stackbuild.runtime.selection import NoRuntime, RuntimeProblem, choose_runtime
+from stackbuild.settings import Settings
+from stackbuild.stack.discovery import known_stacks
+from stackbuild.workspace import Workspace, open_workspace
+
+
+@dataclass(frozen=True)
+class StackOnHost:
+    name: str
+    findings: tuple[Finding, ...]
+
+    @property
+    def can_run(self) -> bool:
+        return not has_errors(self.findings)
+
+
+@dataclass(frozen=True)
+class Examination:
+    host: Host
+    # The stack that was named, if one was.
+    stack: StackOnHost | None
+    # The shipped ones, and those under ./stacks.
+    stacks: tuple[StackOnHost, ...]
+    findings: tuple[Finding, ...]
+
+
+def examine_host(
+    stack: str | Path | None = None, *, settings: Settings | None = None
+) -> Examination:
+    """The findings are the host's own, and those of `stack`. It asks no server."""
+    named = check_stack(stack) if stack else None
+    with open_workspace(settings, offline=True) as workspace:
+        host = _gather(workspace)
+    listed = []
+    for name, path in known_stacks().items():
+        try:
+            listed.append(StackOnHost(name, tuple(judge_stack(check_stack(path), host))))
+        except BadInput as failure:
+            listed.append(StackOnHost(name, failure.findings))
+    findings, own = list(judge_host(host)), None
+    if named:
+        faults = [finding for finding in named.findings if finding.severity == "error"]
+        own = StackOnHost(named.file.stack.name, (*faults, *judge_stack(named, host)))
+        told = {finding.code for finding in own.findings} | {"old-docker"}
+        findings = [*(finding for finding in findings if finding.code not in told), *own.findings]
+    return Examination(host, own, tuple(listed), tuple(findings))
+
+
+def _gather(workspace: Workspace) -> Host:
+    pool = workspace.pool(4)
+    accelerators = [pool.submit(probe) for probe in (probe_nvidia, probe_ascend)]
+    engines = [pool.submit(probe_engine, name) for name in ("docker", "podman")]
+    problem = None
+    try:
+        choose_runtime(workspace, host_platform(), "sandbox")
+    except NoRuntime as failure:
+        problem = failure.problems["sandbox"]
+    except Unavailable as failure:
+        problem = RuntimeProblem(str(failure))
+    about = read_text("/proc/cpuinfo")
+    return Host(
+        os.uname().machine,
+        first_match(r"^model name\s*: (.*)", about) or "",
+        frozenset((first_match(r"^flags\s*: (.*)", about) or "").split()),
+        {future.result().device: future.result() for future in accelerators},
+        tuple(filter(None, (future.result() for future in engines))),
+        sandbox_problem=problem.reason if problem else None,
+        has_bubblewrap=not problem or problem.is_installed,
+    )

@@ -1,0 +1,162 @@
+"""`import`: reads a source, drafts a stack, and writes it once `check` has seen it."""
+
+from __future__ import annotations
+
+import os
+import shlex
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from pydantic import TypeAdapter, ValidationError
+
+from stackbuild.check.rules import judge
+from stackbuild.check.waivers import with_waivers
+from stackbuild.facts.rule_context import RuleContext
+from stackbuild.facts.tables import Facts, load_facts
+from stackbuild.fileio import write_atomically
+from stackbuild.findings import (
+    BadInput,
+    Fault,
+    Finding,
+    error,
+    explaining_os_errors,
+    has_errors,
+    warning,
+)
+from stackbuild.importing.draft import Choices, draft_stack
+from stackbuild.importing.sources import read_source
+from stackbuild.importing.writer import stack_text
+from stackbuild.platforms import host_platform, named_platform
+from stackbuild.progress import Progress
+from stackbuild.settings import Settings
+from stackbuild.stack import values
+from stackbuild.stack.discovery import LOCAL_STACKS, SUFFIXES
+from stackbuild.stack.loader import StackFile, name_from_path
+from stackbuild.stack.model import Stack
+from stackbuild.stack.validation import Invalid, validate
+from stackbuild.stack.yaml_reader import parse_document
+
+_SAYING_NOTHING = ("stack", "venv", "env", "base", "usr", "local", "conda", "python", "image")
+
+
+@dataclass(frozen=True)
+class Imported:
+    path: Path
+    stack: Stack
+    findings: tuple[Finding, ...]
+    # What to run next, in order.
+    commands: tuple[str, ...]
+
+
+@explaining_os_errors()
+def import_environment(
+    source: str | Path | None = None,
+    *,
+    output: str | Path | None = None,
+    name: str | None = None,
+    force: bool = False,
+    python: str | None = None,
+    framework: str | None = None,
+    device: str | None = None,
+    platform: str | None = None,
+    env: Mapping[str, str] | None = None,
+    settings: Settings | None = None,
+    progress: Progress | None = None,
+) -> Imported:
+    """Write a stack for `source`, by default the active environment. Nothing of it is run.
+
+    `env` stands in for this process's variables. Raises `Fault`, and writes nothing, if `python`
+    or `device` cannot fit.
+    """
+    facts = load_facts()
+    choices = _choices(python, framework, device, platform, facts)
+    name = _typed(name, values.StackName, "--name")
+    # Where the path is known, refuse before an image is pulled.
+    path = _free_path(output, name, source, force) if output or name else None
+    variables = os.environ if env is None else env
+    environment = read_source(source, variables, facts, choices.platform, settings, progress)
+    path = path or _free_path(None, _name_for(environment.name), source, force)
+    data, findings = draft_stack(environment, choices, facts, host_platform(), path.parent)
+    if name and name != name_from_path(path):
+        data["name"] = name
+
+    content = stack_text(data).encode()
+    document = parse_document(content, str(path))
+    document.data.setdefault("name", name_from_path(path))
+    file = StackFile(validate(Stack, document, facts.framework_names()), path, document)
+    remaining = list(
+        with_waivers(judge(RuleContext(file.stack, facts, document)), file.stack.waive)
+    )
+    if has_errors(remaining) and (python or device):
+        raise Fault(*(_as_usage(one) for one in remaining if one.severity == "error"))
+    write_atomically(path, content)
+
+    findings += remaining
+    steps = ["check"] * has_errors(remaining) + ["build", "test"]
+    if os.path.lexists(file.lock_path):
+        steps.insert(-2, "lock")
+        message = "this lock is of an earlier stack, and `build` would keep its pins where they fit"
+        fix = "lock again with --update, or delete it"
+        findings.append(warning("stale-lock", message, fix, str(file.lock_path)))
+    quoted = shlex.quote(f"./{path}" if str(path).startswith("-") else str(path))
+    commands = (f"stackbuild {step} {quoted}{' --update' * (step == 'lock')}" for step in steps)
+    return Imported(path, file.stack, tuple(dict.fromkeys(findings)), tuple(commands))
+
+
+def _as_usage(misfit: Finding) -> Finding:
+    fix = f"change --python or --device; in a stack file, you would {misfit.fix}"
+    return error(misfit.code, misfit.message, fix, "", misfit.detail)
+
+
+def _choices(
+    python: str | None,
+    framework: str | None,
+    device: str | None,
+    platform: str | None,
+    facts: Facts,
+) -> Choices:
+    devices = {name: name for name in ("cpu", "cuda", "ascend")}
+    return Choices(
+        _typed(python, values.PythonVersion, "--python"),
+        _chosen(framework, "a known framework", facts.framework_names(), "--framework"),
+        _chosen(device, "a device", devices, "--device"),
+        str(named_platform(platform)) if platform else None,
+    )
+
+
+def _chosen(text: str | None, what: str, spellings: dict[str, str], option: str) -> str | None:
+    try:
+        return values.choose(text, what, spellings) if text else None
+    except Invalid as cause:
+        raise BadInput(error("usage", str(cause), cause.fix, option)) from cause
+
+
+def _typed(text: str | None, kind: Any, option: str) -> str | None:
+    try:
+        return str(TypeAdapter(kind).validate_python(text)) if text else None
+    except ValidationError as failure:
+        cause = failure.errors()[0].get("ctx", {}).get("error")
+        fix = cause.fix if isinstance(cause, Invalid) else "correct it"
+        raise BadInput(error("usage", str(cause or "it is not text"), fix, option)) from failure
+
+
+def _name_for(own: str) -> str:
+    name = name_from_path(Path(f"{own.replace('/', '-')}.yaml")) if own else "stack"
+    return "imported" if name in _SAYING_NOTHING else name
+
+
+def _free_path(
+    output: str | Path | None, name: str | None, source: str | Path | None, force: bool
+) -> Path:
+    path = Path(output) if output else LOCAL_STACKS / f"{name}.yaml"
+    if path.suffix.lower() not in SUFFIXES or path.is_dir():
+        fix = "name a file that ends in .yaml"
+        raise BadInput(error("usage", f"{path} cannot be a stack file", fix, "--output"))
+    if source and path.exists() and os.path.exists(source) and path.samefile(source):
+        raise BadInput(error("usage", f"{path} is the source", "name another file", "--output"))
+    if os.path.lexists(path) and not force:
+        fix = "choose another with --name or --output, or pass --force to replace it"
+        raise BadInput(error("exists", f"{path} already exists", fix))
+    return path

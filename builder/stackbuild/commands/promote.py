@@ -1,0 +1,116 @@
+"""`promote`: tags images that are in the registry already, once they have passed."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Sequence
+from pathlib import Path
+
+from stackbuild.fetch.pulling import pull_image
+from stackbuild.findings import BadInput, error
+from stackbuild.images.metadata import records_of
+from stackbuild.lookup.images import named_reference
+from stackbuild.oci.reference import BadReference, Reference, checked_tag, names_a_registry
+from stackbuild.platforms import named_platform
+from stackbuild.progress import Progress
+from stackbuild.publish.destination import Destination
+from stackbuild.publish.publisher import Part, Published, Release, pass_gate, top_manifest
+from stackbuild.publish.remote_evidence import remote_evidence, take_evidence
+from stackbuild.publish.signing import Cosign, Signing
+from stackbuild.publish.uploading import CANDIDATE
+from stackbuild.registry.remote_image import RemoteImage, remote_image, remote_images
+from stackbuild.registry.repository import Manifest, Repository
+from stackbuild.registry.session import Access
+from stackbuild.settings import Settings
+from stackbuild.smoke.evidence import BUILD_ID_LABEL
+from stackbuild.workspace import open_workspace
+
+_FIX = (
+    "run `stackbuild-smoke --output smoke.json` in it on that device, and pass the file or the "
+    "job's log as --evidence; --platform leaves other platforms out, and --untested overrides"
+)
+
+
+def promote_image(
+    *sources: str,
+    tags: Sequence[str] = (),
+    platform: str | None = None,
+    evidence: Sequence[Path] = (),
+    untested: bool = False,
+    swr: bool = False,
+    records: Path | None = None,
+    signing: Signing | None = None,
+    access: Access | None = None,
+    settings: Settings | None = None,
+    progress: Progress | None = None,
+) -> Published:
+    """Several sources make one manifest list. A candidate's tag tells its real one."""
+    references = _references(sources)
+    tags, destination = _tags(references, tags), Destination.of(references[0], swr=swr)
+    with open_workspace(settings, progress) as workspace:
+        cosign = Cosign(signing) if signing else None
+        repository = Repository(workspace, references[0], access, to_push=True)
+        tops = [repository.manifest(reference.version) for reference in references]
+        remotes = _images(repository, tops, platform)
+        findings = take_evidence(workspace, [remote.image for remote in remotes], evidence)
+        parts = [_part(repository, remote) for remote in remotes]
+        name = repository.reference.name
+        status, findings = pass_gate(parts, name, _FIX, untested=untested, earlier=findings)
+        # Made anew, so that it lists nothing that was not judged. Ours comes out the same.
+        top = top_manifest(parts)
+        release = Release(repository, destination, parts, status, records)
+        return release.finish(top, tags, cosign, (), findings)
+
+
+def _references(sources: Sequence[str]) -> list[Reference]:
+    if not sources or not all(names_a_registry(text.removeprefix("docker://")) for text in sources):
+        message = "promote takes images in a registry, not stacks"
+        raise BadInput(error("usage", message, "give the name that `push --candidate` printed"))
+    references = list(map(named_reference, sources))
+    if len({reference.name for reference in references}) > 1:
+        message = "the images are in different repositories"
+        raise BadInput(error("usage", message, "push them to the same one"))
+    return references
+
+
+def _tags(references: Sequence[Reference], given: Sequence[str]) -> list[str]:
+    matches = [re.fullmatch(rf"(.+){CANDIDATE}[0-9a-f]{{12}}", one.tag or "") for one in references]
+    own = {match[1] if match else None for match in matches}
+    if not given and (None in own or len(own) > 1):
+        message = "only a candidate's name tells which tag it is to get"
+        fix = "give the name that `push --candidate` printed, or pass --tag"
+        raise BadInput(error("usage", message, fix))
+    try:
+        return [checked_tag(tag) for tag in dict.fromkeys(given or filter(None, own))]
+    except BadReference as cause:
+        fix = "give only the tag; `stackbuild push` copies to another repository"
+        fix = fix if "/" in "".join(given) else cause.fix
+        raise BadInput(error("bad-reference", str(cause), fix, "--tag")) from cause
+
+
+def _images(
+    repository: Repository, tops: list[Manifest], platform: str | None
+) -> list[RemoteImage]:
+    if platform and platform.lower() != "all":
+        found = [remote_image(repository, top, named_platform(platform)) for top in tops]
+    else:
+        found = [remote for top in tops for remote in remote_images(repository, top)]
+    remotes = list({remote.manifest.digest: remote for remote in found}.values())
+    if not remotes:
+        message = f"{repository.reference} is for no platform that stackbuild knows"
+    elif len({remote.image.architecture for remote in remotes}) < len(remotes):
+        message = "two of the images are for the same platform"
+    elif len({remote.image.format for remote in remotes}) > 1:
+        message = "some of the images are in OCI format, and some in Docker's"
+    else:
+        return remotes
+    raise BadInput(error("usage", message, "name one image for each platform, all in one format"))
+
+
+def _part(repository: Repository, remote: RemoteImage) -> Part:
+    records, image = None, remote.image
+    # The records that are made from the lock name the manifest as stackbuild writes it.
+    if BUILD_ID_LABEL in image.labels and image.digest == remote.manifest.digest:
+        last = pull_image(repository, remote, only_last=True)
+        records = records_of(repository.workspace, last, repository.reference.name)
+    return Part(image, remote.manifest, records, remote_evidence(repository, remote).records)

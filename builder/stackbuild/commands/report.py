@@ -1,0 +1,89 @@
+"""`report`: a catalogue of images, written as one page."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from stackbuild.catalogue.entry import CatalogueEntry, entry_for
+from stackbuild.catalogue.page import render_page
+from stackbuild.catalogue.sharing import Sharing, sharing_among
+from stackbuild.fileio import write_atomically
+from stackbuild.findings import BadInput, Fault, Finding, error, warning
+from stackbuild.lookup.images import built_images
+from stackbuild.oci.image import Image
+from stackbuild.platforms import named_platform
+from stackbuild.progress import Progress
+from stackbuild.settings import Settings
+from stackbuild.stack.discovery import known_stacks, locked_stacks_in
+from stackbuild.workspace import Workspace, open_workspace
+
+# Each image with the IMAGE that named it.
+_Found = list[tuple[str, Image]]
+
+
+@dataclass(frozen=True)
+class Catalogue:
+    path: Path
+    entries: tuple[CatalogueEntry, ...]
+    sharing: Sharing
+    findings: tuple[Finding, ...]
+
+
+def write_report(
+    *images: str | Path,
+    output: str | Path = "report.html",
+    platform: str | None = None,
+    title: str | None = None,
+    settings: Settings | None = None,
+    progress: Progress | None = None,
+) -> Catalogue:
+    """With no `images`, of each stack, known or in this folder, built as it now stands."""
+    path = Path(output)
+    platform = str(named_platform(platform)) if platform and platform.lower() != "all" else None
+    with open_workspace(settings, progress) as workspace:
+        if path.is_dir() or path.resolve() in (Path(image).resolve() for image in images):
+            message = f"{path} is {'a folder' if path.is_dir() else 'one of the inputs'}"
+            raise BadInput(error("usage", message, "name a file such as report.html", "--output"))
+        found, findings = (
+            _named(workspace, images, platform) if images else _all_built(workspace, platform)
+        )
+        by_id: dict[str, CatalogueEntry] = {}
+        for reference, image in found:
+            if image.id not in by_id:
+                by_id[image.id] = entry_for(workspace, reference, image)
+        entries = tuple(by_id.values())
+        sharing = sharing_among([entry.image for entry in entries])
+        write_atomically(path, render_page(title or "Image catalogue", entries, sharing))
+    findings += [finding for entry in entries for finding in entry.evidence.findings]
+    return Catalogue(path, entries, sharing, tuple(dict.fromkeys(findings)))
+
+
+def _named(
+    workspace: Workspace, references: Sequence[str | Path], platform: str | None
+) -> tuple[_Found, list[Finding]]:
+    found, findings = [], []
+    for reference in references:
+        images, own = built_images(workspace, reference, platform)
+        found += [(str(reference), image) for image in images]
+        findings += own
+    return found, findings
+
+
+def _all_built(workspace: Workspace, platform: str | None) -> tuple[_Found, list[Finding]]:
+    found, findings = [], []
+    here = [(str(path), path) for path in locked_stacks_in(Path())]
+    for name, path in (*known_stacks().items(), *here):
+        try:
+            # By path, since an archive or a layout in this folder may have the stack's name.
+            found += _named(workspace, [path], platform)[0]
+        except (BadInput, Fault) as failure:
+            if not {one.code for one in failure.findings} & {"not-built", "unknown-platform"}:
+                fix = f"`stackbuild check {name}` says why"
+                findings.append(warning("invalid-stack", f"{name} is left out", fix, str(path)))
+    if not found:
+        message = "no stack has been built as it now stands" + f" for {platform}" * bool(platform)
+        fix = "run `stackbuild build STACK`, or name an archive"
+        raise BadInput(*findings, error("not-built", message, fix))
+    return found, findings

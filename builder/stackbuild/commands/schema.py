@@ -1,0 +1,17 @@
+"""The `schema` command: describes stack files for editors."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from stackbuild.stack.model import Stack
+
+
+def stack_schema() -> dict[str, Any]:
+    """The JSON Schema of stack files, for editors."""
+    schema = Stack.model_json_schema()
+    # A stack that extends another may leave out anything.
+    of_framework = {"required": schema["$defs"]["Framework"].pop("required")}
+    schema["if"] = {"not": {"required": ["extends"]}}
+    schema["then"] = {"required": schema.pop("required"), "properties": {"framework": of_framework}}
+    return {"$schema": "https://json-schema.org/draft/2020-12/schema", **schema}

@@ -1,1 +1,0 @@
-"""Facts about what fits together, and the rules over them."""

@@ -1,1 +1,0 @@
-"""Examines what stackbuild did not make: a host."""

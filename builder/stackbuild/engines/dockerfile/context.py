@@ -1,0 +1,229 @@
+"""Writes the context of a plan's Dockerfile: every file that it installs."""
+
+from __future__ import annotations
+
+import itertools
+import json
+import os
+import re
+import shutil
+from collections import deque
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
+
+from stackbuild import resources
+from stackbuild.archive_errors import reading
+from stackbuild.engines.debian_seed import essential_packages, seed_entries
+from stackbuild.fetch.downloads import Downloads
+from stackbuild.lockfile.locked_file import LockedFile
+from stackbuild.oci.entries import Entry, Kind
+from stackbuild.oci.layer import write_layer
+from stackbuild.packages.amendment import amended_metadata
+from stackbuild.packages.cuda_links import is_part_of_cuda, links_to
+from stackbuild.packages.opening import open_package
+from stackbuild.packages.wheel import Wheel
+from stackbuild.plan.planner import Plan
+from stackbuild.plan.steps import (
+    AmendmentStep,
+    BaseStep,
+    BuiltWheelsStep,
+    FilesStep,
+    ScriptStep,
+    TextStep,
+    mode_of_text,
+)
+from stackbuild.plan.user_files import Copy, unchanged_chunks
+from stackbuild.stack.values import CONTROL_CHARACTER
+from stackbuild.templating import render
+from stackbuild.workspace import Workspace
+
+
+def multiline_env_of(plan: Plan) -> dict[str, str]:
+    """The variables that ENV has no way to spell."""
+    env = plan.settings.env.items()
+    return {name: text for name, text in env if CONTROL_CHARACTER.search(text.replace("\t", ""))}
+
+
+def copies_of(plan: Plan) -> list[tuple[str, Copy]]:
+    """Each copy, with a plain name for it in the context."""
+    copies = [copy for step in plan.steps_of(FilesStep) for copy in step.copies]
+    names = (re.sub(r"[^\w.+-]", "_", copy.name, flags=re.ASCII).strip(".") for copy in copies)
+    return [
+        (f"files/{index}/{name or 'folder'}", copy)
+        for index, (name, copy) in enumerate(zip(names, copies, strict=True), 1)
+    ]
+
+
+def _template(name: str) -> str:
+    return (resources.TEMPLATES / name).read_text("utf-8")
+
+
+class Context:
+    def __init__(self, workspace: Workspace, plan: Plan, root: Path) -> None:
+        self._workspace = workspace
+        self._plan = plan
+        self._root = root
+        self._cuda_links: list[Entry] = []
+        self._downloads = Downloads(workspace, plan.folder, plan.lock.debian.snapshot)
+
+    def write(self) -> None:
+        plan, lock = self._plan, self._plan.lock
+        self._downloads.get_all(lock.cann or ())
+        self._downloads.get_all((*lock.installed_debs, *lock.conda, *lock.wheels))
+        with self._workspace.task("write the Dockerfile's context"):
+            for base in plan.steps_of(BaseStep):
+                self._debian("debian", base)
+            for script in plan.steps_of(ScriptStep):
+                # The stack's commands stand in the Dockerfile itself.
+                if script.name != "run":
+                    self._script(script)
+            self._archive("python/python.tar.gz", self._conda_entries(lock.conda))
+            self._files("python/wheels", lock.wheels)
+            self._amendments()
+            if lock.cuda:
+                self._archive("python/cuda-links.tar.gz", self._links_so_far(lock.wheels))
+            for step in plan.steps_of(BuiltWheelsStep):
+                self._source_builds(step)
+            for name, text in self._texts().items():
+                self._text(name, text)
+            for name, copy in copies_of(plan):
+                self._copy(name, copy)
+
+    def _texts(self) -> dict[str, str]:
+        plan = self._plan
+
+        def requirements(*, trimmed: bool) -> str:
+            wheels = [
+                wheel for wheel in plan.lock.wheels if (wheel.name in plan.omitted) == trimmed
+            ]
+            return render("requirements.txt", wheels=wheels)
+
+        texts = {
+            "python/wheels/requirements.txt": requirements(trimmed=False),
+            "scripts/owners.sh": _template("scripts/owners.sh"),
+        }
+        if plan.omitted:
+            texts |= {
+                "python/wheels/trimmed.txt": requirements(trimmed=True),
+                "python/wheels/omitted.json": json.dumps(dict(plan.omitted), indent=2) + "\n",
+                "python/wheels/trim_wheels.py": _template("trim_wheels.py"),
+            }
+        for step in plan.steps_of(TextStep):
+            texts |= {f"metadata/{path}": text for path, text in step.files.items()}
+        if multiline := multiline_env_of(plan):
+            texts["scripts/with-env.sh"] = render("scripts/with-env.sh", env=multiline)
+        return texts
+
+    def _script(self, step: ScriptStep) -> None:
+        self._text(f"scripts/{step.name}.sh", step.script)
+        for name, text in step.texts.items():
+            self._text(f"{step.name}/{name}", text)
+        self._files(step.name, step.installers)
+
+    def _debian(self, folder: str, step: BaseStep) -> None:
+        self._downloads.get_all(step.debian.packages)
+        seed = seed_entries(essential_packages(step.debian), self._plan.platform, self._downloads)
+        self._archive(f"{folder}/seed.tar.gz", seed)
+        self._text(f"{folder}/configure.sh", step.script)
+        for deb in step.debian.packages:
+            self._link(f"{folder}/debs/{deb.stage}/{deb.filename}", self._downloads.get(deb))
+
+    def _files(self, folder: str, files: Sequence[LockedFile]) -> None:
+        for file, path in zip(files, self._downloads.get_all(files), strict=True):
+            self._link(f"{folder}/{file.filename}", path)
+
+    def _amendments(self) -> None:
+        for step in self._plan.steps[-1].below:
+            assert isinstance(step, AmendmentStep)
+            self._text("python/wheels/amend_wheels.py", _template("amend_wheels.py"))
+            for file in step.files:
+                with reading(file.filename):
+                    name, content = Wheel(self._downloads.get(file), step.prefix).metadata()
+                amended = amended_metadata(content, step.versions)
+                self._file(f"python/wheels/amended/{name}", [amended], 0o644)
+
+    def _source_builds(self, step: BuiltWheelsStep) -> None:
+        lock = self._plan.lock
+        for lower in step.below[0].below if lock.toolchain and lock.toolchain.debian else ():
+            if isinstance(lower, BaseStep):
+                self._debian("compilers", lower)
+            elif isinstance(lower, ScriptStep):
+                self._script(lower)
+        if lock.toolchain and lock.toolchain.conda:
+            entries = self._conda_entries(lock.toolchain.conda)
+            self._archive("compilers/nvcc.tar.gz", itertools.chain(entries, self._links_so_far(())))
+        for source, build in zip(lock.sources or (), step.below, strict=True):
+            assert isinstance(build, ScriptStep)
+            folder = f"sources/{source.archive.name}"
+            self._link(f"{folder}/{source.archive.filename}", self._downloads.get(source.archive))
+            self._files(f"{folder}/wheels", source.wheels)
+            requirements = render("requirements.txt", wheels=source.wheels)
+            texts = {
+                "build.sh": build.script,
+                "wheels/requirements.txt": requirements,
+                **build.texts,
+            }
+            for name, text in texts.items():
+                self._text(f"{folder}/{name}", text)
+
+    def _conda_entries(self, files: Sequence[LockedFile]) -> Iterator[Entry]:
+        self._downloads.get_all(files)
+        for file in reversed(files):
+            yield from self._entries(file)
+
+    def _entries(self, file: LockedFile) -> Iterator[Entry]:
+        paths = []
+        with reading(file.filename):
+            for entry in open_package(file, self._downloads.get(file), self._plan.prefix).entries(
+                dict
+            ):
+                paths.append(entry.path)
+                yield entry
+        if is_part_of_cuda(file):
+            self._cuda_links += links_to(file, paths)
+
+    def _links_so_far(self, wheels: Sequence[LockedFile]) -> Iterator[Entry]:
+        """Those of `wheels`, and of the conda packages that have been read."""
+        for wheel in filter(is_part_of_cuda, wheels):
+            # Only the names are needed, and no content is read.
+            deque(self._entries(wheel), maxlen=0)
+        links, self._cuda_links = self._cuda_links, []
+        yield from reversed(links)
+
+    def _text(self, name: str, text: str) -> None:
+        self._file(name, [text.encode()], mode_of_text(text))
+
+    def _folder(self, path: Path) -> None:
+        """COPY keeps modes, so they must not depend on the umask."""
+        if path != self._root.parent and not path.is_dir():
+            self._folder(path.parent)
+            path.mkdir(parents=True)
+            path.chmod(0o755)
+
+    def _place(self, name: str) -> Path:
+        self._folder((self._root / name).parent)
+        return self._root / name
+
+    def _file(self, name: str, content: Iterable[bytes], mode: int) -> None:
+        with self._place(name).open("wb") as stream:
+            stream.writelines(content)
+        (self._root / name).chmod(mode)
+
+    def _archive(self, name: str, entries: Iterable[Entry]) -> None:
+        write_layer(entries, self._place(name), self._workspace.compressors)
+
+    def _link(self, name: str, blob: Path) -> None:
+        try:
+            os.link(blob, self._place(name))
+        except OSError:
+            shutil.copyfile(blob, self._place(name))
+
+    def _copy(self, name: str, copy: Copy) -> None:
+        for item in copy.items:
+            target = f"{name}/{item.relative}".rstrip("/")
+            if item.kind is Kind.FOLDER:
+                self._folder(self._root / target)
+            elif item.kind is Kind.SYMLINK:
+                self._place(target).symlink_to(item.content)
+            else:
+                self._file(target, unchanged_chunks(item), item.mode)

@@ -1,0 +1,63 @@
+"""Builds the rendered Dockerfile with Docker, Podman or Buildah, and takes in the result."""
+
+from __future__ import annotations
+
+import os
+import shutil
+from dataclasses import replace
+
+from stackbuild.engines.dockerfile.rendering import write_folder
+from stackbuild.engines.script_log import reported_in, script_fault
+from stackbuild.findings import Fault, Finding, Unavailable, disk_full, error
+from stackbuild.images.store import import_image
+from stackbuild.oci.image import Image
+from stackbuild.plan.planner import Plan
+from stackbuild.platforms import host_platform
+from stackbuild.runtime.container import engine_failed, quietly
+from stackbuild.workspace import Workspace
+
+
+def build_with_engine(
+    workspace: Workspace, plan: Plan, engine: str, tag: str, *, use_cache: bool
+) -> tuple[Image, list[Finding]]:
+    """The image also stays in the engine, under `tag`."""
+    if not shutil.which(engine):
+        fix = "install it, or leave --engine out: the native engine needs none"
+        raise Unavailable(error("engine-failed", f"{engine} is not installed", fix))
+    if (info := quietly(engine, "info")).returncode:
+        raise engine_failed(engine, "be reached", info.stdout)
+    with workspace.cache.scratch() as scratch:
+        findings = write_folder(workspace, plan, scratch / "folder", dockerfile_only=False)
+        argv = [engine, *(["bud", "--layers"] if engine == "buildah" else ["build"]), "--tag", tag]
+        if engine == "docker" or os.environ.get("BUILDAH_ISOLATION") != "chroot":
+            # That isolation, which CI often uses, has no network namespaces.
+            argv.append("--network=none")
+        if plan.platform != host_platform():
+            argv.append(f"--platform={plan.platform}")
+        if not use_cache:
+            argv.append("--no-cache")
+        with workspace.task(f"{engine} build"):
+            result = quietly(*argv, str(scratch / "folder"))
+        if result.returncode:
+            raise _explain(plan, engine, result.stdout)
+        findings += reported_in(result.stdout)
+
+        archive = scratch / "image.tar"
+        with workspace.task(f"read the image back from {engine}"):
+            if engine == "buildah":
+                result = quietly(engine, "push", tag, f"docker-archive:{archive}")
+            else:
+                result = quietly(engine, "save", "--output", str(archive), tag)
+        if result.returncode:
+            raise engine_failed(engine, "save the image", result.stdout)
+        return replace(import_image(workspace, archive, None), format=plan.format), findings
+
+
+def _explain(plan: Plan, engine: str, log: bytes) -> Fault | Unavailable:
+    if b"no space left" in log.lower():
+        return disk_full(f"{engine}'s storage")
+    if b"exec format error" in log.lower():
+        message = f"{engine} cannot run programs for {plan.platform} without qemu"
+        return Unavailable(error("no-emulator", message, "install qemu-user-static on its host"))
+    fix = "`stackbuild render` writes the Dockerfile, to build it by hand"
+    return script_fault(error("script-failed", f"{engine} build failed", fix), log)

@@ -1,0 +1,84 @@
+"""Renders a plan as a Dockerfile and its context, which build with no stackbuild and no network."""
+
+from __future__ import annotations
+
+import os
+import zlib
+from pathlib import Path
+
+from stackbuild.accelerators.ascend.image import INSTALLED_FOLDERS
+from stackbuild.engines.dockerfile.context import Context, copies_of, multiline_env_of
+from stackbuild.fileio import remove_tree, write_atomically
+from stackbuild.findings import BadInput, Finding, error, warning
+from stackbuild.oci.reference import parse_reference
+from stackbuild.packages.prefix import PREFIX
+from stackbuild.plan.environment import BASE_PATH, BUILD_ENV
+from stackbuild.plan.planner import BASH, Plan
+from stackbuild.plan.steps import ScriptStep
+from stackbuild.templating import render
+from stackbuild.workspace import Workspace
+
+CONTEXT = "context"
+_SEAL = b"\n# `stackbuild render` replaces this file only while it is unedited: "
+_WITH_ENV = "/usr/local/bin/stackbuild-env"
+
+
+def render_dockerfile(plan: Plan) -> str:
+    multiline = multiline_env_of(plan)
+    launcher = [_WITH_ENV] if multiline else []
+    return render(
+        "Dockerfile",
+        plan=plan,
+        base_image=parse_reference(base.image).pinned(base.digest)
+        if (base := plan.lock.base)
+        else None,
+        prefix=f"/{PREFIX}",
+        scripts={step.name for step in plan.steps_of(ScriptStep)},
+        env={name: text for name, text in plan.settings.env.items() if name not in multiline},
+        multiline_env=multiline,
+        launcher=launcher,
+        base_path=BASE_PATH,
+        cann_folders=INSTALLED_FOLDERS,
+        build_env=BUILD_ENV,
+        copies=copies_of(plan),
+        commands=[[*launcher, *BASH, command] for command in plan.commands],
+    )
+
+
+def _seal_of(text: bytes) -> bytes:
+    return f"{zlib.crc32(text):08x}\n".encode()
+
+
+def write_folder(
+    workspace: Workspace, plan: Plan, folder: Path, *, dockerfile_only: bool, force: bool = False
+) -> list[Finding]:
+    """Replaces what an earlier render wrote, and nothing else unless `force` is set."""
+    dockerfile, context = folder / "Dockerfile", folder / CONTEXT
+    if folder.exists() and not folder.is_dir():
+        raise BadInput(error("usage", f"{folder} is not a folder", "name a folder", "--output"))
+    text, _, seal = (dockerfile.read_bytes() if dockerfile.is_file() else b"").rpartition(_SEAL)
+    for path in () if force or seal == _seal_of(text) else (dockerfile, context):
+        if os.path.lexists(path):
+            message = f"{path} was edited, or not written by stackbuild"
+            raise BadInput(error("exists", message, "choose another folder, or pass --force"))
+    unfinished = folder / f".{CONTEXT}.tmp"
+    if not dockerfile_only:
+        try:
+            remove_tree(unfinished)
+            Context(workspace, plan, unfinished).write()
+        except BaseException:
+            remove_tree(unfinished)
+            raise
+    text = render_dockerfile(plan).encode()
+    write_atomically(dockerfile, text + _SEAL + _seal_of(text))
+    if not dockerfile_only:
+        remove_tree(context)
+        unfinished.rename(context)
+    return [
+        warning(
+            "multiline-env",
+            f"ENV cannot hold the line breaks of {name}, so the Dockerfile's entrypoint sets it",
+            "use the native engine if something bypasses the entrypoint",
+        )
+        for name in multiline_env_of(plan)
+    ]

@@ -1,0 +1,1 @@
+"""The native engine, which writes layers itself and needs no daemon."""

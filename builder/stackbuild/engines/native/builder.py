@@ -1,0 +1,116 @@
+"""The native engine: builds a plan's layers side by side, with no daemon and no root."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from concurrent.futures import Future
+
+from stackbuild.cache.keys import cache_key
+from stackbuild.engines.native.layer_maker import LayerMaker
+from stackbuild.fetch.downloads import Downloads
+from stackbuild.findings import Finding
+from stackbuild.images.layers import recall_layer, remember_layer
+from stackbuild.oci.compression import COMPRESSOR
+from stackbuild.oci.image import Image, assemble
+from stackbuild.oci.layer import Layer
+from stackbuild.plan.planner import Plan
+from stackbuild.plan.steps import (
+    BaseStep,
+    ScriptStep,
+    Step,
+)
+from stackbuild.workspace import Workspace, results_of
+
+# Hears of each layer of the image as soon as it is there, from any thread.
+LayerListener = Callable[[Layer, Step], None]
+
+
+class NativeBuild:
+    def __init__(
+        self,
+        workspace: Workspace,
+        plan: Plan,
+        *,
+        use_cache: bool = True,
+        remember: bool = True,
+        on_layer: LayerListener | None = None,
+    ) -> None:
+        self._on_layer = on_layer
+        self._workspace = workspace
+        self._plan = plan
+        self._steps = _all_steps(plan.steps)
+        self._use_cache = use_cache
+        self._remember = remember
+        self._downloads = Downloads(workspace, plan.folder, plan.lock.debian.snapshot)
+        self._maker = LayerMaker(workspace, plan.interpreter, self._downloads, use_cache=use_cache)
+        self._layers: dict[Step, Future[Layer]] = {}
+
+    def run(self) -> tuple[Image, list[Finding]]:
+        plan = self._plan
+        cached = cached_layers(self._workspace, plan) if self._use_cache else {}
+        missing = [step for step in self._steps if step not in cached]
+        if any(isinstance(step, BaseStep | ScriptStep) for step in missing):
+            # Before gigabytes are downloaded for a build that cannot be done here.
+            self._maker.runtime()
+        needed = [file for step in missing for file in step.downloads()]
+        # A vendor's server is the likeliest to be out of reach, so its files are settled first.
+        is_offline = self._workspace.http.offline
+        self._downloads.get_all(f for f in needed if is_offline or f.is_from_vendor)
+        self._downloads.start(needed)
+
+        pool = self._workspace.pool(len(self._steps))
+        for step in sorted(self._steps, key=_urgency):
+            self._layers[step] = pool.submit(self._announced, step, cached.get(step))
+        results_of(list(self._layers.values()))
+        layers = [self._layers[step].result() for step in plan.steps]
+        image = assemble(
+            plan.platform.arch,
+            layers,
+            settings=plan.settings.as_config(),
+            titles=[step.title for step in plan.steps],
+            created=f"{plan.lock.debian.snapshot}T00:00:00Z",
+            format=plan.format,
+        )
+        reports = (self._workspace.cache.recall("reports", layer.diff_id) for layer in layers)
+        return image, [Finding(**item) for report in reports for item in report or ()]
+
+    def _announced(self, step: Step, cached: Layer | None) -> Layer:
+        layer = cached or self._layer(step)
+        if self._on_layer and step in self._plan.steps:
+            self._on_layer(layer, step)
+        return layer
+
+    def _layer(self, step: Step) -> Layer:
+        below = [self._layers[lower].result() for lower in step.below]
+        key = _key(self._workspace, step, below)
+        if self._use_cache and (layer := recall_layer(self._workspace, key)):
+            return layer
+        layer = self._maker.make(step, below)
+        if self._remember:
+            remember_layer(self._workspace, key, layer)
+        return layer
+
+
+def cached_layers(workspace: Workspace, plan: Plan) -> dict[Step, Layer]:
+    cached: dict[Step, Layer] = {}
+    for step in _all_steps(plan.steps):
+        if all(lower in cached for lower in step.below):
+            key = _key(workspace, step, [cached[lower] for lower in step.below])
+            if layer := recall_layer(workspace, key):
+                cached[step] = layer
+    return cached
+
+
+def _all_steps(steps: Sequence[Step]) -> list[Step]:
+    """With those whose layers are not in the image, each after the steps that it is made on."""
+    return list(dict.fromkeys(one for step in steps for one in (*_all_steps(step.below), step)))
+
+
+def _urgency(step: Step) -> int:
+    """The largest first, or it would be left to one core at the end. Others keep their order."""
+    return 1 if step.below else -sum(file.size or 0 for file in step.downloads())
+
+
+def _key(workspace: Workspace, step: Step, below: Sequence[Layer]) -> str:
+    inputs = [type(step).__name__, step.identity(), [layer.diff_id for layer in below]]
+    return cache_key(workspace.cache, LayerMaker, [COMPRESSOR, inputs])

@@ -1,0 +1,209 @@
+"""Makes the layer of each kind of step."""
+
+from __future__ import annotations
+
+import itertools
+import threading
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from contextlib import nullcontext
+from pathlib import Path
+
+from stackbuild.archive_errors import reading
+from stackbuild.audit.layer_index import recording
+from stackbuild.engines.debian_seed import essential_packages, fakeroot_entries, seed_entries
+from stackbuild.engines.native.built_wheels import check_requirements, take_wheel
+from stackbuild.engines.native.bytecode import Compiler
+from stackbuild.engines.native.capture import INPUTS, Script, capture
+from stackbuild.engines.native.deb_vetting import vet_deb
+from stackbuild.fetch.downloads import Downloads
+from stackbuild.fetch.pulling import pulled_layer
+from stackbuild.fileio import file_chunks
+from stackbuild.images.layers import store_layer
+from stackbuild.lockfile.locked_file import LockedFile
+from stackbuild.oci.entries import Entry, Kind, file_entry, folder_entry
+from stackbuild.oci.layer import Layer, read_layer
+from stackbuild.oci.tree import Tree
+from stackbuild.packages.amendment import amended_entries
+from stackbuild.packages.cuda_links import with_links
+from stackbuild.packages.opening import open_package
+from stackbuild.packages.prefix import Prefix
+from stackbuild.packages.wheel import Wheel
+from stackbuild.plan.steps import (
+    AmendmentStep,
+    BaseStep,
+    BuiltWheelsStep,
+    FilesStep,
+    Interpreter,
+    PackagesStep,
+    PulledStep,
+    ScriptStep,
+    Step,
+    TextStep,
+    mode_of_text,
+)
+from stackbuild.plan.user_files import copied_entries
+from stackbuild.runtime.interface import Runtime
+from stackbuild.runtime.selection import choose_runtime
+from stackbuild.workspace import Workspace
+
+
+class LayerMaker:
+    def __init__(
+        self,
+        workspace: Workspace,
+        interpreter: Interpreter,
+        downloads: Downloads,
+        *,
+        use_cache: bool,
+    ) -> None:
+        self._workspace = workspace
+        self._platform = interpreter.platform
+        self._downloads = downloads
+        self._compiler = Compiler(
+            workspace, interpreter, downloads, self.runtime, use_cache=use_cache
+        )
+        self._lock = threading.Lock()
+        self._exclusive = threading.Lock()
+        # A layer is one stream, so with more at once than cores the largest would end last.
+        self._packers = threading.Semaphore(workspace.settings.jobs)
+        self._chosen_runtime: Runtime | None = None
+
+    def runtime(self) -> Runtime:
+        with self._lock:
+            if self._chosen_runtime is None:
+                self._chosen_runtime = choose_runtime(self._workspace, self._platform)
+            return self._chosen_runtime
+
+    def make(self, step: Step, below: Sequence[Layer]) -> Layer:
+        if isinstance(step, BaseStep):
+            return self._base(step)
+        if isinstance(step, PulledStep):
+            return pulled_layer(self._workspace, self._downloads, step.layer)
+        if isinstance(step, AmendmentStep):
+            return self._amendments(step)
+        if isinstance(step, PackagesStep):
+            paths = dict(zip(step.files, self._downloads.get_all(step.files), strict=True))
+            with self._packers:
+                return self._packages(step.title, paths, step.prefix, step.omitted, step.linked)
+        if isinstance(step, BuiltWheelsStep):
+            return self._built_wheels(step, below)
+        if isinstance(step, ScriptStep):
+            with self._exclusive if step.is_exclusive else nullcontext():
+                return self._script(step, below)
+        if isinstance(step, FilesStep):
+            return self._files(step, below)
+        assert isinstance(step, TextStep)
+        files = sorted(step.files.items())
+        texts = (file_entry(path, text.encode(), mode_of_text(text)) for path, text in files)
+        return store_layer(self._workspace, itertools.chain(texts, *map(self._read, below)))
+
+    def _read(self, layer: Layer) -> Iterator[Entry]:
+        return read_layer(self._workspace.cache.blob_path(layer.sha256))
+
+    def _base(self, step: BaseStep) -> Layer:
+        workspace, platform, debian = self._workspace, self._platform, step.debian
+        self._downloads.get_all(step.downloads())
+        inputs = itertools.chain(
+            fakeroot_entries(debian.tools, INPUTS, self._downloads),
+            (
+                self._input(deb, f"{INPUTS}/debs/{deb.stage}", not deb.stage)
+                for deb in debian.packages
+            ),
+        )
+        fix = "the log names the package; if it is in packages.apt, try without it"
+        script = Script(f"configure {step.title}", step.script, inputs, fix, is_first_layer=True)
+        with workspace.cache.scratch() as scratch:
+            with workspace.task(f"unpack {step.title}"), reading(step.title):
+                entries = seed_entries(essential_packages(debian), platform, self._downloads)
+                seed = store_layer(workspace, entries, scratch=scratch)
+            return capture(workspace, self.runtime(), platform, [seed], script)[0]
+
+    def _script(self, step: ScriptStep, below: Sequence[Layer]) -> Layer:
+        inputs = itertools.chain(
+            fakeroot_entries(step.tools, INPUTS, self._downloads),
+            (file_entry(f"{INPUTS}/{name}", text.encode()) for name, text in step.texts.items()),
+            (self._input(file, INPUTS) for file in step.installers),
+        )
+        script = Script(step.title, step.script, inputs, step.fix, step.places)
+        layer, findings = capture(self._workspace, self.runtime(), self._platform, below, script)
+        self._workspace.cache.remember("reports", layer.diff_id, [f.as_json() for f in findings])
+        return layer
+
+    def _input(self, file: LockedFile, folder: str, is_in_seed: bool = False) -> Entry:
+        path = self._downloads.get(file)
+        if file.filename.endswith(".deb"):
+            vet_deb(self._workspace.cache, file, path, is_in_seed=is_in_seed)
+        name = f"{folder}/{file.filename}"
+        return Entry(name, Kind.FILE, 0o644, size=path.stat().st_size, content=file_chunks(path))
+
+    def _packages(
+        self,
+        title: str,
+        paths: Mapping[LockedFile, Path],
+        prefix: Prefix,
+        omitted: Mapping[str, tuple[str, ...]],
+        linked: Collection[LockedFile] = (),
+    ) -> Layer:
+        started = []
+        for file, path in paths.items():
+            left_out = omitted.get(file.name, ())
+            package = open_package(file, path, prefix, left_out)
+            started.append((file, package, self._compiler.start(file, package, left_out)))
+        reading_now = [title]
+
+        def entries() -> Iterator[Entry]:
+            # A layer keeps the first entry of a path, and the last package's must win.
+            for file, package, bytecode in reversed(started):
+                reading_now[0] = file.filename
+                own = package.entries(bytecode)
+                yield from with_links(file, own) if file in linked else own
+
+        workspace = self._workspace
+        with (
+            workspace.task(f"pack {title}") as advance,
+            reading(lambda: reading_now[0]),
+            recording(workspace) as facts,
+        ):
+            layer = store_layer(
+                workspace, entries(), prefix.folder_entry, advance, inspect=facts.add
+            )
+            facts.keep(layer.diff_id)
+        return layer
+
+    def _amendments(self, step: AmendmentStep) -> Layer:
+        entries: list[Entry] = []
+        for file in step.files:
+            left_out = step.omitted.get(file.name, ())
+            wheel = Wheel(self._downloads.get(file), step.prefix, left_out)
+            bytecode = self._compiler.start(file, wheel, left_out)
+            with reading(file.filename):
+                entries += amended_entries(wheel, bytecode, step.versions)
+        return store_layer(self._workspace, entries, step.prefix.folder_entry)
+
+    def _built_wheels(self, step: BuiltWheelsStep, below: Sequence[Layer]) -> Layer:
+        cache = self._workspace.cache
+        with cache.scratch() as scratch:
+            wheels = dict(
+                take_wheel(cache.blob_path(layer.sha256), archive, scratch)
+                for archive, layer in zip(step.archives, below, strict=True)
+            )
+            for wheel, path in wheels.items():
+                check_requirements(path, wheel.name, step.installed, step.markers)
+            return self._packages(step.title, wheels, step.prefix, step.omitted)
+
+    def _files(self, step: FilesStep, below: Sequence[Layer]) -> Layer:
+        tree = Tree()
+        for layer in below:
+            tree.apply(self._read(layer))
+
+        def parent(path: str) -> Entry:
+            if tree.is_folder(path):
+                return folder_entry(path, tree.nodes[path].mode, tree.nodes[path].owner)
+            if step.prefix.holds(path):
+                return step.prefix.folder_entry(path)
+            return folder_entry(path, owner=step.owner)
+
+        fix = "check that the targets under `files` do not run into each other"
+        with self._workspace.task(step.title) as advance, reading("`files`", fix):
+            entries = copied_entries(step.copies, tree, step.owner)
+            return store_layer(self._workspace, entries, parent, advance)

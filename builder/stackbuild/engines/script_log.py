@@ -1,0 +1,31 @@
+"""Reads the findings that a script reports in its log, as lines of JSON."""
+
+from __future__ import annotations
+
+import json
+import re
+from contextlib import suppress
+from dataclasses import replace
+
+from stackbuild.findings import Fault, Finding
+from stackbuild.runtime.interface import last_lines
+
+# An engine's log may put a step number and a time in front.
+_REPORT = re.compile(rb"^.{0,30}?stackbuild-finding: (\{.*\})\r?$", re.MULTILINE)
+
+
+def reported_in(log: bytes) -> list[Finding]:
+    findings = []
+    for text in _REPORT.findall(log):
+        with suppress(ValueError, TypeError):
+            finding = Finding(**json.loads(text))
+            if finding.severity in ("error", "warning"):
+                findings.append(finding)
+    return list(dict.fromkeys(findings))
+
+
+def script_fault(otherwise: Finding, log: bytes, footer: str = "") -> Fault:
+    """The script's own error if it reported one, with the end of its log."""
+    errors = (finding for finding in reported_in(log) if finding.severity == "error")
+    detail = last_lines(_REPORT.sub(b"", log), 40) + footer
+    return Fault(replace(next(errors, otherwise), detail=detail))

@@ -1,0 +1,193 @@
+"""The tables of facts: the YAML files in data/, and those that a stack adds."""
+
+from __future__ import annotations
+
+import functools
+import json
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Literal
+
+from pydantic import Field
+
+from stackbuild.facts.ascend import Cann, Chip, ChipLimit
+from stackbuild.facts.cuda import Cards, CudaBuild, CudaFramework, Toolkit
+from stackbuild.facts.linking import Import, Library, Modules, Opening
+from stackbuild.facts.rows import Fact, PackageFact, PackageName, Range
+from stackbuild.stack import values
+from stackbuild.stack.model import Framework, Stack
+from stackbuild.stack.validation import Model, validate
+from stackbuild.stack.yaml_reader import read_document
+
+DATA = Path(__file__).with_name("data")
+
+Device = Literal["cpu", "ascend", "cuda"]
+
+
+class FrameworkFact(Fact):
+    name: str
+    title: str
+    distribution: str
+    aliases: tuple[str, ...] = ()
+    devices: tuple[Device, ...] = ("cpu",)
+    # What it usually requires. `import` drops these from a listing that has no metadata.
+    dependencies: tuple[PackageName, ...] = ()
+    # Set where the vendor gives a platform's wheel the tag `any`.
+    any_wheel_is_for: values.PlatformName | None = None
+    # The instruction sets that its builds need, as /proc/cpuinfo names them.
+    x86_flags: tuple[str, ...] = ()
+
+
+class Release(PackageFact):
+    python: Range
+    glibc: Range = ""
+    # The CANN that it was released with, and the internal numbers that its own check accepts.
+    cann: values.CannName | None = None
+    accepts: tuple[str, ...] = ()
+
+
+class Conditional(PackageFact):
+    device: Device | None = None
+    cuda: Range = ""
+    # Other wheels that must, or must not, be in the lock.
+    beside: PackageName | None = None
+    unless: PackageName | None = None
+
+
+class Need(Conditional):
+    """Something that a package needs and does not declare."""
+
+    why: str
+    constrain: values.PipRequirement | None = None
+    pip: tuple[values.PipRequirement, ...] = ()
+    apt: tuple[values.AptPackage, ...] = ()
+
+
+class Omission(Conditional):
+    """Files of a wheel that stay out of the image, as patterns of their paths in it."""
+
+    why: str
+    paths: tuple[values.Line, ...]
+    # False where the image would be broken with them, so that `slim: false` does not apply.
+    optional: bool = True
+
+
+class Supply(Conditional):
+    """Where a framework's wheel comes from, if not from the index under its usual name."""
+
+    distribution: PackageName | None = None
+    # With {version}, {machine}, {tag} and {cuda}. `requires` stands in for the wheel's metadata.
+    url: str | None = None
+    requires: tuple[values.PipRequirement, ...] = ()
+
+
+class Pairing(PackageFact):
+    """The framework versions that a library is made for."""
+
+    framework: str
+    needs: Range
+
+
+class Flaw(PackageFact):
+    """A release that is known to be bad, perhaps only for cards of some capabilities."""
+
+    why: str
+    fix: str
+    cards: Range = ""
+    # Set where only this framework suffers from it.
+    framework: str | None = None
+    # A release that is passed over where nothing pins it.
+    avoid: str | None = None
+
+
+class BuildNeed(PackageFact):
+    """What a source build needs, and its package or its backend does not declare."""
+
+    pip: tuple[values.PipRequirement, ...] = ()
+    # {families} stands for the generations of the cards, such as 80;90.
+    env: dict[values.VariableName, str] = Field({})
+
+
+class Base(Fact):
+    name: str
+    codename: str
+    glibc: str
+    # A day on which the snapshot archive held the final release suite.
+    frozen: values.Date
+    has_security_updates: bool
+    packages: tuple[values.AptPackage, ...]
+
+
+class Facts(Model):
+    """Where several rows fit, the first counts."""
+
+    format: Literal["1"] = "1"
+    frameworks: tuple[FrameworkFact, ...] = ()
+    releases: tuple[Release, ...] = ()
+    needs: tuple[Need, ...] = ()
+    omissions: tuple[Omission, ...] = ()
+    supplies: tuple[Supply, ...] = ()
+    pairings: tuple[Pairing, ...] = ()
+    flaws: tuple[Flaw, ...] = ()
+    build_needs: tuple[BuildNeed, ...] = ()
+    bases: tuple[Base, ...] = ()
+    cann: tuple[Cann, ...] = ()
+    chips: tuple[Chip, ...] = ()
+    chip_limits: tuple[ChipLimit, ...] = ()
+    cuda_frameworks: tuple[CudaFramework, ...] = ()
+    cuda_builds: tuple[CudaBuild, ...] = ()
+    cuda_toolkits: tuple[Toolkit, ...] = ()
+    cards: tuple[Cards, ...] = ()
+    libraries: tuple[Library, ...] = ()
+    modules: tuple[Modules, ...] = ()
+    imports: tuple[Import, ...] = ()
+    openings: tuple[Opening, ...] = ()
+
+    def framework_names(self) -> dict[str, str]:
+        """Each accepted spelling, and the name that it stands for."""
+        return {alias: f.name for f in self.frameworks for alias in (f.name, *f.aliases)}
+
+    def framework(self, name: str) -> FrameworkFact:
+        return next(fact for fact in self.frameworks if fact.name == name)
+
+    def title(self, framework: Framework) -> str:
+        return f"{self.framework(framework.name).title} {framework.version}"
+
+    def release(self, package: str, version: str) -> Release | None:
+        return next((row for row in self.releases if row.is_about(package, version)), None)
+
+    def base(self, name: str) -> Base:
+        return next(base for base in self.bases if base.name == name)
+
+    def base_of(self, stack: Stack) -> Base | None:
+        """None for a registry's image, of which only its lock can tell."""
+        return self.base(stack.base) if isinstance(stack.base, str) else None
+
+
+def read_facts(path: Path) -> Facts:
+    return validate(Facts, read_document(path))
+
+
+def merged(files: Iterable[Facts]) -> Facts:
+    files = list(files)
+    tables = {
+        table: tuple(row for facts in files for row in getattr(facts, table))
+        for table in Facts.model_fields.keys() - {"format"}
+    }
+    return Facts().model_copy(update=tables)
+
+
+@functools.cache
+def load_facts() -> Facts:
+    return merged(map(read_facts, sorted(DATA.glob("*.yaml"))))
+
+
+@functools.cache
+def vendor_hashes() -> dict[str, str]:
+    """The sha256 that vendors publish for their files, by URL."""
+    servers = json.loads((DATA / "vendor-hashes.json").read_bytes())
+    return {
+        server["url"] + path: sha256
+        for server in servers
+        for path, sha256 in server["files"].items()
+    }

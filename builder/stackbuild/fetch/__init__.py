@@ -1,0 +1,1 @@
+"""Downloads locked files and registry images into the cache."""

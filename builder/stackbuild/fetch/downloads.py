@@ -1,0 +1,139 @@
+"""Gets locked files, in parallel and once each. None is handed out before its hash is checked."""
+
+from __future__ import annotations
+
+import threading
+from collections.abc import Iterable
+from concurrent.futures import Future
+from pathlib import Path
+
+from stackbuild.cache.source_archives import pack_folder
+from stackbuild.fetch.transfer import Transfer, WrongHash, partial_file
+from stackbuild.findings import Fault, StackbuildError, Unavailable, error
+from stackbuild.lockfile.locked_file import LockedFile
+from stackbuild.net.http import FetchFailed
+from stackbuild.net.sources import SETTING_OF_SOURCE, find_in, headers_for
+from stackbuild.oci.reference import parse_reference
+from stackbuild.registry.repository import Repository, pull_source
+from stackbuild.workspace import Workspace
+
+CONNECTIONS = 8
+
+
+class Downloads:
+    def __init__(
+        self,
+        workspace: Workspace,
+        folder: Path,
+        debian_day: str,
+        repository: Repository | None = None,
+    ) -> None:
+        """`folder` holds local files; `debian_day` picks the snapshot for vanished .deb files.
+
+        Layers come from `repository`, if one is open already.
+        """
+        self._repository = repository
+        self._workspace = workspace
+        self._folder = folder
+        self._debian_day = debian_day
+        self._pool = workspace.pool(CONNECTIONS)
+        self._lock = threading.Lock()
+        self._started: dict[str, Future[Path]] = {}
+
+    def start(self, files: Iterable[LockedFile]) -> list[Future[Path]]:
+        with self._lock:
+            futures = []
+            for file in files:
+                if file.sha256 not in self._started:
+                    self._started[file.sha256] = self._pool.submit(self._fetch, file)
+                futures.append(self._started[file.sha256])
+            return futures
+
+    def get(self, file: LockedFile) -> Path:
+        return self.get_all([file])[0]
+
+    def get_all(self, files: Iterable[LockedFile]) -> list[Path]:
+        """The files' paths, in order. An error names every file that could not be had."""
+        paths, failures = [], []
+        for future in self.start(files):
+            try:
+                paths.append(future.result())
+            except StackbuildError as failure:
+                failures.append(failure)
+        if failures:
+            gravest = min(failures, key=lambda failure: failure.status)
+            findings = (found for failure in failures for found in failure.findings)
+            raise type(gravest)(*dict.fromkeys(findings))
+        return paths
+
+    def _fetch(self, file: LockedFile) -> Path:
+        workspace, cache = self._workspace, self._workspace.cache
+        workspace.cancellation.check()
+        if cache.has_blob(file.sha256):
+            return cache.blob_path(file.sha256)
+        if file.source == "local" and (self._folder / file.file).is_dir():
+            packed = pack_folder(cache, self._folder / file.file)
+            if packed.name != file.sha256:
+                raise self._explain(file, [WrongHash(file.file, "its files have changed")])
+            return packed
+        with partial_file(cache, file.sha256, workspace.cancellation) as part:
+            # Another process may have fetched it during the wait.
+            if path := cache.checked_blob(file.sha256):
+                return path
+            with workspace.task(f"download {file.filename}", file.size) as advance:
+                transfer = Transfer(part, file.sha256, file.size, advance)
+                if not transfer.is_complete:
+                    self._pull(file, transfer)
+            return cache.add_blob(transfer.path, file.sha256)
+
+    def _pull(self, file: LockedFile, transfer: Transfer) -> None:
+        if file.source == "registry":
+            self._pull_layer(file, transfer)
+            return
+        failures = []
+        for address in self._workspace.sources.addresses(file, self._folder, self._debian_day):
+            try:
+                if isinstance(address, FetchFailed):
+                    raise address
+                transfer.pull(self._workspace.http, address, headers_for(address))
+                return
+            except FetchFailed as failure:
+                failures.append(failure)
+        raise self._explain(file, failures)
+
+    def _pull_layer(self, file: LockedFile, transfer: Transfer) -> None:
+        with self._lock:
+            self._repository = repository = self._repository or pull_source(
+                self._workspace, parse_reference(file.file)
+            )
+        digest = f"sha256:{file.sha256}"
+        try:
+            transfer.pull(repository, repository.blob_url(digest), {})
+        except WrongHash as failure:
+            raise repository.session.malformed(str(failure)) from failure
+
+    def _explain(self, file: LockedFile, failures: list[FetchFailed]) -> StackbuildError:
+        detail = "\n".join([f"locked sha256: {file.sha256}", *map(str, failures)])
+        setting = SETTING_OF_SOURCE.get(file.source)
+        other_mirror = f", or set {setting} to another mirror" if setting else ""
+        if any(isinstance(failure, WrongHash) for failure in failures):
+            message = f"{file.filename} is not the file that was locked"
+            fix = f"if it was changed on purpose, run `stackbuild lock STACK --update {file.name}`"
+            fix += other_mirror
+            if file.is_from_vendor and not setting:
+                fix = "use the vendor's file; a stack can name another (see docs/ascend.md)"
+            return Fault(error("hash-mismatch", message, fix, detail=detail))
+        if file.is_from_vendor:
+            folder = self._workspace.sources.vendor_folder
+            fix = f"get it elsewhere and put it in {folder}, or set STACKBUILD_VENDOR_FILES"
+            fix += other_mirror
+            if other := find_in(folder, [file.filename.removesuffix(".zip") + ".run"]):
+                fix = f"to use {other.name} instead, name {folder} in a stack's ascend.installers"
+            message = f"{file.filename} is needed"
+            return Unavailable(error("vendor-file-missing", message, fix, detail=detail))
+        if self._workspace.http.offline:
+            fix = "build once without --offline, or copy a cache that has it"
+            return Unavailable(error("offline", f"{file.filename} is not in the cache", fix))
+        message = f"{file.filename} could not be downloaded"
+        fix = f"check the network{other_mirror}"
+        return Unavailable(error("download-failed", message, fix, detail=detail))

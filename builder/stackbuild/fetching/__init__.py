@@ -1,1 +1,0 @@
-"""Brings locked files and registries' images into the cache."""

@@ -1,0 +1,1 @@
+"""Layers and images in the cache, and the metadata that stackbuild puts into an image."""

@@ -1,0 +1,47 @@
+"""Layers in the cache, each remembered under a hash of what went into it."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import asdict
+from pathlib import Path
+
+from stackbuild.oci.entries import Entry, folder_entry
+from stackbuild.oci.layer import Layer, write_layer
+from stackbuild.progress import Advance
+from stackbuild.workspace import Workspace
+
+
+def store_layer(
+    workspace: Workspace,
+    entries: Iterable[Entry],
+    make_parent: Callable[[str], Entry] = folder_entry,
+    advance: Advance = lambda amount: None,
+    *,
+    scratch: Path | None = None,
+    inspect: Callable[[Entry], None] | None = None,
+) -> Layer:
+    """With a `scratch` folder of the cache, the layer lasts only as long as that folder."""
+
+    def watched() -> Iterator[Entry]:
+        for entry in entries:
+            workspace.cancellation.check()
+            yield entry
+            advance(entry.size)
+
+    with workspace.cache.scratch() as own:
+        layer = write_layer(watched(), own / "layer", workspace.compressors, make_parent, inspect)
+        if scratch:
+            workspace.cache.lend((own / "layer").rename(scratch / layer.sha256), layer.sha256)
+        else:
+            workspace.cache.add_blob(own / "layer", layer.sha256)
+    return layer
+
+
+def recall_layer(workspace: Workspace, key: str) -> Layer | None:
+    record = workspace.cache.recall("layers", key)
+    return Layer(**record) if record and workspace.cache.has_blob(record["sha256"]) else None
+
+
+def remember_layer(workspace: Workspace, key: str, layer: Layer) -> None:
+    workspace.cache.remember("layers", key, asdict(layer))

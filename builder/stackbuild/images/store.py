@@ -1,0 +1,138 @@
+"""Images in the cache: by build id, and to and from archives."""
+
+from __future__ import annotations
+
+import hashlib
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import asdict
+from pathlib import Path
+from typing import BinaryIO
+
+from stackbuild.archive_errors import reading
+from stackbuild.cache.keys import cache_key
+from stackbuild.findings import BadInput, error
+from stackbuild.images.layers import recall_layer, remember_layer
+from stackbuild.oci.archive_reader import ArchivedImage, ImageArchive, open_archive
+from stackbuild.oci.archive_writer import archive_chunks
+from stackbuild.oci.compression import COMPRESSOR, GzipWriter
+from stackbuild.oci.image import Image
+from stackbuild.oci.layer import Layer, layer_of
+from stackbuild.oci.limits import BadArchive
+from stackbuild.oci.vetting import layer_entries
+from stackbuild.platforms import PLATFORMS, Platform, host_platform
+from stackbuild.progress import Advance
+from stackbuild.workspace import Workspace
+
+ARCHIVE_FIX = "name an image archive or an OCI layout; if this is one, save or download it again"
+
+
+def remember_image(
+    workspace: Workspace, build_id: str, image: Image, inputs: Iterable[str] = ()
+) -> None:
+    """`inputs` are the hashes of its locked files, which `prune` keeps as long as the image."""
+    record = {
+        "inputs": sorted(inputs),
+        "config": image.config_json.decode(),
+        "layers": [asdict(layer) for layer in image.layers],
+        "format": image.format,
+    }
+    workspace.cache.remember("images", build_id, record)
+
+
+def recall_image(workspace: Workspace, build_id: str) -> Image | None:
+    record = workspace.cache.recall("images", build_id)
+    if not record or not all(workspace.cache.has_blob(item["sha256"]) for item in record["layers"]):
+        return None
+    layers = tuple(Layer(**item) for item in record["layers"])
+    return Image(record["config"].encode(), layers, record["format"])
+
+
+def archive_of(workspace: Workspace, images: Mapping[str, Image], label: str) -> Iterator[bytes]:
+    total = sum(layer.size for layer in {l for image in images.values() for l in image.layers})  # noqa: E741
+    with workspace.task(label, total) as advance, reading("the image", "build it again"):
+        for chunk in archive_chunks(images, workspace.cache.blob_path):
+            yield chunk
+            advance(len(chunk))
+
+
+def archived_image(archive: ImageArchive, path: Path, platform: Platform | None) -> ArchivedImage:
+    """That for `platform`; by default the host's, else the only one."""
+    supported = [platform.arch] if platform else [known.arch for known in PLATFORMS]
+    held = archive.images()
+    images = [image for image in held if image.architecture in supported]
+    images = [image for image in images if image.architecture == host_platform().arch] or images
+    if len(images) != 1:
+        message = f"{path} holds {len(images)} images for {' or '.join(supported)}"
+        detail = f"It holds: {', '.join(image.architecture for image in held) or 'nothing'}"
+        raise BadInput(
+            error("bad-archive", message, "name an archive with exactly one", "", detail)
+        )
+    return images[0]
+
+
+def import_image(workspace: Workspace, path: Path, platform: Platform | None) -> Image:
+    with (
+        reading(str(path), ARCHIVE_FIX),
+        open_archive(path) as archive,
+    ):
+        found = archived_image(archive, path, platform)
+        layers = [
+            import_layer(workspace, archive, name, diff_id)
+            for name, diff_id in zip(found.layer_names, found.diff_ids, strict=True)
+        ]
+    return Image(found.config_json, tuple(layers))
+
+
+def import_layer(workspace: Workspace, archive: ImageArchive, name: str, diff_id: str) -> Layer:
+    """A gzip blob is kept as it is: the digest stays, and whoever has the layer needs no other."""
+    key = cache_key(workspace.cache, import_layer, [COMPRESSOR, diff_id, archive.size_of(name)])
+    if layer := recall_layer(workspace, key):
+        return layer
+    with workspace.cache.scratch() as scratch, workspace.task("import a layer") as advance:
+        with (scratch / "layer").open("wb") as output:
+            take = _copied if archive.is_gzip(name) else _compressed
+            layer = take(workspace, archive, name, output, advance)
+        if layer.diff_id != diff_id:
+            raise BadArchive(f"{name} is not the layer that the config names")
+        workspace.cache.add_blob(scratch / "layer", layer.sha256)
+    remember_layer(workspace, key, layer)
+    return layer
+
+
+def _copied(
+    workspace: Workspace, archive: ImageArchive, name: str, output: BinaryIO, advance: Advance
+) -> Layer:
+    plain, stored = hashlib.sha256(), hashlib.sha256()
+    plain_size = _read_vetted(archive, name, plain.update, advance)
+    for chunk in archive.stored_chunks(name):
+        stored.update(chunk)
+        output.write(chunk)
+    return Layer(stored.hexdigest(), output.tell(), plain.hexdigest(), plain_size)
+
+
+def _read_vetted(
+    archive: ImageArchive, name: str, use: Callable[[bytes], object], advance: Advance
+) -> int:
+    """Gives all of the layer's tar to `use`, and returns its size."""
+    size = 0
+
+    def used() -> Iterator[bytes]:
+        nonlocal size
+        for chunk in archive.plain_chunks(name):
+            use(chunk)
+            advance(len(chunk))
+            size += len(chunk)
+            yield chunk
+
+    for _ in layer_entries(used(), archive.packed_size(name)):
+        pass
+    return size
+
+
+def _compressed(
+    workspace: Workspace, archive: ImageArchive, name: str, output: BinaryIO, advance: Advance
+) -> Layer:
+    writer = GzipWriter(output, workspace.compressors)
+    _read_vetted(archive, name, writer.write, advance)
+    writer.flush()
+    return layer_of(writer)

@@ -1,1 +1,0 @@
-"""The lock file, and the resolvers that fill it."""

@@ -1,0 +1,1 @@
+"""HTTP, and the addresses of package indexes and mirrors."""

@@ -1,0 +1,217 @@
+"""Turns a source's name into addresses: from stackbuild's settings, the clients', or defaults."""
+
+from __future__ import annotations
+
+import datetime
+import json
+import os
+import posixpath
+import re
+from collections.abc import Iterable, Iterator
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING
+from urllib.parse import quote, urlsplit
+
+import requests
+from packaging.utils import canonicalize_name
+
+from stackbuild.lockfile.locked_file import VENDOR_INDEXES, LockedFile
+from stackbuild.net import client_config as clients
+from stackbuild.net.http import FetchFailed, Http, NotFound
+from stackbuild.settings import Settings
+from stackbuild.stack.mirror_presets import PRESETS
+
+if TYPE_CHECKING:
+    from pypi_simple import DistributionPackage
+
+    # A page, and the files on it.
+    Listing = tuple[str, list[DistributionPackage]]
+
+SETTING_OF_SOURCE = {
+    "pypi": "STACKBUILD_PIP_INDEX",
+    "conda-forge": "STACKBUILD_CONDA_CHANNEL",
+    "debian": "STACKBUILD_DEBIAN_MIRROR",
+    "debian-security": "STACKBUILD_DEBIAN_SECURITY_MIRROR",
+    "ubuntu": "STACKBUILD_UBUNTU_MIRROR",
+    "ubuntu-ports": "STACKBUILD_UBUNTU_MIRROR",
+    "pytorch": "STACKBUILD_PYTORCH_INDEX",
+    "paddle": "STACKBUILD_PADDLE_INDEX",
+}
+_UBUNTU = {
+    "ubuntu": "http://archive.ubuntu.com/ubuntu",
+    "ubuntu-ports": "http://ports.ubuntu.com/ubuntu-ports",
+}
+
+
+def snapshot_stamp(day: str) -> str:
+    return f"{datetime.date.fromisoformat(day):%Y%m%d}T000000Z"
+
+
+def security_mirror_beside(mirror: str | None) -> str | None:
+    """Mirrors of .../debian keep the security archive at .../debian-security."""
+    root = (mirror or "").rstrip("/")
+    return f"{root}-security" if root.endswith("/debian") else None
+
+
+def find_in(folder: Path, names: Iterable[str]) -> Path | None:
+    """The first of `names` that is in the folder, in any letter case."""
+    present = {name.lower(): name for name in os.listdir(folder)} if folder.is_dir() else {}
+    found = (folder / present[name.lower()] for name in names if name.lower() in present)
+    return next(filter(Path.is_file, found), None)
+
+
+def headers_for(url: str) -> dict[str, str]:
+    """Huawei's own downloaders send a Referer to its CANN server."""
+    is_cann = (urlsplit(url).hostname or "").startswith("ascend-repo.")
+    return {"Referer": "https://www.hiascend.com/"} if is_cann else {}
+
+
+def _as_url(place: str) -> str:
+    is_url = re.match(r"[a-z]+:/", place)
+    return place.rstrip("/") if is_url else Path(place).expanduser().absolute().as_uri()
+
+
+def _listed(
+    file: LockedFile, listings: Iterable[Listing | FetchFailed]
+) -> Iterator[str | FetchFailed]:
+    for listing in listings:
+        if isinstance(listing, FetchFailed):
+            yield listing
+            continue
+        page, offers = listing
+        found = [
+            offer.url
+            for offer in offers
+            if offer.filename == file.filename or offer.digests.get("sha256") == file.sha256
+        ]
+        if not found:
+            yield NotFound(page, "does not list it")
+        yield from found
+
+
+class Sources:
+    def __init__(self, settings: Settings, http: Http, pip_options: dict[str, str]) -> None:
+        if preset := PRESETS.get(settings.mirror or ""):
+            addresses = {
+                "pip_index": settings.pip_index or preset.pip,
+                "conda_channel": settings.conda_channel or preset.conda,
+                "debian_mirror": settings.debian_mirror or preset.debian,
+                "ubuntu_mirror": settings.ubuntu_mirror
+                or preset.debian.replace("/debian", "/ubuntu"),
+            }
+            settings = settings.model_copy(update=addresses)
+        # Where users put the vendors' files that cannot be downloaded here.
+        self.vendor_folder = settings.vendor_files or settings.cache / "vendor"
+        self._settings = settings
+        self._http = http
+        self._pip = {} if settings.pip_index else pip_options
+
+    @cached_property
+    def pip_indexes(self) -> list[str]:
+        """The main index, then any others. Empty if pip is set to `no-index`."""
+        import pypi_simple
+
+        if self._pip.get("no-index", "").lower() in ("1", "true", "yes", "on"):
+            return []
+        main = self._settings.pip_index or self._pip.get("index-url") or clients.uv_index()
+        extras = self._pip.get("extra-index-url", "").split()
+        return [_as_url(url) for url in (main or pypi_simple.PYPI_SIMPLE_ENDPOINT, *extras)]
+
+    @cached_property
+    def pip_folders(self) -> list[str]:
+        return [_as_url(place) for place in self._pip.get("find-links", "").split()]
+
+    @cached_property
+    def conda_channel(self) -> str:
+        if chosen := self._settings.conda_channel or clients.conda_forge_channel():
+            return chosen.rstrip("/")
+        import rattler
+
+        return rattler.Channel("conda-forge").base_url.rstrip("/")
+
+    def apt_roots(self, source: str, day: str) -> list[str]:
+        """The mirrors of an archive of Debian or Ubuntu, then its snapshot of `day`."""
+        settings = self._settings
+        if source in _UBUNTU:
+            # Mirrors of .../ubuntu keep arm64 at .../ubuntu-ports.
+            mirror = re.sub(
+                r"/ubuntu(-ports)?$", f"/{source}", settings.ubuntu_mirror or _UBUNTU[source]
+            )
+            return [mirror, f"{settings.ubuntu_snapshot}/ubuntu/{snapshot_stamp(day)}"]
+        is_security = source == "debian-security"
+        own = settings.debian_mirror
+        if is_security:
+            own = settings.debian_security_mirror or security_mirror_beside(own)
+        mirrors = [own] if own else clients.debian_mirrors(security=is_security)
+        snapshot = f"{settings.debian_snapshot}/archive/{source}/{snapshot_stamp(day)}"
+        return [*(mirror.rstrip("/") for mirror in mirrors), snapshot]
+
+    def addresses(
+        self, file: LockedFile, folder: Path, debian_day: str
+    ) -> Iterator[str | FetchFailed]:
+        """Where the file may be, best first, and why a place could not be asked."""
+        if file.is_from_vendor:
+            if path := find_in(self.vendor_folder, [file.filename]):
+                yield path.as_uri()
+            if file.source == "url":
+                yield file.file
+            elif file.source in VENDOR_INDEXES:
+                part = posixpath.dirname(file.file)
+                yield from _listed(file, self.vendor_listings(file.source, part, file.name))
+        elif file.source == "local":
+            yield Path(os.path.abspath(folder / file.file)).as_uri()
+        elif file.source == "conda-forge":
+            yield f"{self.conda_channel}/{quote(file.file)}"
+        elif file.source == "pypi":
+            yield from _listed(file, self.listings(file.name))
+        else:
+            for root in self.apt_roots(file.source, debian_day):
+                yield f"{root}/{quote(file.file)}"
+            if file.source not in _UBUNTU:
+                yield from self._archived_deb_addresses(file)
+
+    def listings(self, project: str) -> Iterator[Listing | FetchFailed]:
+        """Each index's page for a project, with its files. What is on this machine comes first."""
+        pages = [f"{index}/{canonicalize_name(project)}/" for index in self.pip_indexes]
+        ordered = sorted([*pages, *self.pip_folders], key=lambda url: url[:5] != "file:")
+        return self._read_pages(project, ordered)
+
+    def vendor_listings(
+        self, vendor: str, part: str, project: str
+    ) -> Iterator[Listing | FetchFailed]:
+        """Mirrors of a vendor's index often have one page for all of a part's files."""
+        root = f"{getattr(self._settings, f'{vendor}_index')}/{part}"
+        pages = [root] if root.endswith(".html") else [f"{root}/{project}/", f"{root}/"]
+        return self._read_pages(project, pages)
+
+    def _read_pages(self, project: str, pages: list[str]) -> Iterator[Listing | FetchFailed]:
+        import pypi_simple
+
+        def files(response: requests.Response) -> list[DistributionPackage]:
+            try:
+                return pypi_simple.ProjectPage.from_response(response, project).packages
+            except (ValueError, pypi_simple.UnsupportedRepoVersionError) as cause:
+                raise FetchFailed(response.url, "not a package index's page") from cause
+
+        accept = {"Accept": pypi_simple.ACCEPT_JSON_PREFERRED}
+        for page in pages:
+            try:
+                yield page, self._http.request(page, files, headers=lambda: accept)
+            except FetchFailed as failure:
+                yield failure
+
+    def _archived_deb_addresses(self, file: LockedFile) -> Iterator[str | FetchFailed]:
+        """The snapshot archive keeps each file that Debian ever published, by its SHA-1."""
+        archive = self._settings.debian_snapshot
+        url = f"{archive}/mr/binary/{quote(file.name)}/{quote(file.version)}/binfiles"
+        architecture = file.filename.removesuffix(".deb").rpartition("_")[2]
+        try:
+            results = json.loads(self._http.read(url))["result"]
+            hashes = [quote(r["hash"]) for r in results if r["architecture"] == architecture]
+        except FetchFailed as failure:
+            yield failure
+        except (ValueError, LookupError, TypeError):
+            yield FetchFailed(url, "not the snapshot archive's answer")
+        else:
+            yield from (f"{archive}/file/{sha1}" for sha1 in hashes)

@@ -1,0 +1,252 @@
+"""What `push` and `promote` both do: the gate, the records, the signature, and last the tags."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from stackbuild.fileio import canonical_json, write_atomically
+from stackbuild.findings import Fault, Finding, error, note, warning
+from stackbuild.images.metadata import Records
+from stackbuild.oci.image import FORMATS, Image
+from stackbuild.publish.destination import Destination
+from stackbuild.publish.gate import Verdict, verdict_on
+from stackbuild.publish.ledger import Publication, Status, note_publication
+from stackbuild.publish.provenance import PROVENANCE_MEDIA_TYPE, provenance_of
+from stackbuild.publish.record import PublishedRecord
+from stackbuild.publish.sbom import SBOM_MEDIA_TYPE, sbom_of
+from stackbuild.publish.signing import Cosign
+from stackbuild.registry.referrers import Attachment, attach
+from stackbuild.registry.repository import Manifest, Repository
+from stackbuild.registry.session import Refused
+from stackbuild.registry.upload import Sent
+from stackbuild.smoke.evidence import Evidence
+from stackbuild.smoke.in_image import device_of
+from stackbuild.stack.profiles import PROFILES
+
+RECORDS_FOLDER = Path("stackbuild-records")
+# How registries say that they take no such manifest.
+_NOT_TAKEN = (400, 403, 404, 405, 415, 501)
+
+
+@dataclass(frozen=True)
+class Part:
+    """One platform's image."""
+
+    image: Image
+    manifest: Manifest
+    records: Records | None
+    evidence: Sequence[Evidence]
+
+    @property
+    def platform(self) -> str:
+        return f"linux/{self.image.architecture}"
+
+    @property
+    def verdict(self) -> Verdict:
+        return verdict_on(self.image, self.evidence)
+
+    @property
+    def has_cann(self) -> bool:
+        base = self.records.own_lock.base if self.records else None
+        return device_of(self.image) == "ascend" or bool(base and base.cann)
+
+
+@dataclass(frozen=True)
+class PublishedImage:
+    platform: str
+    digest: str
+    image_id: str
+
+
+@dataclass(frozen=True)
+class Published:
+    # The repository, with its registry.
+    name: str
+    # Of the manifest list, where there are several platforms.
+    digest: str
+    tags: tuple[str, ...]
+    status: Status
+    media_type: str
+    images: tuple[PublishedImage, ...]
+    blobs: tuple[Sent, ...]
+    is_attached: bool
+    is_signed: bool
+    files: tuple[Path, ...]
+    findings: tuple[Finding, ...]
+
+    @property
+    def reference(self) -> str:
+        return f"{self.name}@{self.digest}"
+
+
+def profile_of(records: Records | None) -> str:
+    name = records.stack.get("profile") if records else None
+    return name if isinstance(name, str) and name in PROFILES else "server"
+
+
+def top_manifest(parts: Sequence[Part]) -> Manifest:
+    """The one image's manifest, or the list of several."""
+    if len(parts) == 1:
+        return parts[0].manifest
+    entries = [
+        {
+            **part.manifest.descriptor,
+            "platform": {"os": "linux", "architecture": part.image.architecture},
+        }
+        for part in sorted(parts, key=lambda part: part.platform)
+    ]
+    media_type = FORMATS[parts[0].image.format].index
+    document = {"schemaVersion": 2, "mediaType": media_type, "manifests": entries}
+    return Manifest(canonical_json(document), media_type)
+
+
+def pass_gate(
+    parts: Sequence[Part], name: str, fix: str, *, untested: bool, earlier: Sequence[Finding]
+) -> tuple[Status, list[Finding]]:
+    """Raises `Fault` unless every part has passed, or `untested` is set."""
+    findings = list(earlier)
+    for part in parts:
+        verdict, where = part.verdict, f"{name} for {part.platform}"
+        again = "test it again there"
+        findings += [
+            warning("weak-evidence", f"it {doubt}", again, where) for doubt in verdict.doubts
+        ]
+        if not verdict.is_open and untested:
+            message = f"it {verdict.reason}, and its published record says so"
+            findings.append(warning("untested", message, "test it, and publish it again", where))
+        elif not verdict.is_open:
+            findings.append(error("untested", f"it {verdict.reason}", fix, where))
+    is_tested = all(part.verdict.is_open for part in parts)
+    if not is_tested and not untested:
+        raise Fault(*findings)
+    return "tested" if is_tested else "untested", findings
+
+
+class Release:
+    """Of images whose blobs are in the repository."""
+
+    def __init__(
+        self,
+        repository: Repository,
+        destination: Destination,
+        parts: Sequence[Part],
+        status: Status,
+        folder: Path | None,
+    ) -> None:
+        self._repository = repository
+        self._parts = parts
+        self._status: Status = status
+        self._folder = folder
+        self._can_attach = destination.takes_attachments(profile_of(parts[0].records))
+        self._files: list[Path] = []
+        self._findings: list[Finding] = []
+
+    def finish(
+        self,
+        top: Manifest,
+        tags: Sequence[str],
+        cosign: Cosign | None,
+        blobs: Sequence[Sent],
+        findings: Sequence[Finding],
+    ) -> Published:
+        repository, name = self._repository, self._repository.reference.name
+        for part in self._parts:
+            self._publish_records(part)
+        if not tags or (cosign and self._can_attach):
+            repository.put_manifest(top)
+        if cosign:
+            with repository.workspace.task("sign"):
+                self._sign(cosign, top)
+        for tag in tags:
+            repository.put_manifest(top, tag)
+        for part in self._parts:
+            for reference in [f"{name}:{tag}" for tag in tags] or [name]:
+                publication = Publication(reference, top.digest, self._status)
+                note_publication(repository.workspace, part.image, publication)
+        if any(part.has_cann for part in self._parts):
+            message = "the image holds CANN, which Huawei's licence forbids passing on"
+            fix = f"keep {name} private to your organization, or get Huawei's written permission"
+            self._findings.append(warning("cann-licence", message, fix))
+        images = (PublishedImage(p.platform, p.manifest.digest, p.image.id) for p in self._parts)
+        return Published(
+            name,
+            top.digest,
+            tuple(tags),
+            self._status,
+            top.media_type,
+            tuple(images),
+            tuple(blobs),
+            self._can_attach and self._status != "candidate",
+            cosign is not None,
+            tuple(self._files),
+            tuple(dict.fromkeys((*findings, *self._findings))),
+        )
+
+    def _publish_records(self, part: Part) -> None:
+        is_candidate = self._status == "candidate"
+        attachments = self._records_of(part)
+        if self._can_attach and not is_candidate:
+            try:
+                self._repository.put_manifest(part.manifest)
+                attach(self._repository, part.manifest, attachments)
+            except Refused as refusal:
+                if refusal.http_status not in _NOT_TAKEN:
+                    raise
+                self._can_attach = False
+                message = "the registry takes no attachments, so the records are written as files"
+                self._findings.append(
+                    note("not-attached", message, detail=refusal.findings[0].detail)
+                )
+        if self._folder or not (self._can_attach or is_candidate):
+            for one in attachments:
+                self._write(one.filename, one.content)
+
+    def _records_of(self, part: Part) -> list[Attachment]:
+        image, verdict, stem = part.image, part.verdict, self._stem(part.manifest)
+        own: Status = "tested" if verdict.is_open else "untested"
+        record = PublishedRecord(
+            status="candidate" if self._status == "candidate" else own,
+            reason=verdict.reason,
+            digest=part.manifest.digest,
+            image_id=image.id,
+            platform=part.platform,
+            device=device_of(image),
+            evidence=tuple(part.evidence),
+        )
+        attachments = [record.as_attachment(f"{stem}.evidence.json")]
+        if part.records:
+            provenance = provenance_of(image, part.records, self._repository.reference.name)
+            attachments += [
+                Attachment(
+                    SBOM_MEDIA_TYPE,
+                    f"{stem}.cdx.json",
+                    sbom_of(image, part.records),
+                ),
+                Attachment(PROVENANCE_MEDIA_TYPE, f"{stem}.provenance.json", provenance),
+            ]
+        return attachments
+
+    def _sign(self, cosign: Cosign, top: Manifest) -> None:
+        if self._can_attach:
+            cosign.sign_image(self._repository, top.digest)
+            return
+        manifest = self._write(f"{self._stem(top)}.manifest.json", top.content)
+        with self._repository.workspace.cache.scratch() as scratch:
+            cosign.sign_file(manifest, scratch / "bundle")
+            self._write(f"{self._stem(top)}.sigstore.json", (scratch / "bundle").read_bytes())
+
+    def _stem(self, manifest: Manifest) -> str:
+        name = self._repository.reference.repository.rpartition("/")[2]
+        return f"{name[:100]}-{short_digest(manifest)}"
+
+    def _write(self, name: str, content: bytes) -> Path:
+        path = (self._folder or RECORDS_FOLDER) / name
+        write_atomically(path, content)
+        self._files.append(path)
+        return path
+
+
+def short_digest(manifest: Manifest) -> str:
+    return manifest.digest.removeprefix("sha256:")[:12]

@@ -1,0 +1,1 @@
+"""The resolvers that write a lock."""

@@ -1,0 +1,95 @@
+"""What locking needs to know of a base image's files. Nothing in it is run."""
+
+from __future__ import annotations
+
+import fnmatch
+import posixpath
+import re
+from collections.abc import Iterable, Iterator, Sequence
+
+from stackbuild.archive_errors import reading
+from stackbuild.oci.entries import Entry, Kind
+from stackbuild.oci.layer import Layer, read_layer
+from stackbuild.oci.limits import check_whole
+from stackbuild.oci.tree import Tree
+from stackbuild.workspace import Workspace
+
+_READ = re.compile(
+    r"(?:^|/)(?:os-release|dpkg/status|libc(?:\.so\.6|-[\d.]+\.so)|version\.(?:cfg|info)"
+    r"|ascend_toolkit_install\.info|(?:keyrings|trusted\.gpg\.d)/[^/]+)$"
+)
+_MAX_FILE_BYTES = 32 << 20
+_MAX_HELD_BYTES = 256 << 20
+_LIBRARY_FOLDERS = ("lib/{}-linux-gnu", "usr/lib/{}-linux-gnu", "lib64", "usr/lib64", "usr/lib")
+
+
+class BaseContents:
+    def __init__(self, workspace: Workspace, layers: Sequence[Layer], name: str) -> None:
+        self.tree = Tree()
+        self._contents: dict[str, bytes] = {}
+        self._held = 0
+        with workspace.task(f"read {name}"), reading(name, "use another image"):
+            for layer in layers:
+                self.tree.apply(self._noted(read_layer(workspace.cache.blob_path(layer.sha256))))
+
+    def _noted(self, entries: Iterable[Entry]) -> Iterator[Entry]:
+        for entry in entries:
+            if entry.kind is Kind.HARDLINK and entry.link in self._contents:
+                self._contents[entry.path] = self._contents[entry.link]
+            elif _READ.search(entry.path) and entry.size <= _MAX_FILE_BYTES:
+                self._held += entry.size
+                check_whole("what describes its system", self._held, _MAX_HELD_BYTES)
+                self._contents[entry.path] = entry.read()
+            yield entry
+
+    def has(self, path: str) -> bool:
+        return self.tree.resolve(path) in self.tree.nodes
+
+    def files(self, pattern: str) -> list[bytes]:
+        """A pattern may have a * in one of its parts."""
+        head, star, tail = pattern.partition("*")
+        paths = [pattern]
+        if star:
+            folder, start = posixpath.split(head)
+            end, _, rest = tail.partition("/")
+            wanted, parent = f"{start}*{end}", self.tree.resolve(folder)
+            children = (path for path in self.tree.nodes if posixpath.dirname(path) == parent)
+            named = (p for p in children if fnmatch.fnmatchcase(posixpath.basename(p), wanted))
+            paths = sorted(f"{path}/{rest}" for path in named)
+        real = (self.tree.resolve(path) for path in paths)
+        return [self._contents[p] for p in real if p in self._contents and p in self.tree.nodes]
+
+    def texts(self, pattern: str) -> list[str]:
+        return [content.decode(errors="replace") for content in self.files(pattern)]
+
+    @property
+    def release(self) -> dict[str, str]:
+        text = "".join([*self.texts("etc/os-release"), *self.texts("usr/lib/os-release")][:1])
+        return dict(re.findall(r"""^(\w+)=["']?([\w.+-]*)""", text, re.MULTILINE | re.ASCII))
+
+    @property
+    def system(self) -> str:
+        """Such as ubuntu:22.04."""
+        release = self.release
+        version = release.get("VERSION_ID") or release.get("VERSION_CODENAME") or "unknown"
+        return f"{release.get('ID', '').lower() or 'linux'}:{version}"
+
+    def glibc(self, machine: str) -> str | None:
+        paths = (f"{folder.format(machine)}/libc.so.6" for folder in _LIBRARY_FOLDERS)
+        for content in (content for path in paths for content in self.files(path)):
+            if match := re.search(rb"GNU C Library [^\0\n]{0,200}? version (2\.\d+)", content):
+                return match[1].decode()
+        return None
+
+    @property
+    def installed(self) -> str:
+        """dpkg's stanzas of the packages that are installed."""
+        stanzas = "".join(self.texts("var/lib/dpkg/status")).split("\n\n")
+        return "\n\n".join(s for s in stanzas if re.search(r"^Status: .* installed$", s, re.M))
+
+    @property
+    def archive_keys(self) -> list[bytes]:
+        """The image is pinned by its digest, so its keys are as trusted as it is."""
+        distribution = self.system.partition(":")[0]
+        folders = ("usr/share/keyrings/{}-archive-keyring.*", "etc/apt/trusted.gpg.d/{}-*")
+        return [key for folder in folders for key in self.files(folder.format(distribution))]

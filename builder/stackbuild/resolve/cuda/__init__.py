@@ -1,0 +1,1 @@
+"""Resolves the framework's CUDA build, cuDNN and NCCL."""

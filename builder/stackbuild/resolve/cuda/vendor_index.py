@@ -1,0 +1,94 @@
+"""Takes single wheels from a vendor's index. The resolver never sees it, so it shadows nothing."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Collection, Iterable
+from contextlib import suppress
+
+from packaging.utils import InvalidWheelFilename, parse_wheel_filename
+from packaging.version import InvalidVersion, Version
+
+from stackbuild.accelerators.cuda.config import CudaChoice
+from stackbuild.fileio import sha256_of_file
+from stackbuild.findings import Fault, StackbuildError, Unavailable, error
+from stackbuild.lockfile.locked_file import LockedFile
+from stackbuild.net.http import FetchFailed, NotFound
+from stackbuild.net.sources import SETTING_OF_SOURCE
+from stackbuild.resolve.python.wheel_files import WheelFiles
+from stackbuild.versions import tagged_cuda
+from stackbuild.workspace import Workspace
+
+
+class VendorIndex:
+    def __init__(
+        self, workspace: Workspace, files: WheelFiles, choice: CudaChoice, cuda: str, where: str
+    ) -> None:
+        assert choice.framework.vendor
+        self._workspace = workspace
+        self._files = files
+        self._vendor = choice.framework.vendor
+        self._cuda = cuda
+        self._where = where
+        pattern = (choice.build and choice.build.index) or choice.framework.index
+        self._part = pattern.replace("{tag}", cuda.replace(".", ""))
+
+    def lock(self, name: str, version: str, pins: Collection[LockedFile]) -> LockedFile:
+        """A pinned file, else one that the user brought, else the index's."""
+        kept = {pin.filename: pin for pin in pins if pin.file == f"{self._part}/{pin.filename}"}
+        if filename := self._best(name, version, kept):
+            return kept[filename]
+        folder = self._workspace.sources.vendor_folder
+        if filename := self._best(name, version, os.listdir(folder) if folder.is_dir() else ()):
+            path = folder / filename
+            return self._locked(name, filename, sha256_of_file(path), path.stat().st_size)
+        failures = []
+        for listing in self._workspace.sources.vendor_listings(self._vendor, self._part, name):
+            if isinstance(listing, FetchFailed):
+                failures.append(listing)
+                continue
+            offers = {offer.filename: offer for offer in listing[1]}
+            if filename := self._best(name, version, offers):
+                url, sha256 = offers[filename].url, offers[filename].digests.get("sha256")
+                measures = self._files.measured(url, sha256, offers[filename].size, self._vendor)
+                return self._locked(name, filename, *measures)
+            failures.append(NotFound(listing[0], "does not list it"))
+        raise self._explain(name, version, failures)
+
+    def _best(self, name: str, version: str, filenames: Iterable[str]) -> str | None:
+        ranked = []
+        for filename in filenames:
+            with suppress(InvalidWheelFilename, InvalidVersion):
+                project, found, build, tags = parse_wheel_filename(filename)
+                tagged = tagged_cuda(str(found))
+                plain = found.base_version if tagged and not found.local else found.public
+                is_release = project == name and Version(plain) == Version(Version(version).public)
+                ranks = [self._files.ranks[tag] for tag in tags if tag in self._files.ranks]
+                # Paddle 3 marks its builds in neither name nor version.
+                if is_release and ranks and (tagged == self._cuda or not (tagged or found.local)):
+                    ranked.append(
+                        (bool(tagged), -len(found.local or ""), -min(ranks), build, filename)
+                    )
+        return max(ranked)[-1] if ranked else None
+
+    def _locked(self, name: str, filename: str, sha256: str, size: int) -> LockedFile:
+        return LockedFile(
+            name=name,
+            version=str(parse_wheel_filename(filename)[1]),
+            source=self._vendor,
+            file=f"{self._part}/{filename}",
+            sha256=sha256,
+            size=size,
+        )
+
+    def _explain(self, name: str, version: str, failures: list[FetchFailed]) -> StackbuildError:
+        detail, target = "\n".join(map(str, failures)), self._files.target
+        wanted = f"{name} {Version(version).public} for CUDA {self._cuda}"
+        if any(isinstance(failure, NotFound) for failure in failures):
+            message = f"no index has {wanted}, Python {target.python} and {target.platform}"
+            fix = "choose another cuda.version, Python or platform"
+            return Fault(error("cuda-mismatch", message, fix, self._where, detail))
+        message = f"{wanted} is only on the vendor's index, which could not be read"
+        fix = f"set {SETTING_OF_SOURCE[self._vendor]} to a mirror, "
+        fix += f"or put the wheel in {self._workspace.sources.vendor_folder}"
+        return Unavailable(error("index-unreachable", message, fix, self._where, detail))

@@ -1,0 +1,158 @@
+"""Fetches Debian's package indexes, trusting only what Debian's keys have signed."""
+
+from __future__ import annotations
+
+import datetime
+import hashlib
+import io
+import lzma
+import re
+from contextlib import suppress
+from dataclasses import dataclass
+from email.utils import parsedate_to_datetime
+from pathlib import Path
+
+import pysequoia
+
+from stackbuild.findings import BadInput, Fault, error
+from stackbuild.lockfile.locked_file import Source
+from stackbuild.net.http import FetchFailed
+from stackbuild.net.sources import SETTING_OF_SOURCE
+from stackbuild.resolve.debian.packages import parse_fields
+from stackbuild.resolve.failures import index_unreachable
+from stackbuild.workspace import Workspace
+
+# The public keys of Debian 11 and 12, from the package debian-archive-keyring.
+KEYRING = Path(__file__).with_name("archive-keyring.gpg")
+# Ubuntu's universe, the largest, has under a third of this.
+_MAX_LIST_BYTES = 256 << 20
+
+
+class _Untrusted(FetchFailed):
+    """What the mirror served is not what Debian signed."""
+
+
+@dataclass(frozen=True)
+class Index:
+    text: str
+    signed_on: datetime.date
+    is_expired: bool
+
+
+@dataclass(frozen=True)
+class Suite:
+    source: Source
+    name: str
+    # That of the snapshot to fall back on.
+    day: str
+    components: tuple[str, ...] = ("main",)
+    # Keyrings to trust beside Debian's.
+    keys: tuple[bytes, ...] = ()
+
+    @property
+    def maker(self) -> str:
+        return self.source.partition("-")[0].title()
+
+
+def fetch_index(workspace: Workspace, suite: Suite, arch: str) -> Index:
+    source, failures = suite.source, list[FetchFailed]()
+    with workspace.task(f"read {suite.maker}'s {suite.name} index for {arch}"):
+        for root in workspace.sources.apt_roots(source, suite.day):
+            try:
+                return _fetch_from(workspace, f"{root}/dists/{suite.name}", suite, arch)
+            except FetchFailed as failure:
+                failures.append(failure)
+    reasons = [str(failure) for failure in failures]
+    if any(isinstance(failure, _Untrusted) for failure in failures):
+        message = f"the index of {suite.name} is not the one that {suite.maker} signed"
+        fix = (
+            f"set {SETTING_OF_SOURCE[source]} to another mirror, "
+            "or STACKBUILD_DEBIAN_KEYRING to the key that your mirror signs with"
+        )
+        raise Fault(error("bad-signature", message, fix, detail="\n".join(reasons)))
+    raise index_unreachable(source, reasons, workspace.http.offline)
+
+
+def _fetch_from(workspace: Workspace, folder: str, suite: Suite, arch: str) -> Index:
+    url = f"{folder}/InRelease"
+    release = parse_fields(_verified(workspace.http.read(url), url, _keys(workspace, suite)))
+    if suite.name not in (release.get("Codename"), release.get("Suite")):
+        raise _Untrusted(url, f"it is the index of {release.get('Codename')}")
+    lists = []
+    for name in (f"{component}/binary-{arch}/Packages.xz" for component in suite.components):
+        listed = re.search(rf"(\w{{64}}) +\d+ {re.escape(name)}$", release.get("SHA256", ""), re.M)
+        if not listed:
+            raise FetchFailed(url, f"it does not list {name}")
+        lists.append(_packages_file(workspace, folder, name, listed[1]))
+    return index_of(url, release, lists)
+
+
+def index_of(url: str, release: dict[str, str], lists: list[bytes]) -> Index:
+    """`lists` are the Packages.xz files of the Release file at `url`."""
+    try:
+        signed_on = _moment(release["Date"])
+        until = _moment(release["Valid-Until"]) if "Valid-Until" in release else None
+    except (KeyError, ValueError, OverflowError) as cause:
+        raise FetchFailed(url, "its dates are missing or not valid") from cause
+    text = "\n\n".join(_unpacked(url, content) for content in lists)
+    now = datetime.datetime.now(datetime.timezone.utc)
+    return Index(text, signed_on.date(), until is not None and until < now)
+
+
+def _moment(text: str) -> datetime.datetime:
+    moment = parsedate_to_datetime(text)
+    return moment if moment.tzinfo else moment.replace(tzinfo=datetime.timezone.utc)
+
+
+def _unpacked(url: str, content: bytes) -> str:
+    try:
+        with lzma.open(io.BytesIO(content)) as stream:
+            text = stream.read(_MAX_LIST_BYTES + 1)
+    except (lzma.LZMAError, EOFError) as cause:
+        raise FetchFailed(url, "its list of packages is damaged") from cause
+    if len(text) > _MAX_LIST_BYTES:
+        raise FetchFailed(url, "its list of packages is absurdly large")
+    return text.decode(errors="replace")
+
+
+def _packages_file(workspace: Workspace, folder: str, name: str, sha256: str) -> bytes:
+    if path := workspace.cache.checked_blob(sha256):
+        return path.read_bytes()
+    # The name by hash stays right while a mirror is half updated; not every mirror has it.
+    url = f"{folder}/{name.rpartition('/')[0]}/by-hash/SHA256/{sha256}"
+    try:
+        content = workspace.http.read(url)
+    except FetchFailed:
+        content = workspace.http.read(url := f"{folder}/{name}")
+    if hashlib.sha256(content).hexdigest() != sha256:
+        raise _Untrusted(url, "its hash is not the one in the signed InRelease")
+    with workspace.cache.scratch() as scratch:
+        (scratch / "index").write_bytes(content)
+        workspace.cache.add_blob(scratch / "index", sha256)
+    return content
+
+
+def _keys(workspace: Workspace, suite: Suite) -> list[pysequoia.Cert]:
+    keys = pysequoia.Cert.split_file(str(KEYRING))
+    for keyring in suite.keys:
+        with suppress(RuntimeError):
+            keys += pysequoia.Cert.split_bytes(keyring)
+    if own := workspace.settings.debian_keyring:
+        try:
+            keys += pysequoia.Cert.split_file(str(own))
+        except RuntimeError as cause:
+            fix = "name a file of OpenPGP public keys"
+            message = f"the keyring {own} cannot be read"
+            raise BadInput(error("unreadable", message, fix, "debian_keyring")) from cause
+    return keys
+
+
+def _verified(signed: bytes, url: str, keys: list[pysequoia.Cert]) -> str:
+    """Only the text that the signature covers."""
+    try:
+        result = pysequoia.verify(signed, store=lambda key_ids: keys)
+    except RuntimeError as cause:
+        raise _Untrusted(url, "it has no good signature by a known key") from cause
+    if not result.valid_sigs or result.bytes is None:
+        raise _Untrusted(url, "it is not signed")
+    return result.bytes.decode(errors="replace")

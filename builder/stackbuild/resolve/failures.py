@@ -1,0 +1,18 @@
+"""The error that the resolvers share."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+
+from stackbuild.findings import Unavailable, error
+from stackbuild.net.sources import SETTING_OF_SOURCE
+
+
+def index_unreachable(source: str, reasons: Iterable[str], offline: bool) -> Unavailable:
+    if offline:
+        message = f"locking needs the {source} index, and --offline forbids asking for it"
+        fix = "run `stackbuild lock` where there is a network, and bring the lock along"
+        return Unavailable(error("offline", message, fix))
+    message = f"the {source} index could not be read"
+    fix = f"check the network, or set {SETTING_OF_SOURCE[source]} to a mirror"
+    return Unavailable(error("index-unreachable", message, fix, detail="\n".join(reasons)))

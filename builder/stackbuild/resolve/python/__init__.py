@@ -1,0 +1,1 @@
+"""Resolves Python packages with uv."""

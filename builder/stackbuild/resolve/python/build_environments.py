@@ -1,0 +1,102 @@
+"""Locks what is installed while a package is built from its source."""
+
+from __future__ import annotations
+
+from collections.abc import Collection
+from dataclasses import replace
+from typing import Literal
+
+from packaging.requirements import Requirement
+
+from stackbuild.accelerators.cuda.rules import FIRST_WITH_NVCC
+from stackbuild.check.checked import Checked
+from stackbuild.check.needs import build_needs_of, distribution_of
+from stackbuild.findings import Fault, Finding, error, note, warning
+from stackbuild.lockfile.locked_file import LockedFile
+from stackbuild.lockfile.model import CudaLock, SourceBuild
+from stackbuild.resolve.python.sdist_supply import Offer
+from stackbuild.resolve.python.wheels import Resolved, WheelResolver
+from stackbuild.stack.values import project_of
+from stackbuild.versions import is_older
+
+
+class BuildEnvironments:
+    def __init__(
+        self, checked: Checked, resolver: WheelResolver, image: Resolved, cuda: CudaLock | None
+    ) -> None:
+        self.findings: list[Finding] = []
+        self._file, self._facts, self._stack = checked.file, checked.facts, checked.file.stack
+        self._resolver = resolver
+        self._image = image
+        self._cuda = cuda
+        self._framework = distribution_of(self._stack, self._facts)
+
+    def lock(self, offer: Offer, pins: Collection[LockedFile]) -> SourceBuild:
+        archive, where = offer.archive, self._where(offer)
+        requirements, constraints = self._requirements(offer)
+        try:
+            found = self._resolver.solve_apart(
+                requirements, constraints, [*pins, *self._image.wheels]
+            )
+        except Fault as failure:
+            first = failure.findings[0]
+            message = f"to build {archive.name} from its source, {first.message}"
+            raise Fault(replace(first, message=message, where=where)) from failure
+        tools = set(map(project_of, offer.sdist.build_requires))
+        for other in (other.archive.name for other in found.sources if other.archive.name in tools):
+            message = f"building {archive.name} takes {other}, which has no wheel either"
+            fix = f"build {other} with `pip wheel`, and put the .whl file's path in packages.pip"
+            raise Fault(error("no-wheel", message, fix, where))
+        self._report(offer, where)
+        return SourceBuild(archive=archive, languages=self._languages(offer), wheels=found.wheels)
+
+    def _requirements(self, offer: Offer) -> tuple[list[str], list[str]]:
+        """A package that uses the framework is built against the image's, whichever it asks for."""
+        sdist, target = offer.sdist, self._resolver.files.target
+        needed = [text for text in sdist.requires if target.needs(Requirement(text))]
+        named = {*map(project_of, (*needed, *sdist.build_requires)), *sdist.setup_imports}
+        requirements = [*sdist.build_requires, "pip", *self._stack.source_builds.pip]
+        constraints = []
+        if named & {self._framework, self._stack.framework.name}:
+            requirements = [text for text in requirements if project_of(text) != self._framework]
+            # Such a package's setup.py tends to import what it needs at run time, too.
+            requirements += [self._framework, *needed]
+            constraints = [
+                f"{name}=={version}"
+                for name, version in self._image.versions.items()
+                if name.startswith(("nvidia-", "cuda-")) or name == self._framework
+                if name not in self._resolver.fixed
+            ]
+        versions = {
+            name: self._image.versions.get(name, "0") for name in map(project_of, requirements)
+        }
+        needs = build_needs_of(self._facts, {**versions, sdist.name: sdist.version})
+        return [*requirements, *(text for need in needs for text in need.pip)], constraints
+
+    def _languages(self, offer: Offer) -> tuple[Literal["c", "cuda"], ...]:
+        has_nvcc = self._cuda and not is_older(self._cuda.version, FIRST_WITH_NVCC)
+        if "cuda" in offer.sdist.languages and has_nvcc:
+            return ("c", "cuda")
+        return ("c",) if offer.sdist.languages else ()
+
+    def _where(self, offer: Offer) -> str:
+        for index, text in enumerate(self._stack.packages.pip):
+            if text == offer.archive.file or project_of(text) == offer.archive.name:
+                return self._file.where("packages", "pip", index)
+        return self._file.where("packages", "pip")
+
+    def _report(self, offer: Offer, where: str) -> None:
+        title, target = f"{offer.archive.name} {offer.archive.version}", self._resolver.files.target
+        if offer.has_other_wheels:
+            message = f"{title} has no wheel for Python {target.python} on {target.platform}, "
+            message += "so it will be built from its source"
+            fix = "if that fails, choose a version that has a wheel"
+            self.findings.append(warning("built-from-source", message, fix, where))
+        elif offer.archive.source == "pypi":
+            message = f"{title} has no wheel, so it will be built from its source"
+            self.findings.append(note("built-from-source", message, where=where))
+        if "cuda" in offer.sdist.languages - set(self._languages(offer)):
+            stack = f"CUDA {self._cuda.version}" if self._cuda else "a stack with no `cuda`"
+            message = f"{title} has CUDA code, and there is no nvcc for {stack}"
+            fix = f"if it must compile that code, use CUDA {FIRST_WITH_NVCC} or later"
+            self.findings.append(warning("no-nvcc", message, fix, where))

@@ -1,0 +1,42 @@
+"""The part of a lock that goes under /opt/python, and is resolved as one."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from stackbuild.lockfile.locked_file import LockedFile
+from stackbuild.lockfile.model import CudaLock, PlatformLock, SourceBuild
+
+
+@dataclass(frozen=True)
+class PythonPart:
+    conda: tuple[LockedFile, ...]
+    wheels: tuple[LockedFile, ...]
+    cuda: CudaLock | None
+    sources: tuple[SourceBuild, ...]
+    # The conda packages that source builds get beside the image's.
+    nvcc: tuple[LockedFile, ...]
+
+    @classmethod
+    def of(cls, lock: PlatformLock) -> PythonPart:
+        nvcc = lock.toolchain.conda if lock.toolchain else ()
+        return cls(lock.conda, lock.wheels, lock.cuda, lock.sources or (), nvcc)
+
+    @property
+    def versions(self) -> dict[str, str]:
+        archives = (source.archive for source in self.sources)
+        return {file.name: file.version for file in (*self.wheels, *archives)}
+
+    @property
+    def conda_files(self) -> tuple[LockedFile, ...]:
+        return (*self.conda, *self.nvcc)
+
+    @property
+    def pip_files(self) -> tuple[LockedFile, ...]:
+        """The image's come last, and so count where a name is there twice."""
+        of_builds = (file for source in self.sources for file in (*source.wheels, source.archive))
+        return (*of_builds, *self.wheels)
+
+    @property
+    def files(self) -> tuple[LockedFile, ...]:
+        return (*self.conda_files, *self.pip_files)

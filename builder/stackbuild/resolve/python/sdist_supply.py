@@ -1,0 +1,119 @@
+"""Offers the resolver packages that have no wheel, each as a stand-in made from its sdist."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+from packaging.requirements import Requirement
+from packaging.utils import canonicalize_name
+from packaging.version import Version
+from pydantic import ValidationError
+
+from stackbuild.archive_errors import reading
+from stackbuild.cache.source_archives import pack_folder, sha256_of_local
+from stackbuild.findings import BadInput, error
+from stackbuild.lockfile.locked_file import LockedFile, Source
+from stackbuild.resolve.python.metadata_wheels import metadata_of, write_stand_in
+from stackbuild.resolve.python.releases import Release
+from stackbuild.resolve.python.sdist import Sdist, read_sdist
+from stackbuild.resolve.python.wheel_files import WheelFiles
+from stackbuild.stack.loader import StackFile
+from stackbuild.workspace import Workspace
+
+# How many releases of one package are downloaded in search of one that fits.
+MAX_OFFERS = 8
+
+
+@dataclass(frozen=True)
+class Offer:
+    archive: LockedFile
+    sdist: Sdist
+    stand_in: Path
+    # Whether the release has wheels, though none for this target.
+    has_other_wheels: bool = False
+
+
+class SourceOffers:
+    def __init__(
+        self, workspace: Workspace, file: StackFile, files: WheelFiles, folder: Path
+    ) -> None:
+        self.folder = folder
+        self.offers: dict[tuple[str, str], Offer] = {}
+        self._workspace = workspace
+        self._file = file
+        self._files = files
+
+    def offer_local(self, text: str) -> Offer:
+        path = self._file.folder / text
+        if path.is_dir():
+            path = pack_folder(self._workspace.cache, path)
+        return self._offer(path, "local", text, sha256_of_local(path))
+
+    def offer_url(self, requirement: Requirement, where: str) -> Offer:
+        assert requirement.url
+        url = requirement.url.partition("#")[0]
+        sha256, _ = self._files.measured(url, None, None)
+        offer = self._offer(self._workspace.cache.blob_path(sha256), "url", url, sha256)
+        if offer.sdist.name != canonicalize_name(requirement.name):
+            message = f"{url} holds {offer.sdist.name}, not {requirement.name}"
+            raise BadInput(error("invalid-value", message, "correct the name", where))
+        return offer
+
+    def offer_from_index(
+        self, project: str, releases: Mapping[Version, Release], pins: Collection[LockedFile]
+    ) -> bool:
+        """One more of `releases`: the pinned one, or else the newest."""
+        if sum(name == project for name, _ in self.offers) >= MAX_OFFERS:
+            return False
+        pinned = {pin.version for pin in pins if pin.name == project}
+        found = [
+            (str(version) in pinned, version, release.sdist, release.has_wheels)
+            for version, release in releases.items()
+            if release.sdist and not release.fits and (project, str(version)) not in self.offers
+        ]
+        if not found:
+            return False
+        _, version, package, has_wheels = max(found, key=lambda one: one[:2])
+        sha256, size = self._files.measured(
+            package.url, package.digests.get("sha256"), package.size
+        )
+        archive = LockedFile(
+            name=project,
+            version=str(version),
+            source="pypi",
+            file=package.filename,
+            sha256=sha256,
+            size=size,
+        )
+        try:
+            with reading(archive.filename):
+                sdist = read_sdist(self._files.contents.downloads.get(archive))
+        except BadInput:
+            return False
+        if "rust" in sdist.languages:
+            # Cargo would need a network.
+            return False
+        self._add(archive, sdist, has_wheels)
+        return True
+
+    def _offer(self, path: Path, source: Source, file: str, sha256: str) -> Offer:
+        with reading(file, "make an sdist of it with `python -m build --sdist`, and name that"):
+            sdist = read_sdist(path)
+        name, version, size = sdist.name, sdist.version, path.stat().st_size
+        try:
+            archive = LockedFile(
+                name=name, version=version, source=source, file=file, sha256=sha256, size=size
+            )
+        except ValidationError as cause:
+            fix = "rename it, with only letters, digits and . _ + -"
+            raise BadInput(error("invalid-value", f"{file} has an unusual name", fix)) from cause
+        return self._add(archive, sdist, False)
+
+    def _add(self, archive: LockedFile, sdist: Sdist, has_other_wheels: bool) -> Offer:
+        name, version = archive.name, archive.version
+        metadata = metadata_of(name, version, sdist.requires)
+        stand_in = write_stand_in(self.folder, name, version, metadata)
+        offer = self.offers[name, version] = Offer(archive, sdist, stand_in, has_other_wheels)
+        return offer

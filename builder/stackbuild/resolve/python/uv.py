@@ -1,0 +1,200 @@
+"""Runs uv, the resolver of Python requirements."""
+
+from __future__ import annotations
+
+import json
+import os
+import re
+import subprocess
+import sys
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from packaging.specifiers import InvalidSpecifier, SpecifierSet
+from packaging.utils import canonicalize_name
+from uv import find_uv_bin
+
+from stackbuild.cache.directory import RESOLVER
+from stackbuild.findings import Fault, Finding, StackbuildError, Unavailable, disk_full, error
+from stackbuild.net.client_config import parse_toml
+from stackbuild.net.http import FetchFailed
+from stackbuild.packages.python_target import Target
+from stackbuild.resolve.failures import index_unreachable
+from stackbuild.stack.values import project_of
+from stackbuild.workspace import Workspace
+
+_END_OF_DAY = "T23:59:59.999999Z"
+_NO_WHEEL = re.compile(r"no usable wheels|no wheels with|Wheels are required", re.IGNORECASE)
+
+# The minor versions of glibc that uv has a platform for.
+_GLIBCS = (17, 28, *range(31, 41))
+
+
+@dataclass(frozen=True)
+class Request:
+    requirements: Sequence[str]
+    constraints: Sequence[str]
+    # These replace whatever any package requires of the same name.
+    overrides: Sequence[str]
+    # Kept wherever the requirements allow.
+    pins: Mapping[str, str]
+    as_of: str | None
+    # Replaces `as_of` for some packages.
+    later_days: Mapping[str, str]
+    # A folder of further wheels.
+    extra_wheels: Path
+
+
+class NoWheel(Fault):
+    def __init__(self, needed: Mapping[str, SpecifierSet], finding: Finding) -> None:
+        """`needed` has the packages that lack wheels, and the versions that would have done."""
+        super().__init__(finding)
+        self.needed = needed
+
+
+def resolve(
+    workspace: Workspace, target: Target, request: Request, locate: Callable[[str], str]
+) -> list[dict[str, Any]]:
+    """The `packages` of a pylock.toml.
+
+    `locate` is given uv's complaint, and says which line of the stack it is about.
+    """
+    constraints, as_of = request.constraints, request.as_of
+    with workspace.cache.scratch() as scratch:
+        (scratch / "requirements.txt").write_text("\n".join(request.requirements), "utf-8")
+        (scratch / "constraints.txt").write_text("\n".join(constraints), "utf-8")
+        (scratch / "overrides.txt").write_text("\n".join(request.overrides), "utf-8")
+        # uv prefers the versions that its output file already holds.
+        (scratch / "pylock.toml").write_text(_pylock_of(request.pins), "utf-8")
+        command = [find_uv_bin(), "pip", "compile", "requirements.txt", "--no-config"]
+        command += ["--constraints=constraints.txt", "--overrides=overrides.txt"]
+        command += ["--output-file=pylock.toml"]
+        command += [f"--python={sys.executable}", f"--python-version={target.python}"]
+        own = int(target.glibc.split(".")[1])
+        manylinux = f"manylinux_2_{max(n for n in _GLIBCS if n <= max(own, _GLIBCS[0]))}"
+        command += [f"--python-platform={target.platform.machine}-{manylinux}"]
+        command += ["--only-binary=:all:", "--no-python-downloads", "--no-sources"]
+        command += ["--color=never", "--no-progress", "--refresh"]
+        if as_of:
+            command.append(f"--exclude-newer={as_of}{_END_OF_DAY}")
+        for name, day in request.later_days.items():
+            command.append(f"--exclude-newer-package={name}={day}{_END_OF_DAY}")
+        index_options, environment = _index_settings(workspace, request.extra_wheels)
+        result = subprocess.run(
+            command + index_options,
+            cwd=scratch,
+            env=environment,
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            encoding="utf-8",
+            errors="replace",
+        )
+        if result.returncode:
+            raise _explain(workspace, result.stderr, target, constraints, locate(result.stderr))
+        return list(parse_toml((scratch / "pylock.toml").read_text("utf-8"))["packages"])
+
+
+def _pylock_of(pins: Mapping[str, str]) -> str:
+    lines = ['lock-version = "1.0"', 'created-by = "stackbuild"']
+    for name, version in pins.items():
+        lines += ["[[packages]]", f"name = {json.dumps(name)}", f"version = {json.dumps(version)}"]
+    return "\n".join(lines if pins else [*lines, "packages = []"])
+
+
+def _index_settings(workspace: Workspace, extra_wheels: Path) -> tuple[list[str], dict[str, str]]:
+    """Addresses go into variables, since other users can read a command line."""
+    sources, http = workspace.sources, workspace.http
+    environment = {
+        name: value
+        for name, value in os.environ.items()
+        if not name.startswith("UV_") or name.startswith("UV_HTTP_")
+    }
+    workspace.cache.claim(RESOLVER)
+    environment["UV_CACHE_DIR"] = str(workspace.cache.folder(RESOLVER))
+    if http.ca_bundle:
+        environment["SSL_CERT_FILE"] = http.ca_bundle
+    options = [f"--allow-insecure-host={host}" for host in http.trusted_hosts]
+    if sources.pip_indexes:
+        # uv asks its default index last, and takes a pin from the first that has its version.
+        environment["UV_INDEX"] = " ".join(sources.pip_indexes[:-1])
+        environment["UV_DEFAULT_INDEX"] = sources.pip_indexes[-1]
+        # The further indexes come from pip's settings, so they get pip's meaning.
+        options.append("--index-strategy=unsafe-best-match")
+    else:
+        options.append("--no-index")
+    folders = [] if sources.pip_indexes else sources.pip_folders
+    environment["UV_FIND_LINKS"] = ",".join([*folders, extra_wheels.as_uri()])
+    if http.offline:
+        options.append("--offline")
+    return options, {name: value for name, value in environment.items() if value}
+
+
+def _explain(
+    workspace: Workspace, log: str, target: Target, constraints: Sequence[str], where: str
+) -> StackbuildError:
+    lines = [line for line in log.strip().splitlines() if not line.startswith("warning:")]
+    detail, words = "\n".join(lines[-40:]), " ".join(log.split())
+    goal = f"Python {target.python} on {target.platform}"
+    if "No space left" in words:
+        return disk_full(str(workspace.cache.root))
+    if workspace.http.offline or re.search("Failed to (fetch|download)", words):
+        return index_unreachable("pypi", [detail], workspace.http.offline)
+    if "not found in the package registry" in words and (reason := _index_trouble(workspace)):
+        return index_unreachable("pypi", [reason], offline=False)
+    if _NO_WHEEL.search(words):
+        names = re.findall(r"(?:required|available) for `([\w.-]+)`", words)
+        message = f"{names[0] if names else 'a package'} has no wheel for {goal}"
+        fix = (
+            "choose a version that has one, or build it with `pip wheel` "
+            "and put the path of the .whl file in packages.pip"
+        )
+        detail = re.sub(r"\n*hint: Wheels are required.*", "", detail)
+        needed = {name: _needed_versions(name, words) for name in names}
+        return NoWheel(needed, error("no-wheel", message, fix, where, detail))
+    undated = {
+        canonicalize_name(n) for n in re.findall(r"`([\w.]+)-\S+ is missing an upload", words)
+    }
+    if undated.intersection(re.findall(r"`(\S+)` was filtered by `exclude-newer`", words)):
+        fix = "set STACKBUILD_PIP_INDEX to an index that has them, or remove as_of"
+        message = "as_of needs upload dates, and the index gives none"
+        return Unavailable(error("bad-index", message, fix, where, detail))
+    if involved := [text for text in constraints if project_of(text) in detail.lower()]:
+        detail += f"\nstackbuild added these known constraints: {', '.join(involved)}"
+    fix = "correct or loosen the requirements named above"
+    if "exclude-newer" in words:
+        detail = re.sub(r"\n*hint:.*exclude-newer.*", "", detail)
+        fix = "set as_of to a later day: what fits was published after it"
+    return unresolvable(target, fix, where, detail)
+
+
+def unresolvable(target: Target, fix: str, where: str, detail: str) -> Fault:
+    goal = f"Python {target.python} on {target.platform}"
+    message = f"the Python packages cannot be resolved for {goal}"
+    return Fault(error("unresolvable", message, fix, where, detail))
+
+
+def _needed_versions(project: str, complaint: str) -> SpecifierSet:
+    """From "you require a>=1" or "b depends on a==2.*". Where several differ, the first counts."""
+    name = rf"{re.escape(project)}(?:\[[\w,.-]*\])?(?:\{{[^}}]*\}})?"
+    bounds = r"((?:[<>=!~]=?[\w.*+!]*[\w*],?)*)(?![\w-])"
+    for text in re.findall(rf"(?:you require|depends? on|and) {name}{bounds}(?! ha)", complaint):
+        with suppress(InvalidSpecifier):
+            if text:
+                return SpecifierSet(text)
+    return SpecifierSet()
+
+
+def _index_trouble(workspace: Workspace) -> str | None:
+    """To uv, a wrong address or password looks like a missing package. Every stack needs pip."""
+    failures = []
+    for index in workspace.sources.pip_indexes:
+        try:
+            workspace.http.read(f"{index}/pip/")
+        except FetchFailed as failure:
+            failures.append(str(failure))
+        else:
+            return None
+    return "\n".join(failures)

@@ -1,0 +1,153 @@
+"""Runs the resolver, which sees only wheels, until it has been shown the sources that it needs."""
+
+from __future__ import annotations
+
+import functools
+import re
+from collections.abc import Collection, Iterator
+from contextlib import suppress
+from dataclasses import replace
+from typing import Any
+
+from packaging.requirements import Requirement
+from packaging.specifiers import SpecifierSet
+from packaging.version import Version
+
+from stackbuild.fetch.downloads import CONNECTIONS
+from stackbuild.findings import Fault, Finding, warning
+from stackbuild.lockfile.locked_file import LockedFile
+from stackbuild.resolve.python import uv
+from stackbuild.resolve.python.releases import Release, releases_of
+from stackbuild.resolve.python.sdist_supply import SourceOffers
+from stackbuild.resolve.python.wheel_files import WheelFiles
+from stackbuild.stack.loader import StackFile
+from stackbuild.stack.values import project_of
+from stackbuild.workspace import Workspace
+
+Packages = list[dict[str, Any]]
+
+
+class WheelSearch:
+    def __init__(
+        self,
+        workspace: Workspace,
+        file: StackFile,
+        files: WheelFiles,
+        sources: SourceOffers,
+        framework: str,
+    ) -> None:
+        self.findings: list[Finding] = []
+        self.later_days: dict[str, str] = {}
+        self.releases = functools.cache(
+            lambda project: releases_of(workspace, files, project, file.stack.as_of)
+        )
+        self._workspace = workspace
+        self._file = file
+        self._files = files
+        self._sources = sources
+        self._framework = framework
+
+    def resolve(self, request: uv.Request, pins: Collection[LockedFile]) -> Packages:
+        packages = self._until_offered(request, pins, is_trial=False)
+        for bound in self._doubts(request, packages):
+            trial = replace(request, constraints=[*request.constraints, bound])
+            with suppress(Fault):
+                found = self._until_offered(trial, pins, is_trial=True)
+                if self._from_source(found) - self._from_source(packages):
+                    request, packages = trial, found
+        return packages
+
+    def _doubts(self, request: uv.Request, packages: Packages) -> Iterator[str]:
+        """To avoid a source archive, the resolver takes a pre-release, or a release years old."""
+        named = {project_of(one.name) for _, one in self._file.stack.packages.requirements()}
+        doubted = {
+            package["name"]: Version(package["version"])
+            for package in packages
+            if "archive" not in package and request.pins.get(package["name"]) != package["version"]
+            if package["name"] in named or Version(package["version"]).is_prerelease
+        }
+        self._workspace.map(self.releases, doubted, CONNECTIONS)
+        for name, version in sorted(doubted.items(), key=lambda item: item[0] not in named):
+            texts = (
+                text
+                for text in (*request.requirements, *request.constraints)
+                if project_of(text) == name
+            )
+            allowed = SpecifierSet(",".join(str(Requirement(text).specifier) for text in texts))
+            finals = (one for one in self._within(name, allowed) if not one.is_prerelease)
+            newest = max((one for one in finals if not one.local), default=version)
+            if newest.public != version.public and not allowed.prereleases:
+                yield f"{name}=={newest}"
+
+    def _within(self, name: str, allowed: SpecifierSet) -> dict[Version, Release]:
+        releases = {version: one for version, one in self.releases(name).items() if one.is_at_hand}
+        return {version: releases[version] for version in allowed.filter(releases)}
+
+    def _from_source(self, packages: Packages) -> set[tuple[str, str]]:
+        return {(one["name"], one["version"]) for one in packages} & self._sources.offers.keys()
+
+    def _until_offered(
+        self, request: uv.Request, pins: Collection[LockedFile], *, is_trial: bool
+    ) -> Packages:
+        while True:
+            try:
+                return uv.resolve(self._workspace, self._files.target, request, self._locate)
+            except uv.NoWheel as failure:
+                offered = {name for name, _ in self._sources.offers}
+                needed = sorted(failure.needed.items(), key=lambda item: item[0] in offered)
+                if not any(self._supply(*one, pins, is_trial=is_trial) for one in needed):
+                    raise self._explain(failure) from None
+
+    def _supply(
+        self, name: str, allowed: SpecifierSet, pins: Collection[LockedFile], *, is_trial: bool
+    ) -> bool:
+        releases = self._within(name, allowed)
+        if not is_trial and self._take_later(name, allowed):
+            return True
+        # NVIDIA's source archives only download a wheel, and a framework takes days to build.
+        if name == self._framework or name.startswith("nvidia-") or self._has_wheel(name, allowed):
+            return False
+        # Where an older wheel would do, nothing is compiled that others get as a wheel.
+        usable = {v: one for v, one in releases.items() if not (is_trial and one.has_wheels)}
+        return self._sources.offer_from_index(name, usable, pins)
+
+    def _has_wheel(self, name: str, allowed: SpecifierSet) -> bool:
+        releases = self._within(name, allowed)
+        return bool(releases) and releases[max(releases)].fits
+
+    def _explain(self, failure: uv.NoWheel) -> Fault:
+        """Old releases with no wheel are beside the point if the newest has one, and clashes."""
+        finding = failure.findings[0]
+        if failure.needed and all(self._has_wheel(*one) for one in failure.needed.items()):
+            fix = f"pin a version of {' and '.join(failure.needed)} to see what it clashes with"
+            detail = "\n".join(finding.detail.splitlines()[-8:])
+            return uv.unresolvable(self._files.target, fix, finding.where, detail)
+        return failure
+
+    def _take_later(self, name: str, allowed: SpecifierSet) -> bool:
+        """Where `as_of` leaves a package with no wheel, it gets the first one that came after."""
+        releases = self.releases(name).items()
+        fitting = (
+            one for version, one in releases if version in allowed and not version.is_prerelease
+        )
+        day = min((day for release in fitting for day in release.later_days), default=None)
+        if not day or name in self.later_days:
+            return False
+        self.later_days[name] = day
+        message = (
+            f"{name} had no wheel for {self._files.target.platform} by {self._file.stack.as_of}"
+        )
+        message += f", so it is taken as of {day}"
+        fix = "to build the older version from its source, pin it in packages.pip"
+        self.findings.append(warning("newer-than-as-of", message, fix, self._file.where("as_of")))
+        return True
+
+    def _locate(self, complaint: str) -> str:
+        file = self._file
+        if "exclude-newer" in complaint:
+            return file.where("as_of")
+        words = set(re.findall(r"\w[\w-]*", complaint))
+        for index, text in enumerate(file.stack.packages.pip):
+            if project_of(text) in words:
+                return file.where("packages", "pip", index)
+        return file.where("framework", "version")

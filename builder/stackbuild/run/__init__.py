@@ -1,1 +1,0 @@
-"""Running commands in a root file system: the sandbox, Docker and Podman."""

@@ -1,0 +1,123 @@
+"""Runs commands in Docker or Podman. Only streams cross, so the daemon may be on another host."""
+
+from __future__ import annotations
+
+import secrets
+import subprocess
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+
+from stackbuild.findings import Unavailable, disk_full, error
+from stackbuild.images.store import archive_of
+from stackbuild.oci.entries import Entry
+from stackbuild.oci.image import Image, relabelled
+from stackbuild.oci.layer import read_layer
+from stackbuild.runtime.interface import (
+    HOSTNAME,
+    Command,
+    Grant,
+    Root,
+    Volume,
+    is_privileged,
+    last_lines,
+)
+from stackbuild.workspace import Workspace
+
+
+def quietly(*argv: str) -> subprocess.CompletedProcess[bytes]:
+    return subprocess.run(
+        argv, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, stderr=subprocess.STDOUT
+    )
+
+
+def engine_failed(engine: str, action: str, log: bytes) -> Unavailable:
+    if b"no space left" in log.lower():
+        return disk_full(f"{engine}'s storage")
+    fix = f"check that `{engine} info` works for this user"
+    message = f"{engine} could not {action}"
+    return Unavailable(error("engine-failed", message, fix, detail=last_lines(log)))
+
+
+def engine_options(grant: Grant, volumes: Sequence[Volume]) -> list[str]:
+    options = [f"--shm-size={grant.shm_size}", *grant.options]
+    for node in grant.nodes:
+        options.append(
+            f"--device={node.host}" + f":{node.inside}" * (str(node.host) != node.inside)
+        )
+    for volume in (*grant.mounts, *volumes):
+        options.append(
+            f"--volume={volume.host}:{volume.inside}:{'ro' if volume.read_only else 'rw'}"
+        )
+    return options
+
+
+class Container:
+    def __init__(self, workspace: Workspace, name: str) -> None:
+        self.name = name
+        self._workspace = workspace
+
+    @contextmanager
+    def open(self, image: Image, *, keep: bool = False) -> Iterator[Root]:
+        if keep:
+            tag = f"localhost/stackbuild-run:{image.id[7:23]}"
+            if quietly(self.name, "image", "inspect", tag).returncode:
+                self._load(tag, image)
+            yield _ContainerRoot(self._workspace, self.name, tag, image)
+            return
+        # An id of its own, so that removing it cannot disturb another build.
+        token = secrets.token_hex(8)
+        tag = f"localhost/stackbuild-step:{token}"
+        try:
+            self._load(tag, relabelled(image, {"stackbuild.step": token}))
+            yield _ContainerRoot(self._workspace, self.name, tag, image)
+        finally:
+            quietly(self.name, "rmi", "--force", tag)
+
+    def _load(self, tag: str, image: Image) -> None:
+        with self._workspace.cache.scratch() as scratch, (scratch / "log").open("w+b") as log:
+            argv = [self.name, "load"]
+            process = subprocess.Popen(argv, stdin=subprocess.PIPE, stdout=log, stderr=log)
+            assert process.stdin
+            try:
+                with suppress(BrokenPipeError), process.stdin:
+                    label = f"load into {self.name}"
+                    process.stdin.writelines(archive_of(self._workspace, {tag: image}, label))
+                process.wait()
+            finally:
+                process.kill()
+            if process.wait():
+                raise engine_failed(self.name, "load the image", (scratch / "log").read_bytes())
+
+
+@dataclass(frozen=True)
+class _ContainerRoot:
+    workspace: Workspace
+    engine: str
+    tag: str
+    image: Image
+
+    def privileged_entries(self) -> list[Entry]:
+        paths = (self.workspace.cache.blob_path(layer.sha256) for layer in self.image.layers)
+        return [e.without_content() for path in paths for e in read_layer(path) if is_privileged(e)]
+
+    @contextmanager
+    def launching(self, command: Command) -> Iterator[list[str]]:
+        name = f"stackbuild-{secrets.token_hex(8)}"
+        argv = [self.engine, "run", "--rm", "--interactive", "--name", name, "--log-driver=none"]
+        argv += ["--user", command.user, *engine_options(command.grant, command.volumes)]
+        argv += ["--workdir", command.workdir, "--entrypoint", command.argv[0]]
+        if command.network:
+            argv.append("--network=host")
+        else:
+            argv += ["--network=none", "--hostname", HOSTNAME, f"--add-host={HOSTNAME}:127.0.0.1"]
+        if command.terminal:
+            argv.append("--tty")
+        for variable, value in command.env.items():
+            argv += ["--env", f"{variable}={value}"]
+        try:
+            yield [*argv, self.tag, *command.argv[1:]]
+        except BaseException:
+            # Killing the client does not stop its container.
+            quietly(self.engine, "rm", "--force", name)
+            raise

@@ -1,0 +1,38 @@
+"""Hands images to a Docker daemon, through the docker SDK."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+from contextlib import closing, contextmanager
+
+import docker
+import requests
+
+from stackbuild.images.store import archive_of
+from stackbuild.oci.image import Image
+from stackbuild.runtime.container import engine_failed
+from stackbuild.workspace import Workspace
+
+# The daemon is silent while it unpacks.
+_LOAD_SECONDS = 3600
+
+
+@contextmanager
+def _daemon(action: str) -> Iterator[docker.DockerClient]:
+    try:
+        with closing(docker.from_env()) as client:
+            yield client
+    except (docker.errors.DockerException, requests.RequestException) as cause:
+        raise engine_failed("docker", action, str(cause).encode()) from cause
+
+
+def require_docker() -> None:
+    with _daemon("be reached") as client:
+        client.ping()
+
+
+def load_into_docker(workspace: Workspace, images: Mapping[str, Image]) -> None:
+    with _daemon("load the image") as client, workspace.task("load into Docker"):
+        client.api.timeout = _LOAD_SECONDS
+        archive = archive_of(workspace, images, "send to Docker")
+        client.images.load(archive)  # type: ignore[arg-type]

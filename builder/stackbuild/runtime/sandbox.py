@@ -1,0 +1,146 @@
+"""Runs commands with bubblewrap, in a user namespace: no daemon and no root."""
+
+from __future__ import annotations
+
+import shlex
+import shutil
+import subprocess
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from stackbuild.findings import BadInput, error
+from stackbuild.oci.entries import Entry
+from stackbuild.oci.image import Image
+from stackbuild.oci.rootfs import inside
+from stackbuild.runtime.interface import HOSTNAME, Command, Root
+from stackbuild.runtime.roots import kept_root, unpack
+from stackbuild.workspace import Workspace
+
+_CAPABILITIES = ("CHOWN", "DAC_OVERRIDE", "FOWNER", "FSETID", "SETGID", "SETUID")
+_HOSTS = f"127.0.0.1 localhost {HOSTNAME}\n::1 localhost\n"
+_MOUNT_OVERLAY = (
+    "mount -t overlay overlay -o lowerdir=lower,upperdir=upper,workdir=work,userxattr merged"
+)
+
+
+def in_namespace(setup: Sequence[str], argv: Sequence[str]) -> list[str]:
+    """Run shell commands as root of a private namespace, and then `argv` there."""
+    if not setup:
+        return list(argv)
+    script = " && ".join([*setup, 'exec "$@"'])
+    unshare = ["unshare", "--user", "--map-root-user", "--mount"]
+    return [*unshare, "/bin/sh", "-c", script, "sh", *argv]
+
+
+class Sandbox:
+    name = "sandbox"
+
+    def __init__(
+        self, workspace: Workspace, bwrap: Sequence[str], setup: Sequence[str] = ()
+    ) -> None:
+        """`setup` are shell commands that prepare a namespace around each run."""
+        self._workspace = workspace
+        self._bwrap = bwrap
+        self._setup = setup
+
+    @contextmanager
+    def open(self, image: Image, *, keep: bool = False) -> Iterator[Root]:
+        with ExitStack() as stack:
+            scratch = stack.enter_context(self._workspace.cache.scratch())
+            (scratch / "hosts").write_text(_HOSTS)
+            (scratch / "hosts").chmod(0o644)
+            if keep and self._has_overlays():
+                lower = stack.enter_context(kept_root(self._workspace, image.layers))
+                setup = [*self._setup, _overlay(scratch, lower)]
+                yield _SandboxRoot(self._bwrap, setup, scratch, scratch / "merged", lower, [])
+            else:
+                root = scratch / "root"
+                privileged = unpack(self._workspace, image.layers, root)
+                yield _SandboxRoot(self._bwrap, self._setup, scratch, root, root, privileged)
+
+    def _has_overlays(self) -> bool:
+        """Linux 5.11 and later, on most file systems."""
+        if not shutil.which("unshare"):
+            return False
+        with self._workspace.cache.scratch() as scratch:
+            (scratch / "empty").mkdir()
+            probe = in_namespace([_overlay(scratch, scratch / "empty")], ["true"])
+            return subprocess.run(probe, capture_output=True).returncode == 0
+
+
+def _overlay(scratch: Path, lower: Path) -> str:
+    """Relative names, since mount options cannot hold every path."""
+    for name in ("upper", "work", "merged"):
+        (scratch / name).mkdir()
+        (scratch / name).chmod(0o755)
+    (scratch / "lower").symlink_to(lower)
+    return f"cd {shlex.quote(str(scratch))} && {_MOUNT_OVERLAY}"
+
+
+@dataclass(frozen=True)
+class _SandboxRoot:
+    bwrap: Sequence[str]
+    setup: Sequence[str]
+    scratch: Path
+    mount: Path
+    files: Path
+    privileged: list[Entry]
+
+    def privileged_entries(self) -> list[Entry]:
+        return self.privileged
+
+    @contextmanager
+    def launching(self, command: Command) -> Iterator[list[str]]:
+        uid, gid, home = self._account(command.user)
+        argv = ["env", "-i", *_resolved(self.bwrap), "--die-with-parent"]
+        argv += ["--unshare-user", "--uid", uid, "--gid", gid, "--cap-drop", "ALL"]
+        for capability in _CAPABILITIES if uid == "0" else ():
+            argv += ["--cap-add", f"CAP_{capability}"]
+        argv += ["--unshare-pid", "--unshare-ipc", "--unshare-uts", "--hostname", HOSTNAME]
+        argv += ["--bind", str(self.mount), "/", "--proc", "/proc", "--dev", "/dev"]
+        # Frameworks read the processor's layout from /sys.
+        argv += ["--ro-bind-try", "/sys", "/sys"]
+        if command.network:
+            argv += ["--ro-bind-try", "/etc/resolv.conf", "/etc/resolv.conf"]
+            argv += ["--ro-bind", str(self._hosts_with_hosts()), "/etc/hosts"]
+        else:
+            argv += ["--unshare-net", "--ro-bind", str(self.scratch / "hosts"), "/etc/hosts"]
+        for node in command.grant.nodes:
+            argv += ["--dev-bind", str(node.host), node.inside]
+        for volume in (*command.grant.mounts, *command.volumes):
+            argv += ["--ro-bind" if volume.read_only else "--bind", str(volume.host), volume.inside]
+        if not command.terminal:
+            argv.append("--new-session")
+        for name, value in {"HOME": home, **command.env}.items():
+            argv += ["--setenv", name, value]
+        yield in_namespace(self.setup, [*argv, "--chdir", command.workdir, "--", *command.argv])
+
+    def _hosts_with_hosts(self) -> Path:
+        path = self.scratch / "shared-hosts"
+        own = Path("/etc/hosts")
+        path.write_bytes((own.read_bytes() if own.exists() else b"") + b"\n" + _HOSTS.encode())
+        return path
+
+    def _account(self, user: str) -> tuple[str, str, str]:
+        """The uid, gid and home of `user[:group]`, by the image's own account files."""
+        name, _, group = user.partition(":")
+        row = next((row for row in self._table("passwd", 6) if name in (row[0], row[2])), None)
+        groups = {row[0]: row[2] for row in self._table("group", 3)}
+        uid, gid, home = (row[2], row[3], row[5]) if row else (name, "0", "/")
+        gid = groups.get(group, group) or gid
+        if not (uid.isdecimal() and gid.isdecimal()):
+            message = f"the image runs as {user}, and has no such account"
+            raise BadInput(error("bad-archive", message, "build the image again"))
+        return uid, gid, home
+
+    def _table(self, name: str, columns: int) -> list[list[str]]:
+        path = inside(self.files, f"etc/{name}")
+        lines = path.read_text(errors="replace").splitlines() if path.is_file() else []
+        return [row for line in lines if len(row := line.split(":")) >= columns]
+
+
+def _resolved(argv: Sequence[str]) -> list[str]:
+    """`env -i` would not search this process's PATH."""
+    return [shutil.which(argv[0]) or argv[0], *argv[1:]]

@@ -1,0 +1,1 @@
+"""Runs the smoke tests, reads their reports, and keeps them as evidence."""

@@ -1,0 +1,99 @@
+"""Brings back test results from elsewhere: a job's log, or evidence that another host kept."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Sequence
+from pathlib import Path
+
+from stackbuild.findings import BadInput, Finding, error
+from stackbuild.oci.image import Image
+from stackbuild.smoke.evidence import (
+    BUILD_ID_LABEL,
+    Evidence,
+    OfAnotherImage,
+    keep,
+    keep_record,
+    report_from_elsewhere,
+)
+from stackbuild.smoke.report import Printed, SmokeReport, reports_in
+from stackbuild.workspace import Workspace
+
+_MAX_LOG_BYTES = 64 << 20
+
+
+def bring_back(
+    workspace: Workspace, images: Sequence[Image], paths: Sequence[Path]
+) -> list[Finding]:
+    """Keeps all or nothing, and gives the failures that the reports tell of."""
+    results = [read_results(images, path) for path in paths]
+    records = [record for held, _ in results for record in held]
+    reports = [report for _, printed in results for report in printed]
+    for record in records:
+        keep_record(workspace, record)
+    # Of several ranks' reports, a failure must not be followed by a pass.
+    for image, report in sorted(reports, key=lambda pair: not pair[1].passed):
+        keep(workspace, image, report)
+    return [finding for _, report in reports for finding in report.findings]
+
+
+def read_results(
+    images: Sequence[Image], path: Path
+) -> tuple[list[Evidence], list[tuple[Image, SmokeReport]]]:
+    """A file has evidence as it is kept, or reports as `stackbuild-smoke` prints them."""
+    text, reports = _read(path), []
+    if (held := _records_in(text)) is not None:
+        return _of_these(images, held, path), []
+    for printed in _complete_reports(text, path):
+        named = (one for one in images if one.labels.get(BUILD_ID_LABEL) == printed.build_id)
+        image = next(named, images[0])
+        reports.append((image, report_from_elsewhere(image, printed, "brought back", str(path))))
+    return [], reports
+
+
+def _records_in(text: str) -> list[Evidence] | None:
+    """Of one file of evidence, a published record, or the JSON of `evidence`; else None."""
+    try:
+        data = json.loads(text)
+        return [Evidence.model_validate(item) for item in data.get("evidence", [data])]
+    except (ValueError, TypeError, AttributeError, RecursionError):
+        return None
+
+
+def _of_these(images: Sequence[Image], records: list[Evidence], path: Path) -> list[Evidence]:
+    own = {(image.id, f"linux/{image.architecture}") for image in images}
+    for record in records:
+        if (record.image_id, record.platform) not in own:
+            message = f"it is of the image {record.image_id:.19} for {record.platform}"
+            raise OfAnotherImage(error("bad-evidence", message, "test this very image", str(path)))
+    return records
+
+
+def _complete_reports(text: str, path: Path) -> list[Printed]:
+    printed = list(reports_in(text))
+    if not printed or not all(one.complete for one in printed):
+        message = "it is of only some checks" if printed else "it holds no report"
+        fix = "run `stackbuild-smoke --output FILE` with no --check, and bring that file"
+        raise BadInput(error("bad-evidence", message, fix, str(path)))
+    for one in printed:
+        if one.checks and all(check.status == "not-run" for check in one.checks):
+            message, fix = f"no check ran: {one.checks[0].summary}", "test it with a card"
+            raise BadInput(error("bad-evidence", message, fix, str(path)))
+    return printed
+
+
+def _read(path: Path) -> str:
+    try:
+        with path.open("rb") as stream:
+            content = stream.read(_MAX_LOG_BYTES + 1)
+    except OSError as cause:
+        raise BadInput(
+            error("unreadable", f"{path}: {cause.strerror}", "check the path")
+        ) from cause
+    if len(content) > _MAX_LOG_BYTES:
+        raise BadInput(
+            error("input-limit", f"{path} is larger than 64 MiB", "bring only the report")
+        )
+    # PowerShell's > writes UTF-16.
+    is_wide = content[:2] in (b"\xff\xfe", b"\xfe\xff")
+    return content.decode("utf-16" if is_wide else "utf-8-sig", "replace")

@@ -1,0 +1,72 @@
+"""A smoke report as JUnit XML, which CI systems show."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable
+from pathlib import Path
+from xml.etree import ElementTree
+
+from stackbuild.fileio import write_atomically
+from stackbuild.findings import StackbuildError, explaining_os_errors, redact
+from stackbuild.smoke.report import Check, SmokeReport
+
+_NOT_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
+_ELEMENTS = {"failed": "failure", "not-run": "error"}
+
+
+def with_junit(path: Path | None, run: Callable[[], SmokeReport]) -> SmokeReport:
+    """Tests that could not start leave a file too, so that no earlier pass stays in its place."""
+    try:
+        report = run()
+    except StackbuildError as failure:
+        check = Check("start", "not-run", failure.findings[0].message, log=str(failure))
+        _write(path, SmokeReport("", "", "", "", (check,), ()))
+        raise
+    _write(path, report)
+    return report
+
+
+@explaining_os_errors()
+def _write(path: Path | None, report: SmokeReport) -> None:
+    if path is None:
+        return
+
+    def add(
+        parent: ElementTree.Element, tag: str, text: str = "", **values: object
+    ) -> ElementTree.Element:
+        attributes = {name: _NOT_XML.sub("?", str(value)) for name, value in values.items()}
+        element = ElementTree.SubElement(parent, tag, attributes)
+        element.text = _NOT_XML.sub("?", redact(text)) or None
+        return element
+
+    root, statuses = ElementTree.Element("testsuites"), [check.status for check in report.checks]
+    name = f"stackbuild.{report.device}".rstrip(".")
+    suite = add(
+        root,
+        "testsuite",
+        name=name,
+        tests=len(report.checks) + len(report.skipped),
+        failures=statuses.count("failed"),
+        errors=statuses.count("not-run"),
+        skipped=len(report.skipped),
+        time=round(sum(check.seconds for check in report.checks), 1),
+    )
+    properties = add(suite, "properties")
+    facts = {"image_id": report.image_id, "cards": ", ".join(report.cards), "driver": report.driver}
+    for key in filter(facts.get, facts):
+        add(properties, "property", name=key, value=facts[key])
+    for check in report.checks:
+        case = add(suite, "testcase", classname=name, name=check.name, time=check.seconds)
+        if check.status in _ELEMENTS:
+            add(case, _ELEMENTS[check.status], check.log, message=check.summary)
+        else:
+            add(case, "system-out", check.summary)
+    for skipped in report.skipped:
+        add(
+            add(suite, "testcase", classname=name, name=skipped.name),
+            "skipped",
+            message=skipped.reason,
+        )
+    ElementTree.indent(root)
+    write_atomically(path, ElementTree.tostring(root, "utf-8", xml_declaration=True) + b"\n")

@@ -1,0 +1,176 @@
+"""Runs an image's smoke tests as a Job on a cluster, through kubectl and its configuration."""
+
+from __future__ import annotations
+
+import json
+import secrets
+import shlex
+import shutil
+import subprocess
+import time
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+from typing import Any
+
+from stackbuild.findings import Unavailable, error
+from stackbuild.runtime.interface import last_lines
+from stackbuild.smoke.in_image import SMOKE_COMMAND
+from stackbuild.smoke.report import Printed, printed_by_run
+from stackbuild.workspace import Workspace
+
+_POLL_SECONDS = 1.0
+_ATTEMPTS = 5
+# A cluster ends and removes the Job by itself, should this process be killed.
+_DEADLINE_SECONDS, _KEPT_SECONDS = 4 * 3600, 3600
+_HOPELESS = (
+    "ImagePullBackOff",
+    "InvalidImageName",
+    "ErrImageNeverPull",
+    "CreateContainerConfigError",
+)
+
+
+@dataclass(frozen=True)
+class Cluster:
+    """Where the Job runs. The rest comes from kubectl's own configuration."""
+
+    # The image's name for the cluster's nodes.
+    reference: str
+    context: str | None = None
+    namespace: str | None = None
+    node_selector: Mapping[str, str] = field(default_factory=dict)
+    # The device plugin's name for the cards, if not the usual one, and how many to ask for.
+    resource: str | None = None
+    count: int = 1
+    pull_secrets: Sequence[str] = ()
+    # For a node to be found and the image to be pulled, in seconds.
+    wait: float = 900
+
+
+def resource_of(device: str, chip: str) -> str | None:
+    if device == "ascend":
+        return f"huawei.com/Ascend{chip.upper() if chip.startswith('310') else '910'}"
+    return "nvidia.com/gpu" if device == "cuda" else None
+
+
+def job_of(
+    cluster: Cluster, resource: str | None, architecture: str, options: list[str]
+) -> dict[str, Any]:
+    # In one stream, so that the cluster's log cannot mix the report with the progress.
+    command = ["/bin/sh", "-c", f"exec {shlex.join([SMOKE_COMMAND, *options])} 2>&1"]
+    container = {
+        "name": "smoke",
+        "image": cluster.reference,
+        "command": command,
+        "resources": {"limits": {resource: cluster.count} if resource else {}},
+        "volumeMounts": [{"name": "shared-memory", "mountPath": "/dev/shm"}],
+    }
+    pod = {
+        "restartPolicy": "Never",
+        "automountServiceAccountToken": False,
+        "nodeSelector": {"kubernetes.io/arch": architecture, **cluster.node_selector},
+        "tolerations": [{"key": resource, "operator": "Exists", "effect": "NoSchedule"}]
+        * bool(resource),
+        "imagePullSecrets": [{"name": name} for name in cluster.pull_secrets],
+        "containers": [container],
+        "volumes": [{"name": "shared-memory", "emptyDir": {"medium": "Memory"}}],
+    }
+    labels = {"app.kubernetes.io/managed-by": "stackbuild"}
+    return {
+        "apiVersion": "batch/v1",
+        "kind": "Job",
+        "metadata": {"name": f"stackbuild-smoke-{secrets.token_hex(4)}", "labels": labels},
+        "spec": {
+            "backoffLimit": 0,
+            "activeDeadlineSeconds": int(cluster.wait) + _DEADLINE_SECONDS,
+            "ttlSecondsAfterFinished": _KEPT_SECONDS,
+            "template": {"metadata": {"labels": labels}, "spec": pod},
+        },
+    }
+
+
+class JobRun:
+    def __init__(self, workspace: Workspace, cluster: Cluster, job: dict[str, Any]) -> None:
+        if not shutil.which("kubectl"):
+            fix = "install it, and let it reach the cluster"
+            raise Unavailable(error("cluster-failed", "kubectl is not installed", fix))
+        self._workspace = workspace
+        self._cluster = cluster
+        self._job = job
+        self._name = job["metadata"]["name"]
+
+    def run(self, device: str) -> Printed:
+        try:
+            self._kubectl("create", "--filename=-", stdin=json.dumps(self._job).encode())
+            with self._workspace.task(f"wait for a node for {self._name}"):
+                pod = self._wait(("Running", "Succeeded", "Failed"), self._cluster.wait)
+            with self._workspace.task(f"run the smoke tests on {pod['spec'].get('nodeName')}"):
+                pod = self._wait(("Succeeded", "Failed"), _DEADLINE_SECONDS)
+            ended = _container_state(pod).get("terminated")
+            if not ended:
+                raise self._failure("the Job was ended before its tests were", _why_not(pod))
+            log = self._kubectl("logs", pod["metadata"]["name"], attempts=_ATTEMPTS)
+            reason = f"\n{ended.get('reason', '')} {ended.get('message', '')}".encode()
+            return printed_by_run(log + reason, b"", ended.get("exitCode"), device)
+        finally:
+            with suppress(Unavailable):
+                self._kubectl("delete", "job", self._name, "--ignore-not-found", "--wait=false")
+
+    def _wait(self, phases: tuple[str, ...], seconds: float) -> dict[str, Any]:
+        deadline, has_started = time.monotonic() + seconds, "Running" not in phases
+        while True:
+            pods = self._items("pods", f"--selector=job-name={self._name}")
+            pod: dict[str, Any] = pods[0] if pods else {}
+            if pod.get("status", {}).get("phase") in phases:
+                return pod
+            if has_started and not pod:
+                raise self._failure("the Job's pod was removed while it ran", "")
+            is_hopeless = _container_state(pod).get("waiting", {}).get("reason") in _HOPELESS
+            if is_hopeless or time.monotonic() > deadline:
+                # A quota or a policy may keep the pod from being made at all.
+                events = (
+                    []
+                    if pod
+                    else self._items("events", f"--field-selector=involvedObject.name={self._name}")
+                )
+                detail = _why_not(pod) or "\n".join(
+                    event.get("message", "") for event in events[-1:]
+                )
+                raise self._failure(f"the Job did not {'end' if has_started else 'start'}", detail)
+            self._workspace.cancellation.sleep(_POLL_SECONDS)
+
+    def _items(self, kind: str, selector: str) -> list[dict[str, Any]]:
+        text = self._kubectl("get", kind, selector, "--output=json", attempts=_ATTEMPTS)
+        return list(json.loads(text)["items"])
+
+    def _kubectl(self, *words: str, stdin: bytes = b"", attempts: int = 1) -> bytes:
+        places = {"context": self._cluster.context, "namespace": self._cluster.namespace}
+        argv = ["kubectl", *(f"--{key}={value}" for key, value in places.items() if value)]
+        for attempt in range(attempts):
+            time.sleep(attempt)
+            result = subprocess.run(
+                [*argv, "--request-timeout=60s", *words], input=stdin, capture_output=True
+            )
+            if not result.returncode:
+                return result.stdout
+        fix = "check that kubectl may create Jobs, and read pods and their logs, in that namespace"
+        detail = last_lines(result.stderr, 5)
+        raise Unavailable(error("cluster-failed", f"kubectl {words[0]} failed", fix, detail=detail))
+
+    def _failure(self, message: str, detail: str) -> Unavailable:
+        fix = "check --reference, --pull-secret, --node-selector and --resource; or raise --wait"
+        return Unavailable(error("cluster-failed", message, fix, detail=detail))
+
+
+def _container_state(pod: dict[str, Any]) -> dict[str, Any]:
+    statuses = pod.get("status", {}).get("containerStatuses", ())
+    return next((dict(one.get("state", {})) for one in statuses if one["name"] == "smoke"), {})
+
+
+def _why_not(pod: dict[str, Any]) -> str:
+    status = pod.get("status", {})
+    unmet = (one for one in status.get("conditions", ()) if one.get("status") == "False")
+    sources = (status, _container_state(pod).get("waiting", {}), *unmet)
+    told = (one for one in sources if one.get("message"))
+    return next((f"{one.get('reason', '')}: {one['message']}" for one in told), "")

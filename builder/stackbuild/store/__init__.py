@@ -1,1 +1,0 @@
-"""Downloads and layers, kept by content hash."""
