@@ -22,7 +22,7 @@ from uv import find_uv_bin
 from benchmarks.measuring import MIB, STACKBUILD, measure
 from benchmarks.peers import PEERS
 from stackbuild.api import Settings, lock_stack
-from stackbuild.audit.layer_index import facts_of
+from stackbuild.audit.layer_index import index_of_layer
 from stackbuild.audit.targets import layers_in_cache
 from stackbuild.engines.native.builder import NativeBuild
 from stackbuild.fetch.downloads import Downloads
@@ -75,7 +75,7 @@ class Bench:
             steps = tuple(step for step in plan.steps if _is_of_the_base(step))
             base, _ = NativeBuild(workspace, replace(plan, steps=steps)).run()
             for layer in layers_in_cache(workspace, base):
-                facts_of(workspace, layer)
+                index_of_layer(workspace, layer)
             uv = file_entry("usr/local/bin/uv", Path(find_uv_bin()).read_bytes(), 0o755)
             layers = [*base.layers, store_layer(workspace, [uv])]
             with_uv = assemble(plan.platform.arch, layers, settings=plan.settings.as_config())

@@ -4,7 +4,7 @@ from stackbuild.facts.tables import load_facts
 from stackbuild.lockfile.model import one_file_per_line
 from stackbuild.platforms import PLATFORMS
 from stackbuild.resolve.debian.index import fetch_index
-from stackbuild.resolve.debian.packages import Catalogue, Relation
+from stackbuild.resolve.debian.packages import PackageIndex, Relation
 from stackbuild.resolve.debian.solver import solve
 from stackbuild.runtime.bubblewrap import LOCK
 from stackbuild.workspace import open_workspace
@@ -14,7 +14,7 @@ lock: dict[str, object] = {"snapshot": base.frozen}
 with open_workspace() as workspace:
     for platform in PLATFORMS:
         index = fetch_index(workspace, "debian", base.codename, platform.arch, base.frozen)
-        catalogue = Catalogue()
+        catalogue = PackageIndex()
         catalogue.add(index.text, "debian")
         chosen = solve(catalogue, [Relation("bubblewrap")], {})
         lock[platform.arch] = [chosen[name].locked().model_dump() for name in sorted(chosen)]

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from stackbuild.accelerators.ascend.config import choose_ascend
+from stackbuild.accelerators.ascend.config import ascend_config
 from stackbuild.api import Settings, StackbuildError, Unavailable, lock_stack, render_stack
 from stackbuild.check.checked import check_stack
 from stackbuild.facts.tables import load_facts, vendor_hashes
@@ -56,7 +56,7 @@ def test_each_published_hash_is_found_by_its_name():
     for cann in load_facts().cann:
         for chip in ("910", "910B1", "310P", "A3"):
             stack = check_stack(write_stack(ascend={"cann": cann.name, "chip": chip})).file.stack
-            choice = choose_ascend(stack, load_facts())
+            choice = ascend_config(stack, load_facts())
             for platform in PLATFORMS:
                 for part in ("toolkit", "kernels"):
                     names = installer_names(part, choice, platform)

@@ -4,7 +4,7 @@ import pytest
 from packaging.specifiers import SpecifierSet
 from packaging.version import Version
 
-from stackbuild.accelerators.ascend.config import choose_ascend, known_cann
+from stackbuild.accelerators.ascend.config import ascend_config, known_cann
 from stackbuild.api import BadInput
 from stackbuild.check.checked import check_stack
 from stackbuild.check.needs import wanted_by
@@ -54,7 +54,7 @@ def test_each_mindspore_fits_its_own_cann_which_is_also_the_default(release):
         python = "3.9" if SpecifierSet(release.python).contains("3.9") else "3.11"
         checked = check(f"mindspore {bound.version}", python)
         assert verdicts(checked) == []
-        assert choose_ascend(checked.file.stack, FACTS).cann == release.cann
+        assert ascend_config(checked.file.stack, FACTS).cann == release.cann
 
 
 @pytest.mark.parametrize("cann", known_cann(FACTS), ids=lambda cann: cann.name)
@@ -70,7 +70,7 @@ def test_each_torch_npu_fits_its_own_cann(cann):
 )
 def test_names_of_one_cann(name):
     checked = check(cann=name)
-    assert (verdicts(checked), choose_ascend(checked.file.stack, FACTS).cann) == ([], "6.3.RC1")
+    assert (verdicts(checked), ascend_config(checked.file.stack, FACTS).cann) == ([], "6.3.RC1")
 
 
 @pytest.mark.parametrize(

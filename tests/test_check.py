@@ -34,14 +34,16 @@ def test_a_pin_outranks_an_unconfirmed_constraint():
 
 
 def test_exit_statuses_and_json():
-    good, misfit = write_stack("good.yaml"), write_stack("misfit.yaml", python="3.12")
+    good, mismatch = write_stack("good.yaml"), write_stack("misfit.yaml", python="3.12")
     invalid = write_stack("invalid.yaml", colour="red")
     assert report("check", good)["findings"] == []
-    (finding,) = report("check", good, misfit, status=1)["findings"]
+    (finding,) = report("check", good, mismatch, status=1)["findings"]
     assert {"code", "severity", "message", "fix"} <= finding.keys()
-    assert codes(report("check", misfit, invalid, status=2)) == ["unknown-key", "python-mismatch"]
+    assert codes(report("check", mismatch, invalid, status=2)) == ["unknown-key", "python-mismatch"]
     assert codes(report("check", "--colour", status=2)) == ["usage"]
-    assert "error[python-mismatch] misfit.yaml:1: " in stackbuild("check", misfit, status=1).stderr
+    assert (
+        "error[python-mismatch] misfit.yaml:1: " in stackbuild("check", mismatch, status=1).stderr
+    )
 
 
 def test_list_goes_on_past_a_broken_stack():

@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from stackbuild.accelerators.cuda.compiling import architectures
-from stackbuild.accelerators.cuda.config import choose_cuda, toolkit_of
+from stackbuild.accelerators.cuda.config import cuda_config, toolkit_of
 from stackbuild.api import BadInput
 from stackbuild.check.checked import check_stack
 from stackbuild.facts.gpus import find_card, known_cards, route_to
@@ -161,7 +161,7 @@ def test_which_code_runs_on_a_card(card, code, ptx, route):
     ],
 )
 def test_what_source_builds_compile_for(cuda, gpus, expected):
-    choice = choose_cuda(check("torch 2.7.1", {"version": cuda, "gpus": gpus}).file.stack, FACTS)
+    choice = cuda_config(check("torch 2.7.1", {"version": cuda, "gpus": gpus}).file.stack, FACTS)
     assert architectures(choice, FACTS, cuda, AMD64) == expected
 
 

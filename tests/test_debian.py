@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from stackbuild.resolve.debian.packages import Catalogue, Relation, parse_fields, parse_relations
+from stackbuild.resolve.debian.packages import PackageIndex, Relation, parse_fields, parse_relations
 from stackbuild.resolve.debian.solver import Unsolvable, solve, stages
 from stackbuild.resolve.debian.version import compare
 
@@ -14,13 +14,13 @@ VERSIONS = st.from_regex(r"([01]:)?[0-2][0-2ab.+~]{0,4}(-[0-2a.+~]{1,3})?", full
 
 def catalogue_of(*stanzas):
     """Each is `name version`, then fields, joined by semicolons."""
-    catalogue = Catalogue()
+    available = PackageIndex()
     for stanza in stanzas:
         head, *fields = stanza.split("; ")
-        catalogue.add(
+        available.add(
             "\n".join(["Package: {}\nVersion: {}".format(*head.split()), *fields]), "debian"
         )
-    return catalogue
+    return available
 
 
 def chosen(wanted, *stanzas, pins=None):
@@ -85,15 +85,15 @@ def test_what_cannot_be_had_says_why():
 
 
 def test_stages_follow_pre_depends():
-    catalogue = catalogue_of(
+    available = catalogue_of(
         "sh 1; Essential: yes; Pre-Depends: libc",
         "libc 1",
         "minimal 1; Pre-Depends: libc",
         "python 1; Pre-Depends: minimal",
         "tool 1; Depends: python",
     )
-    result = solve(catalogue, [Relation("sh"), Relation("tool")], {})
-    assert stages(catalogue, result, catalogue.essential) == {
+    result = solve(available, [Relation("sh"), Relation("tool")], {})
+    assert stages(available, result, available.essential) == {
         "sh": 0,
         "libc": 0,
         "minimal": 1,

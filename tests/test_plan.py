@@ -14,7 +14,8 @@ from stackbuild.lockfile.locked_file import LockedFile
 from stackbuild.oci.entries import folder_entry, symlink_entry
 from stackbuild.oci.tree import Tree
 from stackbuild.plan.grouping import group_packages
-from stackbuild.plan.planner import BASH, make_plan
+from stackbuild.plan.model import BASH
+from stackbuild.plan.planner import make_plan
 from stackbuild.plan.steps import FilesStep, TextStep
 from stackbuild.plan.user_files import copied_entries
 from stackbuild.platforms import AMD64

@@ -3,7 +3,7 @@
 from stackbuild.audit.report import AuditReport
 from stackbuild.cache.pruning import Pruned
 from stackbuild.check.checked import CheckReport
-from stackbuild.check.locked import Locked
+from stackbuild.check.locked import LockedStack
 from stackbuild.ci.event import Event
 from stackbuild.commands.audit import audit_image, audit_prefix
 from stackbuild.commands.build import BuildReport, BuiltImage, build_stacks
@@ -30,12 +30,12 @@ from stackbuild.commands.schema import stack_schema
 from stackbuild.commands.test import smoke_test_here, smoke_test_image, smoke_test_on_cluster
 from stackbuild.commands.verify import Verification, verify_stack
 from stackbuild.findings import BadInput, Fault, Finding, StackbuildError, Unavailable
+from stackbuild.host.devices import Volume
 from stackbuild.progress import Progress
 from stackbuild.publish.publisher import Published
 from stackbuild.publish.signing import Signing
 from stackbuild.registry.credentials import Login
 from stackbuild.registry.session import Access
-from stackbuild.runtime.interface import Volume
 from stackbuild.settings import Settings, load_settings
 from stackbuild.smoke.evidence import Evidence, EvidenceList
 from stackbuild.smoke.kubernetes import Cluster
@@ -63,6 +63,7 @@ __all__ = [
     "Imported",
     "Listing",
     "Locked",
+    "LockedStack",
     "Login",
     "Matrix",
     "Progress",
@@ -108,3 +109,7 @@ __all__ = [
     "verify_stack",
     "write_report",
 ]
+
+
+# The name under which release 0.3 exported it.
+Locked = LockedStack

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from stackbuild.findings import BadInput, error
@@ -42,3 +43,20 @@ def named_platform(name: str) -> Platform:
     except ValueError as cause:
         fix = "use linux/amd64 or linux/arm64"
         raise BadInput(error("unknown-platform", str(cause), fix, "--platform")) from cause
+
+
+def means_all(wanted: str | None) -> bool:
+    """Return whether the value of --platform is "all"."""
+    return wanted is not None and wanted.lower() == "all"
+
+
+def requested_platforms(wanted: str | None, available: Sequence[Platform]) -> list[Platform]:
+    """Parse --platform: "all", or names with commas between them, which may not be `available`.
+
+    The default is the host's platform if it is available, and otherwise the first that is.
+    """
+    if wanted is None:
+        return [host_platform() if host_platform() in available else available[0]]
+    if means_all(wanted):
+        return list(available)
+    return list(dict.fromkeys(map(named_platform, wanted.split(","))))

@@ -28,7 +28,7 @@ from stackbuild.net.http import FetchFailed
 from stackbuild.oci.vetting import layer_entries
 from stackbuild.resolve.debian import version
 from stackbuild.resolve.debian.index import index_of
-from stackbuild.resolve.debian.packages import Catalogue, Relation, parse_fields
+from stackbuild.resolve.debian.packages import PackageIndex, Relation, parse_fields
 from stackbuild.resolve.debian.solver import Unsolvable, solve, stages
 from stackbuild.settings import Settings
 from stackbuild.workspace import open_workspace
@@ -153,7 +153,7 @@ RELEASE = b"Date: Sat, 10 Feb 2024 11:07:25 UTC\nValid-Until: Sat, 17 Feb 2024 1
 
 
 def read_packages(content):
-    catalogue = Catalogue()
+    catalogue = PackageIndex()
     catalogue.add(content.decode(errors="replace"), "debian")
     with suppress(Unsolvable):
         chosen = solve(catalogue, [Relation("a")], {})

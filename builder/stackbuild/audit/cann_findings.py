@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from stackbuild.accelerators.ascend.config import known_cann
 from stackbuild.accelerators.ascend.image import ROOT
 from stackbuild.audit.subject import Subject
-from stackbuild.facts.rows import either, misfit
+from stackbuild.facts.rows import either, mismatch
 from stackbuild.findings import Finding
 
 _USUAL_HOMES = ("nnae/latest", "ascend-toolkit/latest", "latest", "cann")
@@ -42,7 +42,7 @@ def cann_findings(subject: Subject) -> Iterator[Finding]:
     )
     detail = f"{path} says {internal}, and MindSpore's own check takes {either(accepted)}."
     is_certain = bool(listed or (release and release.confirmed))
-    yield misfit(is_certain, "cann-mismatch", message, fix, "", detail)
+    yield mismatch(is_certain, "cann-mismatch", message, fix, "", detail)
 
 
 def _installed(subject: Subject) -> tuple[str, str | None]:

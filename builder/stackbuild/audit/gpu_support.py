@@ -13,7 +13,7 @@ from stackbuild.audit.window import BadBinary
 from stackbuild.audit.wording import some_of
 from stackbuild.facts.gpus import Card, Route, known_cards, route_to
 from stackbuild.facts.linking import matches
-from stackbuild.facts.rows import misfit
+from stackbuild.facts.rows import mismatch
 from stackbuild.findings import Finding, warning
 from stackbuild.versions import fields
 
@@ -103,7 +103,9 @@ class GpuSupport:
                 yield warning("no-gpu-code", message, "install a CUDA build of the framework")
             elif absent:
                 message = f"there is no code for the {card} in {some_of(absent)}"
-                yield misfit(card.confirmed, "no-gpu-code", message, fix, "", self._listed(absent))
+                yield mismatch(
+                    card.confirmed, "no-gpu-code", message, fix, "", self._listed(absent)
+                )
             elif slow := [name for name, route in lacking.items() if route == "PTX"]:
                 message = f"{some_of(slow)} reaches the {card} only through PTX"
                 yield warning("gpu-through-ptx", message, fix, detail=self._listed(slow))

@@ -8,7 +8,7 @@ from typing import Any
 
 from stackbuild.audit.elf import Binary
 from stackbuild.audit.files import Files, Node
-from stackbuild.audit.layer_index import LayerFacts
+from stackbuild.audit.layer_index import LayerIndex
 from stackbuild.audit.symbols import Symbols
 from stackbuild.audit.window import BadBinary, NotDynamic, NotElf
 from stackbuild.oci.entries import OPAQUE_WHITEOUT, WHITEOUT, Kind
@@ -19,12 +19,12 @@ _MAX_PATH = 4096
 
 
 class ImageFiles(Files):
-    def __init__(self, layers: Iterable[LayerFacts]) -> None:
+    def __init__(self, layers: Iterable[LayerIndex]) -> None:
         super().__init__()
         self._nodes: dict[str, Node] = {"/": _FOLDER}
         self._children: dict[str, set[str]] = {"/": set()}
         # By a file's identity, which is its index here.
-        self._facts: list[tuple[LayerFacts, dict[str, Any]]] = []
+        self._facts: list[tuple[LayerIndex, dict[str, Any]]] = []
         self._binaries: dict[str, Binary] = {}
         for layer in layers:
             self._apply(layer)
@@ -60,13 +60,13 @@ class ImageFiles(Files):
     def is_loader(self, real: str) -> bool:
         return "is_loader" in self._about(real)[1]
 
-    def _about(self, real: str) -> tuple[LayerFacts, dict[str, Any]]:
+    def _about(self, real: str) -> tuple[LayerIndex, dict[str, Any]]:
         identity = self._nodes[real].identity
         if not isinstance(identity, int):
             raise BadBinary("it is a folder")
         return self._facts[identity]
 
-    def _apply(self, layer: LayerFacts) -> None:
+    def _apply(self, layer: LayerIndex) -> None:
         rows = [(*posixpath.split(f"/{row[0]}"), *row[1:]) for row in layer.rows]
         rows = [row for row in rows if len(row[0]) < _MAX_PATH]
         # A whiteout hides only what is below its layer, wherever in the layer it stands.

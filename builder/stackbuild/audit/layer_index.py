@@ -21,13 +21,14 @@ from stackbuild.audit.window import BadBinary, NotDynamic, Window
 from stackbuild.cache.directory import Cache
 from stackbuild.cache.keys import cache_key
 from stackbuild.fileio import sha256_of_file
+from stackbuild.images.metadata import RECORDS
 from stackbuild.oci.entries import Entry, Kind
 from stackbuild.workspace import Workspace
 
 # A larger binary is read from a scratch file.
 _IN_MEMORY_BYTES = 16 << 20
 _DESCRIBING = (
-    *("etc/ld.so.*", "etc/stackbuild/*", "*/pyvenv.cfg", "*.pth", "*/version.info"),
+    *("etc/ld.so.*", f"{RECORDS}/*", "*/pyvenv.cfg", "*.pth", "*/version.info"),
     *("*/cudnn_version*.h", "*/mindspore/run_check/_check_version.py", "*/torch-*/METADATA"),
     "*/paddlepaddle*/METADATA",
 )
@@ -47,7 +48,7 @@ Row = tuple[str, str, int, str, dict[str, Any]]
 
 
 @dataclass(frozen=True)
-class LayerFacts:
+class LayerIndex:
     rows: list[Row]
     # The file that `symbols` and `content` are an offset and a length in.
     blob: Path
@@ -75,14 +76,14 @@ class Recorder:
         more = _examine(entry, self._blob, self._scratch) if entry.kind is Kind.FILE else {}
         self._rows.append((entry.path, entry.kind.name, entry.size, entry.link, more))
 
-    def keep(self, diff_id: str) -> LayerFacts:
+    def keep(self, diff_id: str) -> LayerIndex:
         self._blob.flush()
         sha256 = sha256_of_file(self._scratch / "blob")
         path = self._cache.add_blob(self._scratch / "blob", sha256)
         self._cache.remember(
             "layer-facts", _key(self._cache, diff_id), {"rows": self._rows, "blob": sha256}
         )
-        return LayerFacts(self._rows, path)
+        return LayerIndex(self._rows, path)
 
 
 @contextmanager
@@ -91,11 +92,11 @@ def recording(workspace: Workspace) -> Iterator[Recorder]:
         yield Recorder(workspace, scratch, blob)
 
 
-def facts_of(workspace: Workspace, layer: LayerSource) -> LayerFacts:
+def index_of_layer(workspace: Workspace, layer: LayerSource) -> LayerIndex:
     cache = workspace.cache
     record = cache.recall("layer-facts", _key(cache, layer.diff_id))
     if record and cache.has_blob(record["blob"]):
-        return LayerFacts(record["rows"], cache.blob_path(record["blob"]))
+        return LayerIndex(record["rows"], cache.blob_path(record["blob"]))
     with (
         recording(workspace) as recorder,
         workspace.task("read a layer's binaries", layer.size) as advance,

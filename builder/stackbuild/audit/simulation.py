@@ -16,7 +16,7 @@ from stackbuild.audit.python_env import Member
 from stackbuild.audit.search import FoundBy, Loaded, Search
 from stackbuild.audit.subject import Subject
 from stackbuild.audit.window import BadBinary
-from stackbuild.facts.linking import Import, Opening, Step, matches
+from stackbuild.facts.linking import Import, ImportStep, Opening, matches
 from stackbuild.findings import Severity
 
 # They are tried on their own if they are within reach, since any package may open them by name.
@@ -38,7 +38,7 @@ class Trouble:
 
 
 @dataclass
-class Outcome:
+class SimulationResult:
     modules: list[Member] = field(default_factory=list)
     troubles: list[Trouble] = field(default_factory=list)
     # Each file, as it was loaded for each name and reason.
@@ -49,7 +49,7 @@ class Outcome:
 
 class Simulation:
     def __init__(self, subject: Subject) -> None:
-        self.outcome = Outcome()
+        self.outcome = SimulationResult()
         self._subject = subject
         self._files = subject.files
         real = subject.python.real
@@ -63,7 +63,7 @@ class Simulation:
         )
         self._is_from_host = functools.cache(self._is_left_to_the_host)
 
-    def run(self) -> Outcome:
+    def run(self) -> SimulationResult:
         bare = self._start()
         frameworks = {
             row.module: self._import(bare.fork(), row)
@@ -151,14 +151,14 @@ class Simulation:
                 )
         return process
 
-    def _paths(self, step: Step) -> list[str]:
+    def _paths(self, step: ImportStep) -> list[str]:
         """From the first folder of packages that has any."""
         for folder in self._subject.python.folders:
             if paths := [path for one in step.paths for path in self._files.glob(folder, one)]:
                 return paths
         return []
 
-    def _plugin(self, process: Process, step: Step, paths: list[str]) -> Process:
+    def _plugin(self, process: Process, step: ImportStep, paths: list[str]) -> Process:
         """The one that lacks the fewest libraries is the one that is meant for this environment."""
         tries = [(fork, fork.open(path)) for path in reversed(paths) if (fork := process.fork())]
         fork, attempt = min(tries, key=lambda one: sum(p.is_absence for p in one[1].problems))

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import functools
-import json
 import os
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
@@ -11,13 +10,11 @@ from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
-import yaml
-
 from stackbuild.archive_errors import reading
 from stackbuild.audit.files import Files
 from stackbuild.audit.host_files import HostFiles
 from stackbuild.audit.image_files import ImageFiles
-from stackbuild.audit.layer_index import LayerSource, facts_of
+from stackbuild.audit.layer_index import LayerSource, index_of_layer
 from stackbuild.audit.python_env import PythonEnv, find_interpreter, image_interpreter, path_folders
 from stackbuild.audit.report import AuditReport, audit
 from stackbuild.audit.subject import Subject
@@ -27,13 +24,12 @@ from stackbuild.check.waivers import with_waivers
 from stackbuild.facts.gpus import Card, find_card, how_to_name
 from stackbuild.facts.tables import Facts
 from stackbuild.findings import BadInput, error
+from stackbuild.images.metadata import Records, read_records
 from stackbuild.oci.entries import Entry
 from stackbuild.oci.image import Image, config_env
 from stackbuild.oci.layer import Layer, read_layer
 from stackbuild.platforms import PLATFORMS, host_platform, parse_platform
 from stackbuild.workspace import Workspace
-
-_RECORDS = "/etc/stackbuild"
 
 
 def layers_in_cache(workspace: Workspace, image: Image) -> list[LayerSource]:
@@ -65,7 +61,9 @@ def audit_layers(
         return AuditReport.from_json(record)
     # The largest first, so that no core waits at the end.
     distinct = sorted({one.diff_id: one for one in layers}.values(), key=lambda one: -one.size)
-    read = workspace.map(lambda one: facts_of(workspace, one), distinct, workspace.settings.jobs)
+    read = workspace.map(
+        lambda one: index_of_layer(workspace, one), distinct, workspace.settings.jobs
+    )
     by_id = {layer.diff_id: found for layer, found in zip(distinct, read, strict=True)}
     with workspace.task("audit the libraries"):
         files, env = ImageFiles(by_id[layer.diff_id] for layer in layers), config_env(config)
@@ -75,11 +73,12 @@ def audit_layers(
         user = str(settings.get("User") or "").partition(":")[0]
         home = "/root" if user in ("", "0", "root") else f"/home/{user}"
         platform = parse_platform(config["architecture"])
-        stack, pins = _own_records(files, str(platform))
-        listed = (
-            find_card(facts.cards, str(text)) for text in _section(stack, "cuda").get("gpus", ())
-        )
-        device = "ascend" if "ascend" in stack else "cuda" if "cuda" in stack or cards else "cpu"
+        records = _own_records(files)
+        own_gpus = records.section("cuda").get("gpus", ()) if records else ()
+        listed = (find_card(facts.cards, str(text)) for text in own_gpus)
+        device = records.build.device if records else "cpu"
+        if cards and device == "cpu":
+            device = "cuda"
         subject = Subject(
             files,
             PythonEnv(files, interpreter, {"HOME": home, **env}),
@@ -89,12 +88,11 @@ def audit_layers(
             facts,
             device=device,
             cards=cards or tuple(filter(None, listed)),
-            pins=pins,
+            pins=_cuda_pins(records),
         )
         report = audit(subject)
-    report = replace(
-        report, findings=tuple(with_waivers(report.findings, _section(stack, "waive")))
-    )
+    waivers = records.section("waive") if records else {}
+    report = replace(report, findings=tuple(with_waivers(report.findings, waivers)))
     workspace.cache.remember("audits", key, asdict(report))
     return report
 
@@ -136,18 +134,14 @@ def _cards(facts: Facts, gpus: Sequence[str]) -> tuple[Card, ...]:
     return tuple(cards)
 
 
-def _section(data: object, key: str) -> dict[str, Any]:
-    value = data.get(key) if isinstance(data, dict) else None
-    return value if isinstance(value, dict) else {}
+def _own_records(files: Files) -> Records | None:
+    """Read the image's records. An image with damaged ones is audited like any foreign image."""
+    with suppress(BadInput):
+        return read_records(lambda path: files.data(f"/{path}") or None, "the image")
+    return None
 
 
-def _own_records(files: Files, platform: str) -> tuple[dict[str, Any], dict[str, str]]:
-    """The image's stack, and the versions of CUDA's libraries in its lock."""
-    try:
-        stack = yaml.safe_load(files.text(f"{_RECORDS}/stack.yaml"))
-        lock = json.loads(files.text(f"{_RECORDS}/stack.lock"))
-    except (ValueError, RecursionError, yaml.YAMLError):
-        return {}, {}
-    cuda = _section(_section(_section(lock, "platforms"), platform), "cuda")
-    pins = {"cuda": cuda.get("version"), "cudnn": cuda.get("cudnn"), "nccl": cuda.get("nccl")}
-    return stack if isinstance(stack, dict) else {}, {k: str(v) for k, v in pins.items() if v}
+def _cuda_pins(records: Records | None) -> dict[str, str]:
+    cuda = records.own_lock.cuda if records else None
+    pins = {"cuda": cuda.version, "cudnn": cuda.cudnn, "nccl": cuda.nccl} if cuda else {}
+    return {library: version for library, version in pins.items() if version}

@@ -26,7 +26,7 @@ FILE = "sha256:"
 LINK = "link:"
 
 
-class Manifest(Model):
+class BundleManifest(Model):
     format: int = BUNDLE_FORMAT
     # The version that wrote it.
     stackbuild: values.ExactVersion
@@ -36,7 +36,7 @@ class Manifest(Model):
     members: dict[str, str]
 
     @model_validator(mode="after")
-    def _leads_nowhere_else(self) -> Manifest:
+    def _leads_nowhere_else(self) -> BundleManifest:
         """A build would follow a link in an input's own place, perhaps to the host's files."""
         for path, mark in self.members.items():
             if path.count("/") > 2:

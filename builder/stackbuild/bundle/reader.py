@@ -15,16 +15,16 @@ import yaml
 from pydantic import ValidationError
 
 from stackbuild import __version__
+from stackbuild.accelerators.registry import stack_model
 from stackbuild.archive_errors import reading
 from stackbuild.bundle import format as layout
-from stackbuild.bundle.format import Manifest
+from stackbuild.bundle.format import BundleManifest
 from stackbuild.cache.directory import holding
 from stackbuild.fileio import remove_tree, sha256_of_file
 from stackbuild.findings import BadInput, error
 from stackbuild.oci.entries import Entry, Kind, file_entry, plain_mode, read_tar
 from stackbuild.oci.limits import BadArchive
 from stackbuild.oci.rootfs import Unpacker
-from stackbuild.stack.model import Stack
 from stackbuild.workspace import Workspace
 
 _MAX_MANIFEST_BYTES = 256 << 20
@@ -35,7 +35,7 @@ _RELOCATED = "stack.yml"
 @dataclass(frozen=True)
 class OpenBundle:
     path: Path
-    manifest: Manifest
+    manifest: BundleManifest
     folder: Path
 
     @property
@@ -99,7 +99,7 @@ def open_bundle(workspace: Workspace, reference: str | Path) -> OpenBundle | Non
     return bundle
 
 
-def _read_manifest(entries: Iterator[Entry], path: Path) -> tuple[Manifest, str]:
+def _read_manifest(entries: Iterator[Entry], path: Path) -> tuple[BundleManifest, str]:
     """With its sha256."""
 
     def member(name: str) -> bytes:
@@ -124,7 +124,7 @@ def _read_manifest(entries: Iterator[Entry], path: Path) -> tuple[Manifest, str]
     if member(layout.MANIFEST_HASH) != f"{key}\n".encode():
         raise BadArchive("its manifest is damaged")
     try:
-        return Manifest.model_validate(data), key
+        return BundleManifest.model_validate(data), key
     except ValidationError as cause:
         raise BadArchive(f"its manifest is damaged: {cause.errors()[0]['msg']}") from cause
 
@@ -162,7 +162,7 @@ def _unpack(workspace: Workspace, entries: Iterator[Entry], bundle: OpenBundle, 
 
 def _relocated(bundle: OpenBundle) -> Iterator[Entry]:
     try:
-        stack = Stack.model_validate(bundle.stack_data)
+        stack = stack_model().model_validate(bundle.stack_data)
     except (ValueError, TypeError, RecursionError, yaml.YAMLError) as cause:
         writer = f"stackbuild {bundle.manifest.stackbuild}"
         raise BadArchive(f"this release cannot read its stack, which {writer} wrote") from cause

@@ -11,12 +11,12 @@ from stackbuild import __version__
 from stackbuild.bundle import format as layout
 from stackbuild.fetch.downloads import Downloads
 from stackbuild.fileio import atomic_writer, sha256_of_file
+from stackbuild.images.metadata import LOCK_PATH, STACK_PATH
 from stackbuild.lockfile.locked_file import LockedFile
 from stackbuild.oci.entries import Entry, Kind, file_entry, folder_entry, plain_mode, symlink_entry
 from stackbuild.oci.layer import tar_chunks
-from stackbuild.plan.last_layer import RECORDS
-from stackbuild.plan.planner import Plan
-from stackbuild.plan.steps import FilesStep, TextStep
+from stackbuild.plan.model import Plan
+from stackbuild.plan.steps import FilesStep
 from stackbuild.plan.user_files import Item, unchanged_chunks
 from stackbuild.platforms import PLATFORMS
 from stackbuild.runtime import bubblewrap
@@ -38,9 +38,8 @@ def write_bundle(
 
 def _records(plan: Plan) -> Iterator[_Member]:
     """As the image holds them. What the stack extends is merged in, so no parent is looked for."""
-    texts = {path: text for step in plan.steps_of(TextStep) for path, text in step.files.items()}
-    for name in (layout.STACK, layout.LOCK):
-        content = texts[f"{RECORDS}/{name}"].encode()
+    for name, path in ((layout.STACK, STACK_PATH), (layout.LOCK, LOCK_PATH)):
+        content = plan.last_layer.files[path].encode()
         yield file_entry(name, content), hashlib.sha256(content).hexdigest()
 
 
@@ -83,7 +82,7 @@ def _member(place: str, item: Item) -> _Member:
 
 
 def _manifest(plans: Sequence[Plan], members: Sequence[_Member]) -> list[Entry]:
-    manifest = layout.Manifest(
+    manifest = layout.BundleManifest(
         stackbuild=__version__,
         platforms=dict(sorted((str(plan.platform), plan.build_id) for plan in plans)),
         members={entry.path: layout.fingerprint(entry, sha256) for entry, sha256 in members},

@@ -18,7 +18,7 @@ from stackbuild.cache.directory import RESOLVER, SCRATCH_PREFIX
 
 _HASH = "[0-9a-f]{64}"
 # For each folder of records, the kind that it is counted under, with the blobs that it makes.
-RECORDS = {
+RECORD_KINDS = {
     "layers": "layers",
     "bytecode": "bytecode",
     "layer-facts": "audits",
@@ -36,7 +36,7 @@ _PLACES = (
     ("bundles", _HASH, "unpacked", True),
     ("", RESOLVER, "resolver", True),
     ("scratch", rf"{SCRATCH_PREFIX}\w{{8}}", "scratch", True),
-    *((folder, rf".*{_HASH}.*\.json", kind, False) for folder, kind in RECORDS.items()),
+    *((folder, rf".*{_HASH}.*\.json", kind, False) for folder, kind in RECORD_KINDS.items()),
 )
 # In the order in which things of one age are given up.
 KINDS = ("scratch", "unpacked", "resolver", "downloads", "bytecode", "audits", "layers", "records")
@@ -45,7 +45,7 @@ PERMANENT = ("evidence", "published", "locks", "vendor")
 
 
 @dataclass(frozen=True)
-class Item:
+class CacheItem:
     path: Path
     kind: str
     is_folder: bool
@@ -59,7 +59,7 @@ class Item:
         return self.path.name.removesuffix(".json")
 
 
-def items_in(root: Path) -> list[Item]:
+def items_in(root: Path) -> list[CacheItem]:
     items = list(_found(root))
     used: dict[str, float] = defaultdict(float)
     for item in items:
@@ -83,7 +83,7 @@ def items_in(root: Path) -> list[Item]:
     return [replace(i, kind=kinds.get(i.path, i.kind), last_used=used[i.key]) for i in items]
 
 
-def _found(root: Path) -> Iterator[Item]:
+def _found(root: Path) -> Iterator[CacheItem]:
     counted: set[int] = set()
     for folder, pattern, kind, is_folder in _PLACES:
         place = root / folder
@@ -95,11 +95,11 @@ def _found(root: Path) -> Iterator[Item]:
             with suppress(FileNotFoundError):
                 status = path.lstat()
                 if is_folder and stat.S_ISDIR(status.st_mode):
-                    yield Item(path, kind, True, tree_size(path, counted), status.st_mtime)
+                    yield CacheItem(path, kind, True, tree_size(path, counted), status.st_mtime)
                 elif not is_folder and stat.S_ISREG(status.st_mode):
                     text = path.read_text("latin-1") if folder in ("images", *_MAKERS) else ""
                     needs = frozenset(re.findall(f'"({_HASH})"', text))
-                    yield Item(path, kind, False, status.st_size, status.st_mtime, needs)
+                    yield CacheItem(path, kind, False, status.st_size, status.st_mtime, needs)
 
 
 def tree_size(path: Path, counted: set[int]) -> int:

@@ -12,7 +12,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from stackbuild.cache.directory import CLAIMS, SCRATCH_PREFIX, holding
-from stackbuild.cache.inventory import KINDS, Item, items_in
+from stackbuild.cache.inventory import KINDS, CacheItem, items_in
 from stackbuild.fileio import remove_tree
 from stackbuild.findings import Unavailable, error
 
@@ -45,7 +45,7 @@ def remove_items(
     items.sort(key=lambda i: (i.kind != "scratch", i.last_used, KINDS.index(i.kind)))
     remaining = sum(item.size for item in items)
 
-    def is_due(item: Item) -> bool:
+    def is_due(item: CacheItem) -> bool:
         is_over = max_size is not None and remaining > max_size
         return everything or is_over or item.kind == "scratch" or item.last_used < cutoff
 
@@ -74,7 +74,7 @@ def remove_items(
     return Pruned(root, dry_run, size_by_kind(gone), in_use, remaining)
 
 
-def size_by_kind(items: Sequence[Item]) -> dict[str, int]:
+def size_by_kind(items: Sequence[CacheItem]) -> dict[str, int]:
     return {kind: sum(item.size for item in items if item.kind == kind) for kind in KINDS}
 
 
@@ -108,7 +108,7 @@ def _claims(scratch: Path) -> set[str]:
     return claimed
 
 
-def _take(root: Path, item: Item, freeing: ExitStack, dry_run: bool) -> None:
+def _take(root: Path, item: CacheItem, freeing: ExitStack, dry_run: bool) -> None:
     """Raises `BlockingIOError` for a download, a root or a scratch folder that is held."""
     with ExitStack() as held:
         if item.path.parent == root / "roots":

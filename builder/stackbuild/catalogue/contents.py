@@ -4,20 +4,18 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-from stackbuild.accelerators.access import DEVICES
 from stackbuild.accelerators.ascend.config import find_cann
 from stackbuild.accelerators.cuda.config import toolkit_of
+from stackbuild.accelerators.registry import ACCELERATORS
 from stackbuild.audit.gpu_support import SupportedCards
 from stackbuild.audit.targets import audit_layers, layers_in_cache
 from stackbuild.facts.tables import Facts
-from stackbuild.images.metadata import Records, records_of
+from stackbuild.images.metadata import Labels, Records
+from stackbuild.images.store import records_of
 from stackbuild.lockfile.locked_file import LockedFile
 from stackbuild.oci.image import Image
-from stackbuild.smoke.in_image import CHIP_LABEL, DEVICE_LABEL
-from stackbuild.stack.model import Stack
 from stackbuild.workspace import Workspace
 
-_WAIVER = "stackbuild.waive."
 # The lock's other groups are a base image's layers, and tools that stay out of the image.
 _GROUPS = {"pip": "pip", "conda": "conda", "debian": "apt", "cann": "CANN"}
 
@@ -37,9 +35,9 @@ class Contents:
 
 
 def contents_of(workspace: Workspace, image: Image, facts: Facts, where: str) -> Contents:
-    labels = {name: str(value) for name, value in image.labels.items()}
+    labels = Labels.of(image)
     records = records_of(workspace, image, where)
-    device = labels[DEVICE_LABEL] if labels.get(DEVICE_LABEL) in DEVICES else None
+    device = labels.device if labels.device in ACCELERATORS else None
     cards: tuple[SupportedCards, ...] = ()
     if device in ("cuda", None):
         layers = layers_in_cache(workspace, image)
@@ -55,25 +53,25 @@ def contents_of(workspace: Workspace, image: Image, facts: Facts, where: str) ->
             for group, title in _GROUPS.items()
             if groups.get(group)
         },
-        {k.removeprefix(_WAIVER): reason for k, reason in labels.items() if k.startswith(_WAIVER)},
-        labels,
+        dict(labels.waivers),
+        {name: str(value) for name, value in image.labels.items()},
         cards,
         next((c.title for c in facts.chips if c.name == pins.get("Chip")), pins.get("Chip")),
         _driver(pins, facts),
     )
 
 
-def _pins(records: Records, labels: dict[str, str]) -> dict[str, str]:
+def _pins(records: Records, labels: Labels) -> dict[str, str]:
     lock, cuda = records.own_lock, records.own_lock.cuda
-    pins = {"Framework": labels.get("stackbuild.framework"), "Python": lock.python.version}
+    pins = {"Framework": labels.framework, "Python": lock.python.version}
     if cuda:
         pins |= {"CUDA": cuda.version, "cuDNN": cuda.cudnn, "NCCL": cuda.nccl}
-    pins["CANN"] = lock.cann[0].version if lock.cann else (lock.base and lock.base.cann) or None
-    pins["Chip"] = labels.get(CHIP_LABEL)
+    pins["CANN"] = lock.cann_version
+    pins["Chip"] = labels.accelerator.get("chip")
     if lock.base:
         pins |= {"Base": f"{lock.base.image} ({lock.base.system})", "Base digest": lock.base.digest}
     else:
-        pins["Base"] = str(records.stack.get("base", Stack.model_fields["base"].default))
+        pins["Base"] = records.system
     return {name: value for name, value in pins.items() if value}
 
 

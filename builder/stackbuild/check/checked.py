@@ -1,43 +1,50 @@
-"""`check`: what can be said of stack files with no network."""
+"""A stack file that has been read and judged."""
 
 from __future__ import annotations
 
+import functools
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
+from stackbuild.check.context import StackContext
+from stackbuild.check.loading import load_stack, require_named_files
 from stackbuild.check.rules import judge
 from stackbuild.check.waivers import unused_waivers, with_waivers
-from stackbuild.facts.rule_context import RuleContext
-from stackbuild.facts.tables import Facts, load_facts, merged, read_facts
+from stackbuild.facts.tables import Facts
 from stackbuild.findings import (
     BadInput,
     Fault,
     Finding,
-    error,
     explaining_os_errors,
     has_errors,
-    nearest,
 )
-from stackbuild.stack.discovery import SUFFIXES
-from stackbuild.stack.loader import StackFile, load_stack
-from stackbuild.stack.values import is_local
+from stackbuild.stack.file import StackFile
 
 
-@dataclass(frozen=True)
-class Checked:
+@dataclass(frozen=True, kw_only=True)
+class CheckedStack(StackContext):
+    """A stack file, with the findings of `check`."""
+
     file: StackFile
-    facts: Facts
-    findings: tuple[Finding, ...]
 
-    @property
-    def context(self) -> RuleContext:
-        return RuleContext(self.file.stack, self.facts, self.file.document)
+    @classmethod
+    def of(cls, file: StackFile, facts: Facts) -> CheckedStack:
+        return cls(file.stack, facts, file.document, file=file)
+
+    @functools.cached_property
+    def findings(self) -> tuple[Finding, ...]:
+        """The findings of every rule, with the stack's waivers applied."""
+        found = judge(self)
+        return (*with_waivers(found, self.stack.waive), *unused_waivers(self.file, found))
 
     @property
     def fits(self) -> bool:
+        """Whether no finding is an error."""
         return not has_errors(self.findings)
 
-    def or_raise(self) -> Checked:
+    def or_raise(self) -> CheckedStack:
+        """Return this stack if it fits, and otherwise raise `Fault` with its findings."""
         if not self.fits:
             raise Fault(*self.findings)
         return self
@@ -45,7 +52,7 @@ class Checked:
 
 @dataclass(frozen=True)
 class CheckReport:
-    stacks: tuple[Checked, ...]
+    stacks: tuple[CheckedStack, ...]
 
     @property
     def findings(self) -> tuple[Finding, ...]:
@@ -58,37 +65,22 @@ class CheckReport:
 
 
 @explaining_os_errors()
-def check_stack(stack: str | Path) -> Checked:
-    facts = load_facts()
-    file = load_stack(stack, known_frameworks=facts.framework_names())
-    if missing := _missing_files(file):
-        raise BadInput(*missing)
-    own_facts = [read_facts(file.folder / name) for name in reversed(file.stack.facts)]
-    facts = merged([*own_facts, facts])
-    findings = judge(RuleContext(file.stack, facts, file.document))
-    findings = [*with_waivers(findings, file.stack.waive), *unused_waivers(file, findings)]
-    return Checked(file, facts, tuple(findings))
+def check_stack(stack: str | Path) -> CheckedStack:
+    """Read one stack and judge it. Raises `BadInput` if the file is not a valid stack."""
+    file, facts = load_stack(stack)
+    require_named_files(file)
+    return CheckedStack.of(file, facts)
 
 
-def _missing_files(file: StackFile) -> list[Finding]:
-    named = [
-        (text, file.where("packages", "pip", index))
-        for index, text in enumerate(file.stack.packages.pip)
-        if is_local(text)
-    ]
-    named += [
-        (copy.source, file.where("files", index, "from"))
-        for index, copy in enumerate(file.stack.files)
-    ]
-    named += [(name, file.where("facts", index)) for index, name in enumerate(file.stack.facts)]
-    findings = []
-    for text, where in named:
-        path = file.folder / text
-        if not path.exists():
-            beside = set(path.parent.glob("*")) - {file.path, file.lock_path}
-            if path.suffix.lower() not in SUFFIXES:
-                beside = {one for one in beside if one.suffix.lower() not in (*SUFFIXES, ".lock")}
-            guess = nearest(path.name, sorted(one.name for one in beside))
-            fix = f"did you mean {guess}?" if guess else "give a path relative to the stack file"
-            findings.append(error("missing-file", f"{path} does not exist", fix, where))
-    return findings
+def check_all(stacks: Iterable[str | Path]) -> CheckReport:
+    """Check every stack. If any file is not valid, raises `BadInput` with the findings of all."""
+    checked, problems = [], list[Finding]()
+    for stack in stacks:
+        try:
+            checked.append(check_stack(stack))
+        except BadInput as failure:
+            problems += failure.findings
+    report = CheckReport(tuple(checked))
+    if problems:
+        raise BadInput(*problems, *report.findings)
+    return report

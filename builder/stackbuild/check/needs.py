@@ -9,9 +9,7 @@ from typing import TypeVar
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
-from stackbuild.accelerators.ascend.config import choose_ascend
-from stackbuild.accelerators.cuda.config import choose_cuda
-from stackbuild.accelerators.cuda.image import debian_packages
+from stackbuild.check.context import StackContext
 from stackbuild.facts.rows import within
 from stackbuild.facts.tables import BuildNeed, Conditional, Facts, Supply
 from stackbuild.lockfile.locked_file import LockedFile
@@ -36,14 +34,10 @@ def contradicts(requirement: Requirement, constraint: str) -> bool:
     return (requirement.specifier & bound.specifier).is_unsatisfiable()
 
 
-def versions_in(stack: Stack, facts: Facts, wheels: Mapping[str, str]) -> dict[str, str]:
-    """What facts can be about: the wheels, as far as they are known, the framework, CANN, CUDA."""
-    versions = {**wheels, stack.framework.name: stack.framework.version}
-    if (cuda := choose_cuda(stack, facts)) and cuda.version:
-        versions.setdefault("cuda", cuda.version)
-    if ascend := choose_ascend(stack, facts):
-        versions["cann"] = ascend.order
-    return versions
+def versions_in(context: StackContext, wheels: Mapping[str, str]) -> dict[str, str]:
+    """Return the versions that facts can be about: `wheels`, the framework and the toolkit."""
+    framework = context.stack.framework
+    return {**wheels, framework.name: framework.version, **context.accelerator.versions()}
 
 
 def applying(rows: Iterable[C], stack: Stack, versions: Mapping[str, str]) -> Iterator[C]:
@@ -56,13 +50,16 @@ def applying(rows: Iterable[C], stack: Stack, versions: Mapping[str, str]) -> It
             yield row
 
 
-def supply_of(stack: Stack, facts: Facts) -> Supply | None:
-    return next(applying(facts.supplies, stack, versions_in(stack, facts, {})), None)
+def supply_of(context: StackContext) -> Supply | None:
+    return next(applying(context.facts.supplies, context.stack, versions_in(context, {})), None)
 
 
-def distribution_of(stack: Stack, facts: Facts) -> str:
-    supply = supply_of(stack, facts)
-    return (supply and supply.distribution) or facts.framework(stack.framework.name).distribution
+def distribution_of(context: StackContext) -> str:
+    """Return the name of the framework's wheel, which can depend on the device."""
+    supply = supply_of(context)
+    if supply and supply.distribution:
+        return supply.distribution
+    return context.facts.framework(context.stack.framework.name).distribution
 
 
 def omitted_paths(
@@ -89,10 +86,11 @@ def build_needs_of(facts: Facts, versions: Mapping[str, str]) -> list[BuildNeed]
     return [row for row in rows if within(versions[row.package], row.versions)]
 
 
-def wanted_by(stack: Stack, facts: Facts, wheels: Mapping[str, str] | None = None) -> Wanted:
+def wanted_by(context: StackContext, wheels: Mapping[str, str] | None = None) -> Wanted:
     """`wheels` holds the resolved versions, once they are known, which may add needs."""
-    framework = stack.framework
-    needs = list(applying(facts.needs, stack, versions_in(stack, facts, wheels or {})))
+    stack, facts, framework = context.stack, context.facts, context.stack.framework
+    added = context.accelerator.requirements()
+    needs = list(applying(facts.needs, stack, versions_in(context, wheels or {})))
     bounds = [need.constrain for need in needs if need.constrain]
     fitting = [
         row
@@ -100,20 +98,15 @@ def wanted_by(stack: Stack, facts: Facts, wheels: Mapping[str, str] | None = Non
         if row.framework == framework.name and within(framework.version, row.needs)
     ]
     bounds += {row.package: row.package + row.versions for row in reversed(fitting)}.values()
-    add_ons = []
-    if (cuda := choose_cuda(stack, facts)) and cuda.version and (add_on := cuda.framework.add_on):
-        add_ons = [f"{add_on.name_for(cuda.version)}[{add_on.extra}]=={framework.version}"]
-        bounds += [f"{name}=={cuda.version}.*" for name in add_on.toolkit]
+    bounds += added.constraints
     # A stack's own pin outranks a constraint; `check` has already judged the pair.
     pins = [requirement for _, requirement in stack.packages.requirements()]
     constraints = [bound for bound in bounds if not any(contradicts(pin, bound) for pin in pins)]
 
-    pip = [f"{distribution_of(stack, facts)}=={framework.version}", "pip", *stack.packages.pip]
-    pip += [*add_ons, *PROFILES[stack.profile].pip]
-    if ascend := choose_ascend(stack, facts):
-        pip += ascend.requirements
+    pip = [f"{distribution_of(context)}=={framework.version}", "pip", *stack.packages.pip]
+    pip += [*added.pip, *PROFILES[stack.profile].pip]
     base = facts.base_of(stack)
-    apt = [*(base.packages if base else ()), *stack.packages.apt, *debian_packages(stack)]
+    apt = [*(base.packages if base else ()), *stack.packages.apt, *added.apt]
     return Wanted(
         pip=tuple(dict.fromkeys(pip + [name for need in needs for name in need.pip])),
         constraints=tuple(constraints),

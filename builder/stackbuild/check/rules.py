@@ -7,12 +7,11 @@ from collections.abc import Iterator
 
 from packaging.specifiers import SpecifierSet
 
-from stackbuild.accelerators.ascend.rules import judge_ascend
-from stackbuild.accelerators.cuda.rules import judge_cuda
+from stackbuild.accelerators.registry import ACCELERATORS
+from stackbuild.check.context import StackContext
 from stackbuild.check.needs import applying, contradicts, distribution_of, versions_in
 from stackbuild.facts.flaws import flaws_of
-from stackbuild.facts.rows import either, misfit, python_series_in, within
-from stackbuild.facts.rule_context import RuleContext
+from stackbuild.facts.rows import either, mismatch, python_series_in, within
 from stackbuild.findings import Finding, error, note, warning
 from stackbuild.stack.profiles import PROFILES
 
@@ -23,13 +22,12 @@ _NEEDING_A_NETWORK = {
 }
 
 
-def judge(context: RuleContext) -> list[Finding]:
+def judge(context: StackContext) -> list[Finding]:
     rules = (
         _python_fits,
         _glibc_fits,
         _release_is_sound,
-        judge_ascend,
-        judge_cuda,
+        _accelerator_fits,
         _framework_is_pinned_once,
         _needs_are_met,
         _libraries_fit,
@@ -41,7 +39,7 @@ def judge(context: RuleContext) -> list[Finding]:
     return list(dict.fromkeys(finding for rule in rules for finding in rule(context)))
 
 
-def _python_fits(context: RuleContext) -> Iterator[Finding]:
+def _python_fits(context: StackContext) -> Iterator[Finding]:
     stack = context.stack
     release = context.facts.release(stack.framework.name, stack.framework.version)
     title = context.facts.title(stack.framework)
@@ -53,7 +51,7 @@ def _python_fits(context: RuleContext) -> Iterator[Finding]:
             context.where("framework", "version"),
         )
     elif not within(stack.python_series, release.python):
-        yield misfit(
+        yield mismatch(
             release.confirmed,
             "python-mismatch",
             f"{title} has no build for Python {stack.python}",
@@ -62,7 +60,7 @@ def _python_fits(context: RuleContext) -> Iterator[Finding]:
         )
 
 
-def _glibc_fits(context: RuleContext) -> Iterator[Finding]:
+def _glibc_fits(context: StackContext) -> Iterator[Finding]:
     stack, base = context.stack, context.facts.base_of(context.stack)
     release = context.facts.release(stack.framework.name, stack.framework.version)
     if base and release and not within(base.glibc, release.glibc):
@@ -73,17 +71,30 @@ def _glibc_fits(context: RuleContext) -> Iterator[Finding]:
         )
         fix = f"set base to {fitting}" if fitting else "use an earlier release of the framework"
         where = context.own_place(("base",), ("framework", "version"))
-        yield misfit(release.confirmed, "glibc-mismatch", message, fix, where)
+        yield mismatch(release.confirmed, "glibc-mismatch", message, fix, where)
 
 
-def _release_is_sound(context: RuleContext) -> Iterator[Finding]:
+def _release_is_sound(context: StackContext) -> Iterator[Finding]:
     framework = context.stack.framework
     return flaws_of(context, {framework.name: framework.version})
 
 
-def _framework_is_pinned_once(context: RuleContext) -> Iterator[Finding]:
+def _accelerator_fits(context: StackContext) -> Iterator[Finding]:
+    keys = context.stack.accelerator_keys
+    if len(keys) > 1:
+        message = f"an image is for one accelerator, and this stack has {' and '.join(keys)}"
+        where = context.own_place(*((key,) for key in reversed(keys)))
+        yield error("unsupported-device", message, "remove one, or set it to false", where)
+        return
+    yield from context.accelerator.check()
+    for name, other in ACCELERATORS.items():
+        if name != context.stack.device:
+            yield from other.check_other_stack(context)
+
+
+def _framework_is_pinned_once(context: StackContext) -> Iterator[Finding]:
     stack = context.stack
-    for index, requirement in stack.packages.requirements(distribution_of(stack, context.facts)):
+    for index, requirement in stack.packages.requirements(distribution_of(context)):
         if contradicts(requirement, f"{requirement.name}=={stack.framework.version}"):
             yield error(
                 "pin-conflict",
@@ -94,9 +105,9 @@ def _framework_is_pinned_once(context: RuleContext) -> Iterator[Finding]:
             )
 
 
-def _needs_are_met(context: RuleContext) -> Iterator[Finding]:
+def _needs_are_met(context: StackContext) -> Iterator[Finding]:
     stack, wording = context.stack, context.wording
-    for need in applying(context.facts.needs, stack, versions_in(stack, context.facts, {})):
+    for need in applying(context.facts.needs, stack, versions_in(context, {})):
         needer = (
             context.facts.title(context.stack.framework)
             if need.package == stack.framework.name
@@ -104,7 +115,7 @@ def _needs_are_met(context: RuleContext) -> Iterator[Finding]:
         )
         for index, requirement in stack.packages.requirements():
             if need.constrain and contradicts(requirement, need.constrain):
-                yield misfit(
+                yield mismatch(
                     need.confirmed,
                     "undeclared-constraint",
                     f"{needer} needs {need.constrain}, "
@@ -115,7 +126,7 @@ def _needs_are_met(context: RuleContext) -> Iterator[Finding]:
                 )
 
 
-def _libraries_fit(context: RuleContext) -> Iterator[Finding]:
+def _libraries_fit(context: StackContext) -> Iterator[Finding]:
     framework, title = context.stack.framework, context.facts.title(context.stack.framework)
     wording = context.wording
     for package in dict.fromkeys(row.package for row in context.facts.pairings):
@@ -135,7 +146,7 @@ def _libraries_fit(context: RuleContext) -> Iterator[Finding]:
             is_known = len(asked) == 1 and pin.specifier.is_subset(SpecifierSet(asked[0].versions))
             if is_known and context.facts.release(framework.name, framework.version):
                 fix = wording.change({"framework.version": asked[0].needs})
-                yield misfit(
+                yield mismatch(
                     asked[0].confirmed,
                     "library-mismatch",
                     f"{pin} is made for {framework.name}{asked[0].needs}, "
@@ -149,7 +160,7 @@ def _libraries_fit(context: RuleContext) -> Iterator[Finding]:
                 yield warning("unknown-pair", message, fix, where)
 
 
-def _profile_is_followed(context: RuleContext) -> Iterator[Finding]:
+def _profile_is_followed(context: StackContext) -> Iterator[Finding]:
     stack, profile = context.stack, PROFILES[context.stack.profile]
     if stack.user and stack.account and stack.user.name != stack.account.name:
         message = f"the {stack.profile} profile runs as {stack.account.name}"
@@ -161,7 +172,7 @@ def _profile_is_followed(context: RuleContext) -> Iterator[Finding]:
             yield error("profile-conflict", message, "use another folder in the home", where)
 
 
-def _base_is_kept(context: RuleContext) -> Iterator[Finding]:
+def _base_is_kept(context: StackContext) -> Iterator[Finding]:
     base = context.facts.base_of(context.stack)
     if base and context.stack.security_updates and not base.has_security_updates:
         yield note(
@@ -172,7 +183,7 @@ def _base_is_kept(context: RuleContext) -> Iterator[Finding]:
         )
 
 
-def _env_is_text(context: RuleContext) -> Iterator[Finding]:
+def _env_is_text(context: StackContext) -> Iterator[Finding]:
     for name, value in context.stack.env.items():
         if re.search(rf"\$\{{?{name}\b", value):
             yield warning(
@@ -183,7 +194,7 @@ def _env_is_text(context: RuleContext) -> Iterator[Finding]:
             )
 
 
-def _commands_can_work(context: RuleContext) -> Iterator[Finding]:
+def _commands_can_work(context: StackContext) -> Iterator[Finding]:
     for index, command in enumerate(context.stack.run):
         for pattern, fix in _NEEDING_A_NETWORK.items():
             if match := re.search(pattern, command):

@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 
-from stackbuild.findings import Finding, nearest, warning
-from stackbuild.stack.loader import StackFile
+from stackbuild.findings import Fault, Finding, has_errors, nearest, warning
+from stackbuild.stack.file import StackFile
 
 # These are found only by `lock` or a build, so `check` cannot tell whether their waiver is used.
 _FOUND_LATER = (
@@ -41,3 +41,11 @@ def unused_waivers(file: StackFile, findings: Iterable[Finding]) -> Iterator[Fin
             guess = nearest(code, found)
             fix = f"did you mean {guess}? If not, remove it" if guess else "remove it"
             yield warning("unused-waiver", f"nothing has the code {code}", fix, where)
+
+
+def accepted(findings: Iterable[Finding], waivers: Mapping[str, str]) -> list[Finding]:
+    """Apply the waivers, and return the findings. Raises `Fault` if an error remains."""
+    remaining = list(with_waivers(findings, waivers))
+    if has_errors(remaining):
+        raise Fault(*remaining)
+    return remaining

@@ -11,7 +11,7 @@ from pathlib import Path
 from stackbuild.host.probing import ask
 from stackbuild.lockfile.model import Lock
 from stackbuild.plan.user_files import ALWAYS_EXCLUDED
-from stackbuild.stack.loader import StackFile
+from stackbuild.stack.file import StackFile
 from stackbuild.stack.values import is_local
 
 

@@ -14,6 +14,6 @@ class Event:
     origin: Origin = "push"
     # The revision to compare with. None builds every stack.
     since: str | None = None
-    tags: tuple[str, ...] = ("latest",)
+    tags: str | tuple[str, ...] = ("latest",)
     # Files of the CI system that shape every image.
-    watched: tuple[str, ...] = ()
+    watched: str | tuple[str, ...] = ()

@@ -6,11 +6,12 @@ import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 
+from stackbuild.accelerators.registry import ACCELERATORS
 from stackbuild.findings import BadInput, error
 from stackbuild.platforms import AMD64, ARM64, Platform, parse_platform
 
 _HOSTED = {AMD64: ("ubuntu-24.04",), ARM64: ("ubuntu-24.04-arm",)}
-_FORM = re.compile(r"(cpu|cuda|ascend)(?:/([\w/]+))?=([^\s,]+(?:,[^\s,]+)*)", re.IGNORECASE)
+_FORM = re.compile(r"(\w+)(?:/([\w/]+))?=([^\s,]+(?:,[^\s,]+)*)", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -32,8 +33,10 @@ def parse_runners(texts: Iterable[str]) -> Runners:
 
     own: dict[tuple[str, Platform], tuple[str, ...]] = {}
     for text in texts:
-        if not (match := _FORM.fullmatch(text)):
-            fix = "write cpu, cuda or ascend with no spaces, as in ascend/arm64=self-hosted,npu"
+        match = _FORM.fullmatch(text)
+        if not match or match[1].lower() not in ACCELERATORS:
+            fix = f"start with one of {', '.join(ACCELERATORS)}, and use no spaces, "
+            fix += "as in ascend/arm64=self-hosted,npu"
             raise refused(f"{text!r} is not DEVICE[/ARCH]=LABELS", fix)
         try:
             device, platform = match[1].lower(), parse_platform(match[2] or AMD64.arch)

@@ -10,7 +10,7 @@ import click
 
 from stackbuild.cli.completion import STACK
 from stackbuild.cli.display import shown_progress
-from stackbuild.cli.reporting import Outcome, reports, table
+from stackbuild.cli.reporting import CommandResult, reports, table
 from stackbuild.findings import has_errors
 
 if TYPE_CHECKING:
@@ -46,7 +46,7 @@ def audit_command(
     gpus: tuple[str, ...],
     python: str | None,
     platform: str | None,
-) -> Outcome:
+) -> CommandResult:
     """Say whether the libraries of IMAGE link, and which cards it runs on. Nothing is executed.
 
     IMAGE is a stack that was built, or any image's archive or OCI layout.
@@ -61,4 +61,4 @@ def audit_command(
     else:
         raise click.UsageError("give IMAGE, or --prefix; --python and --platform are for an image")
     data = {key: value for key, value in asdict(report).items() if key != "findings"}
-    return Outcome(_text(report), data, report.findings)
+    return CommandResult(_text(report), data, report.findings)

@@ -11,7 +11,7 @@ from stackbuild.cli.completion import STACK
 from stackbuild.cli.consent import accept_eula
 from stackbuild.cli.display import shown_progress
 from stackbuild.cli.publishing import published_outcome
-from stackbuild.cli.reporting import Outcome, reports
+from stackbuild.cli.reporting import CommandResult, reports
 from stackbuild.cli.smoke_output import smoke_json, smoke_text
 from stackbuild.fileio import human_size
 
@@ -69,11 +69,11 @@ def _built_text(built: BuiltImage) -> str:
 @shared.locked
 @accept_eula
 @reports()
-def build_command(stacks: tuple[str, ...], push: str | None, **options: Any) -> Outcome:
+def build_command(stacks: tuple[str, ...], push: str | None, **options: Any) -> CommandResult:
     """Check, lock if need be, and build."""
     from stackbuild.commands.build import build_stacks
 
-    gate, pushed = {name: options.pop(name) for name in ("candidate", "untested")}, Outcome()
+    gate, pushed = {name: options.pop(name) for name in ("candidate", "untested")}, CommandResult()
     if push and len(stacks) == 1:
         from stackbuild.commands.build_and_push import build_and_push
 
@@ -94,4 +94,4 @@ def build_command(stacks: tuple[str, ...], push: str | None, **options: Any) -> 
     first = images[0] if len(stacks) == 1 else {}
     data = {**first, "images": images, **({"push": pushed.data} if push else {})}
     findings = [*dict.fromkeys((*report.findings, *pushed.findings))]
-    return Outcome("\n".join([*lines, pushed.text]).rstrip(), data, findings)
+    return CommandResult("\n".join([*lines, pushed.text]).rstrip(), data, findings)

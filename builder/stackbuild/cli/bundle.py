@@ -10,7 +10,7 @@ from stackbuild.cli import options as shared
 from stackbuild.cli.completion import STACK
 from stackbuild.cli.consent import accept_eula
 from stackbuild.cli.display import shown_progress
-from stackbuild.cli.reporting import Outcome, reports
+from stackbuild.cli.reporting import CommandResult, reports
 from stackbuild.fileio import human_size
 
 
@@ -22,7 +22,7 @@ from stackbuild.fileio import human_size
 @shared.locked
 @accept_eula
 @reports()
-def bundle_command(stack: str, **options: Any) -> Outcome:
+def bundle_command(stack: str, **options: Any) -> CommandResult:
     """Pack a stack and all its inputs into one file, which builds with no network."""
     from stackbuild.commands.bundle import bundle_stack
 
@@ -39,4 +39,4 @@ def bundle_command(stack: str, **options: Any) -> Outcome:
         "size": made.size,
         "sha256": made.sha256,
     }
-    return Outcome("\n".join(lines), data, made.findings)
+    return CommandResult("\n".join(lines), data, made.findings)

@@ -8,7 +8,7 @@ from typing import Any
 
 import click
 
-from stackbuild.cli.reporting import Outcome, reports, table
+from stackbuild.cli.reporting import CommandResult, reports, table
 from stackbuild.fileio import human_size
 
 
@@ -27,13 +27,13 @@ def _rows(kinds: Mapping[str, int]) -> list[str]:
 
 
 @reports()
-def _show() -> Outcome:
+def _show() -> CommandResult:
     from stackbuild.commands.cache import cache_usage
 
     usage = cache_usage()
     lines = [f"{usage.path} holds {human_size(usage.size)}", *_rows(usage.kinds)]
     data = {"path": str(usage.path), "size": usage.size, "kinds": usage.kinds}
-    return Outcome("\n".join(lines), data)
+    return CommandResult("\n".join(lines), data)
 
 
 @click.group(invoke_without_command=True, subcommand_metavar="[prune]")
@@ -55,7 +55,7 @@ def cache_command(context: click.Context, as_json: bool) -> None:
 )
 @click.option("--dry-run", is_flag=True, help="Only say what would be freed.")
 @reports()
-def prune(**options: Any) -> Outcome:
+def prune(**options: Any) -> CommandResult:
     """Free what nothing has needed for 30 days. Safe beside running builds.
 
     Evidence, vendors' files, locks and the record of what was published always stay.
@@ -69,4 +69,4 @@ def prune(**options: Any) -> Outcome:
     if pruned.in_use:
         lines.append(f"{human_size(pruned.in_use)} stay, since running commands need them")
     data = {**vars(pruned), "path": str(pruned.path), "freed": pruned.freed}
-    return Outcome("\n".join(lines), data)
+    return CommandResult("\n".join(lines), data)

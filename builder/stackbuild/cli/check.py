@@ -5,17 +5,17 @@ from __future__ import annotations
 import click
 
 from stackbuild.bundle.format import STACK
-from stackbuild.cli.reporting import Outcome, reports
+from stackbuild.cli.reporting import CommandResult, reports
 
 
 @click.command()
 @click.argument("stacks", metavar="STACK...", nargs=-1, required=True, type=STACK)
 @reports()
-def check_command(stacks: tuple[str, ...]) -> Outcome:
+def check_command(stacks: tuple[str, ...]) -> CommandResult:
     """Say whether the pins fit together. Needs no network."""
     from stackbuild.commands.check import check_stacks
 
     report = check_stacks(stacks)
-    fitting = [f"{checked.file.stack.name}: ok" for checked in report.stacks if checked.fits]
-    items = [{"name": checked.file.stack.name, "fits": checked.fits} for checked in report.stacks]
-    return Outcome("\n".join(fitting), {"stacks": items}, report.findings)
+    fitting = [f"{checked.stack.name}: ok" for checked in report.stacks if checked.fits]
+    items = [{"name": checked.stack.name, "fits": checked.fits} for checked in report.stacks]
+    return CommandResult("\n".join(fitting), {"stacks": items}, report.findings)

@@ -10,7 +10,7 @@ import click
 
 from stackbuild.cli.completion import STACK
 from stackbuild.cli.display import shown_progress
-from stackbuild.cli.reporting import Outcome, reports, table
+from stackbuild.cli.reporting import CommandResult, reports, table
 from stackbuild.fileio import human_size
 
 if TYPE_CHECKING:
@@ -44,7 +44,7 @@ def _platform_text(part: PlatformDiff) -> str:
 @click.argument("second", metavar="B", type=STACK)
 @click.option("--platform", metavar="P", help="linux/amd64 or linux/arm64. By default, all.")
 @reports()
-def diff_command(first: str, second: str, platform: str | None) -> Outcome:
+def diff_command(first: str, second: str, platform: str | None) -> CommandResult:
     """Show what changed from A to B, and what a host that has A must pull.
 
     Each is a lock, a stack, or an image's archive.
@@ -66,4 +66,4 @@ def diff_command(first: str, second: str, platform: str | None) -> Outcome:
         for part in result.platforms
     ]
     text = "\n".join([*lines, *map(_platform_text, result.platforms)])
-    return Outcome(text, {"inputs": inputs, "platforms": platforms})
+    return CommandResult(text, {"inputs": inputs, "platforms": platforms})

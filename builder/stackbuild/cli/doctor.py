@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 import click
 
 from stackbuild.cli.completion import STACK
-from stackbuild.cli.reporting import Outcome, reports, table
+from stackbuild.cli.reporting import CommandResult, reports, table
 
 if TYPE_CHECKING:
     from stackbuild.check.host_rules import Host
@@ -16,6 +16,9 @@ if TYPE_CHECKING:
 
 
 def _host_text(host: Host) -> str:
+    from stackbuild.accelerators.registry import ACCELERATORS
+
+    vendor_runtimes = {accelerator.engine_runtime for accelerator in ACCELERATORS.values()}
     rows = [("processor", f"{host.machine} {host.processor}")]
     for device, found in host.accelerators.items():
         rows.append(
@@ -35,7 +38,7 @@ def _host_text(host: Host) -> str:
     )
     for engine in host.engines:
         ways = ["--gpus"] * engine.has_gpus_option + ["CDI"] * engine.has_cdi
-        ways += [f"the {name} runtime" for name in engine.runtimes if name in ("nvidia", "ascend")]
+        ways += [f"the {name} runtime" for name in engine.runtimes if name in vendor_runtimes]
         state = ", not usable" if engine.problem else f", with {' and '.join(ways)}" * bool(ways)
         rows.append((engine.name, f"{engine.version or 'unknown'}{state}"))
     return table(rows)
@@ -55,7 +58,7 @@ def _stack_json(stack: StackOnHost) -> dict[str, object]:
 @click.command()
 @click.argument("stack", required=False, type=STACK)
 @reports()
-def doctor_command(stack: str | None) -> Outcome:
+def doctor_command(stack: str | None) -> CommandResult:
     """Examine this host, and say whether STACK, and which other stacks, can run here."""
     from stackbuild.commands.doctor import examine_host
 
@@ -84,4 +87,4 @@ def doctor_command(stack: str | None) -> Outcome:
         **({"can_run": own.can_run} if own else {}),
         "stacks": [_stack_json(one) for one in result.stacks],
     }
-    return Outcome("\n".join(lines), data, result.findings)
+    return CommandResult("\n".join(lines), data, result.findings)

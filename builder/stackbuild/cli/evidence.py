@@ -9,7 +9,7 @@ import click
 from stackbuild.bundle.format import STACK
 from stackbuild.cli import options as shared
 from stackbuild.cli.display import shown_progress
-from stackbuild.cli.reporting import Outcome, reports, table
+from stackbuild.cli.reporting import CommandResult, reports, table
 from stackbuild.cli.smoke_output import hardware_text
 
 
@@ -18,7 +18,7 @@ from stackbuild.cli.smoke_output import hardware_text
 @click.option("--add", multiple=True, type=shared.PATH, help="Keep a report of stackbuild-smoke.")
 @shared.platform
 @reports()
-def evidence_command(image: str, **options: Any) -> Outcome:
+def evidence_command(image: str, **options: Any) -> CommandResult:
     """List the test results that are kept for IMAGE, or bring one back from where it ran."""
     from stackbuild.commands.evidence import image_evidence
 
@@ -34,4 +34,4 @@ def evidence_command(image: str, **options: Any) -> Outcome:
     ]
     records = [one.model_dump(mode="json") for one in result.records]
     text = f"{result.image_id}\n{table(rows) or '  has not been tested'}"
-    return Outcome(text, {"image_id": result.image_id, "evidence": records}, result.findings)
+    return CommandResult(text, {"image_id": result.image_id, "evidence": records}, result.findings)

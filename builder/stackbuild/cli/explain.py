@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 import click
 
 from stackbuild.cli import options as shared
-from stackbuild.cli.reporting import Outcome, reports, table
+from stackbuild.cli.reporting import CommandResult, reports, table
 
 if TYPE_CHECKING:
     from stackbuild.commands.explain import Explanation
@@ -38,7 +38,7 @@ def _text(result: Explanation) -> str:
 @click.argument("logs", metavar="[LOG]...", nargs=-1, type=click.Path(readable=False))
 @click.option("--signatures", multiple=True, type=shared.PATH, help="A file of further signatures.")
 @reports(verdict="unknown")
-def explain_command(logs: tuple[str, ...], signatures: tuple[Path, ...]) -> Outcome:
+def explain_command(logs: tuple[str, ...], signatures: tuple[Path, ...]) -> CommandResult:
     """Say why a job failed. LOG is a file, a folder of the ranks' logs, or standard input."""
     from stackbuild.commands.explain import explain_logs
 
@@ -56,4 +56,4 @@ def explain_command(logs: tuple[str, ...], signatures: tuple[Path, ...]) -> Outc
         "stack": result.stack,
         "next": result.next,
     }
-    return Outcome(_text(result), data, result.findings, status=0)
+    return CommandResult(_text(result), data, result.findings, status=0)

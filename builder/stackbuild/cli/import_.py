@@ -8,7 +8,7 @@ import click
 
 from stackbuild.cli import options
 from stackbuild.cli.display import shown_progress
-from stackbuild.cli.reporting import Outcome, reports
+from stackbuild.cli.reporting import CommandResult, reports
 from stackbuild.findings import has_errors
 
 
@@ -21,7 +21,7 @@ from stackbuild.findings import has_errors
 @click.option("--framework", metavar="NAME", help="Where the source has several, or none.")
 @click.option(
     "--device",
-    type=click.Choice(["cpu", "cuda", "ascend"], case_sensitive=False),
+    type=options.DEVICE,
     help="By default, the one that the source points to.",
 )
 @options.platform
@@ -35,7 +35,7 @@ def import_command(
     framework: str | None,
     device: str | None,
     platform: str | None,
-) -> Outcome:
+) -> CommandResult:
     """Write a stack file from an environment that you have. Nothing of it is executed.
 
     SOURCE is a venv, a conda environment or its python; a requirements file; the output of
@@ -62,4 +62,4 @@ def import_command(
     first = "mend the errors above, then run" if has_errors(result.findings) else "run"
     lines = [f"wrote {result.path}: {about}", f"next: {first}", *(f"  {one}" for one in commands)]
     data = {"path": str(result.path), "stack": stack.as_data(), "next": commands}
-    return Outcome("\n".join(lines), data, result.findings, status=0)
+    return CommandResult("\n".join(lines), data, result.findings, status=0)

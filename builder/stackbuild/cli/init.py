@@ -7,7 +7,7 @@ import shlex
 import click
 
 from stackbuild.bundle.format import STACK
-from stackbuild.cli.reporting import Outcome, reports
+from stackbuild.cli.reporting import CommandResult, reports
 
 
 @click.command()
@@ -15,10 +15,10 @@ from stackbuild.cli.reporting import Outcome, reports
 @click.option("--from", "example", metavar="STACK", type=STACK, help="Extend this stack.")
 @click.option("--force", is_flag=True, help="Replace the file if it exists.")
 @reports()
-def init_command(name: str, example: str | None, force: bool) -> Outcome:
+def init_command(name: str, example: str | None, force: bool) -> CommandResult:
     """Start a stack file: stacks/NAME.yaml, or NAME if it ends in .yaml."""
     from stackbuild.commands.init import init_stack
 
     path = init_stack(name, example=example, force=force)
     text = f"wrote {path}\nnext: edit it, then run `stackbuild build {shlex.quote(str(path))}`"
-    return Outcome(text, {"path": str(path)})
+    return CommandResult(text, {"path": str(path)})

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import click
 
-from stackbuild.cli.reporting import Outcome, reports, table
+from stackbuild.cli.reporting import CommandResult, reports, table
 
 
 @click.command("list")
 @reports()
-def list_command() -> Outcome:
+def list_command() -> CommandResult:
     """List the shipped stacks and those under ./stacks."""
     from stackbuild.commands.list import list_stacks
     from stackbuild.stack.discovery import is_shipped
@@ -33,4 +33,4 @@ def list_command() -> Outcome:
                 "platforms": stack.platforms,
             }
         )
-    return Outcome(table(rows), {"stacks": items}, listing.findings)
+    return CommandResult(table(rows), {"stacks": items}, listing.findings)

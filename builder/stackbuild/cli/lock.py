@@ -8,7 +8,7 @@ from stackbuild.accelerators.ascend.licence import Consent
 from stackbuild.bundle.format import STACK
 from stackbuild.cli.consent import accept_eula
 from stackbuild.cli.display import shown_progress
-from stackbuild.cli.reporting import Outcome, reports
+from stackbuild.cli.reporting import CommandResult, reports
 
 
 @click.command()
@@ -24,7 +24,9 @@ from stackbuild.cli.reporting import Outcome, reports
 @click.option("--check", is_flag=True, help="Only say whether the lock matches the stack.")
 @accept_eula
 @reports()
-def lock_command(stack: str, update: tuple[str, ...], check: bool, accept_eula: Consent) -> Outcome:
+def lock_command(
+    stack: str, update: tuple[str, ...], check: bool, accept_eula: Consent
+) -> CommandResult:
     """Write the lock: every file of the image, with its hash. Old pins are kept."""
     from stackbuild.commands.lock import lock_stack
 
@@ -51,4 +53,4 @@ def lock_command(stack: str, update: tuple[str, ...], check: bool, accept_eula: 
         "changed": result.changed,
         "platforms": [*result.lock.platforms],
     }
-    return Outcome("\n".join(lines), data, result.findings)
+    return CommandResult("\n".join(lines), data, result.findings)

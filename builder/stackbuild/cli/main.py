@@ -14,7 +14,7 @@ import sys
 import click
 
 from stackbuild import __version__
-from stackbuild.cli.reporting import Outcome, finish
+from stackbuild.cli.reporting import CommandResult, finish
 from stackbuild.findings import error
 
 _COMMANDS = (
@@ -69,7 +69,7 @@ def main() -> None:
     except click.ClickException as failure:
         if "--json" in itertools.takewhile(lambda word: word != "--", sys.argv):
             finding = error("usage", failure.format_message(), "see --help")
-            finish(Outcome(findings=[finding], status=2), as_json=True)
+            finish(CommandResult(findings=[finding], status=2), as_json=True)
         failure.show()
         if isinstance(failure, click.NoSuchOption) and sys.argv[1] == "run":
             click.echo("Put -- before the command: stackbuild run IMAGE -- COMMAND", err=True)

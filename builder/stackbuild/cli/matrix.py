@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from stackbuild.cli.completion import STACK
-from stackbuild.cli.reporting import Outcome, reports, table
+from stackbuild.cli.reporting import CommandResult, reports, table
 
 if TYPE_CHECKING:
     from stackbuild.commands.matrix import Job
@@ -41,7 +41,7 @@ def _job_text(job: Job) -> tuple[str, ...]:
 @click.option("--accept-eula", is_flag=True, help="Accept Huawei's licence, and so build CANN.")
 @click.option("--github", is_flag=True, help="Read GitHub's event, and write the step's outputs.")
 @reports()
-def matrix_command(stacks: tuple[str, ...], github: bool, **options: Any) -> Outcome:
+def matrix_command(stacks: tuple[str, ...], github: bool, **options: Any) -> CommandResult:
     """Check the stacks and their locks, and plan CI jobs for those that changed.
 
     By default, it takes all under ./stacks.
@@ -64,4 +64,4 @@ def matrix_command(stacks: tuple[str, ...], github: bool, **options: Any) -> Out
     text = table([head, *map(_job_text, result.jobs)]) if jobs else "nothing to build"
     if github:
         write_results(data, code_block("\n".join([text, *map(str, result.findings)])))
-    return Outcome(text, data, result.findings)
+    return CommandResult(text, data, result.findings)

@@ -4,21 +4,37 @@ from __future__ import annotations
 
 import os
 import re
+from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import click
 
 if TYPE_CHECKING:
-    from stackbuild.runtime.interface import Volume
+    from stackbuild.host.devices import Volume
 
+
+class _Device(click.Choice[str]):
+    """A choice among the registered accelerators, which are slow to import and so read late."""
+
+    def __init__(self) -> None:
+        self.case_sensitive = False
+
+    @property
+    def choices(self) -> Sequence[str]:  # type: ignore[override]
+        from stackbuild.accelerators.registry import ACCELERATORS
+
+        return tuple(ACCELERATORS)
+
+
+DEVICE = _Device()
 PATH = click.Path(path_type=Path)
 platform = click.option("--platform", metavar="P", help="linux/amd64 or linux/arm64.")
 offline = click.option("--offline", is_flag=True, help="Use only what is in the cache.")
 locked = click.option("--locked", is_flag=True, help="Refuse a missing or outdated lock.")
 device = click.option(
     "--device",
-    type=click.Choice(["cpu", "cuda", "ascend"], case_sensitive=False),
+    type=DEVICE,
     help="By default, the stack's own device.",
 )
 runtime = click.option(
@@ -54,7 +70,7 @@ reference = click.option("--reference", metavar="NAME", help="The image's name w
 
 
 def parse_volume(text: str, *, is_here: bool = True) -> Volume:
-    from stackbuild.runtime.interface import Volume
+    from stackbuild.host.devices import Volume
 
     host, inside, mode = [*text.split(":", 2), "", ""][:3]
     if not host or not inside.startswith("/") or mode not in ("", "ro", "rw"):

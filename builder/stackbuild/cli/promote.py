@@ -7,7 +7,7 @@ from typing import Any
 import click
 
 from stackbuild.cli.publishing import published_outcome, publishing_arguments, publishing_options
-from stackbuild.cli.reporting import Outcome, reports
+from stackbuild.cli.reporting import CommandResult, reports
 
 
 @click.command()
@@ -16,7 +16,7 @@ from stackbuild.cli.reporting import Outcome, reports
 @click.option("--platform", metavar="P", help="Promote only this platform.")
 @publishing_options
 @reports()
-def promote_command(sources: tuple[str, ...], **options: Any) -> Outcome:
+def promote_command(sources: tuple[str, ...], **options: Any) -> CommandResult:
     """Give a candidate its real tag, once it has passed. Nothing is uploaded again.
 
     Several images of one repository, one for each platform, become one manifest list.

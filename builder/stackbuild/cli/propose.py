@@ -11,7 +11,7 @@ from stackbuild.bundle.format import STACK
 from stackbuild.cli import options as shared
 from stackbuild.cli.consent import accept_eula
 from stackbuild.cli.display import shown_progress
-from stackbuild.cli.reporting import Outcome, reports
+from stackbuild.cli.reporting import CommandResult, reports
 
 
 @click.command()
@@ -24,7 +24,7 @@ from stackbuild.cli.reporting import Outcome, reports
 @reports()
 def propose_command(
     stacks: tuple[str, ...], output: Path | None, accept_eula: Consent, github: bool
-) -> Outcome:
+) -> CommandResult:
     """Update the locks, and describe the changes for a pull request.
 
     By default, it takes all stacks under ./stacks.
@@ -43,4 +43,6 @@ def propose_command(
     if github:
         write_results(data, result.body)
     lines = [*(f"updated the lock of {path}" for path in result.updated), f"wrote {output}"]
-    return Outcome("\n".join(lines) if output else result.body.rstrip(), data, result.findings)
+    return CommandResult(
+        "\n".join(lines) if output else result.body.rstrip(), data, result.findings
+    )

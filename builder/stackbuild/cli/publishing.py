@@ -13,7 +13,7 @@ import click
 
 from stackbuild.cli import options as shared
 from stackbuild.cli.display import shown_progress
-from stackbuild.cli.reporting import Outcome, table
+from stackbuild.cli.reporting import CommandResult, table
 from stackbuild.fileio import human_size
 
 if TYPE_CHECKING:
@@ -77,7 +77,7 @@ def publishing_arguments(
     return {**others, "signing": signing, "access": access, "progress": shown_progress()}
 
 
-def published_outcome(verb: str, result: Published) -> Outcome:
+def published_outcome(verb: str, result: Published) -> CommandResult:
     names = [f"{result.name}:{tag}" for tag in result.tags] or [result.reference]
     rows = [
         ("  digest", result.digest),
@@ -112,4 +112,4 @@ def published_outcome(verb: str, result: Published) -> Outcome:
         "signed": result.is_signed,
         "files": [str(path) for path in result.files],
     }
-    return Outcome("\n".join(lines), data, result.findings)
+    return CommandResult("\n".join(lines), data, result.findings)

@@ -8,7 +8,7 @@ import click
 
 from stackbuild.bundle.format import STACK
 from stackbuild.cli.publishing import published_outcome, publishing_arguments, publishing_options
-from stackbuild.cli.reporting import Outcome, reports
+from stackbuild.cli.reporting import CommandResult, reports
 
 
 @click.command()
@@ -24,7 +24,7 @@ from stackbuild.cli.reporting import Outcome, reports
 )
 @publishing_options
 @reports()
-def push_command(image: str, reference: str, **options: Any) -> Outcome:
+def push_command(image: str, reference: str, **options: Any) -> CommandResult:
     """Upload an image that has passed its tests to REGISTRY/NAME:TAG.
 
     STACK may also be a bundle or an image's archive.

@@ -11,7 +11,7 @@ from stackbuild.bundle.format import STACK
 from stackbuild.cli import options as shared
 from stackbuild.cli.consent import accept_eula
 from stackbuild.cli.display import shown_progress
-from stackbuild.cli.reporting import Outcome, reports
+from stackbuild.cli.reporting import CommandResult, reports
 
 
 @click.command()
@@ -26,10 +26,10 @@ from stackbuild.cli.reporting import Outcome, reports
 @shared.locked
 @accept_eula
 @reports()
-def render_command(stack: str, folder: Path, **options: Any) -> Outcome:
+def render_command(stack: str, folder: Path, **options: Any) -> CommandResult:
     """Write a Dockerfile and its context, which build with no network."""
     from stackbuild.commands.render import render_stack
 
     result = render_stack(stack, folder, progress=shown_progress(), **options)
     path = result.dockerfile
-    return Outcome(f"wrote {path}", {"dockerfile": str(path)}, result.findings)
+    return CommandResult(f"wrote {path}", {"dockerfile": str(path)}, result.findings)

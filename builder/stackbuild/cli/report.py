@@ -10,7 +10,7 @@ import click
 from stackbuild.cli import options as shared
 from stackbuild.cli.completion import STACK
 from stackbuild.cli.display import shown_progress
-from stackbuild.cli.reporting import Outcome, reports, table
+from stackbuild.cli.reporting import CommandResult, reports, table
 
 if TYPE_CHECKING:
     from stackbuild.catalogue.entry import CatalogueEntry
@@ -38,7 +38,7 @@ def _entry_json(entry: CatalogueEntry, shared_size: int) -> dict[str, object]:
 @reports()
 def report_command(
     images: tuple[str, ...], output: Path, platform: str | None, title: str | None
-) -> Outcome:
+) -> CommandResult:
     """Write a catalogue of images as one HTML page, for the people who pull them.
 
     With no IMAGE, it has every stack that was built as it now stands.
@@ -58,4 +58,4 @@ def report_command(
         "total_size": result.sharing.total_size,
         "stored_size": result.sharing.stored_size,
     }
-    return Outcome(f"{table(rows)}\nwrote {result.path}", data, result.findings)
+    return CommandResult(f"{table(rows)}\nwrote {result.path}", data, result.findings)

@@ -20,14 +20,14 @@ _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff]")
 
 
 @dataclass(frozen=True)
-class Outcome:
+class CommandResult:
     text: str = ""
     data: Mapping[str, object] = field(default_factory=dict)
     findings: Sequence[Finding] = ()
     status: int | None = None
 
 
-def finish(outcome: Outcome, as_json: bool) -> NoReturn:
+def finish(outcome: CommandResult, as_json: bool) -> NoReturn:
     if as_json:
         findings = [finding.as_json() for finding in outcome.findings]
         click.echo(json.dumps({**outcome.data, "findings": findings}, indent=2))
@@ -52,17 +52,17 @@ def _offline_as_one(findings: Sequence[Finding]) -> Sequence[Finding]:
     return [first, *(one for one in findings if one.code != "offline")]
 
 
-def reports(**on_failure: object) -> Callable[[Callable[..., Outcome]], Callable[..., None]]:
+def reports(**on_failure: object) -> Callable[[Callable[..., CommandResult]], Callable[..., None]]:
     """Gives a command its --json option. `on_failure` are the JSON fields that an error has too."""
 
-    def decorate(command: Callable[..., Outcome]) -> Callable[..., None]:
+    def decorate(command: Callable[..., CommandResult]) -> Callable[..., None]:
         @click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
         @functools.wraps(command)
         def run(as_json: bool, **options: Any) -> None:
             try:
                 outcome = command(**options)
             except StackbuildError as failure:
-                outcome = Outcome("", on_failure, failure.findings, failure.status)
+                outcome = CommandResult("", on_failure, failure.findings, failure.status)
             finish(outcome, as_json)
 
         return run

@@ -11,7 +11,7 @@ import click
 from stackbuild.bundle.format import STACK
 from stackbuild.cli import options as shared
 from stackbuild.cli.display import shown_progress
-from stackbuild.cli.reporting import Outcome, finish
+from stackbuild.cli.reporting import CommandResult, finish
 from stackbuild.findings import StackbuildError
 
 
@@ -59,5 +59,5 @@ def run_command(
             image, command, env=variables, terminal=terminal, progress=progress, **options
         )
     except StackbuildError as failure:
-        finish(Outcome(findings=failure.findings, status=failure.status), as_json=False)
+        finish(CommandResult(findings=failure.findings, status=failure.status), as_json=False)
     raise SystemExit(status)

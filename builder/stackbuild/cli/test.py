@@ -9,7 +9,7 @@ import click
 from stackbuild.cli import options as shared
 from stackbuild.cli.completion import STACK
 from stackbuild.cli.display import shown_progress
-from stackbuild.cli.reporting import Outcome, reports
+from stackbuild.cli.reporting import CommandResult, reports
 from stackbuild.cli.smoke_output import smoke_json, smoke_text
 
 # The options of `test` that belong to one way of running it, by their parameters' names.
@@ -90,7 +90,7 @@ def _own_options(options: dict[str, Any], own: tuple[str, ...], way: str) -> dic
     help="For the Job to start; 900.",
 )
 @reports(device=None, passed=False, checks=[])
-def test_command(image: str | None, here: bool, kubernetes: bool, **options: Any) -> Outcome:
+def test_command(image: str | None, here: bool, kubernetes: bool, **options: Any) -> CommandResult:
     """Run the smoke tests in IMAGE: a stack that was built, an archive or an OCI layout."""
     from stackbuild.commands.test import smoke_test_here, smoke_test_image, smoke_test_on_cluster
     from stackbuild.smoke.kubernetes import Cluster
@@ -112,4 +112,6 @@ def test_command(image: str | None, here: bool, kubernetes: bool, **options: Any
         own = _own_options(options, _IN_A_CONTAINER, "in a container on this host")
         volumes = [shared.parse_volume(text) for text in own.pop("volume")]
         report = smoke_test_image(image, volumes=volumes, **own, **options)
-    return Outcome(smoke_text(report), smoke_json(report), report.findings, int(not report.passed))
+    return CommandResult(
+        smoke_text(report), smoke_json(report), report.findings, int(not report.passed)
+    )

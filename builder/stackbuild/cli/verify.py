@@ -10,7 +10,7 @@ from stackbuild.bundle.format import STACK
 from stackbuild.cli import options as shared
 from stackbuild.cli.consent import accept_eula
 from stackbuild.cli.display import shown_progress
-from stackbuild.cli.reporting import Outcome, reports
+from stackbuild.cli.reporting import CommandResult, reports
 
 
 @click.command()
@@ -20,7 +20,7 @@ from stackbuild.cli.reporting import Outcome, reports
 @shared.locked
 @accept_eula
 @reports()
-def verify_command(stack: str, **options: Any) -> Outcome:
+def verify_command(stack: str, **options: Any) -> CommandResult:
     """Build again without cached layers, and name the files that differ."""
     from stackbuild.commands.verify import verify_stack
 
@@ -33,4 +33,6 @@ def verify_command(stack: str, **options: Any) -> Outcome:
         "rebuilt_digest": second,
         "differences": [{"path": path, "how": how} for path, how in result.differences.items()],
     }
-    return Outcome(f"{verdict}\n  built    {first}\n  rebuilt  {second}", data, result.findings)
+    return CommandResult(
+        f"{verdict}\n  built    {first}\n  rebuilt  {second}", data, result.findings
+    )

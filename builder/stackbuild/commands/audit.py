@@ -10,15 +10,15 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
 from stackbuild.archive_errors import reading
+from stackbuild.arguments import as_tuple
 from stackbuild.audit.layer_index import LayerSource
 from stackbuild.audit.report import AuditReport
 from stackbuild.audit.targets import audit_folder, audit_layers, layers_in_cache
-from stackbuild.bundle.reader import opened_stack
-from stackbuild.check.checked import check_stack
 from stackbuild.facts.tables import load_facts
 from stackbuild.findings import explaining_os_errors
 from stackbuild.images.store import ARCHIVE_FIX, archived_image
-from stackbuild.lookup.images import find_image, is_archive, is_stack
+from stackbuild.lookup.image_ref import ArchiveRef, parse_image_ref
+from stackbuild.lookup.images import checked_stack_of, find_image, readable_archive
 from stackbuild.oci.archive_reader import open_archive
 from stackbuild.oci.entries import Entry
 from stackbuild.oci.limits import BadArchive
@@ -33,22 +33,21 @@ def audit_image(
     image: str | Path,
     *,
     platform: str | None = None,
-    gpus: Sequence[str] = (),
+    gpus: str | Sequence[str] = (),
     python: str | None = None,
     settings: Settings | None = None,
     progress: Progress | None = None,
 ) -> AuditReport:
     """`gpus` are the cards that it must run on, if not its stack's. An error raises nothing."""
-    path = Path(image)
+    ref, gpus = parse_image_ref(image), as_tuple(gpus)
     with open_workspace(settings, progress) as workspace:
-        if is_stack(image) or not is_archive(path):
-            built = find_image(workspace, image, platform)
-            stack = check_stack(opened_stack(workspace, image)) if is_stack(image) else None
-            layers, facts = (
-                layers_in_cache(workspace, built),
-                stack.facts if stack else load_facts(),
-            )
+        if not isinstance(ref, ArchiveRef):
+            built, checked = find_image(workspace, ref, platform), checked_stack_of(workspace, ref)
+            facts = checked.facts if checked else load_facts()
+            layers = layers_in_cache(workspace, built)
             return audit_layers(workspace, built.config, layers, facts, gpus, python)
+        # An archive is read in place, which spares copying its layers into the cache.
+        path = readable_archive(ref)
         with reading(str(path), ARCHIVE_FIX), open_archive(path) as archive:
             found = archived_image(archive, path, named_platform(platform) if platform else None)
             layers = [
@@ -64,10 +63,12 @@ def audit_image(
 
 @explaining_os_errors()
 def audit_prefix(
-    prefix: str | Path, *, env: Mapping[str, str] | None = None, gpus: Sequence[str] = ()
+    prefix: str | Path, *, env: Mapping[str, str] | None = None, gpus: str | Sequence[str] = ()
 ) -> AuditReport:
     """Of a venv or a conda environment, with this process's variables unless `env` is given."""
-    return audit_folder(Path(prefix), os.environ if env is None else env, load_facts(), gpus)
+    return audit_folder(
+        Path(prefix), os.environ if env is None else env, load_facts(), as_tuple(gpus)
+    )
 
 
 def _entries(path: Path, name: str, diff_id: str) -> Iterator[Entry]:

@@ -7,23 +7,26 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from stackbuild.accelerators.access import Hardware
 from stackbuild.accelerators.ascend.licence import Consent
+from stackbuild.accelerators.registry import accelerator_named
+from stackbuild.arguments import optional_path
 from stackbuild.audit.targets import audit_layers, layers_in_cache
 from stackbuild.check.waivers import with_waivers
 from stackbuild.engines.dockerfile.external import build_with_engine
 from stackbuild.engines.native.builder import LayerListener, NativeBuild
 from stackbuild.fileio import atomic_writer
 from stackbuild.findings import BadInput, Fault, Finding, error, has_errors
+from stackbuild.host.devices import DeviceRequest
 from stackbuild.images.size_limits import size_findings
 from stackbuild.images.store import archive_of, remember_image
 from stackbuild.lookup.plans import plans_for
 from stackbuild.oci.image import Image
 from stackbuild.oci.reference import NAME_PATTERN
-from stackbuild.plan.planner import Plan
+from stackbuild.plan.model import Plan
 from stackbuild.progress import Progress
+from stackbuild.runtime.launch import require_devices
 from stackbuild.settings import Settings
-from stackbuild.smoke.in_image import require_device, smoke_test
+from stackbuild.smoke.in_image import smoke_test
 from stackbuild.smoke.report import SmokeReport
 from stackbuild.workspace import Workspace, open_workspace
 
@@ -55,7 +58,7 @@ def build_stacks(
     *stacks: str | Path,
     engine: str = "native",
     platform: str | None = None,
-    output: Path | None = None,
+    output: str | Path | None = None,
     tag: str | None = None,
     load: bool = False,
     test: bool = False,
@@ -74,6 +77,7 @@ def build_stacks(
     An error of the audit raises `Fault`. A failed test raises nothing: it is an error among the
     report's findings.
     """
+    output = optional_path(output)
     _check_options(engine, tag, len(stacks), output)
     with open_workspace(settings, progress, offline=offline) as workspace:
         if load:
@@ -84,8 +88,9 @@ def build_stacks(
         plans, findings = plans_for(
             workspace, stacks, platform, locked=locked, accept_eula=accept_eula
         )
-        for plan in plans if test else ():
-            require_device(workspace, Hardware(device).device or plan.stack.device, (), None)
+        if test:
+            for plan in plans:
+                require_devices(workspace, accelerator_named(device or plan.stack.device), (), None)
         built = []
         for plan, image_tag in zip(plans, _tags(plans, tag), strict=True):
             if engine == "native":
@@ -112,7 +117,8 @@ def build_stacks(
             docker_daemon.load_into_docker(workspace, by_tag)
         if test:
             built = [
-                replace(b, smoke=smoke_test(workspace, b.image, Hardware(device))) for b in built
+                replace(b, smoke=smoke_test(workspace, b.image, DeviceRequest(device)))
+                for b in built
             ]
             findings += [one for item in built if item.smoke for one in item.smoke.findings]
     return BuildReport(tuple(built), tuple(dict.fromkeys(findings)))

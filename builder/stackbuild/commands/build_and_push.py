@@ -5,8 +5,9 @@ from __future__ import annotations
 from concurrent.futures import Future
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import NamedTuple
 
+from stackbuild.accelerators.ascend.licence import Consent
 from stackbuild.commands.build import BuildReport, build_stacks
 from stackbuild.commands.push import push_image
 from stackbuild.findings import BadInput, Fault, error, has_errors
@@ -22,16 +23,34 @@ from stackbuild.settings import Settings
 from stackbuild.workspace import open_workspace, results_of
 
 
+class BuiltAndPublished(NamedTuple):
+    """The results of the build and of the push."""
+
+    report: BuildReport
+    published: Published
+
+
 def build_and_push(
     stack: str | Path,
     reference: str,
     *,
     candidate: bool = False,
     untested: bool = False,
+    engine: str = "native",
+    platform: str | None = None,
+    output: str | Path | None = None,
+    tag: str | None = None,
+    load: bool = False,
+    test: bool = False,
+    device: str | None = None,
+    audit: bool = True,
+    offline: bool = False,
+    no_cache: bool = False,
+    locked: bool = False,
+    accept_eula: Consent = False,
     settings: Settings | None = None,
     progress: Progress | None = None,
-    **options: Any,
-) -> tuple[BuildReport, Published]:
+) -> BuiltAndPublished:
     """`options` are those of `build_stacks`. No manifest names the layers before the gate opens."""
     target = checked_target(reference, candidate=candidate, by_digest=False)
     Destination.of(target, swr=False)
@@ -51,13 +70,24 @@ def build_and_push(
                 uploads[layer.sha256] = pool.submit(upload_blob, repository, blob)
 
         # Otherwise the gate is likely to stay closed, and gigabytes would go up for nothing.
-        may_pass = candidate or untested or options.get("test")
+        may_pass = candidate or untested or test
         report = build_stacks(
             stack,
+            engine=engine,
+            platform=platform,
+            output=output,
+            tag=tag,
+            load=load,
+            test=test,
+            device=device,
+            audit=audit,
+            offline=offline,
+            no_cache=no_cache,
+            locked=locked,
+            accept_eula=accept_eula,
             on_layer=upload if may_pass else None,
             settings=settings,
             progress=progress,
-            **options,
         )
         if has_errors(report.findings):
             raise Fault(*report.findings)
@@ -72,4 +102,4 @@ def build_and_push(
         progress=progress,
     )
     blobs = tuple(early.get(sent.digest, sent) for sent in published.blobs)
-    return report, replace(published, blobs=blobs)
+    return BuiltAndPublished(report, replace(published, blobs=blobs))

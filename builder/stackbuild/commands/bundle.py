@@ -12,7 +12,7 @@ from stackbuild.bundle.writer import own_files_of, write_bundle
 from stackbuild.findings import BadInput, Finding, error, warning
 from stackbuild.lookup.plans import plans_for
 from stackbuild.oci.entries import Kind
-from stackbuild.plan.planner import Plan
+from stackbuild.plan.model import Plan
 from stackbuild.plan.user_files import Item
 from stackbuild.progress import Progress
 from stackbuild.resolve.locker import licence_in
@@ -32,7 +32,7 @@ class Bundled:
 
 def bundle_stack(
     stack: str | Path,
-    output: Path | None = None,
+    output: str | Path | None = None,
     *,
     platform: str | None = None,
     offline: bool = False,
@@ -47,7 +47,7 @@ def bundle_stack(
             workspace, [stack], platform, locked=locked, accept_eula=accept_eula
         )
         name = plans[0].stack.name
-        output = output or Path(f"{name}.bundle")
+        output = Path(output or f"{name}.bundle")
         own_files = dict(own_files_of(plans[0]))
         _check_output(output, own_files)
         findings += _cann_findings(workspace, plans, accept_eula, output)

@@ -5,19 +5,12 @@ from __future__ import annotations
 from collections.abc import Iterable
 from pathlib import Path
 
-from stackbuild.check.checked import CheckReport, check_stack
-from stackbuild.findings import BadInput, Finding
+from stackbuild.check.checked import CheckReport, check_all
 
 
-def check_stacks(stacks: Iterable[str | Path]) -> CheckReport:
-    """Do the pins fit together? If a file is not valid, raises `BadInput` with all findings."""
-    checked, problems = [], list[Finding]()
-    for stack in stacks:
-        try:
-            checked.append(check_stack(stack))
-        except BadInput as failure:
-            problems += failure.findings
-    report = CheckReport(tuple(checked))
-    if problems:
-        raise BadInput(*problems, *report.findings)
-    return report
+def check_stacks(stacks: str | Path | Iterable[str | Path]) -> CheckReport:
+    """Check whether the pins of each stack fit together, without using the network.
+
+    A mismatch is a finding in the report. A file that is not a valid stack raises `BadInput`.
+    """
+    return check_all([stacks] if isinstance(stacks, str | Path) else stacks)

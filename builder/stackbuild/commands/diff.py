@@ -8,30 +8,29 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from stackbuild.accelerators.ascend.licence import Licence
-from stackbuild.bundle.reader import is_bundle, opened_stack
-from stackbuild.check.checked import Checked, check_stack
+from stackbuild.bundle.reader import opened_stack
+from stackbuild.check.checked import CheckedStack, check_stack
+from stackbuild.check.context import validate_stack
 from stackbuild.check.lock_inputs import changed_inputs, inputs_of
-from stackbuild.check.locked import Locked
+from stackbuild.check.locked import LockedStack
 from stackbuild.engines.native.builder import cached_layers
 from stackbuild.facts.tables import load_facts
 from stackbuild.fileio import sha256_of_json
 from stackbuild.findings import BadInput, error
-from stackbuild.images.metadata import records_of
+from stackbuild.images.store import records_of
 from stackbuild.lockfile.changes import Change, changes_between
 from stackbuild.lockfile.model import Lock, read_lock
-from stackbuild.lookup.images import find_image, is_archive, is_remote
+from stackbuild.lookup.image_ref import ArchiveRef, BundleRef, RegistryRef, parse_image_ref
+from stackbuild.lookup.images import find_image
 from stackbuild.oci.image import Image, layer_titles
 from stackbuild.plan.planner import make_plan
 from stackbuild.plan.steps import BuiltWheelsStep, Step, TextStep
 from stackbuild.platforms import Platform, named_platform, parse_platform
 from stackbuild.progress import Progress
-from stackbuild.resolve.locker import ensure_lock
+from stackbuild.resolve.locker import load_lock
 from stackbuild.settings import Settings
 from stackbuild.stack.discovery import SUFFIXES
-from stackbuild.stack.loader import StackFile
-from stackbuild.stack.model import Stack
-from stackbuild.stack.validation import validate
+from stackbuild.stack.file import StackFile
 from stackbuild.stack.yaml_reader import Document
 from stackbuild.workspace import Workspace, open_workspace
 
@@ -74,7 +73,7 @@ class Diff:
 class _Side:
     name: str
     lock: Lock
-    checked: Checked | None = None
+    checked: CheckedStack | None = None
     image: Image | None = None
 
 
@@ -105,11 +104,11 @@ def diff_locks(
 
 def _read(workspace: Workspace, reference: str | Path, platform: Platform | None) -> _Side:
     path, name = Path(reference), str(reference)
-    # A pipe, as from <(git show ...), can be read only once.
-    if not path.is_fifo() and is_bundle(path):
+    ref = parse_image_ref(reference)
+    if isinstance(ref, BundleRef):
         return _read(workspace, opened_stack(workspace, path), platform)
-    if not path.is_fifo() and (is_archive(path) or is_remote(reference)):
-        image = find_image(workspace, reference, str(platform) if platform else None)
+    if isinstance(ref, ArchiveRef | RegistryRef):
+        image = find_image(workspace, ref, str(platform) if platform else None)
         if records := records_of(workspace, image, name):
             return _Side(name, records.lock, image=image)
         message = f"{name} holds no lock"
@@ -119,7 +118,7 @@ def _read(workspace: Workspace, reference: str | Path, platform: Platform | None
     if path.suffix.lower() == ".lock":
         raise BadInput(error("unreadable", f"{name} does not exist", "check the path"))
     checked = check_stack(reference)
-    return _Side(name, ensure_lock(workspace, checked, Licence(False), frozen=True).lock, checked)
+    return _Side(name, load_lock(workspace, checked).lock, checked)
 
 
 def _compare(workspace: Workspace, old: _Side, new: _Side, platform: Platform) -> PlatformDiff:
@@ -150,7 +149,7 @@ def _layers(
         return sha256_of_json([step.identity(), [identity(lower) for lower in step.below]])
 
     checked = side.checked or _stack_for(side, other.checked)
-    plan = make_plan(Locked(checked, side.lock, Path(side.name), False, ()), platform)
+    plan = make_plan(LockedStack(checked, side.lock, Path(side.name), False, ()), platform)
     built = cached_layers(workspace, plan)
     for step in plan.steps:
         if made := built.get(step):
@@ -162,12 +161,12 @@ def _layers(
             yield {identity(step)}, PulledLayer(step.title, size, False)
 
 
-def _stack_for(side: _Side, other: Checked | None) -> Checked:
+def _stack_for(side: _Side, other: CheckedStack | None) -> CheckedStack:
     """A lock does not hold its stack's other keys, so they are taken to be as on the other side."""
     inputs = side.lock.inputs
     if other and not changed_inputs(side.lock, inputs_of(other)):
         return other
-    data = other.file.stack.as_data() if other else {}
+    data = other.stack.as_data() if other else {}
     kept = {"gpus", "driver"}
     hosts = {key: value for key, value in data.get("cuda", {}).items() if key in kept}
     data = {key: value for key, value in data.items() if key not in _LOCKED_KEYS}
@@ -179,7 +178,6 @@ def _stack_for(side: _Side, other: Checked | None) -> Checked:
     if isinstance(cuda := inputs.get("cuda"), dict):
         data["cuda"] = {key: value for key, value in cuda.items() if value != "default"} | hosts
     facts, document = other.facts if other else load_facts(), Document(side.name, data)
-    stack = validate(Stack, document, facts.framework_names())
-    return Checked(
-        StackFile(stack, other.file.path if other else Path(side.name), document), facts, ()
-    )
+    stack = validate_stack(document, facts)
+    path = other.file.path if other else Path(side.name)
+    return CheckedStack.of(StackFile(stack, path, document), facts)

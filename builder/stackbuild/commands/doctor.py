@@ -6,10 +6,10 @@ import os
 from dataclasses import dataclass
 from pathlib import Path
 
-from stackbuild.accelerators.ascend.probe import probe_ascend
-from stackbuild.accelerators.cuda.probe import probe_nvidia
+from stackbuild.accelerators.registry import ACCELERATORS
 from stackbuild.check.checked import check_stack
 from stackbuild.check.host_rules import Host, judge_host, judge_stack
+from stackbuild.facts.tables import load_facts
 from stackbuild.findings import BadInput, Finding, Unavailable, has_errors
 from stackbuild.host.engines import probe_engine
 from stackbuild.host.probing import first_match, read_text
@@ -53,10 +53,10 @@ def examine_host(
             listed.append(StackOnHost(name, tuple(judge_stack(check_stack(path), host))))
         except BadInput as failure:
             listed.append(StackOnHost(name, failure.findings))
-    findings, own = list(judge_host(host)), None
+    findings, own = list(judge_host(host, load_facts())), None
     if named:
         faults = [finding for finding in named.findings if finding.severity == "error"]
-        own = StackOnHost(named.file.stack.name, (*faults, *judge_stack(named, host)))
+        own = StackOnHost(named.stack.name, (*faults, *judge_stack(named, host)))
         told = {finding.code for finding in own.findings} | {"old-docker"}
         findings = [*(finding for finding in findings if finding.code not in told), *own.findings]
     return Examination(host, own, tuple(listed), tuple(findings))
@@ -64,7 +64,7 @@ def examine_host(
 
 def _gather(workspace: Workspace) -> Host:
     pool = workspace.pool(4)
-    accelerators = [pool.submit(probe) for probe in (probe_nvidia, probe_ascend)]
+    accelerators = [pool.submit(one.probe) for one in ACCELERATORS.values() if one.has_devices]
     engines = [pool.submit(probe_engine, name) for name in ("docker", "podman")]
     problem = None
     try:

@@ -6,7 +6,9 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from stackbuild.lookup.images import find_image, find_remote, is_remote
+from stackbuild.arguments import as_paths
+from stackbuild.lookup.image_ref import RegistryRef, parse_image_ref
+from stackbuild.lookup.images import find_image, find_remote
 from stackbuild.progress import Progress
 from stackbuild.publish.remote_evidence import remote_evidence
 from stackbuild.settings import Settings
@@ -18,15 +20,16 @@ from stackbuild.workspace import open_workspace
 def image_evidence(
     image: str | Path,
     *,
-    add: Sequence[Path] = (),
+    add: str | Path | Sequence[str | Path] = (),
     platform: str | None = None,
     settings: Settings | None = None,
     progress: Progress | None = None,
 ) -> EvidenceList:
     """All that is known of the image, once the reports in `add` are kept too."""
+    ref = parse_image_ref(image)
     with open_workspace(settings, progress) as workspace:
-        remote = find_remote(workspace, image, platform) if is_remote(image) else None
-        found = remote[1].image if remote else find_image(workspace, image, platform)
-        failures = bring_back(workspace, [found], add)
+        remote = find_remote(workspace, ref, platform) if isinstance(ref, RegistryRef) else None
+        found = remote[1].image if remote else find_image(workspace, ref, platform)
+        failures = bring_back(workspace, [found], as_paths(add))
         listed = remote_evidence(*remote) if remote else evidence_of(workspace, found)
         return replace(listed, findings=(*listed.findings, *failures))

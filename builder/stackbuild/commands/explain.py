@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import IO
 
+from stackbuild.arguments import as_paths
 from stackbuild.explain.advice import main_finding, next_commands, side_findings
 from stackbuild.explain.excerpts import Excerpt
 from stackbuild.explain.log_files import read_logs
@@ -33,9 +34,12 @@ class Explanation:
     findings: tuple[Finding, ...]
 
 
-def explain_logs(*logs: str | Path | IO[bytes], signatures: Sequence[Path] = ()) -> Explanation:
+def explain_logs(
+    *logs: str | Path | IO[bytes], signatures: str | Path | Sequence[str | Path] = ()
+) -> Explanation:
     """Each log is a file, a folder of the ranks' files, or a stream. All are of one job."""
-    known, facts = Signatures(signatures) if signatures else load_signatures(), load_facts()
+    known = Signatures(as_paths(signatures)) if signatures else load_signatures()
+    facts = load_facts()
     versions, remarks = Versions(known), list[Finding]()
     stories = list(read_logs(logs, known, versions, remarks))
     environment = environment_of(versions, facts)

@@ -11,9 +11,10 @@ from typing import Any
 
 from pydantic import TypeAdapter, ValidationError
 
+from stackbuild.accelerators.registry import ACCELERATORS
+from stackbuild.check.context import StackContext, validate_stack
 from stackbuild.check.rules import judge
 from stackbuild.check.waivers import with_waivers
-from stackbuild.facts.rule_context import RuleContext
 from stackbuild.facts.tables import Facts, load_facts
 from stackbuild.fileio import write_atomically
 from stackbuild.findings import (
@@ -33,9 +34,9 @@ from stackbuild.progress import Progress
 from stackbuild.settings import Settings
 from stackbuild.stack import values
 from stackbuild.stack.discovery import LOCAL_STACKS, SUFFIXES
-from stackbuild.stack.loader import StackFile, name_from_path
+from stackbuild.stack.file import StackFile, name_from_path
 from stackbuild.stack.model import Stack
-from stackbuild.stack.validation import Invalid, validate
+from stackbuild.stack.validation import Invalid
 from stackbuild.stack.yaml_reader import parse_document
 
 _SAYING_NOTHING = ("stack", "venv", "env", "base", "usr", "local", "conda", "python", "image")
@@ -85,9 +86,9 @@ def import_environment(
     content = stack_text(data).encode()
     document = parse_document(content, str(path))
     document.data.setdefault("name", name_from_path(path))
-    file = StackFile(validate(Stack, document, facts.framework_names()), path, document)
+    file = StackFile(validate_stack(document, facts), path, document)
     remaining = list(
-        with_waivers(judge(RuleContext(file.stack, facts, document)), file.stack.waive)
+        with_waivers(judge(StackContext(file.stack, facts, document)), file.stack.waive)
     )
     if has_errors(remaining) and (python or device):
         raise Fault(*(_as_usage(one) for one in remaining if one.severity == "error"))
@@ -105,9 +106,9 @@ def import_environment(
     return Imported(path, file.stack, tuple(dict.fromkeys(findings)), tuple(commands))
 
 
-def _as_usage(misfit: Finding) -> Finding:
-    fix = f"change --python or --device; in a stack file, you would {misfit.fix}"
-    return error(misfit.code, misfit.message, fix, "", misfit.detail)
+def _as_usage(mismatch: Finding) -> Finding:
+    fix = f"change --python or --device; in a stack file, you would {mismatch.fix}"
+    return error(mismatch.code, mismatch.message, fix, "", mismatch.detail)
 
 
 def _choices(
@@ -117,7 +118,7 @@ def _choices(
     platform: str | None,
     facts: Facts,
 ) -> Choices:
-    devices = {name: name for name in ("cpu", "cuda", "ascend")}
+    devices = {name: name for name in ACCELERATORS}
     return Choices(
         _typed(python, values.PythonVersion, "--python"),
         _chosen(framework, "a known framework", facts.framework_names(), "--framework"),

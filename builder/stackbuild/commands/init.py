@@ -6,10 +6,11 @@ import json
 import os
 from pathlib import Path
 
+from stackbuild.check.loading import load_stack
 from stackbuild.fileio import write_atomically
 from stackbuild.findings import BadInput, error, explaining_os_errors
 from stackbuild.stack.discovery import LOCAL_STACKS, SUFFIXES, is_shipped
-from stackbuild.stack.loader import load_stack, name_from_path
+from stackbuild.stack.file import name_from_path
 from stackbuild.stack.model import STACK_FORMAT
 
 _OWN_PINS = """\
@@ -45,7 +46,7 @@ def init_stack(name: str, *, example: str | None = None, force: bool = False) ->
         raise BadInput(error("exists", f"{path} already exists", fix))
     pins = _OWN_PINS
     if example:
-        parent = load_stack(example).path
+        parent = load_stack(example)[0].path
         is_named = is_shipped(parent) and parent.stem == example.lower()
         reference = parent.stem if is_named else os.path.relpath(parent, path.parent)
         if parent.resolve() == path.resolve():

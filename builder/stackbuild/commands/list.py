@@ -4,9 +4,10 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
+from stackbuild.check.loading import load_stack
 from stackbuild.findings import BadInput, Finding, explaining_os_errors, warning
 from stackbuild.stack.discovery import known_stacks
-from stackbuild.stack.loader import StackFile, load_stack
+from stackbuild.stack.file import StackFile
 
 
 @dataclass(frozen=True)
@@ -21,7 +22,7 @@ def list_stacks() -> Listing:
     stacks, findings = {}, []
     for name, path in known_stacks().items():
         try:
-            stacks[name] = load_stack(path)
+            stacks[name] = load_stack(path)[0]
         except BadInput:
             fix = f"`stackbuild check {path}` says why"
             findings.append(warning("invalid-stack", f"{path} is not a valid stack", fix))

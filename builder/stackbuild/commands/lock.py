@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
+from collections.abc import Collection
 from pathlib import Path
 
 from stackbuild.accelerators.ascend.licence import Consent
+from stackbuild.arguments import as_tuple
 from stackbuild.check.checked import check_stack
-from stackbuild.check.locked import Locked
+from stackbuild.check.locked import LockedStack
+from stackbuild.findings import BadInput, error
 from stackbuild.progress import Progress
-from stackbuild.resolve.locker import ensure_lock, licence_in
-from stackbuild.resolve.resolution import Update
+from stackbuild.resolve.locker import ensure_lock, licence_in, load_lock
 from stackbuild.settings import Settings
 from stackbuild.workspace import open_workspace
 
@@ -17,13 +19,18 @@ from stackbuild.workspace import open_workspace
 def lock_stack(
     stack: str | Path,
     *,
-    update: Update = False,
+    update: bool | str | Collection[str] = False,
     check: bool = False,
     accept_eula: Consent = False,
     settings: Settings | None = None,
     progress: Progress | None = None,
-) -> Locked:
+) -> LockedStack:
     """Write the stack's lock. With `check`, raise `Fault` if it is missing or outdated instead."""
+    if check and update:
+        raise BadInput(error("usage", "`check` and `update` exclude each other", "pass only one"))
+    names = update if isinstance(update, bool) else as_tuple(update)
     with open_workspace(settings, progress) as workspace:
-        checked, licence = check_stack(stack).or_raise(), licence_in(workspace, accept_eula)
-        return ensure_lock(workspace, checked, licence, update=update, frozen=check)
+        checked = check_stack(stack).or_raise()
+        if check:
+            return load_lock(workspace, checked)
+        return ensure_lock(workspace, checked, licence_in(workspace, accept_eula), update=names)

@@ -8,15 +8,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from stackbuild.accelerators.ascend.config import choose_ascend
-from stackbuild.accelerators.ascend.licence import Licence
-from stackbuild.check.checked import Checked
-from stackbuild.check.locked import Locked
+from stackbuild.arguments import as_paths, as_tuple
+from stackbuild.check.checked import CheckedStack, check_all
+from stackbuild.check.locked import LockedStack
 from stackbuild.ci.changes import Input, NoHistory, changed_since, stack_inputs
 from stackbuild.ci.event import Event, Origin
 from stackbuild.ci.runners import Runners, parse_runners
 from stackbuild.ci.selection import select_stacks
-from stackbuild.commands.check import check_stacks
 from stackbuild.fileio import sha256_of_json
 from stackbuild.findings import BadInput, Fault, Finding, error, note
 from stackbuild.oci.reference import (
@@ -28,7 +26,7 @@ from stackbuild.oci.reference import (
 )
 from stackbuild.plan.planner import choose_platforms
 from stackbuild.platforms import Platform, parse_platform
-from stackbuild.resolve.locker import ensure_lock
+from stackbuild.resolve.locker import load_lock
 from stackbuild.settings import Settings
 from stackbuild.stack.discovery import is_shipped
 from stackbuild.workspace import open_workspace
@@ -89,12 +87,11 @@ class _Policy:
     registry: str | None
     allow_public_ascend: bool
 
-    def job(self, locked: Locked, platform: Platform, changed: str) -> Job:
-        file, base = locked.checked.file, locked.lock.platforms[str(platform)].base
-        stack = file.stack
+    def job(self, locked: LockedStack, platform: Platform, changed: str) -> Job:
+        file, stack = locked.checked.file, locked.checked.stack
         device, labels = self.runners.choose(stack.device, platform)
         target = _repository(self.registry, stack.name) if self.registry else None
-        has_cann = bool(stack.ascend or (base and base.cann))
+        has_cann = bool(locked.lock.platforms[str(platform)].cann_version)
         is_public = target and target.registry.partition(":")[0] in PUBLIC_REGISTRIES
         is_forbidden = has_cann and is_public and not self.allow_public_ascend
         obstacles = {
@@ -121,9 +118,9 @@ class _Policy:
 def plan_matrix(
     *stacks: str | Path,
     event: Event | None = None,
-    watch: Sequence[str | Path] = (),
+    watch: str | Path | Sequence[str | Path] = (),
     registry: str | None = None,
-    runners: Sequence[str] = (),
+    runners: str | Sequence[str] = (),
     allow_public_ascend: bool = False,
     accept_eula: bool = False,
     settings: Settings | None = None,
@@ -133,19 +130,19 @@ def plan_matrix(
     A change under `watch` changes every stack. Each of `runners` is DEVICE[/ARCH]=LABELS.
     """
     event = event or Event()
-    own_runners, tags = parse_runners(runners), _checked_tags(event.tags)
+    own_runners, tags = parse_runners(as_tuple(runners)), _checked_tags(as_tuple(event.tags))
     if registry:
         # Also where nothing has changed, so that the fault shows in the commit that made it.
         _repository(registry, "name")
     # A stack runs commands of its own, and a stranger's must stay off the user's machines.
     usable = Runners({}) if event.origin == "fork" else own_runners
     policy = _Policy(event.origin, usable, registry, allow_public_ascend)
-    report = check_stacks(select_stacks(stacks)).or_raise()
+    report = check_all(select_stacks(stacks)).or_raise()
     findings = list(report.findings)
     _require_distinct_names(report.stacks)
     all_locked = _current_locks(report.stacks, settings, findings)
     changed = _changes(event.since, findings)
-    watched = [Input(Path(path)) for path in (*watch, *event.watched)]
+    watched = [Input(path) for path in (*as_paths(watch), *as_paths(event.watched))]
 
     jobs: list[Job] = []
     for locked in all_locked:
@@ -183,7 +180,7 @@ def _checked_tags(tags: Sequence[str]) -> tuple[str, ...]:
         raise BadInput(error("usage", str(cause), cause.fix, "--tag")) from cause
 
 
-def _require_distinct_names(stacks: Sequence[Checked]) -> None:
+def _require_distinct_names(stacks: Sequence[CheckedStack]) -> None:
     seen: dict[str, Path] = {}
     for file in (checked.file for checked in stacks):
         if (other := seen.setdefault(file.stack.name, file.path)) != file.path:
@@ -192,17 +189,16 @@ def _require_distinct_names(stacks: Sequence[Checked]) -> None:
 
 
 def _current_locks(
-    stacks: Sequence[Checked], settings: Settings | None, findings: list[Finding]
-) -> list[Locked]:
+    stacks: Sequence[CheckedStack], settings: Settings | None, findings: list[Finding]
+) -> list[LockedStack]:
     all_locked, faults = [], list[Finding]()
     with open_workspace(settings, offline=True) as workspace:
         for checked in stacks:
             try:
-                all_locked.append(ensure_lock(workspace, checked, Licence(False), frozen=True))
+                all_locked.append(load_lock(workspace, checked))
             except Fault as failure:
-                choice = choose_ascend(checked.file.stack, checked.facts)
-                needs_login = choice and choice.fact and not choice.fact.public
-                if needs_login and not checked.file.lock_path.exists():
+                needs_account = checked.accelerator.needs_vendor_account
+                if needs_account and not checked.file.lock_path.exists():
                     message = "it is not built: it has no lock, and its CANN needs a login"
                     fix = "lock it with your copy of the installer, and commit the lock"
                     findings.append(note("left-out", message, fix, str(checked.file.path)))

@@ -6,15 +6,23 @@ import re
 from collections.abc import Sequence
 from pathlib import Path
 
+from stackbuild.arguments import as_paths, as_tuple, optional_path
 from stackbuild.fetch.pulling import pull_image
 from stackbuild.findings import BadInput, error
-from stackbuild.images.metadata import records_of
-from stackbuild.lookup.images import named_reference
+from stackbuild.images.metadata import Labels
+from stackbuild.images.store import records_of
+from stackbuild.lookup.image_ref import named_reference
 from stackbuild.oci.reference import BadReference, Reference, checked_tag, names_a_registry
-from stackbuild.platforms import named_platform
+from stackbuild.platforms import means_all, named_platform
 from stackbuild.progress import Progress
 from stackbuild.publish.destination import Destination
-from stackbuild.publish.publisher import Part, Published, Release, pass_gate, top_manifest
+from stackbuild.publish.publisher import (
+    PlatformImage,
+    Published,
+    Publisher,
+    pass_gate,
+    top_manifest,
+)
 from stackbuild.publish.remote_evidence import remote_evidence, take_evidence
 from stackbuild.publish.signing import Cosign, Signing
 from stackbuild.publish.uploading import CANDIDATE
@@ -22,7 +30,6 @@ from stackbuild.registry.remote_image import RemoteImage, remote_image, remote_i
 from stackbuild.registry.repository import Manifest, Repository
 from stackbuild.registry.session import Access
 from stackbuild.settings import Settings
-from stackbuild.smoke.evidence import BUILD_ID_LABEL
 from stackbuild.workspace import open_workspace
 
 _FIX = (
@@ -33,12 +40,12 @@ _FIX = (
 
 def promote_image(
     *sources: str,
-    tags: Sequence[str] = (),
+    tags: str | Sequence[str] = (),
     platform: str | None = None,
-    evidence: Sequence[Path] = (),
+    evidence: str | Path | Sequence[str | Path] = (),
     untested: bool = False,
     swr: bool = False,
-    records: Path | None = None,
+    records: str | Path | None = None,
     signing: Signing | None = None,
     access: Access | None = None,
     settings: Settings | None = None,
@@ -46,20 +53,22 @@ def promote_image(
 ) -> Published:
     """Several sources make one manifest list. A candidate's tag tells its real one."""
     references = _references(sources)
-    tags, destination = _tags(references, tags), Destination.of(references[0], swr=swr)
+    tags, destination = _tags(references, as_tuple(tags)), Destination.of(references[0], swr=swr)
     with open_workspace(settings, progress) as workspace:
         cosign = Cosign(signing) if signing else None
         repository = Repository(workspace, references[0], access, to_push=True)
         tops = [repository.manifest(reference.version) for reference in references]
         remotes = _images(repository, tops, platform)
-        findings = take_evidence(workspace, [remote.image for remote in remotes], evidence)
+        findings = take_evidence(
+            workspace, [remote.image for remote in remotes], as_paths(evidence)
+        )
         parts = [_part(repository, remote) for remote in remotes]
         name = repository.reference.name
         status, findings = pass_gate(parts, name, _FIX, untested=untested, earlier=findings)
         # Made anew, so that it lists nothing that was not judged. Ours comes out the same.
         top = top_manifest(parts)
-        release = Release(repository, destination, parts, status, records)
-        return release.finish(top, tags, cosign, (), findings)
+        publisher = Publisher(repository, destination, parts, status, optional_path(records))
+        return publisher.finish(top, tags, cosign, (), findings)
 
 
 def _references(sources: Sequence[str]) -> list[Reference]:
@@ -91,7 +100,7 @@ def _tags(references: Sequence[Reference], given: Sequence[str]) -> list[str]:
 def _images(
     repository: Repository, tops: list[Manifest], platform: str | None
 ) -> list[RemoteImage]:
-    if platform and platform.lower() != "all":
+    if platform and not means_all(platform):
         found = [remote_image(repository, top, named_platform(platform)) for top in tops]
     else:
         found = [remote for top in tops for remote in remote_images(repository, top)]
@@ -107,10 +116,12 @@ def _images(
     raise BadInput(error("usage", message, "name one image for each platform, all in one format"))
 
 
-def _part(repository: Repository, remote: RemoteImage) -> Part:
+def _part(repository: Repository, remote: RemoteImage) -> PlatformImage:
     records, image = None, remote.image
     # The records that are made from the lock name the manifest as stackbuild writes it.
-    if BUILD_ID_LABEL in image.labels and image.digest == remote.manifest.digest:
+    if Labels.of(image).build_id and image.digest == remote.manifest.digest:
         last = pull_image(repository, remote, only_last=True)
         records = records_of(repository.workspace, last, repository.reference.name)
-    return Part(image, remote.manifest, records, remote_evidence(repository, remote).records)
+    return PlatformImage(
+        image, remote.manifest, records, remote_evidence(repository, remote).records
+    )

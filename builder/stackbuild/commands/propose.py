@@ -31,7 +31,7 @@ class Proposal:
 @explaining_os_errors()
 def propose_updates(
     *stacks: str | Path,
-    output: Path | None = None,
+    output: str | Path | None = None,
     accept_eula: Consent = False,
     settings: Settings | None = None,
     progress: Progress | None = None,
@@ -57,7 +57,7 @@ def propose_updates(
         findings += [replace(one, where=one.where or str(path)) for one in found]
     body = proposal_text(updated, failed)
     if output:
-        write_atomically(output, body.encode(errors="replace"))
+        write_atomically(Path(output), body.encode(errors="replace"))
     return Proposal(updated, failed, body, tuple(findings))
 
 

@@ -7,17 +7,19 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
+from stackbuild.arguments import as_paths, optional_path
 from stackbuild.findings import BadInput, Fault, error, has_errors
-from stackbuild.images.metadata import records_of
-from stackbuild.lookup.images import built_images, find_remote, is_remote
+from stackbuild.images.store import records_of
+from stackbuild.lookup.image_ref import ImageRef, RegistryRef, parse_image_ref
+from stackbuild.lookup.images import built_images, find_remote
 from stackbuild.oci.image import FORMATS, Image, layer_titles
 from stackbuild.progress import Progress
 from stackbuild.publish.destination import Destination
 from stackbuild.publish.ledger import Status
 from stackbuild.publish.publisher import (
-    Part,
+    PlatformImage,
     Published,
-    Release,
+    Publisher,
     pass_gate,
     profile_of,
     short_digest,
@@ -42,10 +44,10 @@ def push_image(
     candidate: bool = False,
     untested: bool = False,
     by_digest: bool = False,
-    evidence: Sequence[Path] = (),
+    evidence: str | Path | Sequence[str | Path] = (),
     format: str | None = None,
     swr: bool = False,
-    records: Path | None = None,
+    records: str | Path | None = None,
     signing: Signing | None = None,
     access: Access | None = None,
     settings: Settings | None = None,
@@ -56,11 +58,12 @@ def push_image(
     if candidate and (untested or by_digest or signing):
         message = "--candidate excludes --untested, --by-digest and --sign"
         raise BadInput(error("usage", message, "a candidate is judged and signed by `promote`"))
+    ref = parse_image_ref(image)
     destination = Destination.of(target, swr=swr)
     with open_workspace(settings, progress) as workspace:
-        images, findings = built_images(workspace, image, platform)
-        findings += take_evidence(workspace, images, evidence)
-        parts = [_part(workspace, one, str(image), destination, format) for one in images]
+        images, findings = built_images(workspace, ref, platform)
+        findings += take_evidence(workspace, images, as_paths(evidence))
+        parts = [_part(workspace, one, ref, destination, format) for one in images]
         findings += destination.misfits(images, profile_of(parts[0].records))
         if has_errors(findings):
             raise Fault(*findings)
@@ -78,23 +81,23 @@ def push_image(
             repository.put_manifest(part.manifest)
         top, tag = top_manifest(parts), target.tag or "latest"
         tags = [] if by_digest else [tag + (CANDIDATE + short_digest(top)) * candidate]
-        release = Release(repository, destination, parts, status, records)
-        return release.finish(top, tags, cosign, sent, findings)
+        publisher = Publisher(repository, destination, parts, status, optional_path(records))
+        return publisher.finish(top, tags, cosign, sent, findings)
 
 
 def _part(
-    workspace: Workspace, image: Image, name: str, destination: Destination, format: str | None
-) -> Part:
-    records = records_of(workspace, image, name)
+    workspace: Workspace, image: Image, ref: ImageRef, destination: Destination, format: str | None
+) -> PlatformImage:
+    records = records_of(workspace, image, str(ref))
     image = replace(image, format=destination.format_for(profile_of(records), format))
     manifest = Manifest(image.manifest_json, FORMATS[image.format].manifest)
     evidence = evidence_of(workspace, image)
-    if is_remote(name):
-        evidence = remote_evidence(*find_remote(workspace, name, image.architecture))
-    return Part(image, manifest, records, evidence.records)
+    if isinstance(ref, RegistryRef):
+        evidence = remote_evidence(*find_remote(workspace, ref, image.architecture))
+    return PlatformImage(image, manifest, records, evidence.records)
 
 
-def _blobs(workspace: Workspace, part: Part) -> Iterator[Blob]:
+def _blobs(workspace: Workspace, part: PlatformImage) -> Iterator[Blob]:
     image, base = part.image, part.records.own_lock.base if part.records else None
     for pulled in base.layers if base else ():
         note_base_layer(workspace, pulled)

@@ -22,7 +22,7 @@ class Rendered:
 
 def render_stack(
     stack: str | Path,
-    folder: Path,
+    folder: str | Path,
     *,
     platform: str | None = None,
     dockerfile_only: bool = False,
@@ -34,6 +34,7 @@ def render_stack(
     progress: Progress | None = None,
 ) -> Rendered:
     """Write folder/Dockerfile, and its context in folder/context."""
+    folder = Path(folder)
     with open_workspace(settings, progress, offline=offline) as workspace:
         plans, findings = plans_for(
             workspace,

@@ -11,16 +11,17 @@ from stackbuild.catalogue.page import render_page
 from stackbuild.catalogue.sharing import Sharing, sharing_among
 from stackbuild.fileio import write_atomically
 from stackbuild.findings import BadInput, Fault, Finding, error, warning
+from stackbuild.lookup.image_ref import ImageRef, parse_image_ref
 from stackbuild.lookup.images import built_images
 from stackbuild.oci.image import Image
-from stackbuild.platforms import named_platform
+from stackbuild.platforms import means_all, named_platform
 from stackbuild.progress import Progress
 from stackbuild.settings import Settings
 from stackbuild.stack.discovery import known_stacks, locked_stacks_in
 from stackbuild.workspace import Workspace, open_workspace
 
 # Each image with the IMAGE that named it.
-_Found = list[tuple[str, Image]]
+_Found = list[tuple[ImageRef, Image]]
 
 
 @dataclass(frozen=True)
@@ -41,7 +42,7 @@ def write_report(
 ) -> Catalogue:
     """With no `images`, of each stack, known or in this folder, built as it now stands."""
     path = Path(output)
-    platform = str(named_platform(platform)) if platform and platform.lower() != "all" else None
+    platform = str(named_platform(platform)) if platform and not means_all(platform) else None
     with open_workspace(settings, progress) as workspace:
         if path.is_dir() or path.resolve() in (Path(image).resolve() for image in images):
             message = f"{path} is {'a folder' if path.is_dir() else 'one of the inputs'}"
@@ -64,9 +65,9 @@ def _named(
     workspace: Workspace, references: Sequence[str | Path], platform: str | None
 ) -> tuple[_Found, list[Finding]]:
     found, findings = [], []
-    for reference in references:
+    for reference in map(parse_image_ref, references):
         images, own = built_images(workspace, reference, platform)
-        found += [(str(reference), image) for image in images]
+        found += [(reference, image) for image in images]
         findings += own
     return found, findings
 

@@ -2,33 +2,31 @@
 
 from __future__ import annotations
 
-import shlex
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from stackbuild.accelerators.access import Hardware, grant_for
-from stackbuild.bundle.reader import opened_stack
-from stackbuild.check.checked import check_stack
+from stackbuild.accelerators.registry import accelerator_named
+from stackbuild.arguments import as_tuple
 from stackbuild.findings import BadInput, error
-from stackbuild.host.engines import Engine
-from stackbuild.lookup.images import find_image, find_remote, is_remote, is_stack
+from stackbuild.host.devices import DeviceRequest, Volume
+from stackbuild.images.metadata import Labels, device_of
+from stackbuild.lookup.image_ref import ImageRef, RegistryRef, parse_image_ref
+from stackbuild.lookup.images import checked_stack_of, find_image, find_remote
 from stackbuild.progress import Progress
-from stackbuild.runtime.container import engine_options
-from stackbuild.runtime.interface import Volume
+from stackbuild.runtime.launch import run_command, server_command
 from stackbuild.settings import Settings
-from stackbuild.smoke.in_image import device_of, run_command
-from stackbuild.workspace import open_workspace
+from stackbuild.workspace import Workspace, open_workspace
 
 
 def run_in_image(
     image: str | Path,
-    command: Sequence[str] = (),
+    command: str | Sequence[str] = (),
     *,
     env: Mapping[str, str] | None = None,
-    volumes: Sequence[Volume] = (),
+    volumes: Volume | Sequence[Volume] = (),
     terminal: bool = False,
     device: str | None = None,
-    cards: Sequence[int] = (),
+    cards: int | Sequence[int] = (),
     attach: str = "auto",
     shm_size: str | None = None,
     platform: str | None = None,
@@ -40,25 +38,25 @@ def run_in_image(
     with open_workspace(settings, progress) as workspace:
         return run_command(
             workspace,
-            find_image(workspace, image, platform),
-            command,
-            Hardware(device, cards, attach, shm_size),
+            find_image(workspace, parse_image_ref(image), platform),
+            as_tuple(command),
+            DeviceRequest(device, as_tuple(cards), attach, shm_size),
             runtime=runtime,
             env=env or {},
-            volumes=volumes,
+            volumes=as_tuple(volumes),
             terminal=terminal,
         )
 
 
 def command_for_a_server(
     image: str | Path,
-    command: Sequence[str] = (),
+    command: str | Sequence[str] = (),
     *,
     reference: str | None = None,
-    env: Sequence[str] = (),
-    volumes: Sequence[Volume] = (),
+    env: Mapping[str, str] | str | Sequence[str] = (),
+    volumes: Volume | Sequence[Volume] = (),
     device: str | None = None,
-    cards: Sequence[int] = (),
+    cards: int | Sequence[int] = (),
     attach: str = "auto",
     shm_size: str | None = None,
     platform: str | None = None,
@@ -72,26 +70,26 @@ def command_for_a_server(
                 "usage", "the sandbox has no command to print", "use docker or podman", "--runtime"
             )
         )
+    if isinstance(env, Mapping):
+        env = [f"{name}={value}" for name, value in env.items()]
     with open_workspace(settings) as workspace:
-        if is_stack(image):
-            stack = check_stack(opened_stack(workspace, image)).file.stack
-            name, own_device = stack.name, stack.device
-        elif is_remote(image):
-            name, own_device = (
-                str(image),
-                device_of(find_remote(workspace, image, platform)[1].image),
-            )
-        else:
-            found = find_image(workspace, image, platform)
-            name = found.labels.get("org.opencontainers.image.title", found.id)
-            own_device = device_of(found)
-    is_podman = runtime == "podman"
-    engine = Engine(
-        "podman" if is_podman else "docker", has_gpus_option=not is_podman, has_cdi=is_podman
+        name, own_device = _name_and_device(workspace, parse_image_ref(image), platform)
+    return server_command(
+        reference or name,
+        accelerator_named(device) if device else accelerator_named(own_device, str(image)),
+        DeviceRequest(device, as_tuple(cards), attach, shm_size),
+        engine_name="podman" if runtime == "podman" else "docker",
+        command=as_tuple(command),
+        env=as_tuple(env),
+        volumes=as_tuple(volumes),
     )
-    grant = grant_for(device or own_device, Hardware(device, cards, attach, shm_size), engine, None)
-    variables = [*(f"{key}={value}" for key, value in grant.env.items()), *env]
-    words = [engine.name, "run", "--rm", *["-it"] * (not command), *engine_options(grant, volumes)]
-    return shlex.join(
-        [*words, *(f"--env={text}" for text in variables), reference or name, *command]
-    )
+
+
+def _name_and_device(workspace: Workspace, ref: ImageRef, platform: str | None) -> tuple[str, str]:
+    """Find the image's name and device. A stack need not be built, and nothing is pulled."""
+    if checked := checked_stack_of(workspace, ref):
+        return checked.stack.name, checked.stack.device
+    if isinstance(ref, RegistryRef):
+        return str(ref), device_of(find_remote(workspace, ref, platform)[1].image)
+    image = find_image(workspace, ref, platform)
+    return Labels.of(image).title or image.id, device_of(image)

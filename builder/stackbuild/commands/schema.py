@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from typing import Any
 
-from stackbuild.stack.model import Stack
+from stackbuild.accelerators.registry import stack_model
 
 
 def stack_schema() -> dict[str, Any]:
     """The JSON Schema of stack files, for editors."""
-    schema = Stack.model_json_schema()
+    schema = stack_model().model_json_schema()
     # A stack that extends another may leave out anything.
     of_framework = {"required": schema["$defs"]["Framework"].pop("required")}
     schema["if"] = {"not": {"required": ["extends"]}}

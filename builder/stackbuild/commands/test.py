@@ -8,20 +8,22 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from stackbuild import resources
-from stackbuild.accelerators.access import Hardware
-from stackbuild.bundle.reader import opened_stack
-from stackbuild.check.checked import check_stack
+from stackbuild.accelerators.registry import accelerator_named
+from stackbuild.arguments import as_tuple, optional_path
 from stackbuild.findings import explaining_os_errors
-from stackbuild.lookup.images import find_image, is_stack
+from stackbuild.host.devices import DeviceRequest, Volume
+from stackbuild.images.metadata import Labels
+from stackbuild.lookup.image_ref import parse_image_ref
+from stackbuild.lookup.images import checked_stack_of, find_image
 from stackbuild.platforms import host_platform
 from stackbuild.progress import Progress
-from stackbuild.runtime.interface import Volume
+from stackbuild.runtime.launch import accelerator_for, require_devices
 from stackbuild.settings import Settings
 from stackbuild.smoke.evidence import keep, report_from_elsewhere
 from stackbuild.smoke.here import find_environment
-from stackbuild.smoke.in_image import CHIP_LABEL, device_of, require_device, smoke_test
+from stackbuild.smoke.in_image import smoke_test
 from stackbuild.smoke.junit import with_junit
-from stackbuild.smoke.kubernetes import Cluster, JobRun, job_of, resource_of
+from stackbuild.smoke.kubernetes import Cluster, JobRun, job_of
 from stackbuild.smoke.report import SmokeReport, printed_by_run, report_of, smoke_options
 from stackbuild.workspace import open_workspace
 
@@ -30,13 +32,13 @@ def smoke_test_image(
     image: str | Path,
     *,
     device: str | None = None,
-    cards: Sequence[int] = (),
+    cards: int | Sequence[int] = (),
     attach: str = "auto",
     shm_size: str | None = None,
-    volumes: Sequence[Volume] = (),
+    volumes: Volume | Sequence[Volume] = (),
     timeout: float | None = None,
-    checks: Sequence[str] = (),
-    junit: Path | None = None,
+    checks: str | Sequence[str] = (),
+    junit: str | Path | None = None,
     platform: str | None = None,
     runtime: str | None = None,
     settings: Settings | None = None,
@@ -45,18 +47,27 @@ def smoke_test_image(
     """Run the smoke tests that the image carries, with no network, and keep the evidence."""
 
     def run() -> SmokeReport:
-        hardware = Hardware(device, cards, attach, shm_size)
+        ref, request = (
+            parse_image_ref(image),
+            DeviceRequest(device, as_tuple(cards), attach, shm_size),
+        )
         with open_workspace(settings, progress) as workspace:
-            if is_stack(image):
-                # Before anyone is told to build gigabytes that cannot be tested here.
-                own = check_stack(opened_stack(workspace, image)).file.stack.device
-                require_device(workspace, device or own, cards, runtime)
-            found = find_image(workspace, image, platform)
+            if checked := checked_stack_of(workspace, ref):
+                # Before the user is told to build gigabytes that cannot be tested here.
+                accelerator = accelerator_named(device or checked.stack.device)
+                require_devices(workspace, accelerator, request.cards, runtime)
+            found = find_image(workspace, ref, platform)
             return smoke_test(
-                workspace, found, hardware, runtime, volumes=volumes, timeout=timeout, checks=checks
+                workspace,
+                found,
+                request,
+                runtime,
+                volumes=as_tuple(volumes),
+                timeout=timeout,
+                checks=as_tuple(checks),
             )
 
-    return with_junit(junit, run)
+    return with_junit(optional_path(junit), run)
 
 
 def smoke_test_on_cluster(
@@ -65,8 +76,8 @@ def smoke_test_on_cluster(
     *,
     device: str | None = None,
     timeout: float | None = None,
-    checks: Sequence[str] = (),
-    junit: Path | None = None,
+    checks: str | Sequence[str] = (),
+    junit: str | Path | None = None,
     platform: str | None = None,
     settings: Settings | None = None,
     progress: Progress | None = None,
@@ -75,12 +86,13 @@ def smoke_test_on_cluster(
 
     def run() -> SmokeReport:
         with open_workspace(settings, progress) as workspace:
-            found = find_image(workspace, image, platform)
-            target = Hardware(device).device or device_of(found)
-            resource = cluster.resource or resource_of(target, found.labels.get(CHIP_LABEL, ""))
-            options = smoke_options(target, timeout, tuple(checks))
+            found = find_image(workspace, parse_image_ref(image), platform)
+            accelerator = accelerator_for(found, device)
+            usual_resource = accelerator.kubernetes_resource(Labels.of(found).accelerator)
+            resource = cluster.resource or usual_resource
+            options = smoke_options(accelerator.name, timeout, as_tuple(checks))
             job = job_of(cluster, resource, found.architecture, options)
-            printed = JobRun(workspace, cluster, job).run(target)
+            printed = JobRun(workspace, cluster, job).run(accelerator.name)
             if printed.build_id is None:
                 # Nothing shows that it was this image that failed.
                 return report_of(printed, found.id, f"linux/{found.architecture}", "kubernetes")
@@ -90,7 +102,7 @@ def smoke_test_on_cluster(
                 report_from_elsewhere(found, printed, "kubernetes", cluster.reference),
             )
 
-    return with_junit(junit, run)
+    return with_junit(optional_path(junit), run)
 
 
 def smoke_test_here(
@@ -99,8 +111,8 @@ def smoke_test_here(
     framework: str | None = None,
     device: str | None = None,
     timeout: float | None = None,
-    checks: Sequence[str] = (),
-    junit: Path | None = None,
+    checks: str | Sequence[str] = (),
+    junit: str | Path | None = None,
     progress: Progress | None = None,
 ) -> SmokeReport:
     """By default on the device that the framework was built for. It is evidence for no image."""
@@ -109,7 +121,7 @@ def smoke_test_here(
     def run() -> SmokeReport:
         interpreter, name = find_environment(python, framework)
         argv = [interpreter, "-B", str(resources.SMOKE_TESTS / "__main__.py"), "--here"]
-        argv += [f"--framework={name}", *smoke_options(device, timeout, tuple(checks))]
+        argv += [f"--framework={name}", *smoke_options(device, timeout, as_tuple(checks))]
         # Launchers such as msrun lie beside the interpreter.
         env = {**os.environ, "PATH": f"{os.path.dirname(interpreter)}:{os.environ.get('PATH', '')}"}
         pipe = subprocess.PIPE
@@ -127,4 +139,4 @@ def smoke_test_here(
         printed = printed_by_run(output, log, process.returncode, device or "cpu")
         return report_of(printed, "", str(host_platform()), interpreter)
 
-    return with_junit(junit, run)
+    return with_junit(optional_path(junit), run)

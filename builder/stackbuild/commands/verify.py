@@ -14,7 +14,7 @@ from stackbuild.lookup.plans import only_plan, plans_for
 from stackbuild.oci.image import Image
 from stackbuild.oci.layer import Layer, read_layer
 from stackbuild.oci.tree import Tree, differences
-from stackbuild.plan.planner import Plan
+from stackbuild.plan.model import Plan
 from stackbuild.progress import Progress
 from stackbuild.settings import Settings
 from stackbuild.workspace import Workspace, open_workspace

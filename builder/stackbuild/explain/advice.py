@@ -7,15 +7,15 @@ import shlex
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from stackbuild.explain.log_summary import Sighting, Story
-from stackbuild.explain.pins import Environment
+from stackbuild.explain.log_summary import LogSummary, Match
+from stackbuild.explain.pins import LogEnvironment
 from stackbuild.explain.signatures import KnownFault, Signatures
 from stackbuild.explain.verdict import Diagnosis
 from stackbuild.findings import Finding, Severity, note, warning
 from stackbuild.secrets import without_secrets
 
 
-def _finding(sighting: Sighting, fault: KnownFault, severity: Severity) -> Finding:
+def _finding(sighting: Match, fault: KnownFault, severity: Severity) -> Finding:
     def filled(text: str) -> str:
         return without_secrets(
             re.sub(r"\{(\w+)\}", lambda name: sighting.words.get(name[1], "..."), text), whole=False
@@ -36,10 +36,10 @@ def _finding(sighting: Sighting, fault: KnownFault, severity: Severity) -> Findi
     )
 
 
-def main_finding(diagnosis: Diagnosis, stories: Sequence[Story]) -> Finding:
+def main_finding(diagnosis: Diagnosis, stories: Sequence[LogSummary]) -> Finding:
     if not diagnosis.sightings:
         fix = "if the job did fail, give the logs of all ranks, with their standard error"
-        return diagnosis.misfit or note("no-failure", "the log shows no failure", fix)
+        return diagnosis.mismatch or note("no-failure", "the log shows no failure", fix)
     first, *others = diagnosis.sightings
     finding = _finding(first, diagnosis.fault or _unsettled(first), "error")
     if not diagnosis.fault and first.kind in ("cause", "likely"):
@@ -68,14 +68,14 @@ def main_finding(diagnosis: Diagnosis, stories: Sequence[Story]) -> Finding:
         lines.append(f"{files} logs show this.")
     if any(story.has_recovered and first in story.failures for story in stories):
         lines.append("Training goes on after this, so the job may have outlived it.")
-    if diagnosis.misfit:
-        misfit = diagnosis.misfit
-        finding = replace(finding, message=misfit.message, fix=misfit.fix)
-        lines += filter(None, [misfit.detail])
+    if diagnosis.mismatch:
+        mismatch = diagnosis.mismatch
+        finding = replace(finding, message=mismatch.message, fix=mismatch.fix)
+        lines += filter(None, [mismatch.detail])
     return replace(finding, detail="\n".join(lines))
 
 
-def _unsettled(sighting: Sighting) -> KnownFault:
+def _unsettled(sighting: Match) -> KnownFault:
     message, fix = (
         "the first error is one that stackbuild does not know",
         "read its traceback; if `stackbuild test --here` passes, the stack trains",
@@ -89,13 +89,16 @@ def _unsettled(sighting: Sighting) -> KnownFault:
 
 
 def side_findings(
-    diagnosis: Diagnosis, stories: Sequence[Story], misfits: Sequence[Finding], known: Signatures
+    diagnosis: Diagnosis,
+    stories: Sequence[LogSummary],
+    misfits: Sequence[Finding],
+    known: Signatures,
 ) -> Iterator[Finding]:
     """What is amiss, and not known to be the cause."""
     told = {diagnosis.fault.code if diagnosis.fault else ""}
-    for misfit in (one for one in misfits if one is not diagnosis.misfit):
-        yield warning(misfit.code, misfit.message, misfit.fix, detail=misfit.detail)
-        told.add(misfit.code)
+    for mismatch in (one for one in misfits if one is not diagnosis.mismatch):
+        yield warning(mismatch.code, mismatch.message, mismatch.fix, detail=mismatch.detail)
+        told.add(mismatch.code)
     survived = (story.survived for story in stories if story.survived)
     alarms = (one for story in stories for one in story.warnings if one.kind == "warning")
     for sighting in (*survived, *alarms) if diagnosis.sightings and not diagnosis.fault else ():
@@ -105,7 +108,7 @@ def side_findings(
             yield _finding(sighting, known.faults[code], "note")
 
 
-def next_commands(diagnosis: Diagnosis, environment: Environment) -> tuple[str, ...]:
+def next_commands(diagnosis: Diagnosis, environment: LogEnvironment) -> tuple[str, ...]:
     prefix = environment.versions.get("prefix")
     place = shlex.quote(f"/{prefix}") if prefix else None
     if diagnosis.verdict == "stack":

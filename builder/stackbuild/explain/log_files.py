@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import IO
 
 from stackbuild.archive_errors import reading
-from stackbuild.explain.log_summary import Story
+from stackbuild.explain.log_summary import LogSummary
 from stackbuild.explain.reading import NotText, blocks
 from stackbuild.explain.signatures import Signatures
 from stackbuild.explain.versions import Versions
@@ -43,9 +43,9 @@ def read_logs(
     known: Signatures,
     versions: Versions,
     remarks: list[Finding],
-) -> Iterator[Story]:
-    def read(source: Path | IO[bytes]) -> Story:
-        story = Story(str(source) if isinstance(source, Path) else "standard input")
+) -> Iterator[LogSummary]:
+    def read(source: Path | IO[bytes]) -> LogSummary:
+        story = LogSummary(str(source) if isinstance(source, Path) else "standard input")
         try:
             opened = source.open("rb") if isinstance(source, Path) else nullcontext(source)
             with opened as stream, reading(story.file, "name the log as text"):

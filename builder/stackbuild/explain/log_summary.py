@@ -22,7 +22,7 @@ _MAX_ERRORS = 20
 
 
 @dataclass
-class Sighting:
+class Match:
     kind: EventKind
     signature: Signature | None
     excerpt: Excerpt
@@ -38,18 +38,18 @@ class Sighting:
 
 
 @dataclass
-class Story:
+class LogSummary:
     file: str
     # Those of the last stretch with no training in between, each once, in the order of the log.
-    failures: list[Sighting] = field(default_factory=list)
-    warnings: list[Sighting] = field(default_factory=list)
+    failures: list[Match] = field(default_factory=list)
+    warnings: list[Match] = field(default_factory=list)
     # The first cause that the job seems to have outlived.
-    survived: Sighting | None = None
+    survived: Match | None = None
     has_trained: bool = False
     _steps: int = 0
     _has_restarted: bool = False
     _chain: EventKind | None = None
-    _seen: dict[tuple[int, str], Sighting] = field(default_factory=dict)
+    _seen: dict[tuple[int, str], Match] = field(default_factory=dict)
 
     @property
     def has_recovered(self) -> bool:
@@ -109,14 +109,14 @@ class Story:
             key: one for key, one in self._seen.items() if one.kind in ("warning", "hint")
         }
 
-    def _sighting(self, block: Block, event: Event) -> Sighting:
+    def _sighting(self, block: Block, event: Event) -> Match:
         match = event.match
         last = next((one for one in reversed(self.failures) if one.kind != "consequence"), None)
         # What wraps an error that is not known may be the only thing that names the fault.
         is_fallback = last is not None and (
             last.is_routine or (last.kind == "error" and self._chain == "chained")
         )
-        return Sighting(
+        return Match(
             event.kind,
             event.signature,
             excerpt_of(block, self.file, event.start, event.end),

@@ -12,20 +12,20 @@ from packaging.version import InvalidVersion, Version
 from stackbuild import resources
 from stackbuild.accelerators.ascend.config import (
     TORCH_NPU,
+    ascend_config,
     cann_order,
-    choose_ascend,
     find_cann,
     known_cann,
     torch_npu_builds,
 )
+from stackbuild.check.context import StackContext, validate_stack
+from stackbuild.check.loading import load_stack
 from stackbuild.check.rules import judge
 from stackbuild.explain.versions import Versions
-from stackbuild.facts.rule_context import RuleContext, Wording
+from stackbuild.facts.rule_context import Wording
 from stackbuild.facts.tables import Facts
 from stackbuild.findings import BadInput, Finding, has_errors
-from stackbuild.stack.loader import load_stack
 from stackbuild.stack.model import Stack
-from stackbuild.stack.validation import validate
 from stackbuild.stack.values import project_of
 from stackbuild.stack.yaml_reader import Document
 
@@ -73,7 +73,7 @@ class LogWording(Wording):
 
 
 @dataclass(frozen=True)
-class Environment:
+class LogEnvironment:
     """What the log says of the place where it was written."""
 
     versions: Mapping[str, str]
@@ -84,7 +84,7 @@ class Environment:
     mentioned: frozenset[str]
 
 
-def environment_of(found: Versions, facts: Facts) -> Environment:
+def environment_of(found: Versions, facts: Facts) -> LogEnvironment:
     versions, in_use = found.settled(), found.in_tracebacks
     names = [fact.name for fact in facts.frameworks]
 
@@ -96,7 +96,7 @@ def environment_of(found: Versions, facts: Facts) -> Environment:
     is_cuda = any(key in versions for key in _OF_CUDA) or "+cu" in versions.get(first, "")
     if not is_ascend and not is_cuda:
         is_ascend, is_cuda = "ascend" in found.mentioned, "cuda" in found.mentioned
-    return Environment(
+    return LogEnvironment(
         versions,
         first if weight(first) > weight(second) else None,
         "ascend" if is_ascend else "cuda" if is_cuda else None,
@@ -105,7 +105,7 @@ def environment_of(found: Versions, facts: Facts) -> Environment:
     )
 
 
-def misfits_in(environment: Environment, facts: Facts) -> list[Finding]:
+def misfits_in(environment: LogEnvironment, facts: Facts) -> list[Finding]:
     """Only what the log gives is judged: a default of `check` is no evidence."""
     versions, name = environment.versions, environment.framework
     if not name or not (version := _release(versions.get(name))):
@@ -143,7 +143,7 @@ def _is_too_old(cann: str, torch: str, torch_npu: str | None, facts: Facts) -> b
     return False
 
 
-def fitting_stack(environment: Environment, facts: Facts, cause: str | None) -> str | None:
+def fitting_stack(environment: LogEnvironment, facts: Facts, cause: str | None) -> str | None:
     """One for the log's framework, release, device and hardware. Of several, the oldest."""
     own = _release(environment.versions.get(environment.framework or ""))
     device, hosts = environment.device or "cpu", _present(_hosts(environment))
@@ -153,7 +153,7 @@ def fitting_stack(environment: Environment, facts: Facts, cause: str | None) -> 
         return None
     fitting = []
     for path in sorted(resources.STACKS.glob("*.lock")):
-        stack = load_stack(path.with_suffix(".yaml")).stack
+        stack = load_stack(path.with_suffix(".yaml"))[0].stack
         version = Version(stack.framework.version)
         is_same = own is None or Version(own).release[:2] == version.release[:2]
         is_of_kind = (stack.framework.name, stack.device) == (environment.framework, device)
@@ -171,11 +171,11 @@ def _runs_on(stack: Stack, hosts: dict[str, Any], facts: Facts) -> bool:
     if not (context := _rule_context(data, facts)):
         return False
     # An image has the kernels of one family of chips.
-    chips = {choice.chip for one in (stack, context.stack) if (choice := choose_ascend(one, facts))}
+    chips = {ascend_config(one, facts).chip for one in (stack, context.stack) if one.ascend}
     return len(chips) < 2 and not has_errors(judge(context))
 
 
-def _hosts(environment: Environment) -> dict[str, Any]:
+def _hosts(environment: LogEnvironment) -> dict[str, Any]:
     versions = environment.versions
     if environment.device == "ascend":
         return {"chip": versions.get("chip"), "driver": versions.get("ascend-driver")}
@@ -215,11 +215,11 @@ def _cuda_of(versions: Mapping[str, str], framework: str) -> str | None:
     return f"{built[1]}.{built[2]}" if built else versions.get("cuda")
 
 
-def _rule_context(data: dict[str, Any], facts: Facts) -> RuleContext | None:
+def _rule_context(data: dict[str, Any], facts: Facts) -> StackContext | None:
     """None if something was misread, and is no version at all."""
     document = Document("the log", data)
     try:
-        stack = validate(Stack, document, facts.framework_names())
+        stack = validate_stack(document, facts)
     except BadInput:
         return None
-    return RuleContext(stack, facts, document, LogWording())
+    return StackContext(stack, facts, document, LogWording())

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from stackbuild.explain.log_summary import Sighting, Story
+from stackbuild.explain.log_summary import LogSummary, Match
 from stackbuild.explain.signatures import KnownFault, Verdict
 from stackbuild.findings import Finding
 
@@ -20,12 +20,12 @@ class Diagnosis:
     fault: KnownFault | None = None
     candidates: tuple[KnownFault, ...] = ()
     # What shows it, the most telling first.
-    sightings: tuple[Sighting, ...] = ()
+    sightings: tuple[Match, ...] = ()
     # The finding of `check` that settles it.
-    misfit: Finding | None = None
+    mismatch: Finding | None = None
 
 
-def first_failure(story: Story) -> Sighting | None:
+def first_failure(story: LogSummary) -> Match | None:
     """The one that the others follow from, as far as can be told."""
     own = [one for one in story.failures if not one.follows]
     if story.has_recovered and not any(one.kind == "consequence" for one in story.failures):
@@ -45,10 +45,10 @@ def first_failure(story: Story) -> Sighting | None:
     return None if story.has_recovered else next(iter(rest), None)
 
 
-def _narrowed(first: Sighting, others: Sequence[Sighting]) -> Sighting:
+def _narrowed(first: Match, others: Sequence[Match]) -> Match:
     """A later line may say more exactly what a general error was."""
 
-    def faults(sighting: Sighting) -> set[str]:
+    def faults(sighting: Match) -> set[str]:
         return set(sighting.signature.faults if sighting.signature else ())
 
     related = (one for one in others if 2 * len(faults(one) & faults(first)) > len(faults(one)))
@@ -56,7 +56,7 @@ def _narrowed(first: Sighting, others: Sequence[Sighting]) -> Sighting:
 
 
 def diagnose(
-    stories: Sequence[Story], misfits: Sequence[Finding], faults: Mapping[str, KnownFault]
+    stories: Sequence[LogSummary], misfits: Sequence[Finding], faults: Mapping[str, KnownFault]
 ) -> Diagnosis:
     warnings = [one for story in stories for one in story.warnings]
     certain = [one for one in misfits if one.severity == "error" and one.code in faults]
@@ -72,7 +72,7 @@ def diagnose(
             return _of_causes([alarm], certain, faults)
         if certain and not any(story.has_trained for story in stories):
             fault = faults[certain[0].code]
-            return Diagnosis(fault.verdict, fault, misfit=certain[0])
+            return Diagnosis(fault.verdict, fault, mismatch=certain[0])
     if first is None:
         return Diagnosis("unknown")
     codes = [
@@ -83,7 +83,7 @@ def diagnose(
     return Diagnosis("unknown", None, _known(codes, faults), (first,))
 
 
-def _foremost(failures: list[Sighting]) -> list[Sighting]:
+def _foremost(failures: list[Match]) -> list[Match]:
     """Of several ranks' failures, those that say the most; the earliest first, if they tell."""
     best = min((_RANKS.index(one.kind) for one in failures), default=0)
     foremost = [one for one in failures if _RANKS.index(one.kind) == best]
@@ -94,39 +94,39 @@ def _foremost(failures: list[Sighting]) -> list[Sighting]:
 
 
 def _of_causes(
-    causes: Sequence[Sighting], misfits: Sequence[Finding], faults: Mapping[str, KnownFault]
+    causes: Sequence[Match], misfits: Sequence[Finding], faults: Mapping[str, KnownFault]
 ) -> Diagnosis:
     distinct = tuple({_code(one): one for one in reversed(causes)}.values())[::-1]
     found = _known([*map(_code, causes)], faults)
     if len(found) > 1:
         return Diagnosis(_common_verdict(found), None, found, distinct)
-    misfit = next((one for one in misfits if one.code == found[0].code), None)
-    return Diagnosis(found[0].verdict, found[0], (), (causes[0],), misfit)
+    mismatch = next((one for one in misfits if one.code == found[0].code), None)
+    return Diagnosis(found[0].verdict, found[0], (), (causes[0],), mismatch)
 
 
 def _of_symptom(
-    symptom: Sighting,
-    warnings: Sequence[Sighting],
+    symptom: Match,
+    warnings: Sequence[Match],
     misfits: Sequence[Finding],
     faults: Mapping[str, KnownFault],
 ) -> Diagnosis:
     assert symptom.signature
     candidates = _known(symptom.signature.faults, faults)
     for fault in candidates:
-        misfit = next((one for one in misfits if one.code == fault.code), None)
+        mismatch = next((one for one in misfits if one.code == fault.code), None)
         alarms = [one for one in warnings if one.kind == "warning" and _code(one) == fault.code]
         # Next to anything can crash, so only a warning right before it explains that.
         if symptom.signature.is_vague:
-            alarms, misfit = [one for one in alarms if not one.is_survived], None
-        if alarms or misfit:
-            return Diagnosis(fault.verdict, fault, (), (*alarms[:1], symptom), misfit)
+            alarms, mismatch = [one for one in alarms if not one.is_survived], None
+        if alarms or mismatch:
+            return Diagnosis(fault.verdict, fault, (), (*alarms[:1], symptom), mismatch)
     hinted = {*map(_code, warnings), *(one.code for one in misfits)}
     ranked = tuple(sorted(candidates, key=lambda fault: fault.code not in hinted))
     verdict = _common_verdict(ranked) if symptom.signature.confirmed else "unknown"
     return Diagnosis(verdict, None, ranked, (symptom,))
 
 
-def _code(sighting: Sighting) -> str:
+def _code(sighting: Match) -> str:
     assert sighting.signature
     return sighting.signature.faults[0]
 

@@ -35,7 +35,7 @@ class Modules(Fact):
     role: Literal["essential", "optional", "cann"]
 
 
-class Step(Model):
+class ImportStep(Model):
     # Each path that is there is opened. Of plugins, which have a `device`, one has to load.
     paths: tuple[str, ...]
     versions: Range = ""
@@ -48,7 +48,7 @@ class Import(Fact):
 
     module: str
     distributions: tuple[PackageName, ...]
-    steps: tuple[Step, ...]
+    steps: tuple[ImportStep, ...]
     # The binaries that hold its kernels.
     kernels: tuple[str, ...] = ()
     # Another package's library that needs one of these is an extension of the framework.

@@ -61,7 +61,7 @@ def python_series_in(versions: str) -> str:
     return ", ".join(f"3.{minor}" for minor in range(7, 30) if within(f"3.{minor}", versions))
 
 
-def misfit(
+def mismatch(
     confirmed: bool, code: str, message: str, fix: str, where: str, detail: str = ""
 ) -> Finding:
     return (error if confirmed else warning)(code, message, fix, where, detail)

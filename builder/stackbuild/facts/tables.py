@@ -6,9 +6,10 @@ import functools
 import json
 from collections.abc import Iterable
 from pathlib import Path
-from typing import Literal
+from typing import Annotated, Literal
 
-from pydantic import Field
+from packaging.version import Version
+from pydantic import AfterValidator, Field, ValidationInfo
 
 from stackbuild.facts.ascend import Cann, Chip, ChipLimit
 from stackbuild.facts.cuda import Cards, CudaBuild, CudaFramework, Toolkit
@@ -16,18 +17,31 @@ from stackbuild.facts.linking import Import, Library, Modules, Opening
 from stackbuild.facts.rows import Fact, PackageFact, PackageName, Range
 from stackbuild.stack import values
 from stackbuild.stack.model import Framework, Stack
-from stackbuild.stack.validation import Model, validate
+from stackbuild.stack.validation import KnownNames, Model, validate
 from stackbuild.stack.yaml_reader import read_document
 
 DATA = Path(__file__).with_name("data")
 
-Device = Literal["cpu", "ascend", "cuda"]
+
+def _device(name: str, info: ValidationInfo) -> str:
+    return values.choose(name, "a known device", info.context.devices) if info.context else name
+
+
+Device = Annotated[str, AfterValidator(_device)]
+# These names reach scripts, URLs and the Dockerfile.
+_Word = Annotated[
+    str, values.matching(r"[a-z][a-z0-9_-]*", "a plain name", "use letters, digits, _ and -")
+]
+_BaseName = Annotated[
+    str, values.matching(r"debian:\d+", "a base's name", "write one such as debian:13")
+]
+_Glibc = Annotated[str, values.matching(r"2\.\d+", "a glibc version", "write one such as 2.36")]
 
 
 class FrameworkFact(Fact):
-    name: str
-    title: str
-    distribution: str
+    name: _Word
+    title: values.Line
+    distribution: PackageName
     aliases: tuple[str, ...] = ()
     devices: tuple[Device, ...] = ("cpu",)
     # What it usually requires. `import` drops these from a listing that has no metadata.
@@ -109,9 +123,9 @@ class BuildNeed(PackageFact):
 
 
 class Base(Fact):
-    name: str
-    codename: str
-    glibc: str
+    name: _BaseName
+    codename: _Word
+    glibc: _Glibc
     # A day on which the snapshot archive held the final release suite.
     frozen: values.Date
     has_security_updates: bool
@@ -147,6 +161,18 @@ class Facts(Model):
         """Each accepted spelling, and the name that it stands for."""
         return {alias: f.name for f in self.frameworks for alias in (f.name, *f.aliases)}
 
+    def base_names(self) -> dict[str, str]:
+        """Map each accepted spelling of a base to its name, the newest base first."""
+        return {
+            spelling: base.name
+            for base in self.bases_newest_first()
+            for spelling in (base.name, f"debian:{base.codename}")
+        }
+
+    def bases_newest_first(self) -> list[Base]:
+        bases = map(self.base, dict.fromkeys(base.name for base in self.bases))
+        return sorted(bases, key=lambda base: Version(base.glibc), reverse=True)
+
     def framework(self, name: str) -> FrameworkFact:
         return next(fact for fact in self.frameworks if fact.name == name)
 
@@ -164,8 +190,8 @@ class Facts(Model):
         return self.base(stack.base) if isinstance(stack.base, str) else None
 
 
-def read_facts(path: Path) -> Facts:
-    return validate(Facts, read_document(path))
+def read_facts(path: Path, known: KnownNames | None = None) -> Facts:
+    return validate(Facts, read_document(path), known)
 
 
 def merged(files: Iterable[Facts]) -> Facts:

@@ -18,7 +18,7 @@ def is_web_page(start: bytes) -> bool:
     return start.lstrip(b"\xef\xbb\xbf \t\r\n").startswith(b"<")
 
 
-def take_in(workspace: Workspace, url: str) -> tuple[str, int]:
+def download_and_hash(workspace: Workspace, url: str) -> tuple[str, int]:
     """Download into the cache, and give the sha256 and the size. Raises `FetchFailed`."""
     name = unquote(url.partition("#")[0].rpartition("/")[2])
 

@@ -29,7 +29,7 @@ class Engine:
     is_remote: bool = False
 
 
-def is_remote(name: str) -> bool:
+def is_remote_engine(name: str) -> bool:
     address = os.environ.get("DOCKER_HOST" if name == "docker" else "CONTAINER_HOST", "")
     return bool(re.match(r"(ssh|tcp)://(?!localhost\b|127\.)", address))
 
@@ -53,7 +53,7 @@ def probe_engine(name: str) -> Engine | None:
     if name == "podman":
         reads_cdi = bool(version and not is_older(version, "4.1"))
     specs = (path for folder in _CDI_FOLDERS for path in on_host(folder).glob("*"))
-    has_toolkit = is_remote(name) or "nvidia" in runtimes or any(map(shutil.which, _HOOKS))
+    has_toolkit = is_remote_engine(name) or "nvidia" in runtimes or any(map(shutil.which, _HOOKS))
     return Engine(
         name,
         version,
@@ -61,5 +61,5 @@ def probe_engine(name: str) -> Engine | None:
         runtimes,
         name == "docker" and has_toolkit and bool(version and not is_older(version, "19.3")),
         reads_cdi and any("nvidia.com/gpu" in read_text(path) for path in specs),
-        is_remote(name),
+        is_remote_engine(name),
     )

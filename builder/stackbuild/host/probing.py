@@ -14,26 +14,6 @@ ROOT = Path("/")
 _SECONDS = 30
 
 
-@dataclass(frozen=True)
-class HostCard:
-    # As `--cards` names it: nvidia-smi's index, or the number of /dev/davinciN.
-    index: int
-    name: str
-    capability: str | None = None
-    uuid: str | None = None
-
-
-@dataclass(frozen=True)
-class Accelerators:
-    device: str
-    cards: tuple[HostCard, ...] = ()
-    driver: str | None = None
-    # Why there is no card to use.
-    missing: str | None = None
-    # Whether there are signs of such cards, which then ought to work.
-    is_expected: bool = False
-
-
 def on_host(path: str) -> Path:
     return ROOT / path.lstrip("/")
 

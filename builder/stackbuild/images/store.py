@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import hashlib
+import posixpath
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import asdict
 from pathlib import Path
@@ -12,11 +13,13 @@ from stackbuild.archive_errors import reading
 from stackbuild.cache.keys import cache_key
 from stackbuild.findings import BadInput, error
 from stackbuild.images.layers import recall_layer, remember_layer
+from stackbuild.images.metadata import RECORDS, Records, read_records
+from stackbuild.lockfile.model import MAX_BYTES
 from stackbuild.oci.archive_reader import ArchivedImage, ImageArchive, open_archive
 from stackbuild.oci.archive_writer import archive_chunks
 from stackbuild.oci.compression import COMPRESSOR, GzipWriter
 from stackbuild.oci.image import Image
-from stackbuild.oci.layer import Layer, layer_of
+from stackbuild.oci.layer import Layer, layer_of, read_layer
 from stackbuild.oci.limits import BadArchive
 from stackbuild.oci.vetting import layer_entries
 from stackbuild.platforms import PLATFORMS, Platform, host_platform
@@ -136,3 +139,17 @@ def _compressed(
     _read_vetted(archive, name, writer.write, advance)
     writer.flush()
     return layer_of(writer)
+
+
+def records_of(workspace: Workspace, image: Image, name: str) -> Records | None:
+    """Read the image's records, usually from its last layer. None if stackbuild did not make it."""
+    for layer in reversed(image.layers):
+        with reading(name, "build it again"):
+            found = {
+                entry.path: entry.read()
+                for entry in read_layer(workspace.cache.blob_path(layer.sha256))
+                if posixpath.dirname(entry.path) == RECORDS and entry.size <= MAX_BYTES
+            }
+        if records := read_records(found.get, name):
+            return records
+    return None

@@ -6,16 +6,16 @@ import copy
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from stackbuild.accelerators.ascend.config import choose_ascend
-from stackbuild.accelerators.cuda.config import choose_cuda
+from stackbuild.accelerators.ascend.config import ascend_config
+from stackbuild.accelerators.cuda.config import cuda_config
+from stackbuild.check.context import StackContext, validate_stack
 from stackbuild.check.rules import judge
 from stackbuild.check.waivers import with_waivers
-from stackbuild.facts.rule_context import RuleContext, Wording
+from stackbuild.facts.rule_context import Wording
 from stackbuild.facts.tables import Facts
 from stackbuild.findings import Finding, warning
 from stackbuild.importing.framework import PYTHONS
 from stackbuild.stack.model import Stack
-from stackbuild.stack.validation import validate
 from stackbuild.stack.values import project_of
 from stackbuild.stack.yaml_reader import Document
 from stackbuild.versions import fields
@@ -33,7 +33,7 @@ _KEY_OF = {
 
 
 def stack_of(data: Data, source: str, facts: Facts) -> Stack:
-    return validate(Stack, Document(source, data, {(): source}), facts.framework_names())
+    return validate_stack(Document(source, data, {(): source}), facts)
 
 
 def mended(
@@ -44,17 +44,17 @@ def mended(
     tried: set[Finding] = set()
     while True:
         misfits = [one for one in _judged(data, source, facts) if one not in tried]
-        misfit = next((m for m in misfits if m.severity == "error" or m.code in _MISFITS), None)
-        if misfit is None:
+        mismatch = next((m for m in misfits if m.severity == "error" or m.code in _MISFITS), None)
+        if mismatch is None:
             return data, findings
-        tried.add(misfit)
-        for changed, change in _remedies(copy.deepcopy(data), misfit, source, facts, fixed):
+        tried.add(mismatch)
+        for changed, change in _remedies(copy.deepcopy(data), mismatch, source, facts, fixed):
             left = _judged(changed, source, facts)
-            if not any(one.code == misfit.code and one.where == misfit.where for one in left):
-                where = places.get(misfit.where, source)
-                message = f"{change}: {misfit.message}"
-                fix = f"to choose otherwise, edit the file: {misfit.fix}"
-                findings.append(warning("pin-changed", message, fix, where, misfit.detail))
+            if not any(one.code == mismatch.code and one.where == mismatch.where for one in left):
+                where = places.get(mismatch.where, source)
+                message = f"{change}: {mismatch.message}"
+                fix = f"to choose otherwise, edit the file: {mismatch.fix}"
+                findings.append(warning("pin-changed", message, fix, where, mismatch.detail))
                 data = changed
                 break
 
@@ -64,29 +64,29 @@ def _judged(data: Data, source: str, facts: Facts) -> list[Finding]:
     stack = stack_of(data, source, facts)
     document = Document(source, data, {(): source})
     document.places |= {("packages", "pip", n): text for n, text in enumerate(stack.packages.pip)}
-    findings = judge(RuleContext(stack, facts, document, Wording("the source")))
+    findings = judge(StackContext(stack, facts, document, Wording("the source")))
     return [one for one in with_waivers(findings, stack.waive) if one.severity != "note"]
 
 
 def _remedies(
-    data: Data, misfit: Finding, source: str, facts: Facts, fixed: set[str]
+    data: Data, mismatch: Finding, source: str, facts: Facts, fixed: set[str]
 ) -> Iterator[tuple[Data, str]]:
     """The smallest change first, each with its wording."""
     stack = stack_of(data, source, facts)
-    section, key = _KEY_OF.get(misfit.code, ("", ""))
-    if misfit.code == "python-mismatch" and "python" not in fixed:
+    section, key = _KEY_OF.get(mismatch.code, ("", ""))
+    if mismatch.code == "python-mismatch" and "python" not in fixed:
         minor = fields(stack.python)[1]
         for series in sorted(PYTHONS, key=lambda series: abs(fields(series)[1] - minor)):
             yield {**data, "python": series}, f"python is set to {series}"
     elif key in data.get(section, ()):
         changed = {**data, section: {k: v for k, v in data[section].items() if k != key}}
-        choice = choose_ascend(stack_of(changed, source, facts), facts)
-        if key == "cann" and choice and choice.cann:
-            changed[section] = {"cann": choice.cann, **changed[section]}
-            yield changed, f"ascend.cann is set to {choice.cann}"
+        cann = ascend_config(stack_of(changed, source, facts), facts).cann if key == "cann" else ""
+        if cann:
+            changed[section] = {"cann": cann, **changed[section]}
+            yield changed, f"ascend.cann is set to {cann}"
         else:
             yield changed, f"{section}.{key} is left out"
-    elif misfit.code == "cuda-mismatch" and (cuda := choose_cuda(stack, facts)):
+    elif mismatch.code == "cuda-mismatch" and (cuda := cuda_config(stack, facts)):
         # By this measure the same major release comes first, which the source's driver also runs.
         numbers = {build.cuda: _number(build.cuda) for build in cuda.builds}
         aim = _number(cuda.version or "0.0")
@@ -94,7 +94,7 @@ def _remedies(
             yield {**data, "cuda": {"version": version}}, f"cuda.version is set to {version}"
         if "device" not in fixed:
             yield {k: v for k, v in data.items() if k != "cuda"}, "the stack is for the CPU"
-    if (entry := misfit.where) in stack.packages.pip:
+    if (entry := mismatch.where) in stack.packages.pip:
         name = project_of(entry)
         for instead, change in (([name], f"the lock chooses {name}"), ([], f"{name} is left out")):
             pip = [

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from packaging.version import Version
 
-from stackbuild.accelerators.ascend.config import choose_ascend
+from stackbuild.accelerators.ascend.config import ascend_config
 from stackbuild.facts.rows import either
 from stackbuild.facts.tables import Facts, FrameworkFact
 from stackbuild.findings import BadInput, Finding, error, note, warning
@@ -48,7 +48,7 @@ def draft_stack(
     data = draft.own_stack() if environment.stack else draft.new_stack(folder)
     fixed = {key for key in ("python", "device") if getattr(choices, key)}
     data, changes = mended(data, environment.source, draft.places, facts, fixed)
-    if (ascend := choose_ascend(stack_of(data, environment.source, facts), facts)) and ascend.cann:
+    if (ascend := ascend_config(stack_of(data, environment.source, facts), facts)) and ascend.cann:
         data["ascend"] = {"cann": ascend.cann, **data["ascend"]}
     return data, [*environment.findings, *draft.findings, *changes]
 

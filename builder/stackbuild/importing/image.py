@@ -10,14 +10,15 @@ from typing import Any
 from stackbuild.audit.elf import MAGIC
 from stackbuild.audit.files import MAX_TEXT_BYTES
 from stackbuild.audit.image_files import ImageFiles
-from stackbuild.audit.layer_index import LayerFacts
+from stackbuild.audit.layer_index import LayerIndex
 from stackbuild.audit.python_env import PythonEnv, image_interpreter
 from stackbuild.audit.targets import layers_in_cache
 from stackbuild.facts.tables import Facts
 from stackbuild.findings import BadInput, error, note
-from stackbuild.images.metadata import records_of
+from stackbuild.images.store import records_of
 from stackbuild.importing.environment import Clue, Environment
 from stackbuild.importing.installed import add_cann, add_installed
+from stackbuild.lookup.image_ref import ImageRef
 from stackbuild.lookup.images import find_image
 from stackbuild.oci.entries import Entry, Kind
 from stackbuild.oci.image import config_env
@@ -37,7 +38,7 @@ class _Metadata(ImageFiles):
 
     def __init__(self, layers: Iterable[Iterable[Entry]]) -> None:
         self._held = 0
-        super().__init__(LayerFacts([*map(self._row, entries)], Path()) for entries in layers)
+        super().__init__(LayerIndex([*map(self._row, entries)], Path()) for entries in layers)
 
     def content(self, real: str) -> bytes:
         return bytes(self._about(real)[1].get("bytes", b""))
@@ -57,7 +58,7 @@ class _Metadata(ImageFiles):
 
 
 def read_image(
-    workspace: Workspace, reference: str | Path, platform: str | None, facts: Facts
+    workspace: Workspace, reference: ImageRef, platform: str | None, facts: Facts
 ) -> Environment:
     image, source = find_image(workspace, reference, platform), str(reference)
     name = re.split(r"[:@]|\.tar|\.tgz", source.partition("@")[0].rstrip("/").split("/")[-1])[0]

@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from stackbuild.findings import Finding
+from stackbuild.images.metadata import STACK_PATH
 from stackbuild.importing.environment import not_carried
 from stackbuild.secrets import is_secret
 from stackbuild.stack.model import Stack
@@ -13,7 +14,7 @@ from stackbuild.stack.values import is_local
 
 def portable(stack: Stack, source: str) -> tuple[dict[str, Any], list[Finding]]:
     data, findings = stack.as_data(), []
-    why, fix = "it needs files that lay beside the stack", "copy it from /etc/stackbuild/stack.yaml"
+    why, fix = "it needs files that lay beside the stack", f"copy it from /{STACK_PATH}"
     del data["name"], data["format"]
     local = [entry for entry in stack.packages.pip if is_local(entry)]
     for entry in local:

@@ -10,6 +10,7 @@ from pathlib import Path
 from packaging.requirements import Requirement
 from packaging.version import Version
 
+from stackbuild.check.context import StackContext
 from stackbuild.check.needs import applying, contradicts, versions_in
 from stackbuild.facts.linking import matches
 from stackbuild.facts.tables import Facts, Need
@@ -18,6 +19,7 @@ from stackbuild.importing.environment import Environment, Package, not_carried, 
 from stackbuild.importing.names import NOT_ON_THE_INDEX
 from stackbuild.importing.selection import is_a_freeze, is_brought, top_level
 from stackbuild.stack.model import Packages, Stack
+from stackbuild.stack.yaml_reader import Document
 
 
 def pip_entries(
@@ -36,7 +38,13 @@ def pip_entries(
     roots = top_level(packages, key, dependencies, is_complete)
     wheels = {name: package.version for name, package in packages.items() if package.version}
     needs = [
-        n for n in applying(facts.needs, stack, versions_in(stack, facts, wheels)) if n.constrain
+        n
+        for n in applying(
+            facts.needs,
+            stack,
+            versions_in(StackContext(stack, facts, Document("the source")), wheels),
+        )
+        if n.constrain
     ]
     add_ons = (row.add_on for row in facts.cuda_frameworks if row.name == stack.framework.name)
     brought = [pattern for add_on in add_ons if add_on for pattern in add_on.wheels]

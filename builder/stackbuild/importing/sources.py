@@ -16,7 +16,7 @@ from stackbuild.importing.image import read_image
 from stackbuild.importing.prefix import active_python, is_interpreter, read_prefix
 from stackbuild.importing.requirements import RequirementsReader
 from stackbuild.importing.text import Texts
-from stackbuild.lookup.images import is_archive, is_remote
+from stackbuild.lookup.image_ref import RegistryRef, StackRef, parse_image_ref
 from stackbuild.progress import Progress
 from stackbuild.settings import Settings
 from stackbuild.workspace import open_workspace
@@ -41,11 +41,12 @@ def read_source(
     if source == "-":
         name = "standard input"
         return read_text(texts.of_stream(sys.stdin.buffer, name), name, Path(), texts)
-    # Looking at the start of a pipe would use it up.
-    is_stored = os.path.isfile(path) or os.path.isdir(path)
-    if (is_stored and is_archive(path)) or (is_remote(source) and path.suffix != ".txt"):
+    ref = parse_image_ref(source)
+    # A list of packages that does not exist, such as C:\reqs.txt, is not looked for in a registry.
+    is_missing_list = isinstance(ref, RegistryRef) and path.suffix == ".txt"
+    if not isinstance(ref, StackRef) and not is_missing_list:
         with open_workspace(settings, progress) as workspace:
-            return read_image(workspace, source, platform, facts)
+            return read_image(workspace, ref, platform, facts)
     if os.path.isdir(path) or (os.path.lexists(path) and is_interpreter(path)):
         return read_prefix(path, env, facts)
     return read_text(texts.of_file(path), str(path), path.parent, texts)

@@ -131,6 +131,10 @@ class PlatformLock(Model):
         return sorted({name for override in overrides for name in override.required_by})
 
     @property
+    def cuda_version(self) -> str | None:
+        return self.cuda.version if self.cuda else None
+
+    @property
     def cann_version(self) -> str | None:
         return self.cann[0].version if self.cann else self.base.cann if self.base else None
 

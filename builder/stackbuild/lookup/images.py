@@ -1,64 +1,69 @@
-"""Finds the image that a command's IMAGE names."""
+"""Finds the image that a parsed IMAGE argument names."""
 
 from __future__ import annotations
 
-import os
 from pathlib import Path
 
-from stackbuild.accelerators.ascend.licence import Licence
 from stackbuild.archive_errors import reading
-from stackbuild.bundle.reader import is_bundle
-from stackbuild.check.checked import check_stack
+from stackbuild.bundle.reader import opened_stack
+from stackbuild.check.checked import CheckedStack, check_stack
 from stackbuild.fetch.pulling import pull_image
 from stackbuild.findings import BadInput, Fault, Finding, error, warning
 from stackbuild.images.store import ARCHIVE_FIX, import_image, recall_image
+from stackbuild.lookup.image_ref import (
+    ArchiveRef,
+    BundleRef,
+    ImageRef,
+    RegistryRef,
+    StackRef,
+    is_archive,
+)
 from stackbuild.lookup.plans import only_plan, plans_for
 from stackbuild.oci.archive_reader import open_archive
 from stackbuild.oci.image import Image
-from stackbuild.oci.reference import BadReference, Reference, names_a_registry, parse_reference
-from stackbuild.plan.planner import Plan, choose_platforms, make_plan
-from stackbuild.platforms import PLATFORMS, named_platform
+from stackbuild.plan.model import Plan
+from stackbuild.plan.planner import choose_platforms, make_plan
+from stackbuild.platforms import PLATFORMS, means_all, named_platform
 from stackbuild.registry.remote_image import RemoteImage, remote_image, remote_images
 from stackbuild.registry.repository import Repository, pull_source
-from stackbuild.resolve.locker import ensure_lock
-from stackbuild.stack.discovery import SUFFIXES
+from stackbuild.resolve.locker import load_lock
 from stackbuild.workspace import Workspace
 
 
-def find_image(workspace: Workspace, reference: str | Path, platform: str | None) -> Image:
-    """An archive, an OCI layout, a registry's image, or a stack that was built as it now stands."""
-    if is_stack(reference):
-        plans = _plans(workspace, reference, platform, default=None)
-        if image := recall_image(workspace, only_plan(plans).build_id):
-            return image
-        raise _not_built(reference, platform)
-    chosen = named_platform(platform) if platform else None
-    if is_remote(reference):
-        return pull_image(*find_remote(workspace, reference, platform))
-    if not is_archive(Path(reference)):
-        raise BadInput(error("unreadable", f"{reference} cannot be read", "check the path"))
-    return import_image(workspace, Path(reference), chosen)
+def find_image(workspace: Workspace, ref: ImageRef, platform: str | None) -> Image:
+    """Bring the image into the cache. A stack must have been built since its last change."""
+    if isinstance(ref, RegistryRef):
+        return pull_image(*find_remote(workspace, ref, platform))
+    if isinstance(ref, ArchiveRef):
+        chosen = named_platform(platform) if platform else None
+        return import_image(workspace, readable_archive(ref), chosen)
+    plan = only_plan(_plans(workspace, ref, platform, default=None))
+    if image := recall_image(workspace, plan.build_id):
+        return image
+    raise _not_built(ref, platform)
 
 
 def built_images(
-    workspace: Workspace, reference: str | Path, platform: str | None
+    workspace: Workspace, ref: ImageRef, platform: str | None
 ) -> tuple[list[Image], list[Finding]]:
-    """By default, each platform that has been built or that an archive holds."""
-    if not is_stack(reference):
-        is_several = (platform or "all").lower() == "all"
-        names = _platforms_in(workspace, reference) if is_several else str(platform).split(",")
-        images = [find_image(workspace, reference, name) for name in names]
-        return images or [find_image(workspace, reference, None)], []
-    plans = _plans(workspace, reference, platform, default="all")
+    """Find the images of several platforms: by default, all that were built or that `ref` holds."""
+    if isinstance(ref, ArchiveRef | RegistryRef):
+        if platform and not means_all(platform):
+            names = platform.split(",")
+        else:
+            names = _platforms_in(workspace, ref)
+        images = [find_image(workspace, ref, name) for name in names]
+        return images or [find_image(workspace, ref, None)], []
+    plans = _plans(workspace, ref, platform, default="all")
     found = {str(plan.platform): recall_image(workspace, plan.build_id) for plan in plans}
     missing = [name for name, image in found.items() if image is None]
     if missing and (platform or len(missing) == len(found)):
-        raise _not_built(reference, ",".join(missing) if platform else None)
+        raise _not_built(ref, ",".join(missing) if platform else None)
     findings = [
         warning(
             "not-built",
-            f"{reference} has not been built for {name}, which is left out",
-            f"run `stackbuild build {reference} --platform all`, or pass --platform to say which",
+            f"{ref} has not been built for {name}, which is left out",
+            f"run `stackbuild build {ref} --platform all`, or pass --platform to say which",
         )
         for name in missing
     ]
@@ -66,79 +71,55 @@ def built_images(
 
 
 def find_remote(
-    workspace: Workspace, reference: str | Path, platform: str | None
+    workspace: Workspace, ref: RegistryRef, platform: str | None
 ) -> tuple[Repository, RemoteImage]:
-    repository = pull_source(workspace, named_reference(str(reference)))
+    """Read the image's manifest and config from its registry, without pulling any layer."""
+    repository = pull_source(workspace, ref.reference)
     top = repository.manifest(repository.reference.version)
     return repository, remote_image(repository, top, named_platform(platform) if platform else None)
 
 
-def named_reference(text: str) -> Reference:
-    try:
-        return parse_reference(text)
-    except BadReference as cause:
-        raise BadInput(error("bad-reference", str(cause), cause.fix)) from cause
+def checked_stack_of(workspace: Workspace, ref: ImageRef) -> CheckedStack | None:
+    """Return the stack that `ref` names or holds as a bundle. An image has none."""
+    if isinstance(ref, StackRef | BundleRef):
+        return check_stack(opened_stack(workspace, ref.text))
+    return None
 
 
-def is_stack(reference: str | Path) -> bool:
-    """A bundle is one too."""
-    is_file_of_image = is_archive(Path(reference)) or str(reference).endswith((".tar", ".tar.gz"))
-    return is_bundle(Path(reference)) or not (is_file_of_image or is_remote(reference))
-
-
-def is_remote(reference: str | Path) -> bool:
-    """A mistyped stack must not be looked for on Docker Hub, so a name needs a host or a tag."""
-    text = str(reference)
-    is_file = os.path.exists(text) or text.lower().endswith((*SUFFIXES, ".tar", ".tar.gz", ".lock"))
-    is_named = names_a_registry(text) or ":" in text
-    return isinstance(reference, str) and is_named and not is_file and text[0] not in "/."
+def readable_archive(ref: ArchiveRef) -> Path:
+    """Return the archive's path. Raises `BadInput` if it is missing or cannot be read."""
+    if not is_archive(ref.path):
+        raise BadInput(error("unreadable", f"{ref} cannot be read", "check the path"))
+    return ref.path
 
 
 def _plans(
-    workspace: Workspace, reference: str | Path, platform: str | None, default: str | None
+    workspace: Workspace, ref: StackRef | BundleRef, platform: str | None, default: str | None
 ) -> list[Plan]:
-    if is_bundle(Path(reference)):
+    wanted = platform or default
+    if isinstance(ref, BundleRef):
         return plans_for(
-            workspace,
-            [reference],
-            platform or default,
-            locked=True,
-            accept_eula=False,
-            installs=False,
+            workspace, [ref.path], wanted, locked=True, accept_eula=False, installs=False
         )[0]
-    checked = check_stack(reference).or_raise()
+    checked = check_stack(ref.text).or_raise()
     try:
-        locked = ensure_lock(workspace, checked, Licence(False), frozen=True)
+        locked = load_lock(workspace, checked)
     except Fault as cause:
-        raise _not_built(reference, platform) from cause
-    return [make_plan(locked, chosen) for chosen in choose_platforms(locked, platform or default)]
+        raise _not_built(ref, platform) from cause
+    return [make_plan(locked, chosen) for chosen in choose_platforms(locked, wanted)]
 
 
-def _not_built(reference: str | Path, platform: str | None) -> BadInput:
+def _not_built(ref: ImageRef, platform: str | None) -> BadInput:
     option, which = (f" --platform {platform}", f" for {platform}") if platform else ("", "")
-    message = f"{reference} has not been built{which}, or has changed since"
-    return BadInput(error("not-built", message, f"run `stackbuild build {reference}{option}`"))
+    message = f"{ref} has not been built{which}, or has changed since"
+    return BadInput(error("not-built", message, f"run `stackbuild build {ref}{option}`"))
 
 
-def _platforms_in(workspace: Workspace, reference: str | Path) -> list[str]:
-    path = Path(reference)
-    if is_remote(reference):
-        repository = pull_source(workspace, named_reference(str(reference)))
+def _platforms_in(workspace: Workspace, ref: ArchiveRef | RegistryRef) -> list[str]:
+    if isinstance(ref, RegistryRef):
+        repository = pull_source(workspace, ref.reference)
         remotes = remote_images(repository, repository.manifest(repository.reference.version))
         return list(dict.fromkeys(remote.image.architecture for remote in remotes))
-    if not is_archive(path):
-        return []
-    with reading(str(path), ARCHIVE_FIX), open_archive(path) as archive:
+    with reading(str(ref), ARCHIVE_FIX), open_archive(readable_archive(ref)) as archive:
         held = {image.architecture for image in archive.images()}
     return [str(platform) for platform in PLATFORMS if platform.arch in held]
-
-
-def is_archive(path: Path) -> bool:
-    try:
-        with path.open("rb") as stream:
-            start = stream.read(262)
-    except IsADirectoryError:
-        return (path / "index.json").is_file() or (path / "manifest.json").is_file()
-    except OSError:
-        return False
-    return start[257:] == b"ustar" or start.startswith(b"\x1f\x8b") or path.suffix == ".tar"

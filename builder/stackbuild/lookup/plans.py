@@ -8,12 +8,13 @@ from pathlib import Path
 from stackbuild.accelerators.ascend.licence import Consent
 from stackbuild.bundle.plans import bundled_plans
 from stackbuild.bundle.reader import open_bundle
-from stackbuild.commands.check import check_stacks
+from stackbuild.check.checked import check_all
 from stackbuild.findings import BadInput, Finding, error, note
-from stackbuild.plan.planner import Plan, choose_platforms, make_plan
+from stackbuild.plan.model import Plan
+from stackbuild.plan.planner import choose_platforms, make_plan
 from stackbuild.plan.steps import FilesStep
 from stackbuild.plan.user_files import windows_scripts
-from stackbuild.resolve.locker import ensure_lock, licence_in
+from stackbuild.resolve.locker import ensure_lock, licence_in, load_lock
 from stackbuild.workspace import Workspace
 
 
@@ -34,19 +35,19 @@ def plans_for(
     findings: list[Finding] = []
     bundles = [open_bundle(workspace, stack) for stack in stacks]
     files = [b.stack_file if b else stack for b, stack in zip(bundles, stacks, strict=True)]
-    all_checked = check_stacks(files).or_raise().stacks
+    all_checked = check_all(files).or_raise().stacks
     licence = licence_in(workspace, accept_eula)
-    for stack in (checked.file.stack for checked in all_checked if installs):
-        # Whether a base image has CANN already is known only once it is locked.
-        if stack.ascend and not stack.base_image:
-            licence.require()
+    if installs and any(checked.accelerator.needs_licence for checked in all_checked):
+        licence.require()
     for bundle, checked in zip(bundles, all_checked, strict=True):
         if bundle:
             planned, found = bundled_plans(bundle, checked, platform)
             plans += planned
             findings += found
             continue
-        result = ensure_lock(workspace, checked, licence, frozen=locked)
+        result = (
+            load_lock(workspace, checked) if locked else ensure_lock(workspace, checked, licence)
+        )
         findings += result.findings
         if result.changed:
             findings.append(note("locked", f"wrote {result.path}; keep it beside the stack file"))

@@ -5,15 +5,12 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping
 
 from stackbuild import resources
-from stackbuild.accelerators.cuda.compiling import architectures, compiler_env, families
-from stackbuild.accelerators.cuda.config import choose_cuda
-from stackbuild.accelerators.cuda.image import cuda_env
-from stackbuild.check.checked import Checked
+from stackbuild.check.checked import CheckedStack
 from stackbuild.check.needs import build_needs_of
 from stackbuild.lockfile.model import PlatformLock, SourceBuild
 from stackbuild.packages.prefix import Prefix
 from stackbuild.packages.python_target import Target
-from stackbuild.plan.environment import BASE_PATH, BUILD_ENV, laid_over
+from stackbuild.plan.environment import BASE_PATH, BUILD_ENV, merge_env
 from stackbuild.plan.grouping import Group, group_packages
 from stackbuild.plan.steps import BuiltWheelsStep, ScriptStep, Step
 from stackbuild.platforms import Platform
@@ -29,7 +26,7 @@ _FIX = (
 
 
 def built_wheels_step(
-    checked: Checked,
+    checked: CheckedStack,
     lock: PlatformLock,
     platform: Platform,
     prefix: Prefix,
@@ -74,18 +71,13 @@ def built_wheels_step(
 
 
 def _environment(
-    checked: Checked, lock: PlatformLock, platform: Platform, source: SourceBuild
+    checked: CheckedStack, lock: PlatformLock, platform: Platform, source: SourceBuild
 ) -> dict[str, str]:
-    stack, facts = checked.file.stack, checked.facts
+    stack, facts = checked.stack, checked.facts
     env = {"PATH": BASE_PATH, "LANG": "C.UTF-8", "TZ": "UTC", **BUILD_ENV}
-    targets = []
-    if lock.cuda and (choice := choose_cuda(stack, facts)):
-        env = laid_over(env, cuda_env(lock.cuda.version, mpi=False))
-        if "cuda" in source.languages:
-            targets = architectures(choice, facts, lock.cuda.version, platform)
-            env |= compiler_env(targets)
+    settings = checked.accelerator.source_build_settings(lock, platform, source)
+    env = merge_env(env, settings.env)
     for need in build_needs_of(facts, {source.archive.name: source.archive.version}):
-        env |= {
-            name: text.replace("{families}", families(targets)) for name, text in need.env.items()
-        }
-    return laid_over(env, dict(sorted(stack.source_builds.env.items())))
+        for name, text in need.env.items():
+            env[name] = text.replace("{families}", settings.gpu_families)
+    return merge_env(env, dict(sorted(stack.source_builds.env.items())))

@@ -5,20 +5,20 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from stackbuild.images.metadata import device_of
 from stackbuild.oci.image import Image
 from stackbuild.smoke.evidence import Evidence
-from stackbuild.smoke.in_image import device_of
 
 
 @dataclass(frozen=True)
-class Verdict:
+class GateVerdict:
     is_open: bool
     reason: str
     # What is worth knowing although the gate is open.
     doubts: tuple[str, ...] = ()
 
 
-def verdict_on(image: Image, records: Sequence[Evidence]) -> Verdict:
+def verdict_on(image: Image, records: Sequence[Evidence]) -> GateVerdict:
     """A pass on the image's own device opens it, unless a later run on such cards has failed."""
     device, platform = device_of(image), f"linux/{image.architecture}"
     own = [one for one in records if (one.image_id, one.platform) == (image.id, platform)]
@@ -26,14 +26,14 @@ def verdict_on(image: Image, records: Sequence[Evidence]) -> Verdict:
     if not on_device:
         others = " and ".join(sorted({one.device for one in own}))
         tested = f"was tested only on {others}, and is for {device}"
-        return Verdict(False, tested if others else "has not been tested")
+        return GateVerdict(False, tested if others else "has not been tested")
     latest = {(frozenset(one.cards), one.driver): one for one in on_device}.values()
     passes = [one for one in latest if _has_passed(one)]
     failures = [_failure(one) for one in latest if not _has_passed(one)]
     if not passes:
-        return Verdict(False, failures[-1])
+        return GateVerdict(False, failures[-1])
     emulated = ["passed only under emulation"] * all(one.emulated for one in passes)
-    return Verdict(True, f"passed on {device}", (*failures, *emulated))
+    return GateVerdict(True, f"passed on {device}", (*failures, *emulated))
 
 
 def _has_passed(record: Evidence) -> bool:

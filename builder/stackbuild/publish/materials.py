@@ -8,7 +8,6 @@ from stackbuild.images.metadata import Records
 from stackbuild.lockfile.locked_file import LockedFile
 from stackbuild.platforms import parse_platform
 from stackbuild.publish import purls
-from stackbuild.stack.model import Stack
 
 
 @dataclass(frozen=True)
@@ -19,17 +18,9 @@ class Material:
     is_installed: bool
 
 
-def system_of(records: Records) -> str:
-    """The image's operating system, such as debian:12."""
-    base = records.own_lock.base
-    return (
-        base.system if base else str(records.stack.get("base", Stack.model_fields["base"].default))
-    )
-
-
 def base_purl_of(records: Records) -> str | None:
     base = records.own_lock.base
-    return purls.base_purl(base, parse_platform(records.build["platform"]).arch) if base else None
+    return purls.base_purl(base, parse_platform(records.build.platform).arch) if base else None
 
 
 def materials_of(records: Records) -> list[Material]:
@@ -48,7 +39,7 @@ def materials_of(records: Records) -> list[Material]:
             is_tool = (
                 lock.base and file.sha256 not in installed and file.source.startswith("debian")
             )
-            return purls.deb_purl(file, "debian" if is_tool else system_of(records))
+            return purls.deb_purl(file, "debian" if is_tool else records.system)
         return purls.python_purl(file)
 
     files = (file for file in lock.files if file not in groups["base"])

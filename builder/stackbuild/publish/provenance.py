@@ -11,9 +11,8 @@ from collections.abc import Iterator
 from typing import Any
 
 from stackbuild.fileio import canonical_json
-from stackbuild.images.metadata import Records
+from stackbuild.images.metadata import LOCK_PATH, STACK_PATH, Records
 from stackbuild.oci.image import Image
-from stackbuild.plan.last_layer import RECORDS
 from stackbuild.publish.materials import base_purl_of, materials_of
 
 PROVENANCE_MEDIA_TYPE = "application/vnd.in-toto+json"
@@ -29,17 +28,17 @@ def provenance_of(image: Image, records: Records, name: str) -> bytes:
         "buildType": BUILD_TYPE,
         # Named and not quoted, since a stack can hold mirrors' addresses and private variables.
         "externalParameters": {
-            "platform": records.build["platform"],
-            "stack": {"name": records.stack["name"], "pathInImage": f"/{RECORDS}/stack.yaml"},
+            "platform": records.build.platform,
+            "stack": {"name": records.name, "pathInImage": f"/{STACK_PATH}"},
             "lock": {
-                "pathInImage": f"/{RECORDS}/stack.lock",
+                "pathInImage": f"/{LOCK_PATH}",
                 "digest": {"sha256": hashlib.sha256(records.lock.as_bytes()).hexdigest()},
             },
         },
-        "internalParameters": {"buildId": records.build["build_id"]},
+        "internalParameters": {"buildId": records.build.build_id},
         "resolvedDependencies": list(_dependencies(records)),
     }
-    builder = {"id": BUILDER_ID, "version": {"stackbuild": records.build["stackbuild"]}}
+    builder = {"id": BUILDER_ID, "version": {"stackbuild": records.build.stackbuild}}
     return canonical_json(
         {
             "_type": "https://in-toto.io/Statement/v1",

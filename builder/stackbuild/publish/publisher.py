@@ -8,10 +8,10 @@ from pathlib import Path
 
 from stackbuild.fileio import canonical_json, write_atomically
 from stackbuild.findings import Fault, Finding, error, note, warning
-from stackbuild.images.metadata import Records
+from stackbuild.images.metadata import Records, device_of
 from stackbuild.oci.image import FORMATS, Image
 from stackbuild.publish.destination import Destination
-from stackbuild.publish.gate import Verdict, verdict_on
+from stackbuild.publish.gate import GateVerdict, verdict_on
 from stackbuild.publish.ledger import Publication, Status, note_publication
 from stackbuild.publish.provenance import PROVENANCE_MEDIA_TYPE, provenance_of
 from stackbuild.publish.record import PublishedRecord
@@ -22,7 +22,6 @@ from stackbuild.registry.repository import Manifest, Repository
 from stackbuild.registry.session import Refused
 from stackbuild.registry.upload import Sent
 from stackbuild.smoke.evidence import Evidence
-from stackbuild.smoke.in_image import device_of
 from stackbuild.stack.profiles import PROFILES
 
 RECORDS_FOLDER = Path("stackbuild-records")
@@ -31,7 +30,7 @@ _NOT_TAKEN = (400, 403, 404, 405, 415, 501)
 
 
 @dataclass(frozen=True)
-class Part:
+class PlatformImage:
     """One platform's image."""
 
     image: Image
@@ -44,13 +43,13 @@ class Part:
         return f"linux/{self.image.architecture}"
 
     @property
-    def verdict(self) -> Verdict:
+    def verdict(self) -> GateVerdict:
         return verdict_on(self.image, self.evidence)
 
     @property
     def has_cann(self) -> bool:
-        base = self.records.own_lock.base if self.records else None
-        return device_of(self.image) == "ascend" or bool(base and base.cann)
+        is_locked = bool(self.records and self.records.own_lock.cann_version)
+        return is_locked or device_of(self.image) == "ascend"
 
 
 @dataclass(frozen=True)
@@ -86,7 +85,7 @@ def profile_of(records: Records | None) -> str:
     return name if isinstance(name, str) and name in PROFILES else "server"
 
 
-def top_manifest(parts: Sequence[Part]) -> Manifest:
+def top_manifest(parts: Sequence[PlatformImage]) -> Manifest:
     """The one image's manifest, or the list of several."""
     if len(parts) == 1:
         return parts[0].manifest
@@ -103,7 +102,12 @@ def top_manifest(parts: Sequence[Part]) -> Manifest:
 
 
 def pass_gate(
-    parts: Sequence[Part], name: str, fix: str, *, untested: bool, earlier: Sequence[Finding]
+    parts: Sequence[PlatformImage],
+    name: str,
+    fix: str,
+    *,
+    untested: bool,
+    earlier: Sequence[Finding],
 ) -> tuple[Status, list[Finding]]:
     """Raises `Fault` unless every part has passed, or `untested` is set."""
     findings = list(earlier)
@@ -124,14 +128,14 @@ def pass_gate(
     return "tested" if is_tested else "untested", findings
 
 
-class Release:
+class Publisher:
     """Of images whose blobs are in the repository."""
 
     def __init__(
         self,
         repository: Repository,
         destination: Destination,
-        parts: Sequence[Part],
+        parts: Sequence[PlatformImage],
         status: Status,
         folder: Path | None,
     ) -> None:
@@ -184,7 +188,7 @@ class Release:
             tuple(dict.fromkeys((*findings, *self._findings))),
         )
 
-    def _publish_records(self, part: Part) -> None:
+    def _publish_records(self, part: PlatformImage) -> None:
         is_candidate = self._status == "candidate"
         attachments = self._records_of(part)
         if self._can_attach and not is_candidate:
@@ -203,7 +207,7 @@ class Release:
             for one in attachments:
                 self._write(one.filename, one.content)
 
-    def _records_of(self, part: Part) -> list[Attachment]:
+    def _records_of(self, part: PlatformImage) -> list[Attachment]:
         image, verdict, stem = part.image, part.verdict, self._stem(part.manifest)
         own: Status = "tested" if verdict.is_open else "untested"
         record = PublishedRecord(

@@ -10,7 +10,7 @@ from stackbuild.fileio import canonical_json
 from stackbuild.images.metadata import Records
 from stackbuild.oci.image import Image
 from stackbuild.oci.reference import parse_reference
-from stackbuild.publish.materials import Material, base_purl_of, materials_of, system_of
+from stackbuild.publish.materials import Material, base_purl_of, materials_of
 from stackbuild.publish.purls import preinstalled_cann_purl
 
 SBOM_MEDIA_TYPE = "application/vnd.cyclonedx+json"
@@ -22,15 +22,15 @@ def sbom_of(image: Image, records: Records) -> bytes:
     """The same bytes for the same image id, in whichever format and under whichever name."""
     installed = [material for material in materials_of(records) if material.is_installed]
     components = [*_foundation(records), *(_package(one, records) for one in installed)]
-    tool = {"type": "application", "name": "stackbuild", "version": records.build["stackbuild"]}
+    tool = {"type": "application", "name": "stackbuild", "version": records.build.stackbuild}
     metadata: dict[str, Any] = {
         "tools": {"components": [tool]},
         "component": {
             "type": "container",
             "bom-ref": image.id,
-            "name": records.stack["name"],
+            "name": records.name,
             "version": image.id,
-            "properties": _properties(platform=records.build["platform"]),
+            "properties": _properties(platform=records.build.platform),
         },
     }
     if created := image.config.get("created"):
@@ -52,7 +52,7 @@ def sbom_of(image: Image, records: Records) -> bytes:
 
 
 def _foundation(records: Records) -> Iterator[dict[str, Any]]:
-    system, base = system_of(records), records.own_lock.base
+    system, base = records.system, records.own_lock.base
     name, _, release = system.partition(":")
     yield {"type": "operating-system", "bom-ref": system, "name": name, "version": release}
     if base and (purl := base_purl_of(records)):

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from stackbuild.findings import BadInput, error
 from stackbuild.lockfile.locked_file import LockedLayer
-from stackbuild.lookup.images import named_reference
+from stackbuild.lookup.image_ref import named_reference
 from stackbuild.oci.layer import Layer
 from stackbuild.oci.reference import DOCKER_HUB, Reference, names_a_registry, parse_reference
 from stackbuild.registry.upload import Blob, remember_place

@@ -5,39 +5,39 @@ from __future__ import annotations
 from pathlib import Path
 from urllib.parse import quote
 
-from stackbuild.accelerators.ascend.config import AscendChoice
+from stackbuild.accelerators.ascend.config import AscendConfig
 from stackbuild.accelerators.ascend.licence import Licence
 from stackbuild.facts.rows import within
 from stackbuild.facts.tables import vendor_hashes
-from stackbuild.fetch.unhashed import is_web_page, take_in
+from stackbuild.fetch.unhashed import download_and_hash, is_web_page
 from stackbuild.fileio import sha256_of_file
 from stackbuild.findings import BadInput, Fault, Finding, Unavailable, error
 from stackbuild.lockfile.locked_file import LockedFile, Source
 from stackbuild.net.http import FetchFailed
 from stackbuild.net.sources import find_in
 from stackbuild.platforms import PLATFORMS, Platform
-from stackbuild.stack.loader import StackFile
+from stackbuild.stack.file import StackFile
 from stackbuild.stack.model import Installer, Installers
 from stackbuild.workspace import Workspace
 
 VENDOR_FOLDER = "https://ascend-repo.obs.cn-east-2.myhuaweicloud.com/CANN/CANN%20{version}/"
 
 
-def installer_names(component: str, choice: AscendChoice, platform: Platform) -> list[str]:
+def installer_names(component: str, config: AscendConfig, platform: Platform) -> list[str]:
     """What Huawei may call the file, likeliest first."""
     names = []
-    for version in choice.names:
+    for version in config.names:
         tail = f"{version}_linux-{platform.machine}"
         if component != "kernels":
             stems = [f"Ascend-cann-{component}_{tail}"]
-        elif within(choice.order, ">=8.5.0a0"):
-            stems = [f"Ascend-cann-{choice.chip}-ops_{tail}"]
+        elif within(config.order, ">=8.5.0a0"):
+            stems = [f"Ascend-cann-{config.chip}-ops_{tail}"]
         elif choice.chip == "A3":
             stems = [f"Atlas-A3-cann-kernels_{tail}"]
         else:
             # Before 8.0.RC3, one file served both processors.
-            tails = (tail, f"{version}_linux")[:: 1 if within(choice.order, ">=8.0rc3") else -1]
-            stems = [f"Ascend-cann-kernels-{choice.chip}_{ending}" for ending in tails]
+            tails = (tail, f"{version}_linux")[:: 1 if within(config.order, ">=8.0rc3") else -1]
+            stems = [f"Ascend-cann-kernels-{config.chip}_{ending}" for ending in tails]
         names += [stem + suffix for stem in stems for suffix in (".run", ".zip")]
     return names
 
@@ -47,15 +47,14 @@ class InstallerResolver:
         self,
         workspace: Workspace,
         file: StackFile,
-        choice: AscendChoice,
+        config: AscendConfig,
         platform: Platform,
         licence: Licence,
     ) -> None:
-        assert file.stack.ascend
         self._workspace = workspace
         self._file = file
-        self._pins = file.stack.ascend
-        self._choice = choice
+        self._pins = config.pins
+        self._config = config
         self._platform = platform
         self._licence = licence
 
@@ -77,7 +76,7 @@ class InstallerResolver:
 
     def _lock(self, component: str) -> LockedFile:
         named = self._pins.installers
-        names = installer_names(component, self._choice, self._platform)
+        names = installer_names(component, self._config, self._platform)
         if isinstance(named, Installers) and (installer := getattr(named, component)):
             return self._from_file(component, installer)
         if isinstance(named, str) and "://" in named:
@@ -87,7 +86,7 @@ class InstallerResolver:
         return self._from_vendor(component, names)
 
     def _from_vendor(self, component: str, names: list[str]) -> LockedFile:
-        fact, folder = self._choice.fact, VENDOR_FOLDER.format(version=quote(self._choice.cann))
+        fact, folder = self._config.fact, VENDOR_FOLDER.format(version=quote(self._config.cann))
         for url in (folder + name for name in names):
             if sha256 := vendor_hashes().get(url):
                 return self._entry(component, "url", url, sha256, None)
@@ -146,7 +145,7 @@ class InstallerResolver:
         failures = []
         for url in urls:
             try:
-                return self._entry(component, "url", url, *take_in(self._workspace, url))
+                return self._entry(component, "url", url, *download_and_hash(self._workspace, url))
             except FetchFailed as failure:
                 failures.append(str(failure))
         detail = "\n".join(["No hash is known for it, so locking needs the file.", *failures])
@@ -171,7 +170,7 @@ class InstallerResolver:
     def _entry(
         self, component: str, source: Source, place: str, sha256: str, size: int | None
     ) -> LockedFile:
-        version = self._choice.cann
+        version = self._config.cann
         try:
             return LockedFile(
                 name=component, version=version, source=source, file=place, sha256=sha256, size=size

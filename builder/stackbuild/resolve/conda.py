@@ -25,7 +25,7 @@ from stackbuild.workspace import Workspace
 # The oldest kernel of the servers that images should run on.
 _LINUX = "4.18"
 
-Records = list[rattler.RepoDataRecord]
+CondaRecords = list[rattler.RepoDataRecord]
 
 
 class CondaResolver:
@@ -40,7 +40,7 @@ class CondaResolver:
         glibc: str,
         pins: Collection[LockedFile],
         where: str,
-    ) -> Records:
+    ) -> CondaRecords:
         """`pins` are kept wherever the specs allow."""
         indexes = [self._index(subdir) for subdir in (platform.conda_subdir, "noarch")]
         preferred = [
@@ -121,7 +121,9 @@ class CondaResolver:
         return index_unreachable("conda-forge", failures, self._workspace.http.offline)
 
 
-def locked_files(records: Records, wheels: Mapping[str, str], where: str) -> tuple[LockedFile, ...]:
+def locked_files(
+    records: CondaRecords, wheels: Mapping[str, str], where: str
+) -> tuple[LockedFile, ...]:
     """Leaves out the Python packages that a wheel supplies, so that each has one provider."""
     twins = {
         record.name.normalized: wheels[project]

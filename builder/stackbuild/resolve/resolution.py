@@ -1,254 +1,201 @@
-"""Resolves a stack for each of its platforms, keeping what an earlier lock pinned."""
+"""Resolves a stack for each of its platforms, and keeps what an earlier lock pinned.
+
+Each resolver returns its part of the lock and its findings. Later resolvers get the earlier parts
+as arguments: the base image, then CANN, Python, Debian's packages, and the compilers.
+"""
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterable, Sequence
-from typing import TYPE_CHECKING
+from dataclasses import dataclass
 
-from packaging.utils import canonicalize_name
-
-from stackbuild.accelerators.ascend.config import choose_ascend
 from stackbuild.accelerators.ascend.licence import Licence
+from stackbuild.accelerators.ascend.selection import AscendSelection
 from stackbuild.accelerators.cuda.image import COMPILERS
-from stackbuild.check.checked import Checked
-from stackbuild.check.lock_inputs import INPUTS_OF_PART, changed_inputs, inputs_of
+from stackbuild.check.checked import CheckedStack
+from stackbuild.check.lock_inputs import inputs_of
 from stackbuild.check.needs import wanted_by
-from stackbuild.findings import BadInput, Finding, error, nearest, note
+from stackbuild.findings import Finding, note
 from stackbuild.lockfile.changes import changes_between
 from stackbuild.lockfile.locked_file import LockedFile
-from stackbuild.lockfile.model import (
-    BaseImageLock,
-    DebianLock,
-    Lock,
-    PlatformLock,
-    Toolchain,
-    read_lock,
-)
+from stackbuild.lockfile.model import BaseImageLock, DebianLock, Lock, PlatformLock, Toolchain
 from stackbuild.platforms import Platform, host_platform, parse_platform
 from stackbuild.resolve.cann import InstallerResolver
+from stackbuild.resolve.conda import CondaResolver
+from stackbuild.resolve.previous import PreviousLock, Update
 from stackbuild.resolve.python.part import PythonPart
-from stackbuild.stack.loader import StackFile
+from stackbuild.resolve.python.resolver import PythonResolver
+from stackbuild.resolve.system import SystemResolver
 from stackbuild.workspace import Workspace
 
-if TYPE_CHECKING:
-    from stackbuild.resolve.conda import CondaResolver
 
-# False keeps every pin, True none; names free those packages only.
-Update = bool | Collection[str]
-
-
-def _inherited(file: StackFile) -> Lock | None:
-    """A first lock starts from that of the stack it extends, so the two share their layers."""
-    paths = (ancestor.with_suffix(".lock") for ancestor in file.ancestors)
-    return next((read_lock(path) for path in paths if path.exists()), None)
-
-
-def _is_same_image(old: PlatformLock | None, base: BaseImageLock | None) -> bool:
-    return (base and base.digest) == (old and old.base and old.base.digest)
-
-
-class Resolution:
-    """The resolvers are imported where they are used: most builds need none of them."""
-
-    def __init__(
-        self,
-        workspace: Workspace,
-        checked: Checked,
-        licence: Licence,
-        previous: Lock | None,
-        update: Update,
-    ) -> None:
-        self.findings: list[Finding] = []
-        self._workspace = workspace
-        self._checked = checked
-        self._file, self._facts = checked.file, checked.facts
-        self._stack = checked.file.stack
-        self._inputs = inputs_of(checked)
-        is_first = previous is None
-        self._previous = previous = previous or _inherited(checked.file)
-        self._update = update
-        self._licence = licence
-        self._changed = changed_inputs(previous, self._inputs) if previous else []
-        # With another framework or Python, a parent's pins are no guide.
-        self._is_new_stack = is_first and bool({"framework", "python"}.intersection(self._changed))
-        self._conda: CondaResolver | None = None
-        from stackbuild.resolve.system import SystemResolver
-
-        self._system = SystemResolver(workspace, checked)
-        self._freed = set() if isinstance(update, bool) else set(map(canonicalize_name, update))
-
-    def run(self) -> Lock:
-        earlier = self._previous.platforms if self._previous else {}
-        groups = (group for part in earlier.values() for group in part.groups.values())
-        self._check_freed_names(file for group in groups for file in group)
-        platforms: dict[str, PlatformLock] = {}
-        for name in sorted(self._stack.platforms or earlier or [str(host_platform())]):
-            platform, old = parse_platform(name), earlier.get(name)
-            base = self._solve_base(platform, old)
-            cann = None if base and base.cann else self._solve_cann(platform, old)
-            is_same_glibc = old and (base and base.glibc) == (old.base and old.base.glibc)
-            if old and is_same_glibc and self._is_current("python", PythonPart.of(old).files):
-                python = PythonPart.of(old)
-            else:
-                # A new platform starts from the versions of one that is already locked.
-                sibling = old or next(iter(platforms.values() or earlier.values()), None)
-                python = self._solve_python(platform, old, sibling, base)
-            debian = self._solve_debian(platform, old, python, base)
-            toolchain = self._solve_toolchain(platform, old, python, debian, base)
-            if base:
-                base, debian = self._with_tools(platform, old, base, debian)
-            platforms[name] = PlatformLock(
-                base=base,
-                debian=debian,
-                conda=python.conda,
-                wheels=python.wheels,
-                cann=cann,
-                cuda=python.cuda,
-                sources=python.sources or None,
-                toolchain=toolchain,
-            )
-            if old and not self._is_new_stack:
-                self._report_moves(old, platforms[name])
-        self.findings += self._system.findings
-        return Lock.of(self._inputs, platforms)
-
-    def _earlier_parts(self) -> list[PlatformLock]:
-        return list(self._previous.platforms.values()) if self._previous else []
-
-    def _is_current(self, part: str, files: Sequence[LockedFile]) -> bool:
-        is_changed = set(self._changed).intersection(INPUTS_OF_PART[part])
-        return not is_changed and len(self._pins(files)) == len(files)
-
-    def _pins(self, files: Iterable[LockedFile]) -> list[LockedFile]:
-        if self._update is True:
-            return []
-        return [file for file in files if canonicalize_name(file.name) not in self._freed]
-
-    def _check_freed_names(self, files: Iterable[LockedFile]) -> None:
-        known = {canonicalize_name(file.name) for file in files}
-        known |= {canonicalize_name("base")} if known and self._stack.base_image else set()
-        for name in sorted(self._freed - known) if known else ():
-            guess = nearest(name, known)
-            fix = f"did you mean {guess}?" if guess else "name a package that is in the lock"
-            raise BadInput(error("unknown-package", f"the lock has no package {name}", fix))
-
-    def _solve_base(self, platform: Platform, old: PlatformLock | None) -> BaseImageLock | None:
-        if not self._stack.base_image:
-            return None
-        kept = old.base if old and "base" not in self._freed else None
-        return self._system.base_image(
-            platform, kept if kept and self._is_current("base", kept.layers) else None
+def resolve_stack(
+    workspace: Workspace, checked: CheckedStack, licence: Licence, own: Lock | None, update: Update
+) -> tuple[Lock, list[Finding]]:
+    """Resolve the stack, starting from its `own` earlier lock if it has one."""
+    inputs = inputs_of(checked)
+    previous = PreviousLock.of(checked, own, inputs, update)
+    conda, system = CondaResolver(workspace), SystemResolver(workspace, checked)
+    platforms: dict[str, PlatformLock] = {}
+    findings: list[Finding] = []
+    for name in sorted(checked.stack.platforms or previous.platforms or [str(host_platform())]):
+        resolver = _PlatformResolver(
+            workspace, checked, previous, conda, system, licence, parse_platform(name)
         )
+        platforms[name], found = resolver.solve(sibling=next(iter(platforms.values()), None))
+        findings += found
+    return Lock.of(inputs, platforms), findings
 
-    def _with_tools(
-        self, platform: Platform, old: PlatformLock | None, base: BaseImageLock, added: DebianLock
-    ) -> tuple[BaseImageLock, DebianLock]:
-        is_kept = old and old.base and old.base.digest == base.digest
-        tools = old.debian if old and is_kept else self._system.tools_for(base, platform)
-        # The one day serves both archives: Debian's tools are from a suite that no longer changes.
-        day = max(tools.snapshot, added.snapshot)
-        return (
-            base.model_copy(update={"packages": added.packages}),
-            tools.model_copy(update={"snapshot": day}),
+
+@dataclass(frozen=True)
+class _PlatformResolver:
+    workspace: Workspace
+    checked: CheckedStack
+    previous: PreviousLock
+    conda: CondaResolver
+    system: SystemResolver
+    licence: Licence
+    platform: Platform
+
+    @property
+    def old(self) -> PlatformLock | None:
+        return self.previous.platforms.get(str(self.platform))
+
+    def solve(self, sibling: PlatformLock | None) -> tuple[PlatformLock, list[Finding]]:
+        """Resolve this platform. `sibling` is another platform that has just been resolved."""
+        base, of_base = self._base_image()
+        cann = None if base and base.cann else self._cann()
+        python, of_python = self._python(base, sibling)
+        debian, of_debian = self._debian(base, python)
+        toolchain, of_toolchain = self._toolchain(base, python, debian)
+        if base:
+            base = base.model_copy(update={"packages": debian.packages})
+            debian = self._build_tools(base, debian)
+        lock = PlatformLock(
+            base=base,
+            debian=debian,
+            conda=python.conda,
+            wheels=python.wheels,
+            cann=cann,
+            cuda=python.cuda,
+            sources=python.sources or None,
+            toolchain=toolchain,
         )
+        return lock, [*of_python, *self._moved_pins(lock), *of_base, *of_debian, *of_toolchain]
 
-    def _solve_cann(
-        self, platform: Platform, old: PlatformLock | None
-    ) -> tuple[LockedFile, ...] | None:
-        choice = choose_ascend(self._stack, self._facts)
-        if choice is None:
+    def _base_image(self) -> tuple[BaseImageLock | None, list[Finding]]:
+        if not self.checked.stack.base_image:
+            return None, []
+        old = self.old.base if self.old and "base" not in self.previous.freed else None
+        is_kept = old and self.previous.keeps("base", old.layers)
+        return self.system.base_image(self.platform, old if is_kept else None)
+
+    def _has_same_base_image(self, base: BaseImageLock | None) -> bool:
+        old = self.old.base if self.old else None
+        return (base and base.digest) == (old and old.digest)
+
+    def _build_tools(self, base: BaseImageLock, added: DebianLock) -> DebianLock:
+        """Lock the Debian packages that the build itself needs beside a base image."""
+        if self.old and self._has_same_base_image(base):
+            tools = self.old.debian
+        else:
+            tools = self.system.tools_for(base, self.platform)
+        # The later date serves both archives, since the tools' suite no longer changes.
+        return tools.model_copy(update={"snapshot": max(tools.snapshot, added.snapshot)})
+
+    def _cann(self) -> tuple[LockedFile, ...] | None:
+        ascend = self.checked.accelerator
+        if not isinstance(ascend, AscendSelection):
             return None
-        if old and old.cann and self._is_current("cann", old.cann):
-            return old.cann
+        if self.old and self.old.cann and self.previous.keeps("cann", self.old.cann):
+            return self.old.cann
         return InstallerResolver(
-            self._workspace, self._file, choice, platform, self._licence
+            self.workspace, self.checked.file, ascend.config, self.platform, self.licence
         ).solve()
 
-    def _solve_python(
-        self,
-        platform: Platform,
-        old: PlatformLock | None,
-        sibling: PlatformLock | None,
-        base: BaseImageLock | None,
-    ) -> PythonPart:
-        from stackbuild.resolve.conda import CondaResolver
-        from stackbuild.resolve.python.resolver import PythonResolver
-
-        self._conda = self._conda or CondaResolver(self._workspace)
-        # Another as_of asks for that day's versions, not for the old ones that it still allows.
-        is_new_day = "as_of" in self._changed and self._stack.as_of
-        starts_over = (is_new_day or self._is_new_stack) and sibling in self._earlier_parts()
-        conda_pins = self._pins(PythonPart.of(old).conda_files if old else ())
-        pip_pins = self._pins(
-            PythonPart.of(sibling).pip_files if sibling and not starts_over else ()
-        )
-        system = base or self._facts.base_of(self._stack)
+    def _python(
+        self, base: BaseImageLock | None, sibling: PlatformLock | None
+    ) -> tuple[PythonPart, list[Finding]]:
+        old = PythonPart.of(self.old) if self.old else None
+        old_base = self.old.base if self.old else None
+        is_same_glibc = (base and base.glibc) == (old_base and old_base.glibc)
+        if old and is_same_glibc and self.previous.keeps("python", old.files):
+            return old, []
+        system = base or self.checked.facts.base_of(self.checked.stack)
         assert system
         resolver = PythonResolver(
-            self._workspace, self._checked, self._conda, platform, system.glibc, conda_pins
+            self.workspace, self.checked, self.conda, self.platform, system.glibc
         )
-        python = resolver.solve(pip_pins)
-        self.findings += resolver.findings
-        return python
+        return resolver.solve(
+            self._pip_pins(sibling), self.previous.pins(old.conda_files if old else ())
+        )
 
-    def _solve_debian(
-        self,
-        platform: Platform,
-        old: PlatformLock | None,
-        python: PythonPart,
-        base: BaseImageLock | None,
-    ) -> DebianLock:
-        names = wanted_by(self._stack, self._facts, python.versions).apt
-        previous = None
-        if old and "base" not in self._changed:
-            previous = old.debian.model_copy(update={"packages": old.installed_debs})
-        before = wanted_by(self._stack, self._facts, old.wheel_versions).apt if old else ()
-        is_same = names == before and _is_same_image(old, base)
-        if previous and self._is_current("debian", previous.packages) and is_same:
-            return previous
-        # Turning security updates on asks for them now.
-        keeps_pins = previous and "security_updates" not in self._changed
-        pins = self._pins(previous.packages) if previous and keeps_pins else ()
-        where = self._file.where("packages", "apt")
-        return self._system.packages(platform, names, previous, pins, where, base)
+    def _pip_pins(self, sibling: PlatformLock | None) -> list[LockedFile]:
+        """Return the wheels to keep. A new platform takes the versions of one that is locked."""
+        previous = self.previous
+        guide = self.old or sibling or next(iter(previous.platforms.values()), None)
+        # Another as_of asks for that day's versions, not for the old ones that it still allows.
+        is_new_day = "as_of" in previous.changed and self.checked.stack.as_of
+        is_outdated = (is_new_day or previous.is_unrelated) and guide in previous.platforms.values()
+        return previous.pins(PythonPart.of(guide).pip_files) if guide and not is_outdated else []
 
-    def _solve_toolchain(
-        self,
-        platform: Platform,
-        old: PlatformLock | None,
-        python: PythonPart,
-        debian: DebianLock,
-        base: BaseImageLock | None,
-    ) -> Toolchain | None:
+    def _debian(
+        self, base: BaseImageLock | None, python: PythonPart
+    ) -> tuple[DebianLock, list[Finding]]:
+        names, changed = wanted_by(self.checked, python.versions).apt, self.previous.changed
+        earlier, pins = None, []
+        if self.old and "base" not in changed:
+            earlier = self.old.debian.model_copy(update={"packages": self.old.installed_debs})
+            is_same = names == wanted_by(self.checked, self.old.wheel_versions).apt
+            if (
+                is_same
+                and self._has_same_base_image(base)
+                and self.previous.keeps("debian", earlier.packages)
+            ):
+                return earlier, []
+            # Turning security updates on asks for them now.
+            if "security_updates" not in changed:
+                pins = self.previous.pins(earlier.packages)
+        where = self.checked.where("packages", "apt")
+        return self.system.packages(self.platform, names, earlier, pins, where, base)
+
+    def _toolchain(
+        self, base: BaseImageLock | None, python: PythonPart, debian: DebianLock
+    ) -> tuple[Toolchain | None, list[Finding]]:
+        """Lock what source builds need beside the image's own packages."""
         if not python.sources:
-            return None
-        own = self._stack.source_builds.apt
-        extra = [*own, *COMPILERS * any(source.languages for source in python.sources)]
+            return None, []
+        extra = list(self.checked.stack.source_builds.apt)
+        if any(source.languages for source in python.sources):
+            extra += COMPILERS
         if set(extra) <= {deb.name for deb in debian.packages}:
-            return Toolchain(conda=python.nvcc)
-        previous = old.toolchain.debian if old and old.toolchain else None
-        is_unchanged = old and (old.installed_debs, old.sources) == (
-            debian.packages,
-            python.sources,
+            return Toolchain(conda=python.nvcc), []
+        old, pins = self.old, []
+        earlier = old.toolchain.debian if old and old.toolchain else None
+        if old and earlier:
+            is_same = (old.installed_debs, old.sources) == (debian.packages, python.sources)
+            if (
+                is_same
+                and self._has_same_base_image(base)
+                and self.previous.keeps("debian", earlier.packages)
+            ):
+                return Toolchain(debian=earlier, conda=python.nvcc), []
+            if "base" not in self.previous.changed:
+                pins = self.previous.pins(earlier.packages)
+        names = [*wanted_by(self.checked, python.versions).apt, *extra]
+        where = self.checked.where("source_builds", "apt")
+        compilers, findings = self.system.packages(
+            self.platform, names, earlier or debian, [*pins, *debian.packages], where, base
         )
-        is_unchanged = is_unchanged and _is_same_image(old, base)
-        if previous and is_unchanged and self._is_current("debian", previous.packages):
-            return Toolchain(debian=previous, conda=python.nvcc)
-        names = [*wanted_by(self._stack, self._facts, python.versions).apt, *extra]
-        is_same_base = previous and "base" not in self._changed
-        pins = [
-            *self._pins(previous.packages if previous and is_same_base else ()),
-            *debian.packages,
-        ]
-        where = self._file.where("source_builds", "apt")
-        compilers = self._system.packages(platform, names, previous or debian, pins, where, base)
-        return Toolchain(debian=compilers if compilers.packages else None, conda=python.nvcc)
+        return Toolchain(
+            debian=compilers if compilers.packages else None, conda=python.nvcc
+        ), findings
 
-    def _report_moves(self, old: PlatformLock, new: PlatformLock) -> None:
+    def _moved_pins(self, new: PlatformLock) -> list[Finding]:
+        if not self.old or self.previous.is_unrelated:
+            return []
         moves = [
             f"{change.name} {change.before} -> {change.after}"
-            for change in changes_between(old, new)
+            for change in changes_between(self.old, new)
             if change.before and change.after and change.before != change.after
         ]
-        if moves:
-            self.findings.append(note("pins-moved", "pins have moved", detail="\n".join(moves)))
+        return [note("pins-moved", "pins have moved", detail="\n".join(moves))] if moves else []

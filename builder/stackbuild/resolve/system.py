@@ -5,7 +5,7 @@ from __future__ import annotations
 import datetime
 from collections.abc import Collection, Sequence
 
-from stackbuild.check.checked import Checked
+from stackbuild.check.checked import CheckedStack
 from stackbuild.facts.rows import within
 from stackbuild.findings import Fault, Finding, error, warning
 from stackbuild.lockfile.locked_file import LockedFile
@@ -21,27 +21,24 @@ _NEWER_FAKEROOT = ">=2.33"
 
 
 class SystemResolver:
-    def __init__(self, workspace: Workspace, checked: Checked) -> None:
+    def __init__(self, workspace: Workspace, checked: CheckedStack) -> None:
         self._workspace = workspace
-        self._facts, self._stack = checked.facts, checked.file.stack
-        self._findings: list[Finding] = []
+        self._facts, self._stack = checked.facts, checked.stack
         self._images = BaseImageResolver(workspace, checked) if self._stack.base_image else None
 
-    @property
-    def findings(self) -> list[Finding]:
-        return [*(self._images.findings if self._images else ()), *self._findings]
-
-    def base_image(self, platform: Platform, kept: BaseImageLock | None) -> BaseImageLock:
+    def base_image(
+        self, platform: Platform, kept: BaseImageLock | None
+    ) -> tuple[BaseImageLock, list[Finding]]:
+        """Lock the base image unless one is `kept`, and check the stack's pins against it."""
         assert self._images
-        base = kept or self._images.solve(platform)
-        self._images.check_pins(base)
-        return base
+        base, findings = (kept, []) if kept else self._images.solve(platform)
+        return base, [*findings, *self._images.check_pins(base)]
 
     def tools_for(self, base: BaseImageLock, platform: Platform) -> DebianLock:
         """Debian's fakeroot and C library serve the build, whatever the base's system is."""
-        debian = self._facts.base(
-            "debian:12" if within(base.glibc, _NEWER_FAKEROOT) else "debian:11"
-        )
+        is_new = within(base.glibc, _NEWER_FAKEROOT)
+        oldest_first = reversed(self._facts.bases_newest_first())
+        debian = next(one for one in oldest_first if within(one.glibc, _NEWER_FAKEROOT) == is_new)
         resolver = DebianResolver(self._workspace, debian.name, platform, "")
         return resolver.solve_tools(debian)
 
@@ -53,7 +50,7 @@ class SystemResolver:
         pins: Collection[LockedFile],
         where: str,
         base: BaseImageLock | None = None,
-    ) -> DebianLock:
+    ) -> tuple[DebianLock, list[Finding]]:
         """All of Debian; or with `base`, only what is to be installed on it."""
         if base:
             return self._additions(platform, names, previous, pins, where, base)
@@ -61,9 +58,7 @@ class SystemResolver:
         assert debian
         resolver = DebianResolver(self._workspace, debian.name, platform, where)
         updates = self._stack.security_updates
-        lock = resolver.solve(debian, names, security_updates=updates, previous=previous, pins=pins)
-        self._findings += resolver.findings
-        return lock
+        return resolver.solve(debian, names, security_updates=updates, previous=previous, pins=pins)
 
     def _additions(
         self,
@@ -73,24 +68,21 @@ class SystemResolver:
         pins: Collection[LockedFile],
         where: str,
         base: BaseImageLock,
-    ) -> DebianLock:
+    ) -> tuple[DebianLock, list[Finding]]:
         assert self._images
         contents = self._images.contents(base.layers)
         suites, missing = suites_of(contents, platform, self._facts), lacking(contents, names)
-        if missing and not suites:
-            self._cannot_install(base, missing, where)
         if not missing or not suites:
-            return DebianLock(snapshot=datetime.date.min.isoformat(), packages=(), tools=())
+            nothing = DebianLock(snapshot=datetime.date.min.isoformat(), packages=(), tools=())
+            return nothing, [self._cannot_install(base, missing, where)] if missing else []
         resolver = AdditionsResolver(self._workspace, base.system, platform, where)
-        lock = resolver.solve_on(contents.installed, suites, names, previous, pins)
-        self._findings += resolver.findings
-        return lock
+        return resolver.solve_on(contents.installed, suites, names, previous, pins)
 
-    def _cannot_install(self, base: BaseImageLock, names: Sequence[str], where: str) -> None:
+    def _cannot_install(self, base: BaseImageLock, names: Sequence[str], where: str) -> Finding:
         message = f"packages can be added only to Debian and Ubuntu, and the base is {base.system}"
         if {*self._stack.packages.apt, *self._stack.source_builds.apt}.intersection(names):
             fix = "use a base that has them already, or take them from packages.conda"
             raise Fault(error("unresolvable", message, fix, where))
         fix = "the audit will name any library that is missing"
         detail = f"On Debian, this stack would get: {', '.join(names)}"
-        self._findings.append(warning("base-image", message, fix, where, detail))
+        return warning("base-image", message, fix, where, detail)

@@ -9,19 +9,12 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 
 from stackbuild.findings import Unavailable, disk_full, error
+from stackbuild.host.devices import DeviceAccess, Volume
 from stackbuild.images.store import archive_of
 from stackbuild.oci.entries import Entry
 from stackbuild.oci.image import Image, relabelled
 from stackbuild.oci.layer import read_layer
-from stackbuild.runtime.interface import (
-    HOSTNAME,
-    Command,
-    Grant,
-    Root,
-    Volume,
-    is_privileged,
-    last_lines,
-)
+from stackbuild.runtime.interface import HOSTNAME, Command, Root, is_privileged, last_lines
 from stackbuild.workspace import Workspace
 
 
@@ -39,13 +32,13 @@ def engine_failed(engine: str, action: str, log: bytes) -> Unavailable:
     return Unavailable(error("engine-failed", message, fix, detail=last_lines(log)))
 
 
-def engine_options(grant: Grant, volumes: Sequence[Volume]) -> list[str]:
-    options = [f"--shm-size={grant.shm_size}", *grant.options]
-    for node in grant.nodes:
+def engine_options(access: DeviceAccess, volumes: Sequence[Volume]) -> list[str]:
+    options = [f"--shm-size={access.shm_size}", *access.options]
+    for node in access.nodes:
         options.append(
             f"--device={node.host}" + f":{node.inside}" * (str(node.host) != node.inside)
         )
-    for volume in (*grant.mounts, *volumes):
+    for volume in (*access.mounts, *volumes):
         options.append(
             f"--volume={volume.host}:{volume.inside}:{'ro' if volume.read_only else 'rw'}"
         )
@@ -105,7 +98,7 @@ class _ContainerRoot:
     def launching(self, command: Command) -> Iterator[list[str]]:
         name = f"stackbuild-{secrets.token_hex(8)}"
         argv = [self.engine, "run", "--rm", "--interactive", "--name", name, "--log-driver=none"]
-        argv += ["--user", command.user, *engine_options(command.grant, command.volumes)]
+        argv += ["--user", command.user, *engine_options(command.access, command.volumes)]
         argv += ["--workdir", command.workdir, "--entrypoint", command.argv[0]]
         if command.network:
             argv.append("--network=host")

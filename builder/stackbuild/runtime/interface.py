@@ -6,9 +6,9 @@ import subprocess
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass, field
-from pathlib import Path
 from typing import IO, Protocol
 
+from stackbuild.host.devices import DeviceAccess, Volume
 from stackbuild.oci.entries import ROOT, Entry, Kind
 from stackbuild.oci.image import Image
 from stackbuild.progress import Cancellation
@@ -16,28 +16,6 @@ from stackbuild.progress import Cancellation
 HOSTNAME = "stackbuild"
 
 Stream = IO[bytes] | int | None
-
-
-@dataclass(frozen=True)
-class Volume:
-    host: Path
-    inside: str
-    read_only: bool = False
-
-
-@dataclass(frozen=True)
-class Grant:
-    """What gives a container its hardware."""
-
-    # For Docker and Podman alone.
-    options: Sequence[str] = ()
-    env: Mapping[str, str] = field(default_factory=dict)
-    nodes: Sequence[Volume] = ()
-    mounts: Sequence[Volume] = ()
-    # It must be on the loader's path.
-    library_folder: str | None = None
-    # The sandbox's is not limited.
-    shm_size: str = "2g"
 
 
 @dataclass(frozen=True)
@@ -49,7 +27,7 @@ class Command:
     network: bool = False
     volumes: Sequence[Volume] = ()
     terminal: bool = False
-    grant: Grant = field(default_factory=Grant)
+    access: DeviceAccess = field(default_factory=DeviceAccess)
 
 
 class Root(Protocol):

@@ -107,9 +107,9 @@ class _SandboxRoot:
             argv += ["--ro-bind", str(self._hosts_with_hosts()), "/etc/hosts"]
         else:
             argv += ["--unshare-net", "--ro-bind", str(self.scratch / "hosts"), "/etc/hosts"]
-        for node in command.grant.nodes:
+        for node in command.access.nodes:
             argv += ["--dev-bind", str(node.host), node.inside]
-        for volume in (*command.grant.mounts, *command.volumes):
+        for volume in (*command.access.mounts, *command.volumes):
             argv += ["--ro-bind" if volume.read_only else "--bind", str(volume.host), volume.inside]
         if not command.terminal:
             argv.append("--new-session")

@@ -12,18 +12,17 @@ from pydantic import BaseModel
 
 from stackbuild.fileio import sha256_of_json, write_atomically
 from stackbuild.findings import BadInput, Finding, error, warning
+from stackbuild.images.metadata import Labels
 from stackbuild.oci.image import Image
-from stackbuild.smoke.report import Printed, Skipped, SmokeReport, Status, report_of
+from stackbuild.smoke.report import Skipped, SmokeOutput, SmokeReport, Status, report_of
 from stackbuild.workspace import Workspace
-
-BUILD_ID_LABEL = "stackbuild.build-id"
 
 
 class OfAnotherImage(BadInput):
     """A test result is sound, and not of the image that it was brought for."""
 
 
-class Outcome(BaseModel):
+class CheckRecord(BaseModel):
     name: str
     status: Status
     summary: str
@@ -45,7 +44,7 @@ class Evidence(BaseModel):
     emulated: bool
     time: str
     passed: bool
-    checks: tuple[Outcome, ...]
+    checks: tuple[CheckRecord, ...]
     skipped: tuple[Skipped, ...]
 
     @property
@@ -74,7 +73,7 @@ def keep(
         return report
     evidence = Evidence(
         image_id=image.id,
-        build_id=image.labels.get(BUILD_ID_LABEL),
+        build_id=Labels.of(image).build_id,
         platform=report.platform,
         device=report.device,
         cards=report.cards,
@@ -84,7 +83,7 @@ def keep(
         time=datetime.datetime.now(datetime.timezone.utc).strftime("%Y-%m-%dT%H:%M:%S.%fZ"),
         passed=report.passed,
         checks=tuple(
-            Outcome.model_validate(check, from_attributes=True) for check in report.checks
+            CheckRecord.model_validate(check, from_attributes=True) for check in report.checks
         ),
         skipped=report.skipped,
     )
@@ -99,9 +98,11 @@ def keep_record(workspace: Workspace, evidence: Evidence) -> Path:
     return path
 
 
-def report_from_elsewhere(image: Image, printed: Printed, runtime: str, where: str) -> SmokeReport:
+def report_from_elsewhere(
+    image: Image, printed: SmokeOutput, runtime: str, where: str
+) -> SmokeReport:
     """An image cannot hold its own id, so its report names it by its build id."""
-    own = image.labels.get(BUILD_ID_LABEL)
+    own = Labels.of(image).build_id
     if printed.format != 1:
         message = f"the report has format {printed.format}, and this release reads format 1"
         raise BadInput(error("bad-evidence", message, "upgrade stackbuild", where))

@@ -7,16 +7,16 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from stackbuild.findings import BadInput, Finding, error
+from stackbuild.images.metadata import Labels
 from stackbuild.oci.image import Image
 from stackbuild.smoke.evidence import (
-    BUILD_ID_LABEL,
     Evidence,
     OfAnotherImage,
     keep,
     keep_record,
     report_from_elsewhere,
 )
-from stackbuild.smoke.report import Printed, SmokeReport, reports_in
+from stackbuild.smoke.report import SmokeOutput, SmokeReport, reports_in
 from stackbuild.workspace import Workspace
 
 _MAX_LOG_BYTES = 64 << 20
@@ -45,7 +45,7 @@ def read_results(
     if (held := _records_in(text)) is not None:
         return _of_these(images, held, path), []
     for printed in _complete_reports(text, path):
-        named = (one for one in images if one.labels.get(BUILD_ID_LABEL) == printed.build_id)
+        named = (one for one in images if Labels.of(one).build_id == printed.build_id)
         image = next(named, images[0])
         reports.append((image, report_from_elsewhere(image, printed, "brought back", str(path))))
     return [], reports
@@ -69,7 +69,7 @@ def _of_these(images: Sequence[Image], records: list[Evidence], path: Path) -> l
     return records
 
 
-def _complete_reports(text: str, path: Path) -> list[Printed]:
+def _complete_reports(text: str, path: Path) -> list[SmokeOutput]:
     printed = list(reports_in(text))
     if not printed or not all(one.complete for one in printed):
         message = "it is of only some checks" if printed else "it holds no report"

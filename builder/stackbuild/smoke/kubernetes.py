@@ -13,10 +13,11 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
 
+from stackbuild.arguments import as_tuple
 from stackbuild.findings import Unavailable, error
+from stackbuild.images.metadata import SMOKE_COMMAND
 from stackbuild.runtime.interface import last_lines
-from stackbuild.smoke.in_image import SMOKE_COMMAND
-from stackbuild.smoke.report import Printed, printed_by_run
+from stackbuild.smoke.report import SmokeOutput, printed_by_run
 from stackbuild.workspace import Workspace
 
 _POLL_SECONDS = 1.0
@@ -43,15 +44,9 @@ class Cluster:
     # The device plugin's name for the cards, if not the usual one, and how many to ask for.
     resource: str | None = None
     count: int = 1
-    pull_secrets: Sequence[str] = ()
+    pull_secrets: str | Sequence[str] = ()
     # For a node to be found and the image to be pulled, in seconds.
     wait: float = 900
-
-
-def resource_of(device: str, chip: str) -> str | None:
-    if device == "ascend":
-        return f"huawei.com/Ascend{chip.upper() if chip.startswith('310') else '910'}"
-    return "nvidia.com/gpu" if device == "cuda" else None
 
 
 def job_of(
@@ -72,7 +67,7 @@ def job_of(
         "nodeSelector": {"kubernetes.io/arch": architecture, **cluster.node_selector},
         "tolerations": [{"key": resource, "operator": "Exists", "effect": "NoSchedule"}]
         * bool(resource),
-        "imagePullSecrets": [{"name": name} for name in cluster.pull_secrets],
+        "imagePullSecrets": [{"name": name} for name in as_tuple(cluster.pull_secrets)],
         "containers": [container],
         "volumes": [{"name": "shared-memory", "emptyDir": {"medium": "Memory"}}],
     }
@@ -100,7 +95,7 @@ class JobRun:
         self._job = job
         self._name = job["metadata"]["name"]
 
-    def run(self, device: str) -> Printed:
+    def run(self, device: str) -> SmokeOutput:
         try:
             self._kubectl("create", "--filename=-", stdin=json.dumps(self._job).encode())
             with self._workspace.task(f"wait for a node for {self._name}"):

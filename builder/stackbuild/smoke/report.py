@@ -7,11 +7,11 @@ import re
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import Literal
+from typing import Annotated, Literal
 
-from pydantic import BaseModel, ValidationError
+from pydantic import AfterValidator, BaseModel, ValidationError
 
-from stackbuild.accelerators.access import no_device
+from stackbuild.accelerators.registry import ACCELERATORS, accelerator_named
 from stackbuild.findings import BadInput, Finding, error
 from stackbuild.runtime.interface import last_lines
 
@@ -35,11 +35,17 @@ class Skipped:
     reason: str
 
 
-class Printed(BaseModel):
+def _known_device(name: str) -> str:
+    if name not in ACCELERATORS:
+        raise ValueError(f"{name!r} is not a known device")
+    return name
+
+
+class SmokeOutput(BaseModel):
     """The JSON of `stackbuild-smoke`. That of release 0.1 has only the first three."""
 
     build_id: str | None
-    device: Literal["cpu", "cuda", "ascend"]
+    device: Annotated[str, AfterValidator(_known_device)]
     checks: tuple[Check, ...]
     format: int = 1
     cards: tuple[str, ...] = ()
@@ -71,28 +77,30 @@ class SmokeReport:
         return bool(self.checks) and all(check.status == "passed" for check in self.checks)
 
 
-def reports_in(text: str) -> Iterator[Printed]:
+def reports_in(text: str) -> Iterator[SmokeOutput]:
     """A log may hold other output, and a report from each rank."""
     decoder = json.JSONDecoder()
     for start in re.finditer(r'\{(?=\s*"(?:format|build_id|checks|cards)":)', text):
         with suppress(ValueError, RecursionError, ValidationError):
-            yield Printed.model_validate(decoder.raw_decode(text, start.start())[0])
+            yield SmokeOutput.model_validate(decoder.raw_decode(text, start.start())[0])
 
 
-def printed_by_run(output: bytes, log: bytes, status: int | None, device: str) -> Printed:
+def printed_by_run(output: bytes, log: bytes, status: int | None, device: str) -> SmokeOutput:
     """Raises if the tests found no device where they ran."""
     for printed in reports_in(output.decode(errors="replace")):
         if printed.missing:
-            raise no_device(printed.device, f"where the tests ran, {printed.missing}")
+            raise accelerator_named(printed.device).no_device(
+                f"where the tests ran, {printed.missing}"
+            )
         return printed
     if status == 2 and (complaint := re.search(rb"stackbuild-smoke: error: (.*)", log + output)):
         raise BadInput(error("usage", complaint[1].decode(errors="replace"), "see --help"))
     summary = f"the smoke tests gave no report (exit status {status})"
     check = Check("start", "failed", summary, log=last_lines(log + output))
-    return Printed.model_validate({"build_id": None, "device": device, "checks": [check]})
+    return SmokeOutput.model_validate({"build_id": None, "device": device, "checks": [check]})
 
 
-def report_of(printed: Printed, image_id: str, platform: str, runtime: str) -> SmokeReport:
+def report_of(printed: SmokeOutput, image_id: str, platform: str, runtime: str) -> SmokeReport:
     fix = "mend the stack and build again; `stackbuild run STACK -- bash` lets you look inside"
     fix_here = "give this output to `stackbuild explain`, or try `stackbuild audit --prefix`"
     findings = tuple(

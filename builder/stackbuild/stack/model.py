@@ -15,13 +15,8 @@ from stackbuild.stack.validation import Invalid, Model
 from stackbuild.stack.values import Listed
 
 STACK_FORMAT = 1
+DEFAULT_BASE = "debian:12"
 
-_BASES = {
-    "debian:12": "debian:12",
-    "debian:bookworm": "debian:12",
-    "debian:11": "debian:11",
-    "debian:bullseye": "debian:11",
-}
 _Id = Annotated[int, Field(ge=0, lt=2**31)]
 
 
@@ -32,7 +27,9 @@ class Framework(Model):
     @field_validator("name")
     @classmethod
     def _is_known(cls, name: str, info: ValidationInfo) -> str:
-        return values.choose(name, "a known framework", info.context) if info.context else name
+        if not info.context:
+            return name
+        return values.choose(name, "a known framework", info.context.frameworks)
 
 
 class BaseImage(Model):
@@ -44,20 +41,16 @@ class BaseImage(Model):
         return self.image
 
 
-def _base(value: Any) -> Any:
-    if not isinstance(value, str):
+def _base(value: Any, info: ValidationInfo) -> Any:
+    if not isinstance(value, str) or not info.context:
         return value
-    text = value.strip()
-    if (
-        text.lower() not in _BASES
-        and not text.lower().startswith("deb")
-        and re.search("[:/]", text)
-    ):
-        fix = (
-            f"use debian:12 or debian:11, or write {{image: {values.shown(text)}}} for a registry's"
-        )
-        raise Invalid(f"{values.shown(text)} is not a supported base", fix)
-    return values.choose(text, "a supported base", _BASES)
+    text, bases = value.strip(), info.context.bases
+    is_registry_image = re.search("[:/]", text) and not text.lower().startswith("deb")
+    if is_registry_image and text.lower() not in bases:
+        names, shown = " or ".join(dict.fromkeys(bases.values())), values.shown(text)
+        fix = f"use {names}, or write {{image: {shown}}} for an image in a registry"
+        raise Invalid(f"{shown} is not a supported base", fix)
+    return values.choose(text, "a supported base", bases)
 
 
 class Packages(Model):
@@ -106,7 +99,11 @@ class Installers(Model):
     nnal: _OneInstaller = None
 
 
-class Ascend(Model):
+class AcceleratorSection(Model):
+    """The settings under an accelerator's key in a stack file."""
+
+
+class Ascend(AcceleratorSection):
     cann: values.CannName | None = Field(None, description="Default: the framework's own.")
     chip: values.ChipName | None = Field(None, description="As `npu-smi info` shows it.")
     driver: values.DriverVersion | None = Field(None, description="That of the target hosts.")
@@ -117,7 +114,7 @@ class Ascend(Model):
     )
 
 
-class Cuda(Model):
+class Cuda(AcceleratorSection):
     version: cuda_values.CudaVersion | None = Field(
         None, description="Chooses the framework's build. Default: the one on the default index."
     )
@@ -228,7 +225,7 @@ class Stack(Model):
         (), description="linux/amd64, linux/arm64. Default: the host's, when first locked."
     )
     base: Annotated[str | BaseImage, BeforeValidator(_base)] = Field(
-        "debian:12", description="debian:12, debian:11, or {image: NAME} for a registry's image."
+        DEFAULT_BASE, description="A Debian release, or {image: NAME} for an image in a registry."
     )
     security_updates: bool = Field(True, description="Lock Debian's security updates too.")
     python: values.PythonVersion = Field(description="3.7 or later.", examples=['"3.9"'])
@@ -302,8 +299,14 @@ class Stack(Model):
         return self.base.image if isinstance(self.base, BaseImage) else None
 
     @property
+    def accelerator_keys(self) -> list[str]:
+        """The accelerators that the stack has a key for. `check` refuses more than one."""
+        return [key for key, value in self if isinstance(value, AcceleratorSection)]
+
+    @property
     def device(self) -> str:
-        return "ascend" if self.ascend else "cuda" if self.cuda else "cpu"
+        """The name of the accelerator that the image is for, or "cpu"."""
+        return next(iter(self.accelerator_keys), "cpu")
 
     @property
     def account(self) -> User | None:
@@ -318,7 +321,7 @@ class Stack(Model):
 
     def as_data(self) -> dict[str, Any]:
         """What the stack sets, in one spelling; it loads as the same stack."""
-        data = self.model_dump(mode="json", by_alias=True, exclude_defaults=True)
+        data = self.keys_set()
         if self.env:
             data["env"] = dict(sorted(self.env.items()))
         if self.source_builds.env:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 import typing
 from collections.abc import Sequence
+from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
 from pydantic import BaseModel, ConfigDict, ValidationError
@@ -16,6 +17,24 @@ from stackbuild.stack.yaml_reader import Document
 
 class Model(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, defer_build=True)
+
+    def keys_set(self, *left_out: str) -> dict[str, Any]:
+        """Return the keys that differ from their defaults as JSON data, without `left_out`."""
+        return self.model_dump(
+            mode="json", by_alias=True, exclude=set(left_out), exclude_defaults=True
+        )
+
+
+@dataclass(frozen=True)
+class KnownNames:
+    """The names that a document may use. They come from the compatibility data and the registry.
+
+    Each mapping leads from an accepted spelling to the name that is kept.
+    """
+
+    frameworks: dict[str, str] = field(default_factory=dict)
+    bases: dict[str, str] = field(default_factory=dict)
+    devices: dict[str, str] = field(default_factory=dict)
 
 
 class Invalid(ValueError):
@@ -42,12 +61,12 @@ _EXPECTED = {
 }
 
 
-def validate(model: type[M], document: Document, context: object = None) -> M:
+def validate(model: type[M], document: Document, known: KnownNames | None = None) -> M:
     """Raises `BadInput` with every problem of the document, in the order of their lines."""
     problems = list(document.problems)
     try:
         data = {} if document.data is None else document.data
-        value = model.model_validate(data, context=context)
+        value = model.model_validate(data, context=known)
     except ValidationError as cause:
         problems += [_explain(model, document, details) for details in _telling(cause.errors())]
     if problems:
@@ -121,8 +140,8 @@ def _fields_at(model: type[BaseModel], path: Sequence[str | int]) -> dict[str, A
     return fields
 
 
-def _inner_keys(field: Any) -> list[str]:
-    inner = _model_in(field.annotation)
+def _inner_keys(info: Any) -> list[str]:
+    inner = _model_in(info.annotation)
     return list(_fields_at(inner, ())) if inner else []
 
 

@@ -11,7 +11,7 @@ from packaging.version import Version
 from stackbuild.facts.ascend import Cann, Chip
 from stackbuild.facts.rows import within
 from stackbuild.facts.tables import Facts
-from stackbuild.stack.model import Stack
+from stackbuild.stack.model import Ascend, Stack
 from stackbuild.stack.values import project_of
 
 TORCH_NPU = "torch-npu"
@@ -19,7 +19,8 @@ FIRST_GENERATION, SECOND_GENERATION = "910", "910b"
 
 
 @dataclass(frozen=True)
-class AscendChoice:
+class AscendConfig:
+    pins: Ascend
     # The commercial name where the tables know it, else as typed; empty if there is no default.
     cann: str
     fact: Cann | None
@@ -67,9 +68,8 @@ def torch_npu_builds(fact: Cann, torch: str) -> list[str]:
     return [build for build in fact.torch_npu if Version(build).base_version == series]
 
 
-def choose_ascend(stack: Stack, facts: Facts) -> AscendChoice | None:
-    if stack.ascend is None:
-        return None
+def ascend_config(stack: Stack, facts: Facts) -> AscendConfig:
+    assert stack.ascend
     typed = stack.ascend.cann or _default_cann(stack, facts)
     fact = find_cann(facts, typed)
     cann = fact.name if fact else typed
@@ -81,7 +81,7 @@ def choose_ascend(stack: Stack, facts: Facts) -> AscendChoice | None:
         series = f"{Version(stack.framework.version).base_version}.*"
         requirements = (f"{TORCH_NPU}=={builds[-1] if builds else series}",)
     family = chip_fact.name if chip_fact else chip
-    return AscendChoice(cann, fact, family, chip_fact, is_guessed, requirements)
+    return AscendConfig(stack.ascend, cann, fact, family, chip_fact, is_guessed, requirements)
 
 
 def _default_cann(stack: Stack, facts: Facts) -> str:

@@ -4,14 +4,13 @@ from __future__ import annotations
 
 import json
 from collections.abc import Sequence
-from dataclasses import dataclass
 from pathlib import Path
 
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
 from stackbuild import resources
-from stackbuild.accelerators.ascend.config import AscendChoice
+from stackbuild.accelerators.ascend.config import AscendConfig
 from stackbuild.facts.rows import within
 from stackbuild.facts.tables import Facts
 from stackbuild.lockfile.locked_file import LockedFile
@@ -29,19 +28,19 @@ _INDIRECT_PREREQUISITES = (
 )
 
 
-def home_of(choice: AscendChoice) -> str:
-    return f"{ROOT}/cann" if within(choice.order, ">=8.5.0a0") else f"{ROOT}/ascend-toolkit/latest"
+def home_of(config: AscendConfig) -> str:
+    return f"{ROOT}/cann" if within(config.order, ">=8.5.0a0") else f"{ROOT}/ascend-toolkit/latest"
 
 
-def cann_env(choice: AscendChoice, platform: Platform, *, nnal: bool) -> dict[str, str]:
+def cann_env(config: AscendConfig, platform: Platform, *, nnal: bool) -> dict[str, str]:
     """What set_env.sh and MindSpore's guide set. It stands in the config, so needs no shell."""
-    home = home_of(choice)
-    operators = "built-in/op_impl" if within(choice.order, ">=6.0.1") else "op_impl/built-in"
+    home = home_of(config)
+    operators = "built-in/op_impl" if within(config.order, ">=6.0.1") else "op_impl/built-in"
     tbe = f"{home}/opp/{operators}/ai_core/tbe"
     libraries = [f"{home}/lib64", f"{home}/lib64/plugin/opskernel", f"{home}/lib64/plugin/nnengine"]
     libraries += [f"{tbe}/op_tiling/lib/linux/{platform.machine}", f"{tbe}/op_tiling"]
     programs = [f"{home}/bin", f"{home}/compiler/ccec_compiler/bin"]
-    if within(choice.order, ">=8.0rc1"):
+    if within(config.order, ">=8.0rc1"):
         libraries += [f"{home}/tools/aml/lib64", f"{home}/tools/aml/lib64/plugin"]
         programs.append(f"{home}/tools/ccec_compiler/bin")
     env = dict.fromkeys(("ASCEND_TOOLKIT_HOME", "ASCEND_HOME_PATH", "ASCEND_AICPU_PATH"), home)
@@ -51,12 +50,12 @@ def cann_env(choice: AscendChoice, platform: Platform, *, nnal: bool) -> dict[st
         "TBE_IMPL_PATH": tbe,
     }
     if nnal:
-        abi = 1 if within(choice.order, ">=9.0.0a0") else 0
+        abi = 1 if within(config.order, ">=9.0.0a0") else 0
         env["ATB_HOME_PATH"] = f"{ROOT}/nnal/atb/latest/atb/cxx_abi_{abi}"
         libraries.append(f"{env['ATB_HOME_PATH']}/lib")
     # The host's driver is mounted here. Old MindSpore warns unless add-ons is listed too.
     libraries += [f"{ROOT}/driver/lib64{folder}" for folder in ("", "/common", "/driver")]
-    if not within(choice.order, ">=8.0rc3"):
+    if not within(config.order, ">=8.0rc3"):
         libraries.append(f"{ROOT}/add-ons")
     return env | {
         "PATH": ":".join(programs),
@@ -72,37 +71,34 @@ def prerequisites(facts: Facts, wheels: Sequence[LockedFile]) -> tuple[LockedFil
     return tuple(wheel for wheel in wheels if wheel.name in names)
 
 
-def pin_of(choice: AscendChoice) -> dict[str, object]:
+def pin_of(config: AscendConfig) -> dict[str, object]:
     """What an installed CANN is held to."""
     return {
-        "names": choice.names,
-        "internal": choice.fact and choice.fact.internal,
-        "is_internal_confirmed": bool(choice.fact and choice.fact.confirmed),
+        "names": config.names,
+        "internal": config.fact and config.fact.internal,
+        "is_internal_confirmed": bool(config.fact and config.fact.confirmed),
     }
 
 
-@dataclass(frozen=True)
-class Installation:
-    """With no installers, CANN is in the base image, and only its wheels are installed."""
-
-    choice: AscendChoice
-    installers: Sequence[LockedFile]
-    python_owner: Owner
-    needs_te: bool
-    is_mismatch_waived: bool
-
-    def inputs(self) -> dict[str, str]:
-        """The files that install-cann.sh needs beside it, apart from the installers."""
-        orders = {
-            "root": ROOT,
-            "home": home_of(self.choice),
-            "installers": [[file.name, file.filename] for file in self.installers],
-            **pin_of(self.choice),
-            "is_mismatch_waived": self.is_mismatch_waived,
-            "needs_te": self.needs_te,
-            "python_owner": self.python_owner,
-        }
-        programs = ("install_cann.py", "compile_bytecode.py")
-        texts = {name: (resources.TEMPLATES / name).read_text("utf-8") for name in programs}
-        texts["cann_version.py"] = Path(__file__).with_name("cann_version.py").read_text("utf-8")
-        return {**texts, "cann.json": json.dumps(orders, indent=2) + "\n"}
+def installer_inputs(
+    config: AscendConfig,
+    installers: Sequence[LockedFile],
+    *,
+    python_owner: Owner,
+    needs_te: bool,
+    is_mismatch_waived: bool,
+) -> dict[str, str]:
+    """Return the text files that install-cann.sh needs beside it, by name."""
+    orders = {
+        "root": ROOT,
+        "home": home_of(config),
+        "installers": [[file.name, file.filename] for file in installers],
+        **pin_of(config),
+        "is_mismatch_waived": is_mismatch_waived,
+        "needs_te": needs_te,
+        "python_owner": python_owner,
+    }
+    programs = ("install_cann.py", "compile_bytecode.py")
+    texts = {name: (resources.TEMPLATES / name).read_text("utf-8") for name in programs}
+    texts["cann_version.py"] = Path(__file__).with_name("cann_version.py").read_text("utf-8")
+    return {**texts, "cann.json": json.dumps(orders, indent=2) + "\n"}

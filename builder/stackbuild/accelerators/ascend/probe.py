@@ -6,15 +6,8 @@ import itertools
 import re
 import shutil
 
-from stackbuild.host.probing import (
-    Accelerators,
-    HostCard,
-    ask,
-    first_match,
-    on_host,
-    pci_devices,
-    read_text,
-)
+from stackbuild.host.devices import HostDevice, HostDevices
+from stackbuild.host.probing import ask, first_match, on_host, pci_devices, read_text
 
 DRIVER = "/usr/local/Ascend/driver"
 TOOLS = ("/usr/local/bin/npu-smi", "/usr/local/sbin/npu-smi")
@@ -24,7 +17,7 @@ _FIRST_ROW = re.compile(r"\| *([0-9]{1,6}) +((?:Ascend)? ?\d{3}\w*) *\| *[A-Za-z
 _SECOND_ROW = re.compile(r"\| *[0-9]+(?: +([0-9]{1,6}))? *\| *(?:[0-9A-Fa-f]{4}:\S+|NA) *\|")
 
 
-def probe_ascend() -> Accelerators:
+def probe_ascend() -> HostDevices:
     tools = (
         shutil.which("npu-smi"),
         *(str(on_host(path)) for path in TOOLS if on_host(path).exists()),
@@ -38,12 +31,12 @@ def probe_ascend() -> Accelerators:
     ]
     numbers = node_numbers()
     if not cards and not tool:
-        cards = [HostCard(number, on_bus[0] if on_bus else "unknown") for number in numbers]
+        cards = [HostDevice(number, on_bus[0] if on_bus else "unknown") for number in numbers]
     # npu-smi's id may be another than the node's number, and it calls an A3 plain Ascend910.
     if len(numbers) == len(cards):
-        cards = [HostCard(number, card.name) for number, card in zip(numbers, cards, strict=True)]
+        cards = [HostDevice(number, card.name) for number, card in zip(numbers, cards, strict=True)]
     if "A3" in on_bus:
-        cards = [HostCard(card.index, "A3") for card in cards]
+        cards = [HostDevice(card.index, "A3") for card in cards]
     if cards:
         missing = None
     elif reply.succeeded:
@@ -51,15 +44,15 @@ def probe_ascend() -> Accelerators:
     else:
         missing = reply.text if tool else "there is no /dev/davinci0"
     is_expected = bool(tool or on_bus or numbers)
-    return Accelerators("ascend", tuple(cards), driver and driver.lower(), missing, is_expected)
+    return HostDevices("ascend", tuple(cards), driver and driver.lower(), missing, is_expected)
 
 
-def parse_info(text: str) -> tuple[list[HostCard], str | None]:
+def parse_info(text: str) -> tuple[list[HostDevice], str | None]:
     """`npu-smi info` has two rows for each chip. The second may hold a device number."""
     cards, lines = [], [line.strip() for line in text.splitlines()]
     for line, below in itertools.pairwise(lines):
         if (first := _FIRST_ROW.match(line)) and (second := _SECOND_ROW.match(below)):
-            cards.append(HostCard(int(second[1] or first[1]), first[2]))
+            cards.append(HostDevice(int(second[1] or first[1]), first[2]))
     return cards, first_match(r"Version: *(\d+\.\d+[\w.]*)", text)
 
 

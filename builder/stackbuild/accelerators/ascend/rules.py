@@ -10,14 +10,13 @@ from packaging.version import Version
 
 from stackbuild.accelerators.ascend.config import (
     TORCH_NPU,
-    AscendChoice,
+    AscendConfig,
     cann_order,
-    choose_ascend,
     known_cann,
     torch_npu_builds,
 )
 from stackbuild.facts.ascend import Cann
-from stackbuild.facts.rows import either, example_of, misfit, python_series_in, within
+from stackbuild.facts.rows import either, example_of, mismatch, python_series_in, within
 from stackbuild.facts.rule_context import RuleContext
 from stackbuild.facts.tables import Release
 from stackbuild.findings import Finding, error, nearest, note, warning
@@ -36,17 +35,14 @@ _LATE_FAILURE = (
 _GO_ON = "check Huawei's tables; a file under `facts` can record the answer"
 
 
-def judge_ascend(context: RuleContext) -> Iterator[Finding]:
-    choice = choose_ascend(context.stack, context.facts)
-    if choice is None:
-        return
-    rules = _Rules(context, choice)
+def judge_ascend(context: RuleContext, config: AscendConfig) -> Iterator[Finding]:
+    rules = _Rules(context, config)
     if "ascend" not in context.facts.framework(context.stack.framework.name).devices:
         message = f"{rules.title} is not supported on Ascend"
         others = either(fact.name for fact in context.facts.frameworks if "ascend" in fact.devices)
         fix = f"use {others}, or remove `ascend`"
         yield error("unsupported-device", message, fix, context.where("ascend"))
-    elif not choice.cann:
+    elif not config.cann:
         message = f"the tables do not know which CANN goes with {rules.title}"
         yield error("cann-needed", message, "set ascend.cann", context.where("ascend"))
     else:
@@ -54,24 +50,23 @@ def judge_ascend(context: RuleContext) -> Iterator[Finding]:
 
 
 class _Rules:
-    def __init__(self, context: RuleContext, choice: AscendChoice) -> None:
-        assert context.stack.ascend
+    def __init__(self, context: RuleContext, config: AscendConfig) -> None:
         self.context = context
         self.facts = context.facts
         self.wording = context.wording
-        self.choice = choice
-        self.pins = context.stack.ascend
+        self.config = config
+        self.pins = config.pins
         self.framework = context.stack.framework
         self.title = context.facts.title(self.framework)
         self.at_cann = context.own_place(("ascend", "cann"), ("framework", "version"))
 
     def all(self) -> Iterator[Finding]:
-        cann = self.choice.fact
+        cann = self.config.fact
         if cann is None:
             names = [fact.name for fact in known_cann(self.facts)]
-            guess = nearest(self.choice.cann, names)
+            guess = nearest(self.config.cann, names)
             fix = f"the nearest that they know is {guess}; {_GO_ON}" if guess else _GO_ON
-            message = f"the tables do not know CANN {self.choice.cann}, so it is not checked"
+            message = f"the tables do not know CANN {self.config.cann}, so it is not checked"
             yield warning("unknown-pair", message, fix, self.at_cann)
         else:
             if self.pins.cann not in (None, cann.name):
@@ -92,10 +87,10 @@ class _Rules:
 
     def _frameworks_for(self, cann: Cann) -> list[str]:
         """The versions of this framework that fit `cann`, and are not known to lack the chip."""
-        name, chip = self.framework.name, self.choice.chip_fact
+        name, chip = self.framework.name, self.config.chip_fact
         if (
             chip
-            and not self.choice.is_chip_guessed
+            and not self.config.is_chip_guessed
             and not within(cann_order(cann.name), chip.cann)
         ):
             return []
@@ -103,7 +98,7 @@ class _Rules:
         if name != "torch":
             rows = (row for row in self.facts.releases if row.package == name)
             versions = [example_of(row.versions) for row in rows if _accepts(row, cann)]
-        limits = [limit for limit in self.facts.chip_limits if self.choice.chip in limit.chips]
+        limits = [limit for limit in self.facts.chip_limits if self.config.chip in limit.chips]
         return [v for v in versions if not any(limit.is_about(name, v) for limit in limits)]
 
     def _mindspore(self, cann: Cann) -> Iterator[Finding]:
@@ -128,7 +123,7 @@ class _Rules:
         pins = self.wording.subject_that("pins")
         message = f"{self.title} needs CANN {release.cann}, and {pins} {cann.name}"
         is_certain = release.confirmed and possible.isdisjoint(release.accepts)
-        yield misfit(is_certain, "cann-mismatch", message, fix, self.at_cann, _LATE_FAILURE)
+        yield mismatch(is_certain, "cann-mismatch", message, fix, self.at_cann, _LATE_FAILURE)
 
     def _torch(self, cann: Cann) -> Iterator[Finding]:
         torch, wanted, where = self.framework.version, "", self.at_cann
@@ -186,7 +181,7 @@ class _Rules:
             message = (
                 f"CANN {cann.name} works with drivers {cann.drivers}, and {hosts_have} {driver}"
             )
-            yield misfit(is_too_old, "driver-mismatch", message, fix, where)
+            yield mismatch(is_too_old, "driver-mismatch", message, fix, where)
         elif cann.driver:
             message = f"CANN {cann.name} goes with driver {cann.driver}, and {hosts_have} {driver}"
             detail = (
@@ -209,13 +204,13 @@ class _Rules:
                 yield error("python-mismatch", message, fix, self.context.where("python"))
 
     def _chip(self) -> Iterator[Finding]:
-        chip, where = self.choice.chip_fact, self.context.where("ascend", "chip")
+        chip, where = self.config.chip_fact, self.context.where("ascend", "chip")
         if chip is None:
             known = ", ".join(fact.title for fact in self.facts.chips)
             message = f"the tables do not know the chip {self.pins.chip}"
             yield warning("unknown-pair", message, f"they know {known}", where)
             return
-        if self.choice.is_chip_guessed:
+        if self.config.is_chip_guessed:
             doubt = "910B can mean two generations" if self.pins.chip else "no chip is set"
             fix = (
                 "set ascend.chip to what `npu-smi info` shows, such as 910B3; "
@@ -228,18 +223,18 @@ class _Rules:
                 and chip.name in limit.chips
             ):
                 message = f"{self.title} does not support {chip.title}: {limit.why}"
-                yield misfit(
+                yield mismatch(
                     limit.confirmed, "chip-mismatch", message, f"use {limit.instead}", where
                 )
                 if limit.confirmed:
                     return
-        if not within(self.choice.order, chip.cann):
+        if not within(self.config.order, chip.cann):
             names = (
                 f.name for f in known_cann(self.facts) if within(cann_order(f.name), chip.cann)
             )
-            message = f"CANN {self.choice.cann} has no kernels for {chip.title}"
+            message = f"CANN {self.config.cann} has no kernels for {chip.title}"
             fix = self.wording.change({"ascend.cann": f"{next(names, chip.cann)} or later"})
-            yield misfit(chip.confirmed, "chip-mismatch", message, fix, where)
+            yield mismatch(chip.confirmed, "chip-mismatch", message, fix, where)
 
     def _variables(self) -> Iterator[Finding]:
         for name in filter(self.context.stack.env.__contains__, RUNTIME_VARIABLES):

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from stackbuild.accelerators.cuda.config import CudaChoice, toolkit_of
+from stackbuild.accelerators.cuda.config import CudaConfig, toolkit_of
 from stackbuild.facts.tables import Facts
 from stackbuild.platforms import Platform
 from stackbuild.versions import fields
@@ -10,12 +10,12 @@ from stackbuild.versions import fields
 _COMMON_CARDS = ("7.5", "8.0", "8.6", "9.0", "10.0", "12.0")
 
 
-def architectures(choice: CudaChoice, facts: Facts, version: str, platform: Platform) -> list[str]:
+def architectures(config: CudaConfig, facts: Facts, version: str, platform: Platform) -> list[str]:
     """For the stack's cards, or else the framework's. As torch spells them: 8.0, or 9.0+PTX."""
     newest = max(facts.cuda_toolkits, key=lambda toolkit: fields(toolkit.version))
     targets = (toolkit_of(facts, version) or newest).targets
-    own = getattr(choice.build, platform.arch, ()) or _COMMON_CARDS
-    wanted = {card.capability for card in choice.cards.values()} or {*own} & {*targets}
+    own = getattr(config.build, platform.arch, ()) or _COMMON_CARDS
+    wanted = {card.capability for card in config.cards.values()} or {*own} & {*targets}
     jetsons = {row.capability for row in facts.cards if row.is_jetson}
     chosen: dict[str, bool] = {}
     for capability in sorted(wanted, key=fields):

@@ -12,7 +12,7 @@ from stackbuild.versions import fields, tagged_cuda
 
 
 @dataclass(frozen=True)
-class CudaChoice:
+class CudaConfig:
     pins: Cuda
     framework: CudaFramework
     # None where neither the stack nor the tables say; the wheel then decides.
@@ -24,7 +24,7 @@ class CudaChoice:
     cards: dict[int, Card]
 
 
-def choose_cuda(stack: Stack, facts: Facts) -> CudaChoice | None:
+def cuda_config(stack: Stack, facts: Facts) -> CudaConfig | None:
     name = stack.framework.name
     framework = next((fact for fact in facts.cuda_frameworks if fact.name == name), None)
     if stack.cuda is None or framework is None:
@@ -35,10 +35,15 @@ def choose_cuda(stack: Stack, facts: Facts) -> CudaChoice | None:
     usual = [row for row in builds if row.default_on] or builds
     typed = stack.cuda.version or tagged_cuda(stack.framework.version)
     version = typed or (usual[-1].cuda if usual else None)
-    found = (find_card(facts.cards, text) for text in stack.cuda.gpus)
-    cards = {index: card for index, card in enumerate(found) if card}
+    cards = known_gpus_of(stack.cuda, facts)
     build = first_for_cuda.get(version or "")
-    return CudaChoice(stack.cuda, framework, version, builds, build, cards)
+    return CudaConfig(stack.cuda, framework, version, builds, build, cards)
+
+
+def known_gpus_of(pins: Cuda, facts: Facts) -> dict[int, Card]:
+    """Return the entries of `cuda.gpus` that there is data for, by their index in that list."""
+    found = (find_card(facts.cards, text) for text in pins.gpus)
+    return {index: gpu for index, gpu in enumerate(found) if gpu}
 
 
 def toolkit_of(facts: Facts, version: str | None) -> Toolkit | None:

@@ -6,10 +6,10 @@ from collections.abc import Iterator
 
 from packaging.version import Version
 
-from stackbuild.accelerators.cuda.config import CudaChoice, toolkit_of
+from stackbuild.accelerators.cuda.config import CudaConfig, toolkit_of
 from stackbuild.facts.cuda import CudaBuild, Toolkit
 from stackbuild.facts.gpus import Card, Route, how_to_name, route_to
-from stackbuild.facts.rows import either, example_of, misfit
+from stackbuild.facts.rows import either, example_of, mismatch
 from stackbuild.facts.rule_context import RuleContext
 from stackbuild.findings import Finding, error, warning
 from stackbuild.platforms import Platform
@@ -20,30 +20,30 @@ _LIMITED = "It runs by minor-version compatibility: no PTX is compiled, and newe
 
 
 class HostRules:
-    def __init__(self, context: RuleContext, choice: CudaChoice, title: str) -> None:
+    def __init__(self, context: RuleContext, config: CudaConfig, title: str) -> None:
         self._context = context
         self._facts = context.facts
         self._wording = context.wording
-        self._choice = choice
+        self._config = config
         self._title = title
-        self._toolkit = toolkit_of(context.facts, choice.version)
+        self._toolkit = toolkit_of(context.facts, config.version)
 
     def cards(self, platform: Platform) -> Iterator[Finding]:
-        for index, text in enumerate(self._choice.pins.gpus):
+        for index, text in enumerate(self._config.pins.gpus):
             where = self._context.where("cuda", "gpus", index)
-            if card := self._choice.cards.get(index):
+            if card := self._config.cards.get(index):
                 yield from self._card(card, platform, where)
                 continue
             fix = how_to_name(self._facts.cards, text)
             yield warning("unknown-gpu", f"the tables do not know the card {text}", fix, where)
 
     def driver(self, platform: Platform) -> Iterator[Finding]:
-        driver, toolkit = self._choice.pins.driver, self._toolkit
-        if not driver or not self._choice.version:
+        driver, toolkit = self._config.pins.driver, self._toolkit
+        if not driver or not self._config.version:
             return
         where = self._context.own_place(("cuda", "driver"), ("cuda", "version"))
         if toolkit is None:
-            yield from self._driver_for_unknown_toolkit(driver, self._choice.version, where)
+            yield from self._driver_for_unknown_toolkit(driver, self._config.version, where)
         elif is_older(driver, toolkit.floor):
             message = f"CUDA {toolkit.version} needs driver {toolkit.floor} or later, "
             message += f"and {self._wording.hosts_have()} {driver}"
@@ -69,7 +69,7 @@ class HostRules:
             yield warning("unknown-pair", message, "check the toolkit's release notes", where)
 
     def _forward_compatibility(self, cuda: str) -> str:
-        cards = self._choice.cards.values()
+        cards = self._config.cards.values()
         if cards and all(card.is_data_centre is False for card in cards):
             return ""
         package = f"cuda-compat-{cuda.replace('.', '-')}"
@@ -79,7 +79,7 @@ class HostRules:
         )
 
     def _card(self, card: Card, platform: Platform, where: str) -> Iterator[Finding]:
-        build, toolkit = self._choice.build, self._toolkit
+        build, toolkit = self._config.build, self._toolkit
         code: tuple[str, ...] = getattr(build, platform.arch, ())
         route = self._route(card, build, toolkit, platform)
         if route == "machine code" or not (code or toolkit):
@@ -95,10 +95,10 @@ class HostRules:
         fix = self._wording.or_remove(fix, "remove the GPU from cuda.gpus")
         detail = f"It has machine code for {', '.join(code)}. " if code else ""
         if route is None:
-            yield misfit(is_certain, "gpu-mismatch", message, fix, where, detail + _NO_KERNEL)
+            yield mismatch(is_certain, "gpu-mismatch", message, fix, where, detail + _NO_KERNEL)
         elif self._is_limited(toolkit):
             detail += "It has PTX, which the hosts' driver is too old to compile."
-            yield misfit(is_certain, "gpu-mismatch", message, fix, where, detail)
+            yield mismatch(is_certain, "gpu-mismatch", message, fix, where, detail)
         else:
             message = f"{self._title} reaches the {card} only through PTX"
             detail += "The driver compiles it at the first start, which can take many minutes."
@@ -114,19 +114,19 @@ class HostRules:
         return route_to(card, toolkit.targets, ()) if toolkit else None
 
     def _is_limited(self, toolkit: Toolkit | None) -> bool:
-        driver = self._choice.pins.driver
+        driver = self._config.pins.driver
         return bool(driver and toolkit and is_older(driver, toolkit.driver))
 
     def _suits_the_hosts(self, build: CudaBuild, platform: Platform) -> bool:
-        toolkit, driver = toolkit_of(self._facts, build.cuda), self._choice.pins.driver
-        routes = {self._route(c, build, toolkit, platform) for c in self._choice.cards.values()}
+        toolkit, driver = toolkit_of(self._facts, build.cuda), self._config.pins.driver
+        routes = {self._route(c, build, toolkit, platform) for c in self._config.cards.values()}
         is_too_new = driver and toolkit and is_older(driver, toolkit.floor)
         return routes <= {"machine code"} and not is_too_new
 
     def _other_builds(self, platform: Platform) -> list[str]:
         """What to change so that driver and cards fit: the CUDA, or else the framework too."""
         name = self._context.stack.framework.name
-        builds = self._choice.builds
+        builds = self._config.builds
         if own := [build.cuda for build in builds if self._suits_the_hosts(build, platform)]:
             return [self._wording.change({"cuda.version": either(own)})]
         rows = (row for row in self._facts.cuda_builds if row.package == name)

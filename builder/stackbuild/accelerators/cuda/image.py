@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from stackbuild.stack.model import Stack
 from stackbuild.versions import fields
 
 CUDA_HOME = "/usr/local/cuda"
@@ -11,15 +10,7 @@ DRIVER_HOME = "/usr/local/nvidia"
 DRIVER_FOLDERS = (f"{DRIVER_HOME}/lib", f"{DRIVER_HOME}/lib64")
 COMPILERS = ("g++", "make")
 
-_RDMA = ("ibverbs-providers", "ibverbs-utils", "libibverbs1", "libnuma1", "librdmacm1")
 _FIRST_WITH_MINOR_COMPATIBILITY = 11
-
-
-def debian_packages(stack: Stack) -> list[str]:
-    cuda = stack.cuda
-    if cuda is None:
-        return []
-    return [*COMPILERS * cuda.devel, *_RDMA * cuda.rdma, *["openmpi-bin"] * cuda.mpi]
 
 
 def cuda_env(version: str, *, mpi: bool) -> dict[str, str]:

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
 
-from stackbuild.accelerators.cuda.config import CudaChoice
-from stackbuild.facts.rows import misfit
+from stackbuild.accelerators.cuda.config import CudaConfig
+from stackbuild.facts.rows import mismatch
 from stackbuild.facts.rule_context import RuleContext
 from stackbuild.findings import Finding
 from stackbuild.versions import fields, is_older, shortened
@@ -18,32 +18,32 @@ _CONSEQUENCE = {
 }
 
 
-def library_pins(choice: CudaChoice) -> dict[str, str]:
-    pins = {"cudnn": choice.pins.cudnn, "nccl": choice.pins.nccl}
+def library_pins(config: CudaConfig) -> dict[str, str]:
+    pins = {"cudnn": config.pins.cudnn, "nccl": config.pins.nccl}
     return {library: pin for library, pin in pins.items() if pin}
 
 
-def tabled_libraries(choice: CudaChoice) -> dict[str, str]:
+def tabled_libraries(config: CudaConfig) -> dict[str, str]:
     """The cuDNN and NCCL that the tables give for the chosen build."""
-    build = choice.build
+    build = config.build
     own = {
         "cudnn": build and build.cudnn,
-        "nccl": (build and build.nccl) or choice.framework.oldest_nccl,
+        "nccl": (build and build.nccl) or config.framework.oldest_nccl,
     }
     return {library: version for library, version in own.items() if version}
 
 
 def judge_library_pins(
-    context: RuleContext, choice: CudaChoice, title: str, own: Mapping[str, str], *, confirmed: bool
+    context: RuleContext, config: CudaConfig, title: str, own: Mapping[str, str], *, confirmed: bool
 ) -> Iterator[Finding]:
     """`own` holds the versions that the framework, named by `title`, was built with."""
     wording = context.wording
-    for library, pin in library_pins(choice).items():
+    for library, pin in library_pins(config).items():
         built_with = own.get(library)
         is_other_major = built_with and fields(pin)[0] != fields(built_with)[0]
         if not built_with or not (is_other_major or is_older(pin, built_with, 2)):
             continue
-        is_lenient = library == "cudnn" and not choice.framework.is_strict_on_cudnn
+        is_lenient = library == "cudnn" and not config.framework.is_strict_on_cudnn
         is_certain = confirmed and bool(is_other_major or not is_lenient)
         name, fitting = TITLES[library], shortened(built_with, 3)
         message = f"{title} needs {name} {fitting}, and {wording.subject_that('pins')} {pin}"
@@ -51,6 +51,6 @@ def judge_library_pins(
         fix = wording.or_remove(wording.change({f"cuda.{library}": versions}))
         where = context.own_place(("cuda", library), ("framework", "version"), ("cuda", "version"))
         if library == "cudnn":
-            yield misfit(is_certain, "cudnn-mismatch", message, fix, where, _CONSEQUENCE[library])
+            yield mismatch(is_certain, "cudnn-mismatch", message, fix, where, _CONSEQUENCE[library])
         else:
-            yield misfit(is_certain, "nccl-mismatch", message, fix, where, _CONSEQUENCE[library])
+            yield mismatch(is_certain, "nccl-mismatch", message, fix, where, _CONSEQUENCE[library])

@@ -10,16 +10,9 @@ from pathlib import Path
 
 from stackbuild.accelerators.cuda.image import DRIVER_FOLDERS
 from stackbuild.facts.linking import matches
+from stackbuild.host.devices import HostDevice, HostDevices
 from stackbuild.host.ld_cache import read_cache
-from stackbuild.host.probing import (
-    Accelerators,
-    HostCard,
-    ask,
-    first_match,
-    on_host,
-    pci_devices,
-    read_text,
-)
+from stackbuild.host.probing import ask, first_match, on_host, pci_devices, read_text
 from stackbuild.platforms import host_platform
 
 _VERSION = r"(\d{3}\.\d+(?:\.\d+)?)"
@@ -28,8 +21,8 @@ _QUERIES = (("driver_version", "compute_cap"), ("driver_version",), ("kmd_versio
 _DRIVER_LIBRARIES = ("libcuda.so*", "libcudadebugger.so*", "libnvidia-*.so*", "libnvcuvid.so*")
 
 
-def probe_nvidia() -> Accelerators:
-    cards: list[HostCard] = []
+def probe_nvidia() -> HostDevices:
+    cards: list[HostDevice] = []
     driver = None
     for fields in _QUERIES:
         query = f"--query-gpu={','.join(('index', 'uuid', 'name', *fields))}"
@@ -41,18 +34,18 @@ def probe_nvidia() -> Accelerators:
     if not cards and not reply.timed_out:
         reply = ask("nvidia-smi", "-L")
         listed = re.findall(r"^GPU (\d+): (.+?) \(UUID: (\S+)\)", reply.text, re.MULTILINE)
-        cards = [HostCard(int(index), name, None, uuid) for index, name, uuid in listed]
+        cards = [HostDevice(int(index), name, None, uuid) for index, name, uuid in listed]
     if not cards:
         is_expected = bool(shutil.which("nvidia-smi") or pci_devices("0x10de", ("0x03",)))
         missing = "nvidia-smi lists no card" if reply.succeeded else reply.text
-        return Accelerators("cuda", missing=missing, is_expected=is_expected)
+        return HostDevices("cuda", missing=missing, is_expected=is_expected)
     banner = "" if driver else ask("nvidia-smi").text
     driver = driver or first_match(rf"(?:Driver|KMD) Version *: *{_VERSION}", banner)
     driver = driver or first_match(rf"\s{_VERSION}\s", read_text("/proc/driver/nvidia/version"))
-    return Accelerators("cuda", tuple(cards), driver, None, True)
+    return HostDevices("cuda", tuple(cards), driver, None, True)
 
 
-def parse_query(text: str) -> tuple[list[HostCard], str | None]:
+def parse_query(text: str) -> tuple[list[HostDevice], str | None]:
     """Rows of index, uuid and name, and perhaps the driver's version and the capability."""
     cards, driver = [], None
     for row in ([cell.strip() for cell in line.split(",")] for line in text.splitlines()):
@@ -62,7 +55,7 @@ def parse_query(text: str) -> tuple[list[HostCard], str | None]:
             )
             capability = next((cell for cell in row[3:] if re.fullmatch(r"\d\d?\.\d", cell)), None)
             uuid = row[1] if row[1].startswith("GPU-") else None
-            cards.append(HostCard(int(row[0]), row[2], capability, uuid))
+            cards.append(HostDevice(int(row[0]), row[2], capability, uuid))
     return cards, driver
 
 

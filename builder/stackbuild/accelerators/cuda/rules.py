@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 
-from stackbuild.accelerators.cuda.config import CudaChoice, choose_cuda
+from stackbuild.accelerators.cuda.config import CudaConfig
 from stackbuild.accelerators.cuda.host_rules import HostRules
 from stackbuild.accelerators.cuda.library_rules import (
     judge_library_pins,
@@ -13,7 +13,7 @@ from stackbuild.accelerators.cuda.library_rules import (
     tabled_libraries,
 )
 from stackbuild.facts.flaws import flaws_of
-from stackbuild.facts.rows import either, example_of, misfit
+from stackbuild.facts.rows import either, example_of, mismatch
 from stackbuild.facts.rule_context import RuleContext
 from stackbuild.findings import Finding, error, warning
 from stackbuild.platforms import host_platform, parse_platform
@@ -22,44 +22,33 @@ from stackbuild.versions import is_older, meets_pin, shortened, tagged_cuda
 FIRST_WITH_NVCC = "12.0"
 
 
-def judge_cuda(context: RuleContext) -> Iterator[Finding]:
-    stack, choice = context.stack, choose_cuda(context.stack, context.facts)
-    yield from _suffixes_agree(context, choice)
-    if stack.cuda is None:
-        return
+def judge_cuda(context: RuleContext, config: CudaConfig) -> Iterator[Finding]:
+    stack = context.stack
+    yield from suffixes_agree(context, config)
     release = context.facts.title(stack.framework)
-    if stack.ascend:
-        message = "an image is for Ascend or for CUDA, and this stack has both"
-        where = context.own_place(("cuda",), ("ascend",))
-        yield error("unsupported-device", message, "remove one, or set it to false", where)
-        return
-    if choice is None:
-        message = f"{release} is not supported on CUDA"
-        yield error("unsupported-device", message, "remove `cuda`", context.where("cuda"))
-        return
-    if unbuilt := list(_build_exists(context, choice, release)):
+    if unbuilt := list(_build_exists(context, config, release)):
         yield from unbuilt
-        if choice.build is None:
+        if config.build is None:
             return
-    title = f"{release} on CUDA {choice.version}"
-    own, build = tabled_libraries(choice), choice.build
+    title = f"{release} on CUDA {config.version}"
+    own, build = tabled_libraries(config), config.build
     yield from judge_library_pins(
-        context, choice, title, own, confirmed=not build or build.confirmed
+        context, config, title, own, confirmed=not build or build.confirmed
     )
-    yield from flaws_of(context, _library_versions(choice), choice.cards.values())
-    hosts = HostRules(context, choice, title)
+    yield from flaws_of(context, _library_versions(config), config.cards.values())
+    hosts = HostRules(context, config, title)
     for platform in [*map(parse_platform, stack.platforms)] or [host_platform()]:
         yield from hosts.cards(platform)
         yield from hosts.driver(platform)
-    yield from _compiler_exists(context, choice)
+    yield from _compiler_exists(context, config)
     yield from _libraries_are_pinned_once(context)
     yield from _variables(context)
 
 
-def _suffixes_agree(context: RuleContext, choice: CudaChoice | None) -> Iterator[Finding]:
+def suffixes_agree(context: RuleContext, config: CudaConfig | None) -> Iterator[Finding]:
     """People copy versions such as 2.7.1+cu118 from the vendor's pages."""
     versions = {context.where("framework", "version"): context.stack.framework.version}
-    for name in choice.framework.companions if choice else ():
+    for name in config.framework.companions if config else ():
         for index, pin in context.stack.packages.requirements(name):
             versions[context.where("packages", "pip", index)] = str(pin)
     for where, version in versions.items():
@@ -68,55 +57,55 @@ def _suffixes_agree(context: RuleContext, choice: CudaChoice | None) -> Iterator
             message = f"{version} is a build for CUDA, and this stack has no `cuda`"
             yield warning("cuda-mismatch", message, f'add `cuda: "{tagged}"`', where)
         elif (
-            choice and choice.version and (tagged or "+cpu" in version) and tagged != choice.version
+            config and config.version and (tagged or "+cpu" in version) and tagged != config.version
         ):
-            message = f"{version} is not a build for CUDA {choice.version}"
+            message = f"{version} is not a build for CUDA {config.version}"
             yield error(
                 "cuda-mismatch", message, "leave out the suffix: cuda.version chooses", where
             )
 
 
-def _library_versions(choice: CudaChoice) -> dict[str, str]:
+def _library_versions(config: CudaConfig) -> dict[str, str]:
     """The pins, spelt out where they name the build's own."""
     # An add-on has none of its own: the lock takes the newest.
-    build = None if choice.framework.add_on else choice.build
+    build = None if config.framework.add_on else config.build
     own = {"cudnn": build.cudnn, "nccl": build.nccl} if build else {}
     versions = {library: version for library, version in own.items() if version}
-    for library, pin in library_pins(choice).items():
+    for library, pin in library_pins(config).items():
         if not meets_pin(versions.get(library, ""), pin):
             versions[library] = pin
     return versions
 
 
-def _build_exists(context: RuleContext, choice: CudaChoice, release: str) -> Iterator[Finding]:
+def _build_exists(context: RuleContext, config: CudaConfig, release: str) -> Iterator[Finding]:
     framework = context.stack.framework
     for platform in context.stack.platforms or [str(host_platform())]:
-        if platform not in choice.framework.platforms:
-            fix = f"set `platforms: [{', '.join(choice.framework.platforms)}]`"
+        if platform not in config.framework.platforms:
+            fix = f"set `platforms: [{', '.join(config.framework.platforms)}]`"
             message = f"{release} has no CUDA build for {platform}"
             yield error("cuda-mismatch", message, fix, context.own_place(("platforms",), ("cuda",)))
     where = context.own_place(("cuda", "version"), ("framework", "version"))
-    if choice.build or not context.facts.release(framework.name, framework.version):
+    if config.build or not context.facts.release(framework.name, framework.version):
         return
-    if not choice.builds:
+    if not config.builds:
         message = f"the tables know no CUDA build of {release}"
         fix = "`stackbuild lock` goes by the wheel's own metadata"
         yield warning("unknown-pair", message, fix, where)
         return
-    fix = f"set cuda.version to {either(build.cuda for build in choice.builds)}"
+    fix = f"set cuda.version to {either(build.cuda for build in config.builds)}"
     rows = (row for row in context.facts.cuda_builds if row.package == framework.name)
-    if others := [example_of(row.versions) for row in rows if row.cuda == choice.version]:
+    if others := [example_of(row.versions) for row in rows if row.cuda == config.version]:
         fix += f", or framework.version to {either(others[-3:])}"
-    message = f"{release} has no build for CUDA {choice.version}"
+    message = f"{release} has no build for CUDA {config.version}"
     detail = "cuda.version chooses the build. The one that nvidia-smi shows is only an upper limit."
-    is_certain = any(build.confirmed for build in choice.builds)
-    yield misfit(is_certain, "cuda-mismatch", message, fix, where, detail)
+    is_certain = any(build.confirmed for build in config.builds)
+    yield mismatch(is_certain, "cuda-mismatch", message, fix, where, detail)
 
 
-def _compiler_exists(context: RuleContext, choice: CudaChoice) -> Iterator[Finding]:
-    if choice.pins.devel and choice.version and is_older(choice.version, FIRST_WITH_NVCC):
-        message = f"conda-forge has nvcc from CUDA {FIRST_WITH_NVCC} on, not for {choice.version}"
-        later = [b.cuda for b in choice.builds if not is_older(b.cuda, FIRST_WITH_NVCC)]
+def _compiler_exists(context: RuleContext, config: CudaConfig) -> Iterator[Finding]:
+    if config.pins.devel and config.version and is_older(config.version, FIRST_WITH_NVCC):
+        message = f"conda-forge has nvcc from CUDA {FIRST_WITH_NVCC} on, not for {config.version}"
+        later = [b.cuda for b in config.builds if not is_older(b.cuda, FIRST_WITH_NVCC)]
         fix = "remove cuda.devel" + (f", or set cuda.version to {either(later)}" if later else "")
         yield error("no-nvcc", message, fix, context.where("cuda", "devel"))
 

@@ -22,14 +22,12 @@ from stackbuild.packages.amendment import amended_metadata
 from stackbuild.packages.cuda_links import is_part_of_cuda, links_to
 from stackbuild.packages.opening import open_package
 from stackbuild.packages.wheel import Wheel
-from stackbuild.plan.planner import Plan
+from stackbuild.plan.model import Plan
 from stackbuild.plan.steps import (
-    AmendmentStep,
     BaseStep,
     BuiltWheelsStep,
     FilesStep,
     ScriptStep,
-    TextStep,
     mode_of_text,
 )
 from stackbuild.plan.user_files import Copy, unchanged_chunks
@@ -68,7 +66,8 @@ class Context:
 
     def write(self) -> None:
         plan, lock = self._plan, self._plan.lock
-        self._downloads.get_all(lock.cann or ())
+        if plan.installation:
+            self._downloads.get_all(plan.installation.installers)
         self._downloads.get_all((*lock.installed_debs, *lock.conda, *lock.wheels))
         with self._workspace.task("write the Dockerfile's context"):
             for base in plan.steps_of(BaseStep):
@@ -108,8 +107,7 @@ class Context:
                 "python/wheels/omitted.json": json.dumps(dict(plan.omitted), indent=2) + "\n",
                 "python/wheels/trim_wheels.py": _template("trim_wheels.py"),
             }
-        for step in plan.steps_of(TextStep):
-            texts |= {f"metadata/{path}": text for path, text in step.files.items()}
+        texts |= {f"metadata/{path}": text for path, text in plan.last_layer.files.items()}
         if multiline := multiline_env_of(plan):
             texts["scripts/with-env.sh"] = render("scripts/with-env.sh", env=multiline)
         return texts
@@ -133,8 +131,7 @@ class Context:
             self._link(f"{folder}/{file.filename}", path)
 
     def _amendments(self) -> None:
-        for step in self._plan.steps[-1].below:
-            assert isinstance(step, AmendmentStep)
+        for step in self._plan.amendments:
             self._text("python/wheels/amend_wheels.py", _template("amend_wheels.py"))
             for file in step.files:
                 with reading(file.filename):
@@ -144,7 +141,7 @@ class Context:
 
     def _source_builds(self, step: BuiltWheelsStep) -> None:
         lock = self._plan.lock
-        for lower in step.below[0].below if lock.toolchain and lock.toolchain.debian else ():
+        for lower in self._plan.compiler_base:
             if isinstance(lower, BaseStep):
                 self._debian("compilers", lower)
             elif isinstance(lower, ScriptStep):

@@ -11,7 +11,7 @@ from stackbuild.engines.script_log import reported_in, script_fault
 from stackbuild.findings import Fault, Finding, Unavailable, disk_full, error
 from stackbuild.images.store import import_image
 from stackbuild.oci.image import Image
-from stackbuild.plan.planner import Plan
+from stackbuild.plan.model import Plan
 from stackbuild.platforms import host_platform
 from stackbuild.runtime.container import engine_failed, quietly
 from stackbuild.workspace import Workspace

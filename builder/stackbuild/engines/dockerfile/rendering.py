@@ -6,14 +6,13 @@ import os
 import zlib
 from pathlib import Path
 
-from stackbuild.accelerators.ascend.image import INSTALLED_FOLDERS
 from stackbuild.engines.dockerfile.context import Context, copies_of, multiline_env_of
 from stackbuild.fileio import remove_tree, write_atomically
 from stackbuild.findings import BadInput, Finding, error, warning
 from stackbuild.oci.reference import parse_reference
 from stackbuild.packages.prefix import PREFIX
 from stackbuild.plan.environment import BASE_PATH, BUILD_ENV
-from stackbuild.plan.planner import BASH, Plan
+from stackbuild.plan.model import BASH, Plan
 from stackbuild.plan.steps import ScriptStep
 from stackbuild.templating import render
 from stackbuild.workspace import Workspace
@@ -38,7 +37,6 @@ def render_dockerfile(plan: Plan) -> str:
         multiline_env=multiline,
         launcher=launcher,
         base_path=BASE_PATH,
-        cann_folders=INSTALLED_FOLDERS,
         build_env=BUILD_ENV,
         copies=copies_of(plan),
         commands=[[*launcher, *BASH, command] for command in plan.commands],

@@ -13,7 +13,7 @@ from stackbuild.images.layers import recall_layer, remember_layer
 from stackbuild.oci.compression import COMPRESSOR
 from stackbuild.oci.image import Image, assemble
 from stackbuild.oci.layer import Layer
-from stackbuild.plan.planner import Plan
+from stackbuild.plan.model import Plan
 from stackbuild.plan.steps import (
     BaseStep,
     ScriptStep,

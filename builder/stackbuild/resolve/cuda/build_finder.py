@@ -2,128 +2,154 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Collection
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 from packaging.version import Version
 
-from stackbuild.accelerators.cuda.config import CudaChoice
-from stackbuild.check.checked import Checked
+from stackbuild.accelerators.cuda.config import CudaConfig
+from stackbuild.check.checked import CheckedStack
 from stackbuild.check.needs import distribution_of
 from stackbuild.facts.rows import either
 from stackbuild.findings import Fault, error
 from stackbuild.lockfile.locked_file import LockedFile
 from stackbuild.resolve.cuda.built_for import BuiltFor, built_for
 from stackbuild.resolve.cuda.vendor_index import VendorIndex
-from stackbuild.resolve.python.wheels import Resolved, WheelResolver
+from stackbuild.resolve.python.uv import Unresolvable
+from stackbuild.resolve.python.wheels import Adjustments, Resolved, WheelResolver
 from stackbuild.versions import fields
 from stackbuild.workspace import Workspace
 
 
+@dataclass(frozen=True)
+class FoundBuild:
+    """A resolution in which the framework and its companions are built for one CUDA."""
+
+    resolved: Resolved
+    version: str
+    built_for: BuiltFor
+
+
 class BuildFinder:
     def __init__(
-        self, workspace: Workspace, checked: Checked, choice: CudaChoice, wheels: WheelResolver
+        self, workspace: Workspace, checked: CheckedStack, config: CudaConfig, wheels: WheelResolver
     ) -> None:
-        self.name = distribution_of(checked.file.stack, checked.facts)
-        # Known once a build is found.
-        self.version = choice.version or ""
-        self.found = BuiltFor(None)
+        self._name = distribution_of(checked)
         self._workspace = workspace
-        self._file = checked.file
-        self._choice = choice
+        self._framework = checked.stack.framework
+        self._config = config
         self._wheels = wheels
-        wheels.chosen_by_cuda = (self.name, *choice.framework.companions)
-        self._where = checked.file.own_place(("cuda", "version"), ("framework", "version"))
+        self._where = checked.own_place(("cuda", "version"), ("framework", "version"))
 
-    def solve(self, pins: Collection[LockedFile]) -> Resolved:
-        build, release = self._choice.build, self._file.stack.framework.version
+    def find(self, pins: Collection[LockedFile]) -> FoundBuild:
+        """Find the build for the stack's CUDA, or for any CUDA if the stack names none."""
+        build, version = self._config.build, self._config.version or ""
+        adjustments = Adjustments(any_build_of=(self._name, *self._config.framework.companions))
         is_elsewhere = build and str(self._wheels.files.target.platform) not in build.default_on
-        if is_elsewhere and self._may_ask_vendor(self.name):
-            self._take_from_vendor(self.name, release, pins)
+        if is_elsewhere and self._may_ask_vendor(self._name, version, adjustments):
+            adjustments = self._from_vendor(
+                self._name, self._framework.version, version, pins, adjustments
+            )
+        return self.solve(version, pins, adjustments)
+
+    def solve(
+        self, version: str, pins: Collection[LockedFile], adjustments: Adjustments
+    ) -> FoundBuild:
+        """Resolve again and again, each time without one wheel that is not for CUDA `version`."""
         while True:
             try:
-                resolved = self._wheels.solve(pins)
-            except Fault as failure:
-                if self._is_lacking(failure) and not self.version:
+                resolved = self._wheels.solve(pins, adjustments)
+            except Unresolvable as failure:
+                # The default index may have no wheel of the framework, as for Paddle 3.
+                if not failure.is_missing(self._name):
+                    raise
+                if not version:
                     fix = "set cuda.version, so that the vendor's own index can be asked"
                     raise Fault(replace(failure.findings[0], fix=fix)) from failure
-                if not self._is_lacking(failure) or not self._may_ask_vendor(self.name):
+                if not self._may_ask_vendor(self._name, version, adjustments):
                     raise
-                self._take_from_vendor(self.name, release, pins)
+                adjustments = self._from_vendor(
+                    self._name, self._framework.version, version, pins, adjustments
+                )
                 continue
             by_name = {wheel.name: wheel for wheel in resolved.wheels}
-            companions = (
-                by_name[name] for name in self._choice.framework.companions if name in by_name
-            )
-            if self._keeps(by_name[self.name], pins) and all(
-                self._keeps(w, pins) for w in companions
-            ):
-                return resolved
+            wrong: LockedFile | None = by_name[self._name]
+            found = self._built_for(by_name[self._name], version)
+            if self._is_right_framework(found, version, adjustments):
+                version = version or max(found.cuda or (), key=fields)
+                companions = filter(None, map(by_name.get, self._config.framework.companions))
+                wrong = next(
+                    (
+                        w
+                        for w in companions
+                        if not self._is_right_companion(w, version, adjustments)
+                    ),
+                    None,
+                )
+            if wrong is None:
+                return FoundBuild(resolved, version, found)
+            adjustments = self._without(wrong, version, pins, adjustments)
 
-    def _is_lacking(self, failure: Fault) -> bool:
-        """Whether the default index has no such wheel of the framework, as for Paddle 3."""
-        complaint, name = " ".join(failure.findings[0].detail.split()), re.escape(self.name)
-        return bool(re.search(rf"no versions? of {name}\b|\b{name}\S* (has no|was not)", complaint))
-
-    def _keeps(self, wheel: LockedFile, pins: Collection[LockedFile]) -> bool:
-        """If the wheel is the wrong build, steers the next resolution away from it."""
-        found = self._built_for(wheel)
-        if self._is_right(wheel, found):
-            if wheel.name == self.name:
-                self.found = found
-                self.version = self.version or max(found.cuda or (), key=fields)
-            return True
-        if wheel.name not in self._wheels.fixed and Version(wheel.version).local:
-            # A further index offers it beside the default's, and the resolver prefers it.
-            self._wheels.exclusions.append(f"{wheel.name}!={wheel.version}")
-        elif self._may_ask_vendor(wheel.name):
-            self._take_from_vendor(wheel.name, wheel.version, pins)
-        else:
-            raise self._wrong_build(wheel, found)
-        return False
-
-    def _built_for(self, wheel: LockedFile) -> BuiltFor:
-        framework, files = self._choice.framework, self._wheels.files
+    def _built_for(self, wheel: LockedFile, version: str) -> BuiltFor:
+        framework, files = self._config.framework, self._wheels.files
         if framework.add_on:
-            # Its own wheel says nothing: the add-on was asked for by this CUDA.
-            return BuiltFor((self.version,) if self.version else None, brings_libraries=True)
+            # Its own wheel says nothing: the add-on was requested for this CUDA.
+            return BuiltFor((version,) if version else None, brings_libraries=True)
         if wheel.size is None:
-            # It was locked unseen, from the URL that the tables give for this CUDA.
+            # It was locked without a download, from the URL that the data gives for this CUDA.
             return BuiltFor(None)
         found = built_for(wheel.version, files.contents.of(wheel), framework, files.target.markers)
-        is_single = framework.plugins and wheel.name != self._file.stack.framework.name
+        is_single = framework.plugins and wheel.name != self._framework.name
         return BuiltFor(None) if is_single else found
 
-    def _is_right(self, wheel: LockedFile, found: BuiltFor) -> bool:
-        if wheel.name == self.name:
-            is_tabled = wheel.name in self._wheels.fixed and bool(self.version)
-            if found.cuda is None:
-                return is_tabled
-            return self.version in found.cuda if self.version else bool(found.cuda)
-        if self.name in self._wheels.fixed and self._may_ask_vendor(wheel.name):
-            return found.cuda == (self.version,)
-        # A companion takes any minor of its own CUDA.
-        return found.cuda is None or fields(self.version)[0] in (fields(v)[0] for v in found.cuda)
+    def _is_right_framework(self, found: BuiltFor, version: str, adjustments: Adjustments) -> bool:
+        if found.cuda is None:
+            return bool(version) and self._name in self._wheels.fixed_names(adjustments)
+        return version in found.cuda if version else bool(found.cuda)
 
-    def _may_ask_vendor(self, name: str) -> bool:
-        return (
-            bool(self.version and self._choice.framework.vendor) and name not in self._wheels.fixed
-        )
+    def _is_right_companion(
+        self, wheel: LockedFile, version: str, adjustments: Adjustments
+    ) -> bool:
+        found = self._built_for(wheel, version)
+        is_framework_fixed = self._name in self._wheels.fixed_names(adjustments)
+        if is_framework_fixed and self._may_ask_vendor(wheel.name, version, adjustments):
+            return found.cuda == (version,)
+        # Otherwise any minor version of the same CUDA will do.
+        return found.cuda is None or fields(version)[0] in (fields(v)[0] for v in found.cuda)
 
-    def _take_from_vendor(self, name: str, version: str, pins: Collection[LockedFile]) -> None:
+    def _without(
+        self,
+        wheel: LockedFile,
+        version: str,
+        pins: Collection[LockedFile],
+        adjustments: Adjustments,
+    ) -> Adjustments:
+        """Return adjustments that avoid `wheel`. Raises `Fault` if there is no other build."""
+        if wheel.name not in self._wheels.fixed_names(adjustments) and Version(wheel.version).local:
+            # An extra index offers it beside the default index's build, and uv prefers it.
+            return adjustments.with_constraint(f"{wheel.name}!={wheel.version}")
+        if self._may_ask_vendor(wheel.name, version, adjustments):
+            return self._from_vendor(wheel.name, wheel.version, version, pins, adjustments)
+        if cuda := self._built_for(wheel, version).cuda:
+            message = f"{wheel.filename} is built for CUDA {either(cuda)}, not for {version}"
+            fix = f"set cuda.version to {either(cuda)}, or use another build"
+            raise Fault(error("cuda-mismatch", message, fix, self._where))
+        fix = "name a CUDA build, or remove `cuda`" if version else "set cuda.version"
+        raise Fault(error("cpu-build", f"{wheel.filename} is not a CUDA build", fix, self._where))
+
+    def _may_ask_vendor(self, name: str, version: str, adjustments: Adjustments) -> bool:
+        has_index = bool(version and self._config.framework.vendor)
+        return has_index and name not in self._wheels.fixed_names(adjustments)
+
+    def _from_vendor(
+        self,
+        name: str,
+        release: str,
+        version: str,
+        pins: Collection[LockedFile],
+        adjustments: Adjustments,
+    ) -> Adjustments:
         files = self._wheels.files
-        index = VendorIndex(self._workspace, files, self._choice, self.version, self._where)
-        wheel = index.lock(name, version, pins)
-        self._wheels.substitute(wheel, files.contents.of(wheel).metadata)
-
-    def _wrong_build(self, wheel: LockedFile, found: BuiltFor) -> Fault:
-        if found.cuda:
-            message = (
-                f"{wheel.filename} is built for CUDA {either(found.cuda)}, not for {self.version}"
-            )
-            fix = f"set cuda.version to {either(found.cuda)}, or use another build"
-            return Fault(error("cuda-mismatch", message, fix, self._where))
-        message = f"{wheel.filename} is not a CUDA build"
-        fix = "name a CUDA build, or remove `cuda`" if self.version else "set cuda.version"
-        return Fault(error("cpu-build", message, fix, self._where))
+        index = VendorIndex(self._workspace, files, self._config, version, self._where)
+        wheel = index.lock(name, release, pins)
+        return adjustments.with_substitute(wheel, files.contents.of(wheel).metadata)

@@ -9,7 +9,7 @@ from contextlib import suppress
 from packaging.utils import InvalidWheelFilename, parse_wheel_filename
 from packaging.version import InvalidVersion, Version
 
-from stackbuild.accelerators.cuda.config import CudaChoice
+from stackbuild.accelerators.cuda.config import CudaConfig
 from stackbuild.fileio import sha256_of_file
 from stackbuild.findings import Fault, StackbuildError, Unavailable, error
 from stackbuild.lockfile.locked_file import LockedFile
@@ -22,15 +22,15 @@ from stackbuild.workspace import Workspace
 
 class VendorIndex:
     def __init__(
-        self, workspace: Workspace, files: WheelFiles, choice: CudaChoice, cuda: str, where: str
+        self, workspace: Workspace, files: WheelFiles, config: CudaConfig, cuda: str, where: str
     ) -> None:
-        assert choice.framework.vendor
+        assert config.framework.vendor
         self._workspace = workspace
         self._files = files
-        self._vendor = choice.framework.vendor
+        self._vendor = config.framework.vendor
         self._cuda = cuda
         self._where = where
-        pattern = (choice.build and choice.build.index) or choice.framework.index
+        pattern = (config.build and config.build.index) or config.framework.index
         self._part = pattern.replace("{tag}", cuda.replace(".", ""))
 
     def lock(self, name: str, version: str, pins: Collection[LockedFile]) -> LockedFile:

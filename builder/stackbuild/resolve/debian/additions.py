@@ -5,12 +5,13 @@ from __future__ import annotations
 from collections.abc import Collection, Sequence
 
 from stackbuild.facts.tables import Facts
+from stackbuild.findings import Finding
 from stackbuild.lockfile.locked_file import LockedFile, Source
 from stackbuild.lockfile.model import DebianLock
 from stackbuild.platforms import AMD64, Platform
 from stackbuild.resolve.base_contents import BaseContents
 from stackbuild.resolve.debian.index import Suite
-from stackbuild.resolve.debian.packages import Catalogue, Relation
+from stackbuild.resolve.debian.packages import PackageIndex, Relation
 from stackbuild.resolve.debian.resolver import DebianResolver, tomorrow
 from stackbuild.resolve.debian.solver import stages
 
@@ -33,7 +34,7 @@ def suites_of(contents: BaseContents, platform: Platform, facts: Facts) -> list[
 
 
 def lacking(contents: BaseContents, names: Sequence[str]) -> list[str]:
-    held = Catalogue()
+    held = PackageIndex()
     held.add(contents.installed, "local")
 
     def is_held(text: str) -> bool:
@@ -52,17 +53,16 @@ class AdditionsResolver(DebianResolver):
         names: Sequence[str],
         previous: DebianLock | None,
         pins: Collection[LockedFile],
-    ) -> DebianLock:
+    ) -> tuple[DebianLock, list[Finding]]:
         """What the base holds is upgraded only where a new package needs that."""
-        catalogue = self._catalogue
-        catalogue.add(installed, "local")
-        held = {name: found[0].version for name, found in catalogue.by_name.items()}
-        for suite in suites:
-            self._read(suite)
+        available = self._available
+        available.add(installed, "local")
+        held = {name: found[0].version for name, found in available.by_name.items()}
+        findings = [finding for suite in suites for finding in self._read(suite)]
         if previous:
             self._add_superseded(pins, previous.snapshot)
         # An upgrade that an earlier lock needed is not kept for its own sake.
         kept = {pin.name: pin.version for pin in pins} | held
         chosen = self._choose([*sorted(names), *sorted(held)], kept)
         new = {name: one for name, one in chosen.items() if held.get(name) != one.version}
-        return self._lock(new, stages(catalogue, new, essential=()), previous, ())
+        return self._lock(new, stages(available, new, essential=()), previous, ()), findings

@@ -96,7 +96,7 @@ class DebianPackage:
             raise index_unreachable(self.source, [reason], offline=False) from cause
 
 
-class Catalogue:
+class PackageIndex:
     """The packages of one or more indexes, by their names and by the names they provide."""
 
     def __init__(self) -> None:

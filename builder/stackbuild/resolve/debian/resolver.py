@@ -16,7 +16,7 @@ from stackbuild.lockfile.model import SYSTEM_LIBRARIES, DebianLock, LockedDeb
 from stackbuild.packages.deb import deb_control
 from stackbuild.platforms import Platform
 from stackbuild.resolve.debian.index import Suite, fetch_index
-from stackbuild.resolve.debian.packages import Catalogue, Relation
+from stackbuild.resolve.debian.packages import PackageIndex, Relation
 from stackbuild.resolve.debian.solver import Chosen, Unsolvable, solve, stages
 from stackbuild.workspace import Workspace
 
@@ -29,12 +29,11 @@ def tomorrow() -> str:
 
 class DebianResolver:
     def __init__(self, workspace: Workspace, system: str, platform: Platform, where: str) -> None:
-        self.findings: list[Finding] = []
         self._workspace = workspace
         self._system = system
         self._platform = platform
         self._where = where
-        self._catalogue = Catalogue()
+        self._available = PackageIndex()
         self._signed_on = datetime.date.min
 
     def solve(
@@ -45,31 +44,33 @@ class DebianResolver:
         security_updates: bool,
         previous: DebianLock | None = None,
         pins: Collection[LockedFile] = (),
-    ) -> DebianLock:
-        catalogue = self._catalogue
-        self._read(Suite("debian", base.codename, base.frozen))
+    ) -> tuple[DebianLock, list[Finding]]:
+        available = self._available
+        findings = self._read(Suite("debian", base.codename, base.frozen))
         if security_updates and base.has_security_updates:
-            self._read(Suite("debian-security", f"{base.codename}-security", tomorrow()))
+            findings += self._read(
+                Suite("debian-security", f"{base.codename}-security", tomorrow())
+            )
         else:
             pins = [pin for pin in pins if pin.source == "debian"]
         if previous:
             self._add_superseded(pins, previous.snapshot)
-        wanted = [*sorted(names), *sorted(catalogue.essential)]
+        wanted = [*sorted(names), *sorted(available.essential)]
         chosen = self._choose(wanted, {pin.name: pin.version for pin in pins})
-        stage = stages(catalogue, chosen, catalogue.essential)
-        return self._lock(chosen, stage, previous, _TOOLS)
+        stage = stages(available, chosen, available.essential)
+        return self._lock(chosen, stage, previous, _TOOLS), findings
 
     def solve_tools(self, base: Base) -> DebianLock:
         """Only what a build needs beside a base image."""
         self._read(Suite("debian", base.codename, base.frozen))
         libraries = {
-            n: found[0] for n in SYSTEM_LIBRARIES if (found := self._catalogue.by_name.get(n))
+            n: found[0] for n in SYSTEM_LIBRARIES if (found := self._available.by_name.get(n))
         }
         return self._lock(libraries, dict.fromkeys(libraries, 0), None, _TOOLS)
 
     def _choose(self, names: Sequence[str], pins: Mapping[str, str]) -> Chosen:
         try:
-            return solve(self._catalogue, [self._relation(name) for name in names], pins)
+            return solve(self._available, [self._relation(name) for name in names], pins)
         except Unsolvable as failure:
             message = (
                 f"the packages of {self._system} cannot be resolved for {self._platform}: {failure}"
@@ -93,25 +94,25 @@ class DebianResolver:
         return DebianLock(
             snapshot=(self._signed_on + datetime.timedelta(days=1)).isoformat(),
             packages=packages,
-            tools=tuple(self._catalogue.by_name[self._relation(n).name][0].locked() for n in tools),
+            tools=tuple(self._available.by_name[self._relation(n).name][0].locked() for n in tools),
         )
 
-    def _read(self, suite: Suite) -> None:
+    def _read(self, suite: Suite) -> list[Finding]:
+        """Add a suite's packages to those to choose from. Warns if its index has expired."""
         index = fetch_index(self._workspace, suite, self._platform.arch)
-        if index.is_expired:
-            message = (
-                f"the mirror's index of {suite.name} dates from {index.signed_on} and has expired"
-            )
-            fix = "use a mirror that is kept current, or newer updates will be missing"
-            self.findings.append(warning("stale-index", message, fix))
-        self._catalogue.add(index.text, suite.source)
+        self._available.add(index.text, suite.source)
         self._signed_on = max(self._signed_on, index.signed_on)
+        if not index.is_expired:
+            return []
+        message = f"the mirror's index of {suite.name} dates from {index.signed_on} and has expired"
+        fix = "use a mirror that is kept current, or newer updates will be missing"
+        return [warning("stale-index", message, fix)]
 
     def _relation(self, text: str) -> Relation:
         name, _, version = text.partition("=")
-        catalogue = self._catalogue
-        if name not in catalogue.by_name and name not in catalogue.providers:
-            guess = nearest(name, (known for known in catalogue.by_name if known[0] == name[0]))
+        available = self._available
+        if name not in available.by_name and name not in available.providers:
+            guess = nearest(name, (known for known in available.by_name if known[0] == name[0]))
             fix = (
                 f"did you mean {guess}?"
                 if guess
@@ -125,9 +126,9 @@ class DebianResolver:
         """An index lists only the newest update. An older pin's .deb says what it depends on."""
         downloads = Downloads(self._workspace, Path(), day)
         for pin in pins:
-            if any(p.version == pin.version for p in self._catalogue.by_name.get(pin.name, [])):
+            if any(p.version == pin.version for p in self._available.by_name.get(pin.name, [])):
                 continue
             with suppress(StackbuildError), reading(pin.filename):
                 control = deb_control(downloads.get(pin)).strip()
                 where = f"Filename: {pin.file}\nSHA256: {pin.sha256}\nSize: {pin.size}"
-                self._catalogue.add(f"{control}\n{where}", pin.source)
+                self._available.add(f"{control}\n{where}", pin.source)

@@ -11,7 +11,7 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from functools import cmp_to_key
 
 from stackbuild.resolve.debian import version
-from stackbuild.resolve.debian.packages import Alternatives, Catalogue, DebianPackage, Relation
+from stackbuild.resolve.debian.packages import Alternatives, DebianPackage, PackageIndex, Relation
 
 Chosen = dict[str, DebianPackage]
 
@@ -27,13 +27,13 @@ class Unsolvable(Exception):
         self.involved = [package for package in involved if package]
 
 
-def solve(catalogue: Catalogue, wanted: Sequence[Relation], pins: Mapping[str, str]) -> Chosen:
+def solve(available: PackageIndex, wanted: Sequence[Relation], pins: Mapping[str, str]) -> Chosen:
     """`pins` are versions to keep wherever they still fit."""
     pins, banned = dict(pins), set[DebianPackage]()
     first_failure = None
     for _ in range(_MAX_ROUNDS):
         try:
-            return _Attempt(catalogue, pins, banned).run(wanted)
+            return _Attempt(available, pins, banned).run(wanted)
         except Unsolvable as failure:
             if pinned := [package.name for package in failure.involved if package.name in pins]:
                 del pins[pinned[0]]
@@ -47,9 +47,9 @@ def solve(catalogue: Catalogue, wanted: Sequence[Relation], pins: Mapping[str, s
 
 class _Attempt:
     def __init__(
-        self, catalogue: Catalogue, pins: Mapping[str, str], banned: Collection[DebianPackage]
+        self, available: PackageIndex, pins: Mapping[str, str], banned: Collection[DebianPackage]
     ) -> None:
-        self._catalogue = catalogue
+        self._available = available
         self._pins = pins
         self._banned = banned
         self._chosen: Chosen = {}
@@ -61,14 +61,14 @@ class _Attempt:
         choices: deque[tuple[DebianPackage | None, Alternatives]] = deque()
         while queue or choices:
             needer, options = (queue or choices).popleft()
-            is_named = needer is None and options[0].name in self._catalogue.by_name
-            met_by = _met_by(self._catalogue, self._chosen, options)
+            is_named = needer is None and options[0].name in self._available.by_name
+            met_by = _met_by(self._available, self._chosen, options)
             if any(not is_named or package.name == options[0].name for package in met_by):
                 continue
             package = self._choose(needer, options)
             self._chosen[package.name] = package
             for group in package.relations(*_NEEDS):
-                is_plain = len(group) == 1 and group[0].name in self._catalogue.by_name
+                is_plain = len(group) == 1 and group[0].name in self._available.by_name
                 (queue if is_plain else choices).append((package, group))
         self._check_conflicts()
         return self._chosen
@@ -83,7 +83,7 @@ class _Attempt:
         if fitting:
             rival = self._chosen[fitting[0].name]
             raise Unsolvable(f"{reason}, and something else needs {rival}", rival, needer)
-        others = ", ".join(map(str, self._catalogue.by_name.get(options[0].name, ())))
+        others = ", ".join(map(str, self._available.by_name.get(options[0].name, ())))
         raise Unsolvable(f"{reason}, and the index has {others or 'no such package'}", needer)
 
     def _candidates(self, relation: Relation) -> list[DebianPackage]:
@@ -93,7 +93,7 @@ class _Attempt:
 
         found = [
             package
-            for package in _named_or_providing(self._catalogue, relation.name)
+            for package in _named_or_providing(self._available, relation.name)
             if package not in self._banned and package.meets(relation)
         ]
         found.sort(key=lambda package: _BY_VERSION(package.version), reverse=True)
@@ -103,32 +103,32 @@ class _Attempt:
         order = {name: index for index, name in enumerate(self._chosen)}
         for package in self._chosen.values():
             for group in package.relations("Conflicts", "Breaks"):
-                for other in _met_by(self._catalogue, self._chosen, group):
+                for other in _met_by(self._available, self._chosen, group):
                     if other is not package:
                         later_first = sorted((package, other), key=lambda p: -order[p.name])
                         raise Unsolvable(f"{package} conflicts with {other}", *later_first)
 
 
-def _named_or_providing(catalogue: Catalogue, name: str) -> list[DebianPackage]:
-    return catalogue.by_name.get(name, []) + catalogue.providers.get(name, [])
+def _named_or_providing(available: PackageIndex, name: str) -> list[DebianPackage]:
+    return available.by_name.get(name, []) + available.providers.get(name, [])
 
 
-def _met_by(catalogue: Catalogue, chosen: Chosen, options: Alternatives) -> list[DebianPackage]:
+def _met_by(available: PackageIndex, chosen: Chosen, options: Alternatives) -> list[DebianPackage]:
     return [
         package
         for relation in options
-        for package in _named_or_providing(catalogue, relation.name)
+        for package in _named_or_providing(available, relation.name)
         if chosen.get(package.name) is package and package.meets(relation)
     ]
 
 
-def stages(catalogue: Catalogue, chosen: Chosen, essential: Collection[str]) -> dict[str, int]:
+def stages(available: PackageIndex, chosen: Chosen, essential: Collection[str]) -> dict[str, int]:
     """0 for the essential set and what it needs. A later stage pre-depends on earlier ones only."""
 
     def needed(name: str, fields: Iterable[str]) -> list[str]:
         groups = chosen[name].relations(*fields)
         # On a base image, much is met by what is installed already.
-        return [met[0].name for group in groups if (met := _met_by(catalogue, chosen, group))]
+        return [met[0].name for group in groups if (met := _met_by(available, chosen, group))]
 
     stage = dict.fromkeys(chosen, 1)
     pending = sorted(chosen.keys() & essential)

@@ -2,19 +2,19 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from dataclasses import replace
 from typing import Literal
 
 from packaging.requirements import Requirement
 
 from stackbuild.accelerators.cuda.rules import FIRST_WITH_NVCC
-from stackbuild.check.checked import Checked
+from stackbuild.check.checked import CheckedStack
 from stackbuild.check.needs import build_needs_of, distribution_of
 from stackbuild.findings import Fault, Finding, error, note, warning
 from stackbuild.lockfile.locked_file import LockedFile
 from stackbuild.lockfile.model import CudaLock, SourceBuild
-from stackbuild.resolve.python.sdist_supply import Offer
+from stackbuild.resolve.python.sdist_supply import Sdist
 from stackbuild.resolve.python.wheels import Resolved, WheelResolver
 from stackbuild.stack.values import project_of
 from stackbuild.versions import is_older
@@ -22,40 +22,39 @@ from stackbuild.versions import is_older
 
 class BuildEnvironments:
     def __init__(
-        self, checked: Checked, resolver: WheelResolver, image: Resolved, cuda: CudaLock | None
+        self, checked: CheckedStack, resolver: WheelResolver, image: Resolved, cuda: CudaLock | None
     ) -> None:
-        self.findings: list[Finding] = []
-        self._file, self._facts, self._stack = checked.file, checked.facts, checked.file.stack
+        self._file, self._facts, self._stack = checked.file, checked.facts, checked.stack
         self._resolver = resolver
         self._image = image
         self._cuda = cuda
-        self._framework = distribution_of(self._stack, self._facts)
+        self._framework = distribution_of(checked)
 
-    def lock(self, offer: Offer, pins: Collection[LockedFile]) -> SourceBuild:
-        archive, where = offer.archive, self._where(offer)
-        requirements, constraints = self._requirements(offer)
+    def lock(self, sdist: Sdist, pins: Collection[LockedFile]) -> tuple[SourceBuild, list[Finding]]:
+        archive, where = sdist.archive, self._where(sdist)
+        requirements, constraints = self._requirements(sdist)
         try:
             found = self._resolver.solve_apart(
-                requirements, constraints, [*pins, *self._image.wheels]
+                requirements, constraints, [*pins, *self._image.wheels], self._image.adjustments
             )
         except Fault as failure:
             first = failure.findings[0]
             message = f"to build {archive.name} from its source, {first.message}"
             raise Fault(replace(first, message=message, where=where)) from failure
-        tools = set(map(project_of, offer.sdist.build_requires))
+        tools = set(map(project_of, sdist.info.build_requires))
         for other in (other.archive.name for other in found.sources if other.archive.name in tools):
             message = f"building {archive.name} takes {other}, which has no wheel either"
             fix = f"build {other} with `pip wheel`, and put the .whl file's path in packages.pip"
             raise Fault(error("no-wheel", message, fix, where))
-        self._report(offer, where)
-        return SourceBuild(archive=archive, languages=self._languages(offer), wheels=found.wheels)
+        build = SourceBuild(archive=archive, languages=self._languages(sdist), wheels=found.wheels)
+        return build, [*found.findings, *self._findings(sdist, where)]
 
-    def _requirements(self, offer: Offer) -> tuple[list[str], list[str]]:
+    def _requirements(self, sdist: Sdist) -> tuple[list[str], list[str]]:
         """A package that uses the framework is built against the image's, whichever it asks for."""
-        sdist, target = offer.sdist, self._resolver.files.target
-        needed = [text for text in sdist.requires if target.needs(Requirement(text))]
-        named = {*map(project_of, (*needed, *sdist.build_requires)), *sdist.setup_imports}
-        requirements = [*sdist.build_requires, "pip", *self._stack.source_builds.pip]
+        info, target = sdist.info, self._resolver.files.target
+        needed = [text for text in info.requires if target.needs(Requirement(text))]
+        named = {*map(project_of, (*needed, *info.build_requires)), *info.setup_imports}
+        requirements = [*info.build_requires, "pip", *self._stack.source_builds.pip]
         constraints = []
         if named & {self._framework, self._stack.framework.name}:
             requirements = [text for text in requirements if project_of(text) != self._framework]
@@ -65,38 +64,38 @@ class BuildEnvironments:
                 f"{name}=={version}"
                 for name, version in self._image.versions.items()
                 if name.startswith(("nvidia-", "cuda-")) or name == self._framework
-                if name not in self._resolver.fixed
+                if name not in self._resolver.fixed_names(self._image.adjustments)
             ]
         versions = {
             name: self._image.versions.get(name, "0") for name in map(project_of, requirements)
         }
-        needs = build_needs_of(self._facts, {**versions, sdist.name: sdist.version})
+        needs = build_needs_of(self._facts, {**versions, info.name: info.version})
         return [*requirements, *(text for need in needs for text in need.pip)], constraints
 
-    def _languages(self, offer: Offer) -> tuple[Literal["c", "cuda"], ...]:
+    def _languages(self, sdist: Sdist) -> tuple[Literal["c", "cuda"], ...]:
         has_nvcc = self._cuda and not is_older(self._cuda.version, FIRST_WITH_NVCC)
-        if "cuda" in offer.sdist.languages and has_nvcc:
+        if "cuda" in sdist.info.languages and has_nvcc:
             return ("c", "cuda")
-        return ("c",) if offer.sdist.languages else ()
+        return ("c",) if sdist.info.languages else ()
 
-    def _where(self, offer: Offer) -> str:
+    def _where(self, sdist: Sdist) -> str:
         for index, text in enumerate(self._stack.packages.pip):
-            if text == offer.archive.file or project_of(text) == offer.archive.name:
+            if text == sdist.archive.file or project_of(text) == sdist.archive.name:
                 return self._file.where("packages", "pip", index)
         return self._file.where("packages", "pip")
 
-    def _report(self, offer: Offer, where: str) -> None:
-        title, target = f"{offer.archive.name} {offer.archive.version}", self._resolver.files.target
-        if offer.has_other_wheels:
+    def _findings(self, sdist: Sdist, where: str) -> Iterator[Finding]:
+        title, target = f"{sdist.archive.name} {sdist.archive.version}", self._resolver.files.target
+        if sdist.has_other_wheels:
             message = f"{title} has no wheel for Python {target.python} on {target.platform}, "
             message += "so it will be built from its source"
             fix = "if that fails, choose a version that has a wheel"
-            self.findings.append(warning("built-from-source", message, fix, where))
-        elif offer.archive.source == "pypi":
+            yield warning("built-from-source", message, fix, where)
+        elif sdist.archive.source == "pypi":
             message = f"{title} has no wheel, so it will be built from its source"
-            self.findings.append(note("built-from-source", message, where=where))
-        if "cuda" in offer.sdist.languages - set(self._languages(offer)):
+            yield note("built-from-source", message, where=where)
+        if "cuda" in sdist.info.languages - set(self._languages(sdist)):
             stack = f"CUDA {self._cuda.version}" if self._cuda else "a stack with no `cuda`"
             message = f"{title} has CUDA code, and there is no nvcc for {stack}"
             fix = f"if it must compile that code, use CUDA {FIRST_WITH_NVCC} or later"
-            self.findings.append(warning("no-nvcc", message, fix, where))
+            yield warning("no-nvcc", message, fix, where)

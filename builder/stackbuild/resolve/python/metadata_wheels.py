@@ -16,7 +16,7 @@ def metadata_of(name: str, version: str, requires: Iterable[str]) -> str:
     return "\n".join(lines) + "\n"
 
 
-def write_stand_in(folder: Path, name: str, version: str, metadata: str) -> Path:
+def write_metadata_wheel(folder: Path, name: str, version: str, metadata: str) -> Path:
     stem = f"{name.replace('-', '_')}-{version}"
     path = folder / f"{stem}-py3-none-any.whl"
     with zipfile.ZipFile(path, "w") as archive:

@@ -26,7 +26,7 @@ _UNREADABLE = (InvalidSdistFilename, InvalidSpecifier, InvalidVersion, InvalidWh
 
 
 @dataclass
-class Release:
+class IndexRelease:
     sdist: DistributionPackage | None = None
     # Whether there is a wheel that fits, and whether there is any.
     fits: bool = False
@@ -41,12 +41,12 @@ class Release:
 
 def releases_of(
     workspace: Workspace, files: WheelFiles, project: str, as_of: str | None
-) -> dict[Version, Release]:
+) -> dict[Version, IndexRelease]:
     listings = (
         one for one in workspace.sources.listings(project) if not isinstance(one, FetchFailed)
     )
     offers = [offer for _, listed in listings for offer in listed if not offer.is_yanked]
-    releases: dict[Version, Release] = {}
+    releases: dict[Version, IndexRelease] = {}
     # Of a release's .zip and .tar.gz, the latter comes last and wins.
     for offer in sorted(offers, key=lambda offer: offer.filename, reverse=True):
         day = offer.upload_time.date().isoformat() if offer.upload_time else None
@@ -57,12 +57,12 @@ def releases_of(
             if not offer.filename.endswith(".whl"):
                 name, version = parse_sdist_filename(offer.filename)
                 if name == project and is_in_time:
-                    releases.setdefault(version, Release()).sdist = offer
+                    releases.setdefault(version, IndexRelease()).sdist = offer
                 continue
             name, version, _, tags = parse_wheel_filename(offer.filename)
             if name == project:
                 release, fits = (
-                    releases.setdefault(version, Release()),
+                    releases.setdefault(version, IndexRelease()),
                     not tags.isdisjoint(files.ranks),
                 )
                 release.has_wheels = True

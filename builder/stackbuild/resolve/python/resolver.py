@@ -3,90 +3,98 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Sequence
+from dataclasses import dataclass
 
-from stackbuild.accelerators.cuda.config import choose_cuda
-from stackbuild.check.checked import Checked
+from stackbuild.accelerators.cuda.selection import CudaSelection
+from stackbuild.check.checked import CheckedStack
 from stackbuild.check.needs import omitted_paths, wanted_by
-from stackbuild.check.waivers import with_waivers
-from stackbuild.findings import Fault, Finding, has_errors
+from stackbuild.check.waivers import accepted
+from stackbuild.findings import Finding
 from stackbuild.lockfile.locked_file import LockedFile
 from stackbuild.packages.python_target import Target
 from stackbuild.platforms import Platform
-from stackbuild.resolve.conda import CondaResolver, Records, locked_files
-from stackbuild.resolve.cuda.resolver import CudaResolver
+from stackbuild.resolve.conda import CondaRecords, CondaResolver, locked_files
+from stackbuild.resolve.cuda.libraries import resolve_cuda_libraries
+from stackbuild.resolve.cuda.summary import lock_cuda
+from stackbuild.resolve.cuda.wheels import resolve_cuda_wheels
 from stackbuild.resolve.python.build_environments import BuildEnvironments
 from stackbuild.resolve.python.conflicts import file_conflicts, installed_files
 from stackbuild.resolve.python.part import PythonPart
-from stackbuild.resolve.python.wheels import WheelResolver
+from stackbuild.resolve.python.wheels import Adjustments, WheelResolver
 from stackbuild.workspace import Workspace
 
+Files = tuple[LockedFile, ...]
 
+
+@dataclass(frozen=True)
 class PythonResolver:
-    def __init__(
-        self,
-        workspace: Workspace,
-        checked: Checked,
-        conda: CondaResolver,
-        platform: Platform,
-        glibc: str,
-        conda_pins: Collection[LockedFile],
-    ) -> None:
-        self.findings: list[Finding] = []
-        self._workspace = workspace
-        self._checked = checked
-        self._conda = conda
-        self._platform = platform
-        self._conda_pins = conda_pins
-        self._glibc = glibc
+    workspace: Workspace
+    checked: CheckedStack
+    conda: CondaResolver
+    platform: Platform
+    glibc: str
 
-    def solve(self, pins: Collection[LockedFile]) -> PythonPart:
-        file, facts, stack = self._checked.file, self._checked.facts, self._checked.file.stack
-        where = file.where("packages", "conda") if stack.packages.conda else file.where("python")
-        records = self._solve_conda((), where)
+    def solve(
+        self, pins: Collection[LockedFile], conda_pins: Collection[LockedFile]
+    ) -> tuple[PythonPart, list[Finding]]:
+        """Resolve everything under /opt/python. The pins are kept wherever they still fit."""
+        checked, stack = self.checked, self.checked.stack
+        where = (
+            checked.where("packages", "conda") if stack.packages.conda else checked.where("python")
+        )
+        records = self._solve_conda((), conda_pins, where)
         python = next(str(r.version) for r in records if r.name.normalized == "python")
-        target = Target(self._platform, python, self._glibc)
-        wheels = WheelResolver(self._workspace, file, facts, target)
-        choice = choose_cuda(stack, facts)
-        cuda = CudaResolver(self._workspace, self._checked, choice, wheels) if choice else None
-        resolved = cuda.solve_wheels(pins) if cuda else wheels.solve(pins)
+        wheels = WheelResolver(self.workspace, checked, Target(self.platform, python, self.glibc))
 
-        def with_more(specs: Sequence[str]) -> tuple[LockedFile, ...]:
-            more = self._solve_conda([f"python=={python}", *specs], file.where("cuda"))
+        build = None
+        if isinstance(checked.accelerator, CudaSelection):
+            build = resolve_cuda_wheels(
+                self.workspace, checked, checked.accelerator.config, wheels, pins
+            )
+        resolved = build.resolved if build else wheels.solve(pins, Adjustments())
+
+        def with_specs(specs: Sequence[str], kept: Collection[LockedFile] = conda_pins) -> Files:
+            more = self._solve_conda([f"python=={python}", *specs], kept, checked.where("cuda"))
             return locked_files(more, resolved.versions, where)
 
-        if cuda:
-            available = self._conda.versions("cudnn", self._platform)
-            conda = cuda.solve_conda(with_more, available, self._conda_pins)
+        if build:
+            cudnn_versions = self.conda.versions("cudnn", self.platform)
+            libraries = resolve_cuda_libraries(
+                checked, build, with_specs, cudnn_versions, conda_pins
+            )
+            conda = libraries.files
         else:
             conda = locked_files(records, resolved.versions, where)
+
         contents = wheels.files.contents.of_all(resolved.wheels)
         omitted = omitted_paths(
-            stack, facts, resolved.versions, conda, cuda.version if cuda else None
+            stack, checked.facts, resolved.versions, conda, build.version if build else None
         )
-        files = {
+        paths = {
             name: installed_files(one, omitted.get(name, ())) for name, one in contents.items()
         }
-        locked_cuda = cuda.lock(resolved, conda, files) if cuda else None
-        self._accept(
-            [*(cuda.findings if cuda else ()), *file_conflicts(files, file.where("packages"))]
-        )
+        cuda, findings = None, []
+        if build:
+            cuda, found = lock_cuda(checked, build, conda, contents, paths)
+            findings += [*build.findings, *libraries.findings, *found]
+        findings += file_conflicts(paths, checked.where("packages"))
+        findings = accepted(findings, stack.waive)
 
-        environments = BuildEnvironments(self._checked, wheels, resolved, locked_cuda)
-        sources = tuple(environments.lock(offer, pins) for offer in resolved.sources)
-        self._accept([*wheels.search.findings, *environments.findings])
-        nvcc: tuple[LockedFile, ...] = ()
-        if cuda and any("cuda" in source.languages for source in sources):
-            self._conda_pins = [*self._conda_pins, *conda]
-            nvcc = tuple(one for one in with_more(cuda.specs_with_nvcc()) if one not in conda)
-        return PythonPart(conda, resolved.wheels, locked_cuda, sources, nvcc)
+        environments = BuildEnvironments(checked, wheels, resolved, cuda)
+        builds = [environments.lock(sdist, pins) for sdist in resolved.sources]
+        sources = tuple(source for source, _ in builds)
+        of_builds = (finding for _, found in builds for finding in found)
+        findings += accepted([*resolved.findings, *of_builds], stack.waive)
 
-    def _solve_conda(self, more: Sequence[str], where: str) -> Records:
-        specs = [*wanted_by(self._checked.file.stack, self._checked.facts).conda, *more]
-        pins = {pin.name: pin for pin in self._conda_pins}.values()
-        return self._conda.solve(specs, self._platform, self._glibc, pins, where)
+        nvcc: Files = ()
+        if build and any("cuda" in source.languages for source in sources):
+            with_nvcc = with_specs([*libraries.specs, *build.nvcc_specs], [*conda_pins, *conda])
+            nvcc = tuple(file for file in with_nvcc if file not in conda)
+        return PythonPart(conda, resolved.wheels, cuda, sources, nvcc), findings
 
-    def _accept(self, findings: list[Finding]) -> None:
-        findings = list(with_waivers(findings, self._checked.file.stack.waive))
-        if has_errors(findings):
-            raise Fault(*findings)
-        self.findings += findings
+    def _solve_conda(
+        self, more: Sequence[str], pins: Collection[LockedFile], where: str
+    ) -> CondaRecords:
+        specs = [*wanted_by(self.checked).conda, *more]
+        last_of_each = {pin.name: pin for pin in pins}.values()
+        return self.conda.solve(specs, self.platform, self.glibc, last_of_each, where)

@@ -39,7 +39,7 @@ _LEGACY_BACKEND = ("setuptools", "wheel")
 
 
 @dataclass(frozen=True)
-class Sdist:
+class SdistInfo:
     name: str
     version: str
     requires: tuple[str, ...]
@@ -50,7 +50,7 @@ class Sdist:
     setup_imports: frozenset[str]
 
 
-def read_sdist(path: Path) -> Sdist:
+def read_sdist(path: Path) -> SdistInfo:
     """Where its files disagree, those that a build wrote count before those that it reads."""
     texts: dict[str, str] = {}
     languages = set()
@@ -94,7 +94,7 @@ def _members(path: Path) -> Iterator[tuple[str, bytes | None]]:
             yield name, text.read(_MAX_TEXT_BYTES) if text else None
 
 
-def _describe(texts: dict[str, str], languages: frozenset[str]) -> Sdist:
+def _describe(texts: dict[str, str], languages: frozenset[str]) -> SdistInfo:
     info = email.message_from_string(texts.get("PKG-INFO", ""))
     pyproject = parse_toml(texts.get("pyproject.toml", ""))
     project, script = pyproject.get("project", {}), texts.get("setup.py", "")
@@ -113,7 +113,7 @@ def _describe(texts: dict[str, str], languages: frozenset[str]) -> Sdist:
         version = str(Version(str(version)))
     except InvalidVersion as cause:
         raise BadArchive(f"its version, {version!r}, is not a plain one") from cause
-    return Sdist(
+    return SdistInfo(
         canonicalize_name(str(name)),
         version,
         _requirements(requires),

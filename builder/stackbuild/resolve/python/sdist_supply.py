@@ -15,11 +15,11 @@ from stackbuild.archive_errors import reading
 from stackbuild.cache.source_archives import pack_folder, sha256_of_local
 from stackbuild.findings import BadInput, error
 from stackbuild.lockfile.locked_file import LockedFile, Source
-from stackbuild.resolve.python.metadata_wheels import metadata_of, write_stand_in
-from stackbuild.resolve.python.releases import Release
-from stackbuild.resolve.python.sdist import Sdist, read_sdist
+from stackbuild.resolve.python.metadata_wheels import metadata_of, write_metadata_wheel
+from stackbuild.resolve.python.releases import IndexRelease
+from stackbuild.resolve.python.sdist import SdistInfo, read_sdist
 from stackbuild.resolve.python.wheel_files import WheelFiles
-from stackbuild.stack.loader import StackFile
+from stackbuild.stack.file import StackFile
 from stackbuild.workspace import Workspace
 
 # How many releases of one package are downloaded in search of one that fits.
@@ -27,42 +27,42 @@ MAX_OFFERS = 8
 
 
 @dataclass(frozen=True)
-class Offer:
+class Sdist:
     archive: LockedFile
-    sdist: Sdist
-    stand_in: Path
+    info: SdistInfo
+    metadata_wheel: Path
     # Whether the release has wheels, though none for this target.
     has_other_wheels: bool = False
 
 
-class SourceOffers:
+class SdistSupply:
     def __init__(
         self, workspace: Workspace, file: StackFile, files: WheelFiles, folder: Path
     ) -> None:
         self.folder = folder
-        self.offers: dict[tuple[str, str], Offer] = {}
+        self.offers: dict[tuple[str, str], Sdist] = {}
         self._workspace = workspace
         self._file = file
         self._files = files
 
-    def offer_local(self, text: str) -> Offer:
+    def offer_local(self, text: str) -> Sdist:
         path = self._file.folder / text
         if path.is_dir():
             path = pack_folder(self._workspace.cache, path)
         return self._offer(path, "local", text, sha256_of_local(path))
 
-    def offer_url(self, requirement: Requirement, where: str) -> Offer:
+    def offer_url(self, requirement: Requirement, where: str) -> Sdist:
         assert requirement.url
         url = requirement.url.partition("#")[0]
         sha256, _ = self._files.measured(url, None, None)
         offer = self._offer(self._workspace.cache.blob_path(sha256), "url", url, sha256)
-        if offer.sdist.name != canonicalize_name(requirement.name):
-            message = f"{url} holds {offer.sdist.name}, not {requirement.name}"
+        if offer.info.name != canonicalize_name(requirement.name):
+            message = f"{url} holds {offer.info.name}, not {requirement.name}"
             raise BadInput(error("invalid-value", message, "correct the name", where))
         return offer
 
     def offer_from_index(
-        self, project: str, releases: Mapping[Version, Release], pins: Collection[LockedFile]
+        self, project: str, releases: Mapping[Version, IndexRelease], pins: Collection[LockedFile]
     ) -> bool:
         """One more of `releases`: the pinned one, or else the newest."""
         if sum(name == project for name, _ in self.offers) >= MAX_OFFERS:
@@ -98,7 +98,7 @@ class SourceOffers:
         self._add(archive, sdist, has_wheels)
         return True
 
-    def _offer(self, path: Path, source: Source, file: str, sha256: str) -> Offer:
+    def _offer(self, path: Path, source: Source, file: str, sha256: str) -> Sdist:
         with reading(file, "make an sdist of it with `python -m build --sdist`, and name that"):
             sdist = read_sdist(path)
         name, version, size = sdist.name, sdist.version, path.stat().st_size
@@ -111,9 +111,9 @@ class SourceOffers:
             raise BadInput(error("invalid-value", f"{file} has an unusual name", fix)) from cause
         return self._add(archive, sdist, False)
 
-    def _add(self, archive: LockedFile, sdist: Sdist, has_other_wheels: bool) -> Offer:
+    def _add(self, archive: LockedFile, sdist: SdistInfo, has_other_wheels: bool) -> Sdist:
         name, version = archive.name, archive.version
         metadata = metadata_of(name, version, sdist.requires)
-        stand_in = write_stand_in(self.folder, name, version, metadata)
-        offer = self.offers[name, version] = Offer(archive, sdist, stand_in, has_other_wheels)
+        metadata_wheel = write_metadata_wheel(self.folder, name, version, metadata)
+        offer = self.offers[name, version] = Sdist(archive, sdist, metadata_wheel, has_other_wheels)
         return offer

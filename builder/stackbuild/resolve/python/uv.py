@@ -48,10 +48,27 @@ class Request:
     extra_wheels: Path
 
 
-class NoWheel(Fault):
-    def __init__(self, needed: Mapping[str, SpecifierSet], finding: Finding) -> None:
-        """`needed` has the packages that lack wheels, and the versions that would have done."""
+class Unresolvable(Fault):
+    """uv found no solution. `complaint` is uv's own output, on one line."""
+
+    def __init__(self, finding: Finding, complaint: str) -> None:
         super().__init__(finding)
+        self._complaint = complaint
+
+    def is_missing(self, project: str) -> bool:
+        """Return whether the index has no usable release of `project` at all."""
+        name = re.escape(project)
+        return bool(
+            re.search(rf"no versions? of {name}\b|\b{name}\S* (has no|was not)", self._complaint)
+        )
+
+
+class NoWheel(Unresolvable):
+    def __init__(
+        self, needed: Mapping[str, SpecifierSet], finding: Finding, complaint: str
+    ) -> None:
+        """`needed` has the packages that lack wheels, and the versions that would have done."""
+        super().__init__(finding, complaint)
         self.needed = needed
 
 
@@ -153,7 +170,7 @@ def _explain(
         )
         detail = re.sub(r"\n*hint: Wheels are required.*", "", detail)
         needed = {name: _needed_versions(name, words) for name in names}
-        return NoWheel(needed, error("no-wheel", message, fix, where, detail))
+        return NoWheel(needed, error("no-wheel", message, fix, where, detail), words)
     undated = {
         canonicalize_name(n) for n in re.findall(r"`([\w.]+)-\S+ is missing an upload", words)
     }
@@ -167,13 +184,13 @@ def _explain(
     if "exclude-newer" in words:
         detail = re.sub(r"\n*hint:.*exclude-newer.*", "", detail)
         fix = "set as_of to a later day: what fits was published after it"
-    return unresolvable(target, fix, where, detail)
+    return Unresolvable(unresolvable(target, fix, where, detail), words)
 
 
-def unresolvable(target: Target, fix: str, where: str, detail: str) -> Fault:
+def unresolvable(target: Target, fix: str, where: str, detail: str) -> Finding:
     goal = f"Python {target.python} on {target.platform}"
     message = f"the Python packages cannot be resolved for {goal}"
-    return Fault(error("unresolvable", message, fix, where, detail))
+    return error("unresolvable", message, fix, where, detail)
 
 
 def _needed_versions(project: str, complaint: str) -> SpecifierSet:

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+from stackbuild.check.checked import CheckedStack
 from stackbuild.check.needs import distribution_of, supply_of, versions_in
-from stackbuild.facts.tables import Facts, vendor_hashes
-from stackbuild.fetch.unhashed import take_in
+from stackbuild.facts.tables import vendor_hashes
+from stackbuild.fetch.unhashed import download_and_hash
 from stackbuild.fileio import sha256_of_file
 from stackbuild.findings import Unavailable, error
 from stackbuild.lockfile.locked_file import LockedFile
@@ -12,20 +13,19 @@ from stackbuild.net.http import FetchFailed
 from stackbuild.net.sources import find_in
 from stackbuild.packages.python_target import Target
 from stackbuild.resolve.python.metadata_wheels import metadata_of
-from stackbuild.stack.model import Stack
 from stackbuild.workspace import Workspace
 
 
 def vendor_wheel(
-    workspace: Workspace, stack: Stack, facts: Facts, target: Target
+    workspace: Workspace, checked: CheckedStack, target: Target
 ) -> tuple[LockedFile, str] | None:
     """The locked wheel and its metadata, if the tables give a URL for the stack's framework."""
-    supply = supply_of(stack, facts)
+    supply = supply_of(checked)
     if supply is None or supply.url is None:
         return None
-    name, version = distribution_of(stack, facts), stack.framework.version
+    name, version = distribution_of(checked), checked.stack.framework.version
     fields = {"version": version, "machine": target.platform.machine, "tag": "-".join(target.tags)}
-    fields["cuda"] = versions_in(stack, facts, {}).get("cuda", "")
+    fields["cuda"] = versions_in(checked, {}).get("cuda", "")
     url = supply.url
     for field, value in fields.items():
         url = url.replace(f"{{{field}}}", value)
@@ -36,7 +36,7 @@ def vendor_wheel(
             if path := find_in(folder, [filename]):
                 sha256, size = sha256_of_file(path), path.stat().st_size
             else:
-                sha256, size = take_in(workspace, url)
+                sha256, size = download_and_hash(workspace, url)
         except FetchFailed as failure:
             detail = f"No hash is known for it, so locking needs the file.\n{failure}"
             fix = f"download it elsewhere, and put it in {folder}"

@@ -11,9 +11,9 @@ from urllib.parse import unquote, urlsplit
 from packaging import tags
 from packaging.utils import parse_wheel_filename
 
+from stackbuild.check.checked import CheckedStack
 from stackbuild.check.needs import distribution_of
-from stackbuild.facts.tables import Facts
-from stackbuild.fetch.unhashed import take_in
+from stackbuild.fetch.unhashed import download_and_hash
 from stackbuild.fileio import sha256_of_file
 from stackbuild.findings import Fault, error
 from stackbuild.lockfile.locked_file import LockedFile, Source
@@ -21,7 +21,6 @@ from stackbuild.net.http import FetchFailed
 from stackbuild.packages.python_target import Target
 from stackbuild.resolve.failures import index_unreachable
 from stackbuild.resolve.python.contents_reader import ContentsReader
-from stackbuild.stack.loader import StackFile
 from stackbuild.stack.values import is_local_wheel, project_of
 from stackbuild.workspace import Workspace
 
@@ -44,13 +43,13 @@ def tag_ranks(target: Target) -> dict[tags.Tag, int]:
 
 
 class WheelFiles:
-    def __init__(self, workspace: Workspace, file: StackFile, facts: Facts, target: Target) -> None:
+    def __init__(self, workspace: Workspace, checked: CheckedStack, target: Target) -> None:
         self.target = target
         self.ranks = tag_ranks(target)
-        self.contents = ContentsReader(workspace, file.folder)
+        self.contents = ContentsReader(workspace, checked.file.folder)
         self._workspace = workspace
-        self._file = file
-        self._facts = facts
+        self._checked = checked
+        self._file = checked.file
         self._measured: dict[str, tuple[str, int]] = {}
 
     def local_wheels(self) -> dict[str, str]:
@@ -62,8 +61,8 @@ class WheelFiles:
 
     def best(self, project: str, paths: list[str]) -> str:
         stack = self._file.stack
-        any_is_for = self._facts.framework(stack.framework.name).any_wheel_is_for
-        is_framework = project == distribution_of(stack, self._facts)
+        any_is_for = self._checked.facts.framework(stack.framework.name).any_wheel_is_for
+        is_framework = project == distribution_of(self._checked)
         wrong_any = is_framework and any_is_for not in (None, str(self.target.platform))
         ranked = []
         for path in paths:
@@ -110,7 +109,7 @@ class WheelFiles:
             if sha256 and size is None:
                 size = self._size_of(url)
             if not sha256 or size is None:
-                sha256, size = take_in(self._workspace, url)
+                sha256, size = download_and_hash(self._workspace, url)
         except FetchFailed as failure:
             raise index_unreachable(source, [str(failure)], self._workspace.http.offline) from None
         self._measured[url] = sha256, size

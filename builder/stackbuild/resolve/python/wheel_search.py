@@ -17,10 +17,10 @@ from stackbuild.fetch.downloads import CONNECTIONS
 from stackbuild.findings import Fault, Finding, warning
 from stackbuild.lockfile.locked_file import LockedFile
 from stackbuild.resolve.python import uv
-from stackbuild.resolve.python.releases import Release, releases_of
-from stackbuild.resolve.python.sdist_supply import SourceOffers
+from stackbuild.resolve.python.releases import IndexRelease, releases_of
+from stackbuild.resolve.python.sdist_supply import SdistSupply
 from stackbuild.resolve.python.wheel_files import WheelFiles
-from stackbuild.stack.loader import StackFile
+from stackbuild.stack.file import StackFile
 from stackbuild.stack.values import project_of
 from stackbuild.workspace import Workspace
 
@@ -33,11 +33,11 @@ class WheelSearch:
         workspace: Workspace,
         file: StackFile,
         files: WheelFiles,
-        sources: SourceOffers,
+        sources: SdistSupply,
         framework: str,
     ) -> None:
-        self.findings: list[Finding] = []
-        self.later_days: dict[str, str] = {}
+        # For each package that had no wheel by `as_of`, the day of its first one.
+        self._later_days: dict[str, str] = {}
         self.releases = functools.cache(
             lambda project: releases_of(workspace, files, project, file.stack.as_of)
         )
@@ -79,7 +79,7 @@ class WheelSearch:
             if newest.public != version.public and not allowed.prereleases:
                 yield f"{name}=={newest}"
 
-    def _within(self, name: str, allowed: SpecifierSet) -> dict[Version, Release]:
+    def _within(self, name: str, allowed: SpecifierSet) -> dict[Version, IndexRelease]:
         releases = {version: one for version, one in self.releases(name).items() if one.is_at_hand}
         return {version: releases[version] for version in allowed.filter(releases)}
 
@@ -91,7 +91,8 @@ class WheelSearch:
     ) -> Packages:
         while True:
             try:
-                return uv.resolve(self._workspace, self._files.target, request, self._locate)
+                dated = replace(request, later_days=dict(self._later_days))
+                return uv.resolve(self._workspace, self._files.target, dated, self._locate)
             except uv.NoWheel as failure:
                 offered = {name for name, _ in self._sources.offers}
                 needed = sorted(failure.needed.items(), key=lambda item: item[0] in offered)
@@ -121,7 +122,7 @@ class WheelSearch:
         if failure.needed and all(self._has_wheel(*one) for one in failure.needed.items()):
             fix = f"pin a version of {' and '.join(failure.needed)} to see what it clashes with"
             detail = "\n".join(finding.detail.splitlines()[-8:])
-            return uv.unresolvable(self._files.target, fix, finding.where, detail)
+            return Fault(uv.unresolvable(self._files.target, fix, finding.where, detail))
         return failure
 
     def _take_later(self, name: str, allowed: SpecifierSet) -> bool:
@@ -131,16 +132,18 @@ class WheelSearch:
             one for version, one in releases if version in allowed and not version.is_prerelease
         )
         day = min((day for release in fitting for day in release.later_days), default=None)
-        if not day or name in self.later_days:
+        if not day or name in self._later_days:
             return False
-        self.later_days[name] = day
-        message = (
-            f"{name} had no wheel for {self._files.target.platform} by {self._file.stack.as_of}"
-        )
-        message += f", so it is taken as of {day}"
-        fix = "to build the older version from its source, pin it in packages.pip"
-        self.findings.append(warning("newer-than-as-of", message, fix, self._file.where("as_of")))
+        self._later_days[name] = day
         return True
+
+    def late_wheels(self) -> Iterator[Finding]:
+        """Warn of each package that was taken from after `as_of`."""
+        platform, as_of = self._files.target.platform, self._file.stack.as_of
+        for name, day in self._later_days.items():
+            message = f"{name} had no wheel for {platform} by {as_of}, so it is taken as of {day}"
+            fix = "to build the older version from its source, pin it in packages.pip"
+            yield warning("newer-than-as-of", message, fix, self._file.where("as_of"))
 
     def _locate(self, complaint: str) -> str:
         file = self._file

@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import re
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
@@ -13,138 +13,182 @@ from urllib.parse import urlsplit
 from packaging.requirements import Requirement
 from packaging.specifiers import SpecifierSet
 
+from stackbuild.check.checked import CheckedStack
 from stackbuild.check.needs import distribution_of, wanted_by
-from stackbuild.facts.tables import Facts
 from stackbuild.fetch.downloads import CONNECTIONS
+from stackbuild.findings import Finding
 from stackbuild.lockfile.locked_file import LockedFile
 from stackbuild.packages.python_target import Target
 from stackbuild.resolve.python import uv
-from stackbuild.resolve.python.metadata_wheels import write_stand_in
-from stackbuild.resolve.python.sdist_supply import Offer, SourceOffers
+from stackbuild.resolve.python.metadata_wheels import write_metadata_wheel
+from stackbuild.resolve.python.sdist_supply import Sdist, SdistSupply
 from stackbuild.resolve.python.vendor_wheel import vendor_wheel
 from stackbuild.resolve.python.wheel_files import WheelFiles
 from stackbuild.resolve.python.wheel_search import WheelSearch
-from stackbuild.stack.loader import StackFile
 from stackbuild.stack.values import SOURCE_SUFFIXES, is_local, is_local_source, project_of
 from stackbuild.workspace import Workspace
 
 
 @dataclass(frozen=True)
+class Adjustments:
+    """What a caller changes about the stack's requirements for one resolution."""
+
+    constraints: tuple[str, ...] = ()
+    # Each replaces whatever any package requires of the same name.
+    overrides: tuple[str, ...] = ()
+    # Wheels from a vendor's index, each with its metadata, that replace the index's.
+    substitutes: tuple[tuple[LockedFile, str], ...] = ()
+    # For these packages, a suffix such as +cu118 is left out of the stack's requirement.
+    any_build_of: tuple[str, ...] = ()
+
+    def with_constraint(self, text: str) -> Adjustments:
+        return replace(self, constraints=(*self.constraints, text))
+
+    def with_override(self, text: str) -> Adjustments:
+        return replace(self, overrides=(*self.overrides, text))
+
+    def with_substitute(self, wheel: LockedFile, metadata: str) -> Adjustments:
+        return replace(self, substitutes=(*self.substitutes, (wheel, metadata)))
+
+
+@dataclass(frozen=True)
 class Resolved:
+    """The result of one resolution, with the adjustments that led to it."""
+
     wheels: tuple[LockedFile, ...]
-    sources: tuple[Offer, ...]
+    sources: tuple[Sdist, ...]
+    adjustments: Adjustments
+    findings: tuple[Finding, ...]
 
     @property
     def versions(self) -> dict[str, str]:
-        files = (*self.wheels, *(offer.archive for offer in self.sources))
+        files = (*self.wheels, *(sdist.archive for sdist in self.sources))
         return {file.name: file.version for file in files}
 
 
 class WheelResolver:
-    """`exclusions`, `overrides` and `substitute` steer the next `solve`."""
+    """Resolves the Python packages of one stack for one platform."""
 
-    def __init__(self, workspace: Workspace, file: StackFile, facts: Facts, target: Target) -> None:
-        self.files = WheelFiles(workspace, file, facts, target)
-        self.exclusions: list[str] = []
-        self.overrides: list[str] = []
-        # For these, a suffix such as +cu118 is left out of the requirement.
-        self.chosen_by_cuda: Collection[str] = ()
-        # The packages that come from one place and no other: the file that the resolver reads.
-        self.fixed = {
-            name: self._uri(file, path) for name, path in self.files.local_wheels().items()
-        }
+    def __init__(self, workspace: Workspace, checked: CheckedStack, target: Target) -> None:
+        self.files = WheelFiles(workspace, checked, target)
         self._workspace = workspace
-        self._file = file
-        self._facts = facts
-        self._substitutes: dict[str, LockedFile] = {}
+        self._checked = checked
         self._scratch = workspace.cleanup.enter_context(workspace.cache.scratch())
         (self._scratch / "sources").mkdir()
-        self._sources = SourceOffers(workspace, file, self.files, self._scratch / "sources")
-        self._fix_named_files()
-        name = distribution_of(file.stack, facts)
-        self.search = WheelSearch(workspace, file, self.files, self._sources, name)
-        if name not in self.fixed and (found := vendor_wheel(workspace, file.stack, facts, target)):
-            self.substitute(*found)
+        self._sources = SdistSupply(workspace, checked.file, self.files, self._scratch / "sources")
+        self._named_files = self._files_named_by_the_stack()
+        framework = distribution_of(checked)
+        self.search = WheelSearch(workspace, checked.file, self.files, self._sources, framework)
+        self._vendor_wheel = None
+        if framework not in self._named_files:
+            self._vendor_wheel = vendor_wheel(workspace, checked, target)
 
-    def substitute(self, wheel: LockedFile, metadata: str) -> None:
-        stand_in = write_stand_in(self._scratch, wheel.name, wheel.version, metadata)
-        self.fixed[wheel.name], self._substitutes[wheel.name] = stand_in.as_uri(), wheel
+    def fixed_names(self, adjustments: Adjustments) -> set[str]:
+        """Return the packages that come from one particular file, and not from an index."""
+        return {*self._named_files, *self._substitutes(adjustments)}
 
-    def solve(self, pins: Collection[LockedFile]) -> Resolved:
-        stack = self._file.stack
-        wanted, asked = wanted_by(stack, self._facts), set()
+    def solve(self, pins: Collection[LockedFile], adjustments: Adjustments) -> Resolved:
+        """Resolve the image's packages. `pins` are kept wherever the requirements allow."""
+        wanted, asked = wanted_by(self._checked), set()
         with self._workspace.task(f"resolve wheels for {self.files.target.platform}"):
             # A resolved package can have undeclared needs of its own.
             while (wanted.pip, wanted.constraints) not in asked:
                 asked.add((wanted.pip, wanted.constraints))
-                requirements = [self._plain(text) for text in wanted.pip if not is_local(text)]
-                requirements += self._fixed_requirements()
-                packages = self._resolve(requirements, wanted.constraints, pins)
+                from_index = (text for text in wanted.pip if not is_local(text))
+                requirements = [self._plain(text, adjustments) for text in from_index]
+                requirements += self._fixed_requirements(adjustments)
+                packages = self._resolve(requirements, wanted.constraints, pins, adjustments)
                 versions = {package["name"]: package["version"] for package in packages}
-                wanted = wanted_by(stack, self._facts, versions)
-            return self._locked(packages, pins)
+                wanted = wanted_by(self._checked, versions)
+            return self._locked(packages, pins, adjustments)
 
     def solve_apart(
-        self, requirements: Sequence[str], constraints: Sequence[str], pins: Collection[LockedFile]
+        self,
+        requirements: Sequence[str],
+        constraints: Sequence[str],
+        pins: Collection[LockedFile],
+        adjustments: Adjustments,
     ) -> Resolved:
-        """For an environment other than the image's, with the same files for the same packages."""
-        bounds = [*constraints, *self._fixed_requirements()]
-        return self._locked(self._resolve(requirements, bounds, pins), pins)
+        """Resolve a build environment, with the image's files for the packages that they share."""
+        bounds = [*constraints, *self._fixed_requirements(adjustments)]
+        return self._locked(
+            self._resolve(requirements, bounds, pins, adjustments), pins, adjustments
+        )
 
-    @staticmethod
-    def _uri(file: StackFile, path: str) -> str:
-        return Path(os.path.abspath(file.folder / path)).as_uri()
-
-    def _fix_named_files(self) -> None:
-        packages = self._file.stack.packages
-        offers = [self._sources.offer_local(text) for text in filter(is_local_source, packages.pip)]
+    def _files_named_by_the_stack(self) -> dict[str, str]:
+        """Map each package that the stack names by a path or a URL to the URL that uv reads."""
+        file, packages = self._checked.file, self._checked.stack.packages
+        urls = {
+            name: Path(os.path.abspath(file.folder / path)).as_uri()
+            for name, path in self.files.local_wheels().items()
+        }
+        sdists = [self._sources.offer_local(text) for text in filter(is_local_source, packages.pip)]
         for index, requirement in packages.requirements():
             if requirement.url and urlsplit(requirement.url).path.endswith(SOURCE_SUFFIXES):
-                where = self._file.where("packages", "pip", index)
-                offers.append(self._sources.offer_url(requirement, where))
+                where = file.where("packages", "pip", index)
+                sdists.append(self._sources.offer_url(requirement, where))
             elif requirement.url and self.files.target.needs(requirement):
-                self.fixed[project_of(requirement.name)] = requirement.url
-        self.fixed |= {offer.archive.name: offer.stand_in.as_uri() for offer in offers}
+                urls[project_of(requirement.name)] = requirement.url
+        return urls | {sdist.archive.name: sdist.metadata_wheel.as_uri() for sdist in sdists}
 
-    def _fixed_requirements(self) -> list[str]:
-        return [f"{name} @ {url}" for name, url in self.fixed.items()]
+    def _substitutes(self, adjustments: Adjustments) -> dict[str, tuple[LockedFile, str]]:
+        pairs = filter(None, (self._vendor_wheel, *adjustments.substitutes))
+        return {wheel.name: (wheel, metadata) for wheel, metadata in pairs}
 
-    def _plain(self, text: str) -> str:
-        """What `fixed` settles is not asked for twice. A vendor's version may have a suffix."""
+    def _fixed_requirements(self, adjustments: Adjustments) -> list[str]:
+        urls = dict(self._named_files)
+        for name, (wheel, metadata) in self._substitutes(adjustments).items():
+            urls[name] = write_metadata_wheel(self._scratch, name, wheel.version, metadata).as_uri()
+        return [f"{name} @ {url}" for name, url in urls.items()]
+
+    def _plain(self, text: str, adjustments: Adjustments) -> str:
+        """Remove from a requirement what a fixed file, or the choice of a build, settles."""
         requirement, name = Requirement(text), project_of(text)
-        if name in self._substitutes or (name in self.fixed and requirement.url):
+        if name in self._substitutes(adjustments) or (
+            name in self._named_files and requirement.url
+        ):
             requirement.specifier, requirement.url = SpecifierSet(), None
-        elif name in self.chosen_by_cuda:
+        elif name in adjustments.any_build_of:
             requirement.specifier = SpecifierSet(re.sub(r"\+cu\d+", "", str(requirement.specifier)))
         return str(requirement)
 
     def _resolve(
-        self, requirements: Sequence[str], constraints: Sequence[str], pins: Collection[LockedFile]
+        self,
+        requirements: Sequence[str],
+        constraints: Sequence[str],
+        pins: Collection[LockedFile],
+        adjustments: Adjustments,
     ) -> list[dict[str, Any]]:
         request = uv.Request(
-            requirements,
-            [*constraints, *self.exclusions],
-            self.overrides,
-            {pin.name: pin.version for pin in pins},
-            self._file.stack.as_of,
-            self.search.later_days,
-            self._sources.folder,
+            requirements=requirements,
+            constraints=[*constraints, *adjustments.constraints],
+            overrides=adjustments.overrides,
+            pins={pin.name: pin.version for pin in pins},
+            as_of=self._checked.stack.as_of,
+            later_days={},
+            extra_wheels=self._sources.folder,
         )
         return self.search.resolve(request, pins)
 
-    def _locked(self, packages: list[dict[str, Any]], pins: Collection[LockedFile]) -> Resolved:
-        local, offers = self.files.local_wheels(), self._sources.offers
+    def _locked(
+        self, packages: list[dict[str, Any]], pins: Collection[LockedFile], adjustments: Adjustments
+    ) -> Resolved:
+        local, substitutes = self.files.local_wheels(), self._substitutes(adjustments)
 
-        def lock(package: dict[str, Any]) -> LockedFile | Offer:
+        def lock(package: dict[str, Any]) -> LockedFile | Sdist:
             name = package["name"]
             if name in local:
                 return self.files.lock_local(package, local[name])
-            found = self._substitutes.get(name) or offers.get((name, package["version"]))
-            return found or self.files.lock_remote(package, pins)
+            if name in substitutes:
+                return substitutes[name][0]
+            sdist = self._sources.offers.get((name, package["version"]))
+            return sdist or self.files.lock_remote(package, pins)
 
         ordered = sorted(packages, key=lambda package: package["name"])
         found = self._workspace.map(lock, ordered, CONNECTIONS)
         return Resolved(
-            tuple(item for item in found if isinstance(item, LockedFile)),
-            tuple(item for item in found if isinstance(item, Offer)),
+            wheels=tuple(item for item in found if isinstance(item, LockedFile)),
+            sources=tuple(item for item in found if isinstance(item, Sdist)),
+            adjustments=adjustments,
+            findings=tuple(self.search.late_wheels()),
         )

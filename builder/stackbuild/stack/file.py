@@ -1,4 +1,4 @@
-"""Loads a stack file."""
+"""A stack together with the file that it was read from."""
 
 from __future__ import annotations
 
@@ -6,10 +6,7 @@ import re
 from dataclasses import dataclass
 from pathlib import Path
 
-from stackbuild.stack.discovery import find_stack
-from stackbuild.stack.inheritance import read_with_ancestors
 from stackbuild.stack.model import Stack
-from stackbuild.stack.validation import validate
 from stackbuild.stack.yaml_reader import Document, KeyPath
 
 
@@ -37,18 +34,6 @@ class StackFile:
 
     def own_place(self, *paths: KeyPath) -> str:
         return self.document.own_place(*paths)
-
-
-def load_stack(reference: str | Path, known_frameworks: dict[str, str] | None = None) -> StackFile:
-    """Raises `BadInput`, with every problem that the file has.
-
-    `known_frameworks` maps the accepted spellings of frameworks to their names.
-    """
-    path = find_stack(reference)
-    document, ancestors = read_with_ancestors(path)
-    if isinstance(document.data, dict):
-        document.data.setdefault("name", name_from_path(path))
-    return StackFile(validate(Stack, document, known_frameworks), path, document, tuple(ancestors))
 
 
 def name_from_path(path: Path) -> str:

@@ -1,0 +1,71 @@
+"""What a new lock keeps of an earlier one."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from packaging.utils import canonicalize_name
+
+from stackbuild.check.checked import CheckedStack
+from stackbuild.check.lock_inputs import LockPart, affects, changed_inputs
+from stackbuild.findings import BadInput, error, nearest
+from stackbuild.lockfile.locked_file import LockedFile
+from stackbuild.lockfile.model import Lock, PlatformLock, read_lock
+
+# False keeps every pin, and True keeps none. Names free only those packages.
+Update = bool | Collection[str]
+
+
+@dataclass(frozen=True)
+class PreviousLock:
+    """The lock to start from, and which of its pins still hold. It may have no platforms."""
+
+    platforms: Mapping[str, PlatformLock]
+    # The inputs in which the stack differs from what was locked.
+    changed: frozenset[str]
+    frees_all: bool
+    freed: frozenset[str]
+    # Set if this is a parent's lock with another framework or Python, whose wheels are no guide.
+    is_unrelated: bool
+
+    @classmethod
+    def of(
+        cls, checked: CheckedStack, own: Lock | None, inputs: dict[str, Any], update: Update
+    ) -> PreviousLock:
+        """Start from `own`, or else from the lock of a parent, so that the two share layers."""
+        paths = (ancestor.with_suffix(".lock") for ancestor in checked.file.ancestors)
+        lock = own or next((read_lock(path) for path in paths if path.exists()), None)
+        changed = frozenset(changed_inputs(lock, inputs) if lock else ())
+        previous = cls(
+            platforms=lock.platforms if lock else {},
+            changed=changed,
+            frees_all=update is True,
+            freed=frozenset(() if isinstance(update, bool) else map(canonicalize_name, update)),
+            is_unrelated=own is None and bool(changed & {"framework", "python"}),
+        )
+        previous._require_freed_names(has_base_image=bool(checked.stack.base_image))
+        return previous
+
+    def pins(self, files: Iterable[LockedFile]) -> list[LockedFile]:
+        """Return those of `files` that the user has not asked to update."""
+        if self.frees_all:
+            return []
+        return [file for file in files if canonicalize_name(file.name) not in self.freed]
+
+    def keeps(self, part: LockPart, files: Sequence[LockedFile]) -> bool:
+        """Return whether a part of the lock, which has these files, can stay as it is."""
+        return not affects(part, self.changed) and len(self.pins(files)) == len(files)
+
+    def _require_freed_names(self, *, has_base_image: bool) -> None:
+        groups = (group for part in self.platforms.values() for group in part.groups.values())
+        known: set[str] = {canonicalize_name(file.name) for group in groups for file in group}
+        if not known:
+            return
+        if has_base_image:
+            known.add("base")
+        if unknown := sorted(self.freed - known):
+            guess = nearest(unknown[0], known)
+            fix = f"did you mean {guess}?" if guess else "name a package that is in the lock"
+            raise BadInput(error("unknown-package", f"the lock has no package {unknown[0]}", fix))

@@ -1,0 +1,155 @@
+"""Starts a command in an image, as the image's configuration describes and with its devices."""
+
+from __future__ import annotations
+
+import shlex
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+
+from stackbuild.accelerators.interface import Accelerator
+from stackbuild.accelerators.registry import accelerator_named
+from stackbuild.findings import Unavailable, error
+from stackbuild.host.devices import DeviceAccess, DeviceRequest, HostDevices, Volume
+from stackbuild.host.engines import Engine, is_remote_engine, probe_engine
+from stackbuild.images.metadata import device_of
+from stackbuild.oci.image import Image, config_env
+from stackbuild.platforms import parse_platform
+from stackbuild.runtime.container import engine_options
+from stackbuild.runtime.interface import Command, Root, started
+from stackbuild.runtime.selection import choose_runtime
+from stackbuild.workspace import Workspace
+
+
+def probe_devices(
+    workspace: Workspace, accelerator: Accelerator, runtime: str | None
+) -> HostDevices | None:
+    """Find this host's devices. Returns None for the CPU, and if the engine is on another host."""
+    name = runtime or workspace.settings.runtime
+    is_elsewhere = name in ("docker", "podman") and is_remote_engine(name)
+    return accelerator.probe() if accelerator.has_devices and not is_elsewhere else None
+
+
+def require_devices(
+    workspace: Workspace, accelerator: Accelerator, indexes: Sequence[int], runtime: str | None
+) -> HostDevices | None:
+    """Like `probe_devices`, but raise `Unavailable` if there is none, or one of `indexes` lacks."""
+    host = probe_devices(workspace, accelerator, runtime)
+    if host is None:
+        return None
+    if host.missing:
+        raise accelerator.no_device(host.missing)
+    present = [device.index for device in host.cards]
+    for index in indexes:
+        if index not in present:
+            fix = f"choose among: {', '.join(map(str, present))}"
+            raise Unavailable(
+                error("no-device", f"this host has no device {index}", fix, "--cards")
+            )
+    return host
+
+
+def accelerator_for(image: Image, device: str | None) -> Accelerator:
+    """Return the accelerator that --device names, or else the one that the image is for."""
+    return (
+        accelerator_named(device)
+        if device
+        else accelerator_named(device_of(image), "the image's label")
+    )
+
+
+def device_access(
+    accelerator: Accelerator,
+    request: DeviceRequest,
+    engine: Engine | None,
+    host: HostDevices | None,
+) -> DeviceAccess:
+    """Return the options, mounts and shared memory that give a container the requested devices."""
+    access = accelerator.attach(request, engine, host)
+    return replace(access, shm_size=request.shm_size or accelerator.shm_size)
+
+
+def server_command(
+    name: str,
+    accelerator: Accelerator,
+    request: DeviceRequest,
+    *,
+    engine_name: str = "docker",
+    command: Sequence[str] = (),
+    env: Sequence[str] = (),
+    volumes: Sequence[Volume] = (),
+) -> str:
+    """Return the shell command that runs the image `name` on another host."""
+    is_podman = engine_name == "podman"
+    engine = Engine(engine_name, has_gpus_option=not is_podman, has_cdi=is_podman)
+    access = device_access(accelerator, request, engine, None)
+    words = [engine_name, "run", "--rm"]
+    if not command:
+        words.append("-it")
+    words += engine_options(access, volumes)
+    words += [f"--env={variable}={value}" for variable, value in access.env.items()]
+    words += [f"--env={text}" for text in env]
+    return shlex.join([*words, name, *command])
+
+
+@contextmanager
+def prepared_command(
+    workspace: Workspace,
+    image: Image,
+    argv: Sequence[str],
+    request: DeviceRequest,
+    name: str | None,
+) -> Iterator[tuple[Root, Command, str]]:
+    """Open the image in a runtime. Yields its root, the command, and the runtime's name."""
+    accelerator = accelerator_for(image, request.device)
+    host = require_devices(workspace, accelerator, request.cards, name)
+    runtime = choose_runtime(workspace, parse_platform(image.architecture), name)
+    needs_engine = accelerator.has_devices and runtime.name != "sandbox"
+    engine = probe_engine(runtime.name) if needs_engine else None
+    access = device_access(accelerator, request, engine, host)
+    config = image.config.get("config") or {}
+    env = {**config_env(image.config), **access.env}
+    search_path = env.get("LD_LIBRARY_PATH", "")
+    if access.library_folder and access.library_folder not in search_path.split(":"):
+        env["LD_LIBRARY_PATH"] = f"{search_path}:{access.library_folder}".lstrip(":")
+    command = Command(
+        [*(config.get("Entrypoint") or ()), *(argv or config.get("Cmd") or ["/bin/sh"])],
+        env,
+        config.get("WorkingDir") or "/",
+        config.get("User") or "0:0",
+        access=access,
+    )
+    with runtime.open(image, keep=True) as root:
+        yield root, command, runtime.name
+
+
+def run_command(
+    workspace: Workspace,
+    image: Image,
+    argv: Sequence[str],
+    request: DeviceRequest,
+    *,
+    runtime: str | None,
+    env: Mapping[str, str],
+    volumes: Sequence[Volume],
+    terminal: bool,
+) -> int:
+    """The command shares this process's standard streams and the host's network.
+
+    It gets the image's kind of card if there is one. Only if cards were asked for must there be.
+    """
+    if not request.device and not request.cards:
+        found = probe_devices(workspace, accelerator_for(image, None), runtime)
+        request = (
+            replace(request, device="cpu", attach="auto") if found and found.missing else request
+        )
+    with prepared_command(workspace, image, argv, request, runtime) as (root, command, _):
+        # Through a shell, so that a missing program is status 127 in every runtime.
+        argv = ["/bin/sh", "-c", 'exec "$@"', "stackbuild run", *command.argv]
+        env = {**command.env, **env}
+        command = replace(
+            command, argv=argv, env=env, network=True, volumes=volumes, terminal=terminal
+        )
+        with started(root, command, workspace.cancellation, stdin=None) as process:
+            status = process.wait()
+    return 128 - status if status < 0 else status
