@@ -28,6 +28,7 @@ from stackbuild.engines.native.builder import NativeBuild
 from stackbuild.fetch.downloads import Downloads
 from stackbuild.fileio import remove_tree
 from stackbuild.images.layers import store_layer
+from stackbuild.lookup.image_ref import parse_image_ref
 from stackbuild.lookup.images import find_image
 from stackbuild.oci.entries import file_entry
 from stackbuild.oci.image import assemble
@@ -113,7 +114,7 @@ class Bench:
         self.ours("second")
         with open_workspace(Settings(cache=self.cache)) as workspace:
             first, second = (
-                find_image(workspace, self.folder / f"{name}.yaml", None)
+                find_image(workspace, parse_image_ref(self.folder / f"{name}.yaml"), None)
                 for name in ("first", "second")
             )
         return sum(layer.size for layer in set(first.layers) & set(second.layers)) / second.size

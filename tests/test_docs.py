@@ -1,6 +1,7 @@
 """The reference tables of the manual, against the code."""
 
 import re
+import sys
 
 import click
 import pytest
@@ -12,7 +13,7 @@ from stackbuild.cli.main import cli
 from stackbuild.explain.signatures import load_signatures
 from stackbuild.facts.tables import Facts
 from stackbuild.stack.model import Cuda, Stack
-from tests.support.commands import REPOSITORY
+from tests.support.commands import REPOSITORY, run
 
 PAGES = [REPOSITORY / "README.md", *sorted((REPOSITORY / "docs").glob("*.md"))]
 
@@ -30,9 +31,8 @@ def test_every_code_is_explained():
     paths = (*resources.PACKAGE.rglob("*.py"), *resources.TEMPLATES.glob("*.py"))
     source = "".join(path.read_text() for path in paths)
     source = re.sub(r"\((?:error|warning|note) if [^()]* else \w+\)\(", "error(", source)
-    call = (
-        r'\b(?:(?:error|warning|note|misfit|_refuse)\(\s*(?:[\w.\[\]]+,\s*)?|say\(\S+, )"([a-z-]+)"'
-    )
+    call = r'\b(?:(?:error|warning|note|mismatch|_refuse)\(\s*(?:[\w.\[\]]+,\s*)?'
+        r'|say\(\S+, )"([a-z-]+)"'
     assert set(re.findall(call, source)) == set(rows("findings.md"))
 
 
@@ -92,11 +92,13 @@ def test_every_fault_of_explain_is_listed():
 def test_every_function_is_listed_with_its_result():
     functions = {name: getattr(api, name) for name in api.__all__ if name.islower()}
     listed = rows("python.md")
-    assert listed.keys() == functions.keys()
     for name, function in functions.items():
-        assert listed[name].endswith(
-            f"| `{function.__annotations__['return'].partition('[')[0]}` |"
-        )
+        result = function.__annotations__["return"].partition("[")[0]
+        assert listed[name].endswith(f"| `{result}` |")
+
+
+def test_the_python_reference_is_generated_from_the_present_code():
+    run(sys.executable, REPOSITORY / "scripts/generate-python-docs.py", "--check")
 
 
 def test_the_readme_names_every_page():

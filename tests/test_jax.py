@@ -11,9 +11,9 @@ from stackbuild import resources
 from stackbuild.api import Fault, lock_stack
 from stackbuild.check.checked import check_stack
 from stackbuild.facts.tables import load_facts
+from tests.support.audit_root import Root
 from tests.support.commands import codes, run, write_stack
-from tests.test_audit import Root
-from tests.test_import import from_text
+from tests.support.importing import from_text
 
 
 def stack(cuda, version="0.10.2", python="3.11"):

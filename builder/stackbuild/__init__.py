@@ -1,3 +1,3 @@
 """Reproducible, tested container images for deep-learning stacks. See `stackbuild.api`."""
 
-__version__ = "0.3.0"
+__version__ = "0.4.0"

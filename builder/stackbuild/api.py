@@ -1,25 +1,33 @@
-"""The Python interface: one function for each command. None of them prints."""
+"""The public Python interface: one function for each command, and the types that they return.
 
+No function prints anything. docs/python.md is the reference.
+"""
+
+from stackbuild.audit.gpu_support import GpuFile, SupportedCards
 from stackbuild.audit.report import AuditReport
 from stackbuild.cache.pruning import Pruned
-from stackbuild.check.checked import CheckReport
+from stackbuild.catalogue.contents import Contents
+from stackbuild.catalogue.entry import CatalogueEntry, Usage
+from stackbuild.catalogue.sharing import ImageShare, LayerShare, Overlap, Sharing
+from stackbuild.check.checked import CheckedStack, CheckReport
+from stackbuild.check.host_rules import Host
 from stackbuild.check.locked import LockedStack
 from stackbuild.ci.event import Event
 from stackbuild.commands.audit import audit_image, audit_prefix
 from stackbuild.commands.build import BuildReport, BuiltImage, build_stacks
-from stackbuild.commands.build_and_push import build_and_push
+from stackbuild.commands.build_and_push import BuiltAndPublished, build_and_push
 from stackbuild.commands.bundle import Bundled, bundle_stack
 from stackbuild.commands.cache import CacheUsage, cache_usage, prune_cache
 from stackbuild.commands.check import check_stacks
-from stackbuild.commands.diff import Diff, diff_locks
-from stackbuild.commands.doctor import Examination, examine_host
+from stackbuild.commands.diff import Diff, PlatformDiff, PulledLayer, diff_locks
+from stackbuild.commands.doctor import Examination, StackOnHost, examine_host
 from stackbuild.commands.evidence import image_evidence
 from stackbuild.commands.explain import Explanation, explain_logs
 from stackbuild.commands.import_ import Imported, import_environment
 from stackbuild.commands.init import init_stack
 from stackbuild.commands.list import Listing, list_stacks
 from stackbuild.commands.lock import lock_stack
-from stackbuild.commands.matrix import Matrix, plan_matrix
+from stackbuild.commands.matrix import Job, Matrix, Promotion, plan_matrix
 from stackbuild.commands.promote import promote_image
 from stackbuild.commands.propose import Proposal, propose_updates
 from stackbuild.commands.push import push_image
@@ -29,53 +37,147 @@ from stackbuild.commands.run import command_for_a_server, run_in_image
 from stackbuild.commands.schema import stack_schema
 from stackbuild.commands.test import smoke_test_here, smoke_test_image, smoke_test_on_cluster
 from stackbuild.commands.verify import Verification, verify_stack
+from stackbuild.explain.excerpts import Excerpt
+from stackbuild.explain.signatures import KnownFault
 from stackbuild.findings import BadInput, Fault, Finding, StackbuildError, Unavailable
-from stackbuild.host.devices import Volume
+from stackbuild.host.devices import HostDevice, HostDevices, Volume
+from stackbuild.host.engines import Engine
+from stackbuild.lockfile.changes import Change
+from stackbuild.lockfile.locked_file import LockedFile, LockedLayer
+from stackbuild.lockfile.model import (
+    BaseImageLock,
+    CudaLock,
+    DebianLock,
+    Lock,
+    LockedDeb,
+    Override,
+    PlatformLock,
+    SourceBuild,
+    Toolchain,
+)
+from stackbuild.oci.image import Image
+from stackbuild.oci.layer import Layer
+from stackbuild.plan.steps import Step
 from stackbuild.progress import Progress
-from stackbuild.publish.publisher import Published
+from stackbuild.publish.gate import GateVerdict
+from stackbuild.publish.ledger import Publication
+from stackbuild.publish.publisher import Published, PublishedImage
 from stackbuild.publish.signing import Signing
 from stackbuild.registry.credentials import Login
 from stackbuild.registry.session import Access
+from stackbuild.registry.upload import Sent
 from stackbuild.settings import Settings, load_settings
-from stackbuild.smoke.evidence import Evidence, EvidenceList
+from stackbuild.smoke.evidence import CheckRecord, Evidence, EvidenceList
 from stackbuild.smoke.kubernetes import Cluster
-from stackbuild.smoke.report import SmokeReport
+from stackbuild.smoke.report import Check, Skipped, SmokeReport
+from stackbuild.stack.file import StackFile
+from stackbuild.stack.model import (
+    Ascend,
+    BaseImage,
+    Cuda,
+    FileCopy,
+    Framework,
+    Installer,
+    Installers,
+    Mirrors,
+    Packages,
+    SourceBuilds,
+    Stack,
+    User,
+)
 
 __all__ = [
     "Access",
+    "Ascend",
     "AuditReport",
     "BadInput",
+    "BaseImage",
+    "BaseImageLock",
     "BuildReport",
+    "BuiltAndPublished",
     "BuiltImage",
     "Bundled",
     "CacheUsage",
     "Catalogue",
+    "CatalogueEntry",
+    "Change",
+    "Check",
+    "CheckRecord",
     "CheckReport",
+    "CheckedStack",
     "Cluster",
+    "Contents",
+    "Cuda",
+    "CudaLock",
+    "DebianLock",
     "Diff",
+    "Engine",
     "Event",
     "Evidence",
     "EvidenceList",
     "Examination",
+    "Excerpt",
     "Explanation",
     "Fault",
+    "FileCopy",
     "Finding",
+    "Framework",
+    "GateVerdict",
+    "GpuFile",
+    "Host",
+    "HostDevice",
+    "HostDevices",
+    "Image",
+    "ImageShare",
     "Imported",
+    "Installer",
+    "Installers",
+    "Job",
+    "KnownFault",
+    "Layer",
+    "LayerShare",
     "Listing",
+    "Lock",
     "Locked",
+    "LockedDeb",
+    "LockedFile",
+    "LockedLayer",
     "LockedStack",
     "Login",
     "Matrix",
+    "Mirrors",
+    "Overlap",
+    "Override",
+    "Packages",
+    "PlatformDiff",
+    "PlatformLock",
     "Progress",
+    "Promotion",
     "Proposal",
     "Pruned",
+    "Publication",
     "Published",
+    "PublishedImage",
+    "PulledLayer",
     "Rendered",
+    "Sent",
     "Settings",
+    "Sharing",
     "Signing",
+    "Skipped",
     "SmokeReport",
+    "SourceBuild",
+    "SourceBuilds",
+    "Stack",
+    "StackFile",
+    "StackOnHost",
     "StackbuildError",
+    "Step",
+    "SupportedCards",
+    "Toolchain",
     "Unavailable",
+    "Usage",
+    "User",
     "Verification",
     "Volume",
     "audit_image",

@@ -32,7 +32,7 @@ CONSTRUCTED = (
     "Volume",
 )
 # Their contents are not promised. Only recording uses these names.
-OPAQUE = ("Document", "Facts")
+OPAQUE = ("Document", "Facts", "Selection", "Wording")
 ANYTHING = "Any"
 
 

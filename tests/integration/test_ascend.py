@@ -7,11 +7,11 @@ import pytest
 
 from stackbuild.platforms import host_platform
 from tests.integration.conftest import Built
-from tests.integration.test_dockerfile import build_and_compare
-from tests.integration.test_shipped import FOREIGN
 from tests.support import cann_stand_in
 from tests.support.archives import make_wheel
 from tests.support.commands import codes, report, run, stackbuild
+from tests.support.comparing import build_and_compare
+from tests.support.engines import FOREIGN
 from tests.support.images import validate_archive
 from tests.support.server import Server
 

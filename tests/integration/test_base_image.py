@@ -6,13 +6,14 @@ from pathlib import Path
 
 import pytest
 
+from stackbuild.lookup.image_ref import parse_image_ref
 from stackbuild.lookup.images import find_image
 from stackbuild.oci.image import assemble
 from stackbuild.platforms import host_platform
 from stackbuild.workspace import open_workspace
-from tests.integration.test_dockerfile import build_and_compare
 from tests.support import cann_stand_in
 from tests.support.commands import codes, report, run, stackbuild, write_stack
+from tests.support.comparing import build_and_compare
 from tests.support.engines import require_programs
 from tests.support.small_images import write_archive
 
@@ -24,7 +25,7 @@ def debian(small, registry, name):
     """Debian 11 alone, as an image that another tool pushed."""
     require_programs("skopeo")
     with open_workspace() as workspace:
-        first = find_image(workspace, small.path, None).layers[:1]
+        first = find_image(workspace, parse_image_ref(small.path), None).layers[:1]
         settings = {"Env": ["PATH=/usr/bin:/bin", "FROM_BASE=kept"], "User": "nobody"}
         write_archive(
             workspace, "base.tar", [assemble(host_platform().arch, first, settings=settings)]

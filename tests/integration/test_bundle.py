@@ -3,9 +3,8 @@
 import pytest
 
 from stackbuild.fileio import remove_tree
-from tests.integration.test_reproducible import path_with
 from tests.support.commands import report
-from tests.support.engines import require_programs
+from tests.support.engines import path_with, require_programs
 
 
 @pytest.mark.heavy

@@ -1,5 +1,4 @@
 import os
-import shutil
 import signal
 import subprocess
 import time
@@ -10,21 +9,13 @@ import pytest
 from stackbuild.platforms import host_platform
 from tests.integration.conftest import AWKWARD, CUSTOMS, LINES, WORKDIR
 from tests.support.commands import STACKBUILD, codes, report, run, stackbuild, write_stack
-from tests.support.engines import require_programs
+from tests.support.engines import path_with, require_programs
 from tests.support.images import validate_archive
 
 NO_NAMESPACES = (
     *("unshare", "--user", "--map-root-user", "sh", "-c"),
     *('echo 0 > /proc/sys/user/max_user_namespaces && exec "$@"', "sh"),
 )
-
-
-def path_with(*programs):
-    """A PATH that has these programs and no other."""
-    Path("bin").mkdir()
-    for name in ("env", "sh", "taskset", "unshare", "mount", *programs):
-        Path("bin", name).symlink_to(shutil.which(name))
-    return Path("bin").absolute()
 
 
 def test_the_image_is_what_the_stack_says(small):

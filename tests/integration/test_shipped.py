@@ -9,14 +9,11 @@ import pytest
 from uv import find_uv_bin
 
 from stackbuild.facts.tables import load_facts
-from stackbuild.platforms import AMD64, ARM64, host_platform
 from stackbuild.workspace import open_workspace
 from tests.support.archives import make_wheel
 from tests.support.commands import REPOSITORY, codes, report, run, stackbuild, write_stack
-from tests.support.engines import require_programs
+from tests.support.engines import FOREIGN, require_programs
 from tests.support.images import validate_archive
-
-FOREIGN = ARM64 if host_platform() == AMD64 else AMD64
 
 # Debian, Python and the framework. A change here means that users pull these layers again.
 GOLDEN_LAYERS = {

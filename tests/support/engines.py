@@ -9,6 +9,8 @@ from pathlib import Path
 
 import pytest
 
+from stackbuild.platforms import AMD64, ARM64, host_platform
+
 _CONTAINERS_CONF = """
 [containers]
 default_ulimits = ["nofile=1024:1024", "nproc=1024:1024"]
@@ -90,3 +92,14 @@ def _remove(folder):
         if mount.startswith(f"{folder}/"):
             subprocess.run(["umount", "--lazy", mount], check=True)
     shutil.rmtree(folder)
+
+
+def path_with(*programs):
+    """A PATH that has these programs and no other."""
+    Path("bin").mkdir()
+    for name in ("env", "sh", "taskset", "unshare", "mount", *programs):
+        Path("bin", name).symlink_to(shutil.which(name))
+    return Path("bin").absolute()
+
+
+FOREIGN = ARM64 if host_platform() == AMD64 else AMD64

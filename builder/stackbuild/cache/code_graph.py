@@ -60,14 +60,19 @@ def fingerprint(
     errors and progress messages does not count.
     """
     graph = _Graph(sources, ignored, with_messages)
-    reached, pending, rows = {root}, [root], set()
-    while pending:
-        symbol = pending.pop()
-        references = graph.references(symbol)
-        rows.add(sha256_of_json([graph.hash_of(symbol), [*map(graph.hash_of, references)]]))
-        pending += set(references) - reached
-        reached.update(references)
+    rows = {
+        sha256_of_json([graph.hash_of(symbol), [*map(graph.hash_of, graph.references(symbol))]])
+        for symbol in graph.reached_from(root)
+    }
     return sha256_of_json(sorted(rows))
+
+
+def reached_definitions(
+    sources: SourceTree, root: _Symbol, *, ignored: Collection[str], with_messages: bool
+) -> dict[_Symbol, list[ast.stmt]]:
+    """Return the statements of each definition that `fingerprint` covers."""
+    graph = _Graph(sources, ignored, with_messages)
+    return {symbol: graph.statements(symbol) for symbol in graph.reached_from(root)}
 
 
 class _Module:
@@ -96,8 +101,17 @@ class _Graph:
         self._ignored = tuple(f"{name}." for name in ignored)
         self._module = functools.cache(lambda name: _Module(sources.modules[name], with_messages))
         self.hash_of = functools.cache(self._hash_of)
+        self.references = functools.cache(self._references)
 
-    def references(self, symbol: _Symbol) -> list[_Symbol]:
+    def reached_from(self, root: _Symbol) -> set[_Symbol]:
+        reached, pending = {root}, [root]
+        while pending:
+            new = set(self.references(pending.pop())) - reached
+            reached |= new
+            pending += new
+        return reached
+
+    def _references(self, symbol: _Symbol) -> list[_Symbol]:
         """Return the definitions that this one uses, in the order in which it names them."""
         found: list[_Symbol] = []
         for node in self._nodes(symbol):
@@ -118,19 +132,19 @@ class _Graph:
         home, _, imported = target.rpartition(".")
         return self._resolve(home, imported) if home in self._sources.modules else [("", target)]
 
-    def _statements(self, symbol: _Symbol) -> list[ast.stmt]:
+    def statements(self, symbol: _Symbol) -> list[ast.stmt]:
         module_name, name = symbol
         return self._module(module_name).definitions[name] if module_name else []
 
     def _nodes(self, symbol: _Symbol) -> Iterator[ast.AST]:
-        for statement in self._statements(symbol):
+        for statement in self.statements(symbol):
             yield from ast.walk(statement)
 
     def _hash_of(self, symbol: _Symbol) -> str:
         """Hash a definition. One from another library, which has no module, counts by name."""
         constants = (node.value for node in self._nodes(symbol) if isinstance(node, ast.Constant))
         templates = self._templates(text for text in constants if isinstance(text, str))
-        return sha256_of_json([symbol[1], _as_data(self._statements(symbol)), templates])
+        return sha256_of_json([symbol[1], _as_data(self.statements(symbol)), templates])
 
     def _templates(self, texts: Iterable[str]) -> list[str]:
         """Hash the templates that `texts` name, and the templates that those include."""

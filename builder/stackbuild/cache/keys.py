@@ -16,7 +16,7 @@ from stackbuild.fileio import sha256_of_json
 
 # These only deliver bytes that are checked against a hash, so they cannot change a result.
 # If one is renamed it is followed again, which costs a rebuild and is never stale.
-_TRANSPORT = tuple(
+TRANSPORT = tuple(
     f"stackbuild.{name}"
     for name in ("cache", "fetch.downloads", "net", "progress", "registry", "workspace")
 )
@@ -48,7 +48,7 @@ def code_fingerprint(
 ) -> str:
     """Return the fingerprint of `maker` as it is written in `sources`."""
     root = (maker.__module__, maker.__name__)
-    return fingerprint(sources, root, ignored=_TRANSPORT, with_messages=with_messages)
+    return fingerprint(sources, root, ignored=TRANSPORT, with_messages=with_messages)
 
 
 @functools.cache

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import click
 
-from stackbuild.bundle.format import STACK
+from stackbuild.cli.completion import STACK
 from stackbuild.cli.reporting import CommandResult, reports
 
 

@@ -6,7 +6,7 @@ import shlex
 
 import click
 
-from stackbuild.bundle.format import STACK
+from stackbuild.cli.completion import STACK
 from stackbuild.cli.reporting import CommandResult, reports
 
 

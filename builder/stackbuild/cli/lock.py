@@ -5,7 +5,7 @@ from __future__ import annotations
 import click
 
 from stackbuild.accelerators.ascend.licence import Consent
-from stackbuild.bundle.format import STACK
+from stackbuild.cli.completion import STACK
 from stackbuild.cli.consent import accept_eula
 from stackbuild.cli.display import shown_progress
 from stackbuild.cli.reporting import CommandResult, reports

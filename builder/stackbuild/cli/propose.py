@@ -7,7 +7,7 @@ from pathlib import Path
 import click
 
 from stackbuild.accelerators.ascend.licence import Consent
-from stackbuild.bundle.format import STACK
+from stackbuild.cli.completion import STACK
 from stackbuild.cli import options as shared
 from stackbuild.cli.consent import accept_eula
 from stackbuild.cli.display import shown_progress

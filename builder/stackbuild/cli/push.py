@@ -6,7 +6,7 @@ from typing import Any
 
 import click
 
-from stackbuild.bundle.format import STACK
+from stackbuild.cli.completion import STACK
 from stackbuild.cli.publishing import published_outcome, publishing_arguments, publishing_options
 from stackbuild.cli.reporting import CommandResult, reports
 

@@ -6,7 +6,7 @@ from typing import Any
 
 import click
 
-from stackbuild.bundle.format import STACK
+from stackbuild.cli.completion import STACK
 from stackbuild.cli import options as shared
 from stackbuild.cli.consent import accept_eula
 from stackbuild.cli.display import shown_progress

@@ -32,7 +32,7 @@ def installer_names(component: str, config: AscendConfig, platform: Platform) ->
             stems = [f"Ascend-cann-{component}_{tail}"]
         elif within(config.order, ">=8.5.0a0"):
             stems = [f"Ascend-cann-{config.chip}-ops_{tail}"]
-        elif choice.chip == "A3":
+        elif config.chip == "A3":
             stems = [f"Atlas-A3-cann-kernels_{tail}"]
         else:
             # Before 8.0.RC3, one file served both processors.

@@ -18,17 +18,11 @@ from stackbuild.importing.sources import read_text
 from stackbuild.importing.text import MAX_BYTES, Texts
 from stackbuild.oci.image import assemble
 from tests.support.commands import codes, stackbuild
+from tests.support.importing import from_text, imported, write
 from tests.support.small_images import layer_of, write_archive, write_trainer
 
 SITE = "lib/python3.9/site-packages"
 CANN = "usr/local/Ascend/ascend-toolkit/latest"
-
-
-def write(files, root="."):
-    for name, content in files.items():
-        path = Path(root, name)
-        path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_bytes(content.encode() if isinstance(content, str) else content)
 
 
 def installed(name, version, *requires, site=SITE, **more):
@@ -36,18 +30,6 @@ def installed(name, version, *requires, site=SITE, **more):
     lines = [f"Name: {name}", f"Version: {version}", *(f"Requires-Dist: {r}" for r in requires)]
     files = {"METADATA": "\n".join(lines), "INSTALLER": "pip\n", **more}
     return {f"{record}/{file}": text for file, text in files.items()}
-
-
-def imported(source, **options):
-    """The file's keys and the findings. Whatever is written must pass `check`."""
-    result = import_environment(source, **{"output": "a.yaml", "force": True, "env": {}, **options})
-    assert check_stack(result.path).fits
-    return yaml.safe_load(result.path.read_text()), "\n".join(map(str, result.findings))
-
-
-def from_text(text, **options):
-    write({"list.txt": text})
-    return imported("list.txt", **{"platform": "amd64", **options})
 
 
 def test_a_broken_venv_keeps_its_top_level_packages_and_loses_the_pins_that_break():

@@ -7,16 +7,17 @@ from pathlib import Path
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from stackbuild.accelerators.access import grant_for, require_cards
 
 from stackbuild.accelerators.ascend.probe import parse_info, probe_ascend
 from stackbuild.accelerators.cuda.probe import parse_query, probe_nvidia
+from stackbuild.accelerators.registry import accelerator_named
 from stackbuild.api import BadInput, Unavailable, Volume, command_for_a_server, examine_host
 from stackbuild.host import probing
 from stackbuild.host.devices import DeviceRequest
 from stackbuild.host.engines import Engine, probe_engine
 from stackbuild.platforms import AMD64, host_platform
 from stackbuild.runtime.container import engine_options
+from stackbuild.runtime.launch import device_access, require_devices
 from tests.support import hosts
 from tests.support.commands import codes, report, stackbuild
 
@@ -170,16 +171,18 @@ def test_an_old_docker_cannot_run_a_new_glibc():
         ("20.10.24", {}, ":/usr/local/nvidia/lib64/libcuda.so.1:ro"),
     ],
 )
-def test_each_docker_gets_the_cards_in_its_own_way(version, info, expected):
+def test_each_docker_gets_the_cards_in_its_own_way(version, info, expected, workspace):
     hosts.nvidia_smi("bin", "535.104.05", A100, A100)
     write("etc/cdi/nvidia.yaml", "kind: nvidia.com/gpu")
     write("usr/local/nvidia/lib64/libcuda.so.1")
     docker(version, **info)
-    grant = grant_for("cuda", DeviceRequest(cards=[1]), probe_engine("docker"), probe_nvidia())
-    assert any(option.endswith(expected) for option in engine_options(grant, ()))
-    assert grant.env.get("CUDA_VISIBLE_DEVICES") == (None if info else "GPU-1abc")
-    with pytest.raises(Unavailable, match="no card 2"):
-        require_cards(probe_nvidia(), [2])
+    access = device_access(
+        accelerator_named("cuda"), DeviceRequest(cards=[1]), probe_engine("docker"), probe_nvidia()
+    )
+    assert any(option.endswith(expected) for option in engine_options(access, ()))
+    assert access.env.get("CUDA_VISIBLE_DEVICES") == (None if info else "GPU-1abc")
+    with pytest.raises(Unavailable, match="no device 2"):
+        require_devices(workspace, accelerator_named("cuda"), [2], None)
 
 
 def test_ascend_by_nodes_or_by_its_runtime():
@@ -188,16 +191,20 @@ def test_ascend_by_nodes_or_by_its_runtime():
     write("usr/local/Ascend/driver/version.info", "ascendhal_version=7\nVersion=24.1.RC1\n")
     found = probe_ascend()
     assert ([card.index for card in found.cards], found.driver) == ([4, 6], "24.1.rc1")
-    grant = grant_for("ascend", DeviceRequest(cards=[6]), None, found)
-    assert [node.inside for node in grant.nodes] == ["/dev/davinci6", "/dev/davinci_manager"]
-    assert [mount.inside for mount in grant.mounts] == [
+    access = device_access(accelerator_named("ascend"), DeviceRequest(cards=[6]), None, found)
+    assert [node.inside for node in access.nodes] == ["/dev/davinci6", "/dev/davinci_manager"]
+    assert [mount.inside for mount in access.mounts] == [
         "/usr/local/Ascend/driver",
         "/usr/local/dcmi",
     ]
-    grant = grant_for("ascend", DeviceRequest(), Engine("docker", runtimes=("ascend",)), found)
-    assert (grant.options, grant.env) == (["--runtime=ascend"], {"ASCEND_VISIBLE_DEVICES": "4,6"})
+    access = device_access(
+        accelerator_named("ascend"), DeviceRequest(), Engine("docker", runtimes=("ascend",)), found
+    )
+    assert (access.options, access.env) == (["--runtime=ascend"], {"ASCEND_VISIBLE_DEVICES": "4,6"})
     with pytest.raises(BadInput):
-        grant_for("ascend", DeviceRequest(attach="cdi"), Engine("docker"), found)
+        device_access(
+            accelerator_named("ascend"), DeviceRequest(attach="cdi"), Engine("docker"), found
+        )
 
 
 def test_the_command_for_a_server():

@@ -15,16 +15,17 @@ from stackbuild.commands.evidence import image_evidence
 from stackbuild.commands.report import write_report
 from stackbuild.findings import BadInput
 from stackbuild.images.store import remember_image
+from stackbuild.lookup.image_ref import parse_image_ref
 from stackbuild.lookup.images import find_image
 from stackbuild.lookup.plans import plans_for
 from stackbuild.oci.image import assemble
 from stackbuild.oci.layer import Layer
 from stackbuild.publish.ledger import Publication, note_publication
 from tests.support.archives import make_tar
+from tests.support.audit_root import Root, with_torch
 from tests.support.commands import codes, report, write_stack
 from tests.support.linker import tar_of, write_image
 from tests.support.small_images import write_trainer
-from tests.test_audit import Root, with_torch
 
 MARKUP = '<script>alert("&")</script>'
 
@@ -115,7 +116,7 @@ def test_the_newest_publication_that_is_no_candidate_is_pulled_by_digest(workspa
 
     def published(tag, status):
         new = Publication(f"hub.test:5000/a:{tag}", f"sha256:{tag * 64}", status)
-        note_publication(workspace, find_image(workspace, path, None), new)
+        note_publication(workspace, find_image(workspace, parse_image_ref(path), None), new)
         return page_of(path).text
 
     assert "Only a candidate" in published("1", "candidate")

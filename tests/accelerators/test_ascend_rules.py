@@ -159,7 +159,7 @@ def test_rules(arguments, expected, text):
 
 def test_what_is_asked_of_the_resolvers():
     def wanted(*arguments, **keys):
-        return wanted_by(check(*arguments, **keys).file.stack, FACTS)
+        return wanted_by(check(*arguments, **keys))
 
     assert "torch-npu==2.7.1.post2" in wanted("torch 2.7.1", cann="8.5.0").pip
     assert "mindspore-ascend==1.8.1" in wanted("mindspore 1.8.1").pip

@@ -29,7 +29,7 @@ def test_rules(keys, code, severity, text):
 
 def test_a_pin_outranks_an_unconfirmed_constraint():
     checked = check_stack(write_stack(packages={"pip": ["numpy==2.0.2"]}))
-    constraints = wanted_by(checked.file.stack, checked.facts).constraints
+    constraints = wanted_by(checked).constraints
     assert "pillow<10" in constraints and "numpy<1.24" not in constraints
 
 

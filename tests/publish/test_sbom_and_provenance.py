@@ -16,11 +16,10 @@ from packageurl import PackageURL
 
 from stackbuild import resources
 from stackbuild.check.checked import check_stack
-from stackbuild.images.metadata import Records
+from stackbuild.images.metadata import build_file, read_records, stack_and_lock_files
 from stackbuild.lockfile.locked_file import LockedFile
 from stackbuild.lockfile.model import BaseImageLock, Lock, read_lock
 from stackbuild.oci.image import assemble
-from stackbuild.plan.last_layer import build_record
 from stackbuild.platforms import parse_platform
 from stackbuild.publish.provenance import provenance_of
 from stackbuild.publish.purls import conda_purl, deb_purl, python_purl
@@ -38,8 +37,9 @@ SHIPPED = [
 def shipped(name, platform="linux/amd64"):
     checked = check_stack(name)
     stack = checked.file.stack
-    [build] = build_record(stack, checked.facts, parse_platform(platform), "0" * 64).values()
-    return Records(stack.as_data(), read_lock(checked.file.lock_path), json.loads(build))
+    files = stack_and_lock_files(stack.as_data(), read_lock(checked.file.lock_path))
+    files |= build_file(stack, parse_platform(platform), "0" * 64, {})
+    return read_records(lambda path: files[path].encode(), name)
 
 
 def locked(name, version, source, file, **more):

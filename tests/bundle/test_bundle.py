@@ -238,7 +238,7 @@ def test_cann_needs_the_licence_at_both_ends(sources, far):
     put("cann/toolkit.run", "an installer")
     ascend = {"kernels": False, "installers": {"toolkit": "cann/toolkit.run"}}
     checked = check_stack(write_stack("npu.yaml", base="debian:11", ascend=ascend))
-    wanted = wanted_by(checked.file.stack, checked.facts)
+    wanted = wanted_by(checked)
     for name in wanted.pip[1:]:
         sources.add_wheel(name, "1")
     for name in wanted.apt:

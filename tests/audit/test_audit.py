@@ -17,46 +17,9 @@ from stackbuild.audit.window import BadBinary, Window
 from stackbuild.host.ld_cache import read_cache
 from stackbuild.platforms import host_platform
 from tests.support.archives import make_tar, sha256
+from tests.support.audit_root import Root, fatbin, with_torch
 from tests.support.commands import codes, report, stackbuild
 from tests.support.linker import MACHINE, MODULE, SITE, for_other_processor, tar_of, write_image
-
-
-class Root:
-    """An image's files, with Python at /opt/env."""
-
-    def __init__(self, linker, path):
-        self.linker, self.path = linker, path
-        self.site = path / "opt/env" / SITE
-        self.site.mkdir(parents=True)
-        linker.interpreter(path / "opt/env/bin/python3.11")
-        linker.system(path)
-
-    def write(self, path, text=""):
-        path = self.path / path[1:] if path.startswith("/") else self.site / path
-        path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_text(text)
-
-    def library(self, path, defines=(), uses=(), needs=(), **options):
-        """`needs` are names, or stubs."""
-        path = self.path / path[1:] if path.startswith("/") else self.site / path
-        stubs = [self.linker.stub(one, *uses) if isinstance(one, str) else one for one in needs]
-        return self.linker.library(path, defines, uses, stubs, **options)
-
-    def module(self, name, *needs, **options):
-        return self.library(f"{name}.{MODULE}", needs=needs, **options)
-
-    def image(self, *more_layers, **env):
-        return write_image(
-            "image.tar", [tar_of(self.path), *more_layers], {"PATH": "/opt/env/bin", **env}
-        )
-
-    def audit(self, gpus=(), **env):
-        return audit_image(self.image(**env), gpus=gpus)
-
-    def stack(self, stack, cuda=None):
-        self.write("/etc/stackbuild/stack.yaml", json.dumps(stack))
-        platforms = {f"linux/{arch}": {"cuda": cuda} for arch in ("amd64", "arm64")}
-        self.write("/etc/stackbuild/stack.lock", json.dumps({"platforms": platforms}))
 
 
 @pytest.fixture
@@ -66,15 +29,6 @@ def root(linker, tmp_path):
 
 def graded(result):
     return [(finding.code, finding.severity) for finding in result.findings]
-
-
-def fatbin(machine_code=(), ptx=()):
-    """C for a section in the form of nvcc's, with empty pieces."""
-    entries = [(2, n) for n in machine_code] + [(1, n) for n in ptx]
-    words = [0xBA55ED50, 16 << 16 | 1, 64 * len(entries), 0]
-    for kind, number in entries:
-        words += [kind, 64, 0, 0, 0, 0, 0, number, *[0] * 8]
-    return f'unsigned code[] __attribute__((section(".nv_fatbin"))) = {{{str(words)[1:-1]}}};'
 
 
 def test_a_missing_library_names_its_chain_and_its_package(root):
@@ -132,15 +86,6 @@ def test_a_missing_version_is_told_without_its_symbols(root):
         finding.code == "missing-version"
         and "GLIBCXX_3.4.30, which libstdc++.so.6 lacks" in finding.message
     )
-
-
-def with_torch(root, *needs):
-    root.write("torch/__init__.py", "import ctypes")
-    root.library("torch/lib/libc10.so", ["_ZN3c103newEv"])
-    root.library(
-        "torch/lib/libtorch_cuda.so", needs=["libc10.so", *needs], source=fatbin([80, 80, 90])
-    )
-    root.module("torch/_C", "libtorch_cuda.so", rpath="$ORIGIN/lib:$ORIGIN/../nvidia/cudnn/lib")
 
 
 def cudnn(root, folder, minor):
