@@ -1,0 +1,318 @@
+"""`test --kubernetes`, against a mock kubectl."""
+
+import json
+import shlex
+import time
+from pathlib import Path
+from xml.etree import ElementTree
+
+import pytest
+
+from stackbuild import api
+from tests.support.archives import make_tar, sha256
+from tests.support.commands import codes, report
+from tests.support.kubectl import (
+    NO_POD,
+    Kubectl,
+    rejected,
+    running,
+    terminated,
+    unschedulable,
+    waiting,
+)
+
+IMAGE = "image.tar"
+REFERENCE = "registry.example.com/team/trainer:1"
+BUILD_ID = "ab" * 32
+FORBIDDEN = 'Error from server (Forbidden): User "ci" cannot do that in the namespace "default"'
+
+
+@pytest.fixture(autouse=True)
+def kubectl(tmp_path, monkeypatch):
+    mock = Kubectl(tmp_path / "bin")
+    # Nothing else is on PATH, so that no test can reach a real cluster.
+    monkeypatch.setenv("PATH", str(mock.directory))
+    monkeypatch.setenv("STACKBUILD_CACHE", str(tmp_path / "cache"))
+    # The pauses between retries add up to ten seconds.
+    monkeypatch.setattr(time, "sleep", lambda seconds: None)
+    write_image()
+    return mock
+
+
+def write_image(device="cpu", architecture="amd64", chip=None):
+    """Write an image of one file, with the labels that stackbuild gives its own."""
+    labels = {"stackbuild.build-id": BUILD_ID, "stackbuild.device": device}
+    if chip:
+        labels["stackbuild.chip"] = chip
+    layer = make_tar({"file": ""})
+    config = {
+        "architecture": architecture,
+        "os": "linux",
+        "config": {"Labels": labels},
+        "rootfs": {"type": "layers", "diff_ids": [f"sha256:{sha256(layer)}"]},
+    }
+    members = {
+        "manifest.json": json.dumps([{"Config": "config.json", "Layers": ["layer.tar"]}]),
+        "config.json": json.dumps(config),
+        "layer.tar": layer,
+    }
+    Path(IMAGE).write_bytes(make_tar(members))
+
+
+def smoke_log(status="passed", device="cpu", **fields):
+    """Return what `stackbuild-smoke --json` prints: its progress, and then its report."""
+    printed = {
+        "format": 1,
+        "build_id": BUILD_ID,
+        "device": device,
+        "checks": [{"name": "train", "status": status, "summary": "20 steps", "seconds": 1}],
+        **fields,
+    }
+    return f"{status}  train  20 steps\n{json.dumps(printed, indent=2)}\n"
+
+
+def on_cluster(wait=30, **options):
+    return api.smoke_test_on_cluster(IMAGE, api.Cluster(REFERENCE, wait=wait), **options)
+
+
+def command(*options, status=0):
+    return report("test", IMAGE, "--kubernetes", "--reference", REFERENCE, *options, status=status)
+
+
+def cluster_failure(**options):
+    """Return the one finding of a run that the cluster kept from giving a result."""
+    with pytest.raises(api.Unavailable) as failure:
+        on_cluster(**options)
+    assert codes(failure) == ["cluster-failed"] and failure.value.status == 3
+    assert evidence() == ()
+    return failure.value.findings[0]
+
+
+def evidence():
+    return api.image_evidence(IMAGE).records
+
+
+def pod_and_container(kubectl):
+    pod = kubectl.job["spec"]["template"]["spec"]
+    (container,) = pod["containers"]
+    return pod, container
+
+
+def assert_job_was_deleted(kubectl):
+    assert kubectl.job is not None and not kubectl.has_job
+
+
+def toleration_of(resource):
+    return {"key": resource, "operator": "Exists", "effect": "NoSchedule"}
+
+
+def test_a_cpu_job_runs_once_and_asks_for_no_device(kubectl):
+    kubectl.replay(terminated(), log=smoke_log())
+    on_cluster()
+    job = kubectl.job
+    assert (job["apiVersion"], job["kind"]) == ("batch/v1", "Job")
+    assert job["spec"]["backoffLimit"] == 0
+    # With these two, the cluster cleans up after a stackbuild that was killed.
+    assert job["spec"]["activeDeadlineSeconds"] == 30 + 4 * 3600
+    assert job["spec"]["ttlSecondsAfterFinished"] == 3600
+
+    pod, container = pod_and_container(kubectl)
+    assert pod["restartPolicy"] == "Never"
+    assert pod["automountServiceAccountToken"] is False
+    assert pod["nodeSelector"] == {"kubernetes.io/arch": "amd64"}
+    assert pod["tolerations"] == [] and pod["imagePullSecrets"] == []
+    assert container["image"] == REFERENCE
+    assert container["resources"]["limits"] == {}
+    (volume,) = pod["volumes"]
+    assert volume["emptyDir"] == {"medium": "Memory"}
+    assert container["volumeMounts"] == [{"name": volume["name"], "mountPath": "/dev/shm"}]
+    assert not any({"context", "namespace"} & set(call["options"]) for call in kubectl.calls)
+
+
+@pytest.mark.parametrize(
+    ("device", "architecture", "chip", "resource"),
+    [
+        ("cuda", "amd64", None, "nvidia.com/gpu"),
+        ("ascend", "arm64", "910b", "huawei.com/Ascend910"),
+        ("ascend", "arm64", "310p", "huawei.com/Ascend310P"),
+    ],
+)
+def test_the_job_asks_for_the_images_device(kubectl, device, architecture, chip, resource):
+    write_image(device, architecture, chip)
+    kubectl.replay(terminated(), log=smoke_log(device=device))
+    result = on_cluster()
+    assert (result.device, result.platform) == (device, f"linux/{architecture}")
+    pod, container = pod_and_container(kubectl)
+    assert container["resources"]["limits"] == {resource: 1}
+    assert pod["tolerations"] == [toleration_of(resource)]
+    assert pod["nodeSelector"] == {"kubernetes.io/arch": architecture}
+    assert f"--device={device}" in shlex.split(container["command"][-1])
+
+
+def test_a_cuda_image_that_is_tested_on_the_cpu_asks_for_no_gpu(kubectl):
+    write_image("cuda")
+    kubectl.replay(terminated(), log=smoke_log())
+    on_cluster(device="cpu")
+    _, container = pod_and_container(kubectl)
+    assert container["resources"]["limits"] == {}
+    assert "--device=cpu" in shlex.split(container["command"][-1])
+
+
+def test_the_commands_options_reach_the_job_and_every_kubectl_call(kubectl):
+    write_image("cuda")
+    kubectl.replay(terminated(), log=smoke_log(device="cuda"))
+    result = command(
+        *("--context", "lab", "--namespace", "team"),
+        *("--node-selector", "pool=h100,zone=a", "--node-selector", "disk=ssd"),
+        *("--resource", "nvidia.com/mig-1g.10gb", "--count", "4"),
+        *("--pull-secret", "first", "--pull-secret", "second"),
+    )
+    assert result["passed"]
+    pod, container = pod_and_container(kubectl)
+    assert container["resources"]["limits"] == {"nvidia.com/mig-1g.10gb": 4}
+    assert pod["tolerations"] == [toleration_of("nvidia.com/mig-1g.10gb")]
+    assert pod["imagePullSecrets"] == [{"name": "first"}, {"name": "second"}]
+    assert pod["nodeSelector"] == {
+        "kubernetes.io/arch": "amd64",
+        "pool": "h100",
+        "zone": "a",
+        "disk": "ssd",
+    }
+    assert {call["verb"] for call in kubectl.calls} == {"create", "get", "logs", "delete"}
+    for call in kubectl.calls:
+        assert (call["options"]["context"], call["options"]["namespace"]) == ("lab", "team")
+
+
+def test_a_pass_is_kept_as_evidence(kubectl):
+    write_image("cuda")
+    log = smoke_log(device="cuda", cards=["NVIDIA H100"], driver="570.86.15")
+    kubectl.replay(waiting("ContainerCreating"), running(), terminated(), log=log)
+    result = on_cluster(junit=Path("junit.xml"))
+    assert result.passed and codes(result) == []
+    (record,) = evidence()
+    assert record.passed and record.image_id == result.image_id
+    assert (record.runtime, record.device, record.driver) == ("kubernetes", "cuda", "570.86.15")
+    assert [case.get("name") for case in ElementTree.parse("junit.xml").iter("testcase")] == [
+        "train"
+    ]
+    assert_job_was_deleted(kubectl)
+
+
+def test_a_run_of_only_some_checks_is_no_evidence(kubectl):
+    kubectl.replay(terminated(), log=smoke_log(complete=False))
+    assert on_cluster(checks=["train"]).passed
+    _, container = pod_and_container(kubectl)
+    assert "--check=train" in shlex.split(container["command"][-1])
+    assert evidence() == ()
+
+
+def test_a_failed_check_exits_1_and_is_kept_as_evidence(kubectl):
+    kubectl.replay(terminated(1), log=smoke_log("failed"))
+    result = command(status=1)
+    assert codes(result) == ["smoke-failed"] and not result["passed"]
+    assert [record.passed for record in evidence()] == [False]
+    assert_job_was_deleted(kubectl)
+
+
+def test_a_pod_that_is_killed_before_its_report_fails_and_is_no_evidence(kubectl):
+    kubectl.replay(terminated(137, "OOMKilled"), log="passed  versions\n")
+    result = on_cluster()
+    assert codes(result) == ["smoke-failed"] and not result.passed
+    assert "OOMKilled" in result.findings[0].detail
+    assert evidence() == ()
+    assert_job_was_deleted(kubectl)
+
+
+def test_a_report_of_another_image_is_refused(kubectl):
+    kubectl.replay(terminated(), log=smoke_log(build_id="cd" * 32))
+    with pytest.raises(api.BadInput) as failure:
+        on_cluster()
+    assert codes(failure) == ["bad-evidence"] and failure.value.status == 2
+    assert evidence() == ()
+    assert_job_was_deleted(kubectl)
+
+
+def test_a_node_with_no_driver(kubectl):
+    write_image("cuda")
+    kubectl.replay(terminated(1), log=smoke_log("not-run", "cuda", missing="no libcuda.so.1"))
+    with pytest.raises(api.Unavailable) as failure:
+        on_cluster()
+    assert codes(failure) == ["no-device"] and evidence() == ()
+    assert_job_was_deleted(kubectl)
+
+
+def test_an_image_that_cannot_be_pulled_ends_the_wait_at_once(kubectl):
+    message = f'Back-off pulling image "{REFERENCE}"'
+    # If stackbuild asked again, it would find a pod that has passed.
+    kubectl.replay(waiting("ImagePullBackOff", message), terminated(), log=smoke_log())
+    assert message in cluster_failure().detail
+    assert_job_was_deleted(kubectl)
+
+
+def test_a_pod_that_never_appears_is_explained_by_the_jobs_event(kubectl):
+    message = 'Error creating: pods "a" is forbidden: exceeded quota: gpus, requested: pods=1'
+    kubectl.replay(NO_POD, events=[message])
+    assert message in cluster_failure(wait=0).detail
+    assert_job_was_deleted(kubectl)
+
+
+def test_a_pod_that_fits_no_node(kubectl):
+    message = "0/3 nodes are available: 3 Insufficient nvidia.com/gpu."
+    kubectl.replay(unschedulable(message))
+    assert message in cluster_failure(wait=0).detail
+    assert_job_was_deleted(kubectl)
+
+
+def test_a_pod_that_its_node_rejects(kubectl):
+    message = "Pod was rejected: Allocate failed due to no healthy devices present"
+    kubectl.replay(rejected("UnexpectedAdmissionError", message))
+    assert message in cluster_failure().detail
+    assert_job_was_deleted(kubectl)
+
+
+def test_a_pod_that_is_removed_while_it_runs(kubectl):
+    # The last state keeps a wait that misses the removal from taking hours.
+    kubectl.replay(running(), NO_POD, terminated(), log=smoke_log())
+    cluster_failure()
+    assert_job_was_deleted(kubectl)
+
+
+def test_without_kubectl_the_command_exits_3(kubectl):
+    (kubectl.directory / "kubectl").unlink()
+    result = command(status=3)
+    assert codes(result) == ["cluster-failed"] and not result["passed"]
+
+
+def test_a_job_that_cannot_be_created(kubectl):
+    kubectl.replay(terminated(), log=smoke_log(), failures={"create": [FORBIDDEN]})
+    assert FORBIDDEN in cluster_failure().detail
+    # A request that timed out may have created it all the same.
+    assert [call["verb"] for call in kubectl.calls] == ["create", "delete"]
+
+
+@pytest.mark.parametrize("verb", ["get", "logs"])
+def test_the_job_is_deleted_if_kubectl_keeps_failing(kubectl, verb):
+    kubectl.replay(terminated(), log=smoke_log(), failures={verb: [FORBIDDEN] * 100})
+    assert FORBIDDEN in cluster_failure().detail
+    assert_job_was_deleted(kubectl)
+
+
+def test_a_dropped_connection_does_not_lose_the_result(kubectl):
+    dropped = ["Unable to connect to the server: net/http: TLS handshake timeout"]
+    failures = {"get": dropped, "logs": dropped, "delete": dropped}
+    kubectl.replay(terminated(), log=smoke_log(), failures=failures)
+    assert on_cluster().passed
+    assert [record.passed for record in evidence()] == [True]
+
+
+def test_the_job_is_deleted_on_ctrl_c(kubectl):
+    class Interrupting(api.Progress):
+        def task(self, label, total=None):
+            if kubectl.has_job:
+                raise KeyboardInterrupt
+            return super().task(label, total)
+
+    kubectl.replay(terminated(), log=smoke_log())
+    with pytest.raises(KeyboardInterrupt):
+        on_cluster(progress=Interrupting())
+    assert_job_was_deleted(kubectl)
