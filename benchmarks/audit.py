@@ -18,8 +18,8 @@ ROUNDS = 5
 
 def hash_files(prefix):
     size = 0
-    for folder, _, names in os.walk(prefix):
-        for path in (Path(folder, name) for name in names):
+    for directory, _, names in os.walk(prefix):
+        for path in (Path(directory, name) for name in names):
             if not path.is_symlink():
                 digest = hashlib.sha256()
                 with path.open("rb") as stream:

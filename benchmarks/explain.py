@@ -1,6 +1,6 @@
 """Times `stackbuild explain` on generated logs of growing size, and on one very long line.
 
-Usage: python benchmarks/explain.py [FOLDER]   (it needs 1 GB there)
+Usage: python benchmarks/explain.py [DIRECTORY]   (it needs 1 GB there)
 """
 
 import os
@@ -53,9 +53,9 @@ def main():
         ("50 MB of one letter", b"a" * MB, 50),
         ("50 MB of near misses, on one line", (near_misses * 300)[:MB], 50),
     ]
-    with tempfile.TemporaryDirectory(dir=sys.argv[1] if sys.argv[1:] else None) as folder:
+    with tempfile.TemporaryDirectory(dir=sys.argv[1] if sys.argv[1:] else None) as directory:
         for title, piece, megabytes in runs:
-            seconds, memory = measure(Path(folder, "log"), piece, megabytes)
+            seconds, memory = measure(Path(directory, "log"), piece, megabytes)
             print(f"{title:36}{seconds:7.1f} s{memory:7.0f} MB", flush=True)
 
 

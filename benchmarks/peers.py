@@ -26,36 +26,36 @@ class Peer:
         self._push = push
         self._cleanup = cleanup
 
-    def warm(self, folder, plan, base, wheels):
+    def warm(self, directory, plan, base, wheels):
         """Pulls the base and fills the cache mount, as an earlier build would have."""
-        self._run(folder, plan, base, wheels, "--link-mode=symlink --target /tmp/unused", "warm")
+        self._run(directory, plan, base, wheels, "--link-mode=symlink --target /tmp/unused", "warm")
 
-    def build_and_push(self, folder, plan, base, wheels, target):
+    def build_and_push(self, directory, plan, base, wheels, target):
         options = "--link-mode=copy" + " --compile-bytecode" * plan.stack.bytecode
         for pattern in (pattern for patterns in plan.omitted.values() for pattern in patterns):
             # What `slim` leaves out of our image, a careful author would delete too.
             site = f"/{plan.prefix.site_packages}"
             options += f" && find {site} ! -type d -path {shlex.quote(f'{site}/{pattern}')} -delete"
-        seconds = self._run(folder, plan, base, wheels, options, target)
+        seconds = self._run(directory, plan, base, wheels, options, target)
         seconds += measure(*self._push, target, env=self._variables).seconds
         for command in self._cleanup:
             measure(*command.format(target).split(), env=self._variables)
         return seconds
 
-    def _run(self, folder, plan, base, wheels, options, tag):
-        folder.mkdir(exist_ok=True)
-        (folder / "Dockerfile").write_text(
+    def _run(self, directory, plan, base, wheels, options, tag):
+        directory.mkdir(exist_ok=True)
+        (directory / "Dockerfile").write_text(
             _DOCKERFILE.format(base=base, wheels=wheels, options=options)
         )
         lines = (f"{w.name}=={w.version} --hash=sha256:{w.sha256}\n" for w in plan.lock.wheels)
-        (folder / "requirements.txt").write_text("".join(lines))
-        argv = [*self._build, f"--build-arg=RUN_ID={secrets.token_hex(8)}", "--tag", tag, folder]
+        (directory / "requirements.txt").write_text("".join(lines))
+        argv = [*self._build, f"--build-arg=RUN_ID={secrets.token_hex(8)}", "--tag", tag, directory]
         return measure(*argv, env=self._variables).seconds
 
 
 @contextmanager
-def buildkit(folder):
-    with docker_daemon(folder) as variables:
+def buildkit(directory):
+    with docker_daemon(directory) as variables:
         yield Peer(
             "BuildKit",
             variables | {"DOCKER_BUILDKIT": "1"},
@@ -66,12 +66,12 @@ def buildkit(folder):
 
 
 @contextmanager
-def buildah(folder):
-    with podman_storage(folder) as variables:
+def buildah(directory):
+    with podman_storage(directory) as variables:
         yield Peer(
             "Buildah",
             # It keeps cache mounts under TMPDIR.
-            variables | {"TMPDIR": folder},
+            variables | {"TMPDIR": directory},
             ["buildah", "bud", "--tls-verify=false"],
             ["buildah", "push", "--tls-verify=false"],
             ["buildah rmi {}"],

@@ -1,6 +1,6 @@
 """Whether time and memory grow faster than the input: the usual size, and ten times that.
 
-Usage: python -m benchmarks.scale [CASE...]   (it needs about 12 GB in the temporary folder)
+Usage: python -m benchmarks.scale [CASE...]   (it needs about 12 GB in the temporary directory)
 """
 
 import random
@@ -15,17 +15,19 @@ from tests.support.archives import make_wheel
 from tests.support.commands import write_stack
 
 
-def write_wheel(folder, name, version, files=None, **options):
+def write_wheel(directory, name, version, files=None, **options):
     filename, content = make_wheel(name, version, files, **options)
-    (folder / filename).write_bytes(content)
+    (directory / filename).write_bytes(content)
     return filename
 
 
-def stack_with(folder, wheels, name="stack", **keys):
+def stack_with(directory, wheels, name="stack", **keys):
     """Real Debian and Python, and an empty wheel in the framework's place."""
     tag = f"cp39-cp39-manylinux1_{host_platform().machine}"
-    packages = {"pip": [write_wheel(folder, "mindspore", "2.0.0", tag=tag), *wheels]}
-    return write_stack(folder / f"{name}.yaml", security_updates=False, packages=packages, **keys)
+    packages = {"pip": [write_wheel(directory, "mindspore", "2.0.0", tag=tag), *wheels]}
+    return write_stack(
+        directory / f"{name}.yaml", security_updates=False, packages=packages, **keys
+    )
 
 
 def modules(package, count):
@@ -34,33 +36,37 @@ def modules(package, count):
     }
 
 
-def packages(folder, count):
+def packages(directory, count):
     names = (f"p{count}x{number}" for number in range(count))
     return [
-        stack_with(folder, [write_wheel(folder, name, "1", modules(name, 20)) for name in names])
+        stack_with(
+            directory, [write_wheel(directory, name, "1", modules(name, 20)) for name in names]
+        )
     ]
 
 
-def files(folder, count):
-    return [stack_with(folder, [write_wheel(folder, "many", str(count), modules("many", count))])]
+def files(directory, count):
+    return [
+        stack_with(directory, [write_wheel(directory, "many", str(count), modules("many", count))])
+    ]
 
 
-def one_file(folder, mebibytes):
-    wheel, chance = write_wheel(folder, "large", str(mebibytes)), random.Random(1)
+def one_file(directory, mebibytes):
+    wheel, chance = write_wheel(directory, "large", str(mebibytes)), random.Random(1)
     with (
-        zipfile.ZipFile(folder / wheel, "a", zipfile.ZIP_DEFLATED, compresslevel=1) as archive,
+        zipfile.ZipFile(directory / wheel, "a", zipfile.ZIP_DEFLATED, compresslevel=1) as archive,
         archive.open("large/weights.bin", "w", force_zip64=True) as stream,
     ):
         for _ in range(mebibytes):
             stream.write(chance.randbytes(MIB // 16).ljust(MIB, b"\0"))
-    return [stack_with(folder, [wheel])]
+    return [stack_with(directory, [wheel])]
 
 
-def stacks(folder, count):
-    measure(STACKBUILD, "lock", stack_with(folder, []))
-    paths = [stack_with(folder, [], f"s{count}-{n}", env={"N": str(n)}) for n in range(count)]
+def stacks(directory, count):
+    measure(STACKBUILD, "lock", stack_with(directory, []))
+    paths = [stack_with(directory, [], f"s{count}-{n}", env={"N": str(n)}) for n in range(count)]
     for path in paths:
-        path.with_suffix(".lock").write_bytes((folder / "stack.lock").read_bytes())
+        path.with_suffix(".lock").write_bytes((directory / "stack.lock").read_bytes())
     return paths
 
 
@@ -74,13 +80,13 @@ CASES = {
 
 def main():
     with tempfile.TemporaryDirectory() as name:
-        folder = Path(name)
-        env = {"STACKBUILD_CACHE": folder / "cache"}
-        measure(STACKBUILD, "build", stack_with(folder, []), env=env)
+        directory = Path(name)
+        env = {"STACKBUILD_CACHE": directory / "cache"}
+        measure(STACKBUILD, "build", stack_with(directory, []), env=env)
         for case in sys.argv[1:] or CASES:
             make, usual = CASES[case]
             for size in (usual, 10 * usual):
-                paths = make(folder, size)
+                paths = make(directory, size)
                 locking = measure(STACKBUILD, "lock", paths[0], env=env)
                 built = measure(STACKBUILD, "build", *paths, "--locked", env=env)
                 memory = max(locking.memory, built.memory) / MIB

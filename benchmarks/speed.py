@@ -1,7 +1,7 @@
 """stackbuild beside its peers, from locked packages to an image in a loopback registry.
 
 Usage, as root: python -m benchmarks.speed [STACK...] [--runs N] [--peer-runs N] [--no-bytecode]
-docs/performance.md has the method. The torch stack needs about 40 GB in the temporary folder.
+docs/performance.md has the method. The torch stack needs about 40 GB in the temporary directory.
 """
 
 import argparse
@@ -45,9 +45,9 @@ IMPORT = "import time; start = time.time(); import {}; print(time.time() - start
 
 
 class Bench:
-    def __init__(self, stack, folder, registry, options):
-        self.folder, self.registry, self.options = folder, registry, options
-        self.cache = folder / "cache"
+    def __init__(self, stack, directory, registry, options):
+        self.directory, self.registry, self.options = directory, registry, options
+        self.cache = directory / "cache"
         self.env = {"STACKBUILD_CACHE": self.cache}
         self.repository = f"{registry.host}/bench/image"
         self.plans = {name: self._plan(stack, name) for name in ADDED}
@@ -55,7 +55,7 @@ class Bench:
         self.ready = set(self.cache.rglob("*"))
 
     def _plan(self, stack, name):
-        path = self.folder / f"{name}.yaml"
+        path = self.directory / f"{name}.yaml"
         keys = {"extends": stack, "name": "image", "platforms": [str(host_platform())]}
         keys |= {"bytecode": self.options.bytecode, "packages": {"pip": ADDED[name]}}
         path.write_text(json.dumps(keys))
@@ -63,7 +63,7 @@ class Bench:
 
     def _prepare(self):
         """Both sides get the packages, and Debian with Python as their base."""
-        (self.folder / "wheels").mkdir()
+        (self.directory / "wheels").mkdir()
         (self.cache / "blobs").mkdir(parents=True)
         files = {file for plan in self.plans.values() for file in plan.lock.files}
         plan = self.plans["first"]
@@ -71,8 +71,8 @@ class Bench:
             paths = Downloads(usual, Path(), plan.lock.debian.snapshot).get_all(files)
         with open_workspace(Settings(cache=self.cache)) as workspace:
             for file, path in zip(files, paths, strict=True):
-                own = workspace.cache.add_blob(Path(shutil.copy(path, self.folder)), file.sha256)
-                (self.folder / "wheels" / file.filename).symlink_to(own)
+                own = workspace.cache.add_blob(Path(shutil.copy(path, self.directory)), file.sha256)
+                (self.directory / "wheels" / file.filename).symlink_to(own)
             steps = tuple(step for step in plan.steps if _is_of_the_base(step))
             base, _ = NativeBuild(workspace, replace(plan, steps=steps)).run()
             for layer in layers_in_cache(workspace, base):
@@ -80,23 +80,23 @@ class Bench:
             uv = file_entry("usr/local/bin/uv", Path(find_uv_bin()).read_bytes(), 0o755)
             layers = [*base.layers, store_layer(workspace, [uv])]
             with_uv = assemble(plan.platform.arch, layers, settings=plan.settings.as_config())
-            write_archive(workspace, self.folder / "base.tar", [with_uv])
+            write_archive(workspace, self.directory / "base.tar", [with_uv])
 
     def start_anew(self):
         """Leaves the cache and the registry with only the base and the packages."""
         for path in set(self.cache.rglob("*")) - self.ready:
             remove_tree(path)
-        remove_tree(self.registry.folder / "data/docker")
-        push = ("push", self.folder / "base.tar", f"{self.repository}:base", "--untested")
-        measure(STACKBUILD, *push, env={"STACKBUILD_CACHE": self.folder / "cache of the base"})
+        remove_tree(self.registry.directory / "data/docker")
+        push = ("push", self.directory / "base.tar", f"{self.repository}:base", "--untested")
+        measure(STACKBUILD, *push, env={"STACKBUILD_CACHE": self.directory / "cache of the base"})
         os.sync()
 
     def ours(self, name):
-        command = ("build", self.folder / f"{name}.yaml", "--locked", "--json")
+        command = ("build", self.directory / f"{name}.yaml", "--locked", "--json")
         return measure(STACKBUILD, *command, "--push", self.repository, "--untested", env=self.env)
 
     def stored_bytes(self):
-        return sum(path.stat().st_size for path in self.registry.folder.rglob("blobs/**/data"))
+        return sum(path.stat().st_size for path in self.registry.directory.rglob("blobs/**/data"))
 
     def run_ours(self):
         rows = {"first": [], "added": [], "same": [], "same, no push": []}
@@ -106,7 +106,7 @@ class Bench:
             os.sync()
             rows["added"].append(self.ours("added"))
             rows["same"].append(self.ours("added"))
-            build = ("build", self.folder / "added.yaml")
+            build = ("build", self.directory / "added.yaml")
             rows["same, no push"].append(measure(STACKBUILD, *build, env=self.env))
         return rows
 
@@ -114,7 +114,7 @@ class Bench:
         self.ours("second")
         with open_workspace(Settings(cache=self.cache)) as workspace:
             first, second = (
-                find_image(workspace, parse_image_ref(self.folder / f"{name}.yaml"), None)
+                find_image(workspace, parse_image_ref(self.directory / f"{name}.yaml"), None)
                 for name in ("first", "second")
             )
         return sum(layer.size for layer in set(first.layers) & set(second.layers)) / second.size
@@ -130,13 +130,13 @@ class Bench:
         )
 
         def seconds(*options):
-            argv = (STACKBUILD, "run", self.folder / "first.yaml", *options, *program)
+            argv = (STACKBUILD, "run", self.directory / "first.yaml", *options, *program)
             return median(float(measure(*argv, env=self.env).output.split()[-1]) for _ in range(3))
 
         return seconds(), seconds("--env=PYTHONPYCACHEPREFIX=/nowhere")
 
     def run_peer(self, peer, wheels):
-        context, base = self.folder / "context", f"{self.repository}:base"
+        context, base = self.directory / "context", f"{self.repository}:base"
         rows = {"first": [], "added": []}
         self.start_anew()
         peer.warm(context, self.plans["added"], base, wheels)
@@ -158,7 +158,7 @@ def _is_of_the_base(step):
     return is_conda or isinstance(step, BaseStep)
 
 
-def serve(folder, stack):
+def serve(directory, stack):
     """In a process of its own, so that it takes no time from this one's."""
     argv = [
         sys.executable,
@@ -168,7 +168,7 @@ def serve(folder, stack):
         "--bind",
         "127.0.0.1",
         "--directory",
-        folder,
+        directory,
         "0",
     ]
     server = stack.enter_context(
@@ -185,10 +185,10 @@ def show(title, figure):
 def compare(name, options):
     print(f"{name}, bytecode {'on' if options.bytecode else 'off'}", flush=True)
     with ExitStack() as stack:
-        folder = Path(tempfile.mkdtemp(prefix="bench"))
-        stack.callback(remove_tree, folder)
-        registry = stack.enter_context(running_registry(folder / "registry", secure=False))
-        bench = Bench(name, folder, registry, options)
+        directory = Path(tempfile.mkdtemp(prefix="bench"))
+        stack.callback(remove_tree, directory)
+        registry = stack.enter_context(running_registry(directory / "registry", secure=False))
+        bench = Bench(name, directory, registry, options)
         runs = bench.run_ours()
         seconds = {key: median(one.seconds for one in row) for key, row in runs.items()}
         sent = {key: runs[key][0].json["push"]["uploaded_bytes"] for key in ("first", "added")}
@@ -209,7 +209,7 @@ def compare(name, options):
                 "import, with bytecode and without",
                 "{:.2f} s, {:.2f} s".format(*bench.import_seconds()),
             )
-        wheels = serve(folder / "wheels", stack)
+        wheels = serve(directory / "wheels", stack)
         for start in map(PEERS.get, options.peers if options.peer_runs else ()):
             with start(Path(tempfile.mkdtemp(prefix="peer"))) as peer:
                 rows = bench.run_peer(peer, wheels)

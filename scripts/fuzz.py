@@ -63,8 +63,8 @@ def main():
     output = options.output.absolute()
     resource.setrlimit(resource.RLIMIT_DATA, (MEMORY_BYTES, MEMORY_BYTES))
     signal.signal(signal.SIGPROF, hang)
-    with tempfile.TemporaryDirectory() as folder:
-        os.chdir(folder)
+    with tempfile.TemporaryDirectory() as directory:
+        os.chdir(directory)
         finds = [fuzz(n, options.seed, options.seconds, output) for n in options.targets or TARGETS]
     return int(any(finds))
 

@@ -1,4 +1,4 @@
-"""Installs static programs from conda-forge for the tests: install-conda-tools.py FOLDER NAME..."""
+"""Installs static programs from conda-forge for the tests: install-conda-tools.py DIRECTORY NAME..."""
 
 import asyncio
 import os
@@ -13,24 +13,26 @@ from stackbuild.platforms import AMD64, host_platform
 from stackbuild.workspace import open_workspace
 
 
-async def install(folder: Path, names: list[str], subdir: str) -> None:
+async def install(directory: Path, names: list[str], subdir: str) -> None:
     with open_workspace() as workspace:
         channel = workspace.sources.conda_channel
     system = rattler.VirtualPackage.detect()
     records = await rattler.solve(
         [channel], names, platforms=[subdir, "noarch"], virtual_packages=system
     )
-    await rattler.install(records, folder, cache_dir=folder / ".cache", show_progress=False)
+    await rattler.install(records, directory, cache_dir=directory / ".cache", show_progress=False)
 
 
-def install_emulated(folder: Path, names: list[str]) -> None:
+def install_emulated(directory: Path, names: list[str]) -> None:
     """Some mirrors have these programs only for amd64."""
-    asyncio.run(install(folder / "amd64", names, AMD64.conda_subdir))
-    (folder / "bin").mkdir(exist_ok=True)
+    asyncio.run(install(directory / "amd64", names, AMD64.conda_subdir))
+    (directory / "bin").mkdir(exist_ok=True)
     for name in names:
-        program = shlex.quote(str(folder / "amd64/bin" / name))
-        (folder / "bin" / name).write_text(f'#!/bin/sh\nexec qemu-x86_64-static {program} "$@"\n')
-        (folder / "bin" / name).chmod(0o755)
+        program = shlex.quote(str(directory / "amd64/bin" / name))
+        (directory / "bin" / name).write_text(
+            f'#!/bin/sh\nexec qemu-x86_64-static {program} "$@"\n'
+        )
+        (directory / "bin" / name).chmod(0o755)
 
 
 if __name__ == "__main__":

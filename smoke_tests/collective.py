@@ -50,15 +50,15 @@ def _launch(context: Context) -> str:
     with socket.socket() as probe:
         probe.bind(("127.0.0.1", 0))
         port = probe.getsockname()[1]
-    folder = os.path.abspath("ranks")
-    os.mkdir(folder)
-    command = [*context.command, "--results", folder]
+    directory = os.path.abspath("ranks")
+    os.mkdir(directory)
+    command = [*context.command, "--results", directory]
     launches = context.framework().launch(context.device, context.ranks, command, port)
     processes = [subprocess.Popen(argv, env={**os.environ, **env}) for argv, env in launches]
     # A rank that has failed leaves the others waiting for it.
     while any(process.poll() is None for process in processes):
         if any(process.poll() for process in processes) or not all(
-            ok for ok, _ in read_results(folder)
+            ok for ok, _ in read_results(directory)
         ):
             break
         time.sleep(0.1)
@@ -66,7 +66,7 @@ def _launch(context: Context) -> str:
     for path in sorted(glob.glob("logs/worker*")):
         with open(path, errors="replace") as stream:
             print(f"--- {path}", *stream.readlines()[-15:], sep="\n", flush=True)
-    results = read_results(folder)
+    results = read_results(directory)
     for passed, summary in results:
         if not passed:
             raise Failed(summary)

@@ -19,15 +19,15 @@ _SET_CHILD_SUBREAPER = 36
 _SECONDS_TO_DIE = 10
 
 
-def write_result(folder: str, passed: bool, summary: str) -> None:
+def write_result(directory: str, passed: bool, summary: str) -> None:
     """Exit status 0 alone proves nothing."""
-    path = os.path.join(folder, str(os.getpid()))
+    path = os.path.join(directory, str(os.getpid()))
     Path(path).write_text(json.dumps([passed, summary]), "utf-8")
     os.rename(path, f"{path}.result")
 
 
-def read_results(folder: str) -> list[tuple[bool, str]]:
-    paths = sorted(glob.glob(os.path.join(glob.escape(folder), "*.result")))
+def read_results(directory: str) -> list[tuple[bool, str]]:
+    paths = sorted(glob.glob(os.path.join(glob.escape(directory), "*.result")))
     return [tuple(json.loads(Path(path).read_text("utf-8"))) for path in paths]
 
 
@@ -40,10 +40,10 @@ def run_apart(
     shown = f"`{'; '.join(argv[-1].strip().splitlines())[:80]}`" if is_command else None
     start = time.monotonic()
     # Frameworks drop files where they run.
-    with tempfile.TemporaryDirectory() as folder, tempfile.TemporaryFile() as log:
+    with tempfile.TemporaryDirectory() as directory, tempfile.TemporaryFile() as log:
         process = subprocess.Popen(
-            argv if is_command else [*argv, "--results", folder],
-            cwd=None if is_command else folder,
+            argv if is_command else [*argv, "--results", directory],
+            cwd=None if is_command else directory,
             env=env,
             stdin=subprocess.DEVNULL,
             stdout=log,
@@ -51,7 +51,7 @@ def run_apart(
             start_new_session=True,
         )
         try:
-            passed, summary = _outcome(process.wait(timeout), folder, shown)
+            passed, summary = _outcome(process.wait(timeout), directory, shown)
         except subprocess.TimeoutExpired:
             passed, summary = False, f"{shown or 'it'} did not end within {timeout:g} s (--timeout)"
         finally:
@@ -67,8 +67,8 @@ def run_apart(
     }
 
 
-def _outcome(status: int, folder: str, command: str | None) -> tuple[bool, str]:
-    results = read_results(folder)
+def _outcome(status: int, directory: str, command: str | None) -> tuple[bool, str]:
+    results = read_results(directory)
     if results and not results[0][0]:
         return results[0]
     if status < 0:

@@ -67,9 +67,9 @@ def _check_cann(context: Context) -> str:
     if len(paths) != 1:
         raise Failed(f"libascendcl.so is loaded from {', '.join(paths) or 'nowhere'}")
     names, internal = set(), None
-    for folder in map(str, list(Path(paths[0]).parents)[:4]):
-        internal = internal or next(iter(_values(folder, "compiler/version.info")), None)
-        names |= set(_values(folder, "ascend_toolkit_install.info"))
+    for directory in map(str, list(Path(paths[0]).parents)[:4]):
+        internal = internal or next(iter(_values(directory, "compiler/version.info")), None)
+        names |= set(_values(directory, "ascend_toolkit_install.info"))
     release = ".".join(internal.split(".")[:2]) if internal else None
     found = " or ".join(sorted(names)) or f"with the internal number {release}"
     pin = context.records.build.get("cann")
@@ -85,9 +85,9 @@ def _check_cann(context: Context) -> str:
     return f"CANN {found}{', as locked' * bool(pin)}"
 
 
-def _values(folder: str, name: str) -> list[str]:
+def _values(directory: str, name: str) -> list[str]:
     texts = (
         Path(path).read_text(errors="replace")
-        for path in glob.glob(os.path.join(glob.escape(folder), name))
+        for path in glob.glob(os.path.join(glob.escape(directory), name))
     )
     return [value for text in texts for value in re.findall(r"(?im)^version=(\S+)", text)]

@@ -10,7 +10,7 @@ from typing import Any
 
 from smoke_tests.traits import FRAMEWORKS, traits_of
 
-DEFAULT_FOLDER = "/etc/stackbuild"
+DEFAULT_DIRECTORY = "/etc/stackbuild"
 
 
 class Records:
@@ -20,9 +20,9 @@ class Records:
         self.lock = lock
 
     @classmethod
-    def of_image(cls, folder: str) -> Records:
+    def of_image(cls, directory: str) -> Records:
         def read(name: str) -> Any:
-            with open(os.path.join(folder, name), encoding="utf-8") as stream:
+            with open(os.path.join(directory, name), encoding="utf-8") as stream:
                 return json.load(stream)
 
         build = read("build.json")
@@ -51,8 +51,8 @@ def _device_of_build(framework: str) -> str | None:
         if importlib.util.find_spec(module):
             return device
     spec = importlib.util.find_spec(framework)
-    folder = os.path.dirname(spec.origin or "") if spec else ""
-    for path in (os.path.join(folder, name) for name in ("version.py", "version/__init__.py")):
+    directory = os.path.dirname(spec.origin or "") if spec else ""
+    for path in (os.path.join(directory, name) for name in ("version.py", "version/__init__.py")):
         if os.path.isfile(path):
             with open(path, encoding="utf-8", errors="replace") as stream:
                 if re.search(r"^cuda(_version)?\b[^=\n]*= *['\"]\d", stream.read(), re.MULTILINE):

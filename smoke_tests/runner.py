@@ -20,7 +20,7 @@ from smoke_tests.failure import Failed
 from smoke_tests.hardware import probe
 from smoke_tests.isolation import run_apart, write_result
 from smoke_tests.ranks import job_size, on_its_own, rank
-from smoke_tests.records import DEFAULT_FOLDER, Records, installed_frameworks
+from smoke_tests.records import DEFAULT_DIRECTORY, Records, installed_frameworks
 from smoke_tests.traits import FRAMEWORKS
 
 REPORT_FORMAT = 1
@@ -41,7 +41,7 @@ def _parser() -> argparse.ArgumentParser:
     add("--output", metavar="FILE", help="write that object to a file too")
     add("--timeout", type=float, default=600, help="seconds for each check")
     add("--check", action="append", metavar="NAME", help="run only this; such a run is no evidence")
-    add("--records", default=DEFAULT_FOLDER, help=hidden)
+    add("--records", default=DEFAULT_DIRECTORY, help=hidden)
     add("--here", action="store_true", help=hidden)
     add("--framework", choices=FRAMEWORKS, help=hidden)
     # A check's own process gets these, and a launcher may add the last.
@@ -59,7 +59,7 @@ def main() -> int:
         parser.error("--timeout must be more than 0 seconds")
     output = arguments.output and os.path.abspath(arguments.output)
     if output and (os.path.isdir(output) or not os.access(os.path.dirname(output), os.W_OK)):
-        parser.error(f"{output} cannot be written: name a file in a folder that is there")
+        parser.error(f"{output} cannot be written: name a file in a directory that is there")
     found = [arguments.framework] if arguments.framework else installed_frameworks()
     if arguments.here and len(found) != 1:
         parser.error(f"{sys.executable} has {' and '.join(found) or 'no framework'}")

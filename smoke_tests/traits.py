@@ -6,9 +6,9 @@ import ast
 from pathlib import Path
 from typing import Mapping, NamedTuple
 
-_FOLDER = Path(__file__).with_name("frameworks")
+_DIRECTORY = Path(__file__).with_name("frameworks")
 
-FRAMEWORKS = tuple(sorted(path.stem for path in _FOLDER.glob("[!_]*.py")))
+FRAMEWORKS = tuple(sorted(path.stem for path in _DIRECTORY.glob("[!_]*.py")))
 
 
 class Traits(NamedTuple):
@@ -22,7 +22,7 @@ class Traits(NamedTuple):
 
 def traits_of(framework: str) -> Traits:
     """Read from the module's text: an import may crash or hang, which must only fail a check."""
-    path = _FOLDER / f"{framework}.py"
+    path = _DIRECTORY / f"{framework}.py"
     for node in ast.parse(path.read_bytes()).body if framework in FRAMEWORKS else ():
         if isinstance(node, ast.Assign) and getattr(node.targets[0], "id", None) == "TRAITS":
             return Traits(**ast.literal_eval(node.value))

@@ -22,8 +22,10 @@ def canonical(name: str) -> str:
 def installed_wheels() -> dict[str, str]:
     """By import order, so that a copy which shadows the locked one is the one that is seen."""
     found: dict[str, str] = {}
-    for folder in sys.path:
-        for path in sorted(glob.glob(os.path.join(glob.escape(folder), "*.dist-info", "METADATA"))):
+    for directory in sys.path:
+        for path in sorted(
+            glob.glob(os.path.join(glob.escape(directory), "*.dist-info", "METADATA"))
+        ):
             with open(path, encoding="utf-8", errors="replace") as stream:
                 metadata = email.message_from_file(stream)
             found.setdefault(canonical(metadata.get("Name", "")), metadata.get("Version", ""))

@@ -21,8 +21,8 @@ def unpack(archive: str) -> str:
                 path = zipped.extract(member, SOURCE)
                 if member.external_attr >> 16 & 0o100:
                     os.chmod(path, 0o755)
-    folders = (os.path.join(SOURCE, name) for name in sorted(os.listdir(SOURCE)))
-    return next(filter(os.path.isdir, folders))
+    directories = (os.path.join(SOURCE, name) for name in sorted(os.listdir(SOURCE)))
+    return next(filter(os.path.isdir, directories))
 
 
 def main() -> None:

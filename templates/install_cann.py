@@ -83,7 +83,7 @@ def check_version(orders: dict[str, Any]) -> None:
     home, pin = orders["home"], orders["names"][0]
     # Another release may have put itself in the other layout's place.
     others = [os.path.join(orders["root"], name) for name in ("ascend-toolkit/latest", "cann")]
-    present = [folder for folder in (home, *others) if os.path.isdir(folder)]
+    present = [directory for directory in (home, *others) if os.path.isdir(directory)]
     found = mismatch(lambda pattern: texts_in(present[0], pattern), orders) if present else None
     if not found and home not in present:
         found = f"nothing at {home}"
@@ -101,8 +101,10 @@ def install_wheels(orders: dict[str, Any]) -> None:
     """An index has packages of these names too, and they are not Huawei's."""
     home, wheels = orders["home"], []
     for name in TOOLKIT_WHEELS:
-        folders = ("lib64", "compiler/lib64", "fwkacllib/lib64", "hccl/lib64")
-        found = [path for f in folders for path in sorted(glob.glob(f"{home}/{f}/{name}-*.whl"))]
+        directories = ("lib64", "compiler/lib64", "fwkacllib/lib64", "hccl/lib64")
+        found = [
+            path for f in directories for path in sorted(glob.glob(f"{home}/{f}/{name}-*.whl"))
+        ]
         wheels += found[:1]
         is_there = found or os.path.isdir(f"{home}/python/site-packages/{name}")
         if orders["needs_te"] and name != "topi" and not is_there:
@@ -147,7 +149,7 @@ def compile_modules(top: str) -> None:
 
 
 def forget_wheel_paths(top: str) -> None:
-    """pip notes where each wheel lay, and an installer unpacks them to a random folder."""
+    """pip notes where each wheel lay, and an installer unpacks them to a random directory."""
     for path in [p for p in walk(top) if p.endswith(".dist-info/direct_url.json")]:
         os.remove(path)
         record = os.path.join(os.path.dirname(path), "RECORD")
@@ -160,12 +162,14 @@ def forget_wheel_paths(top: str) -> None:
 
 
 def python_entries() -> set[str]:
-    folders = (site.getsitepackages()[0], os.path.join(sys.prefix, "bin"))
-    return {os.path.join(folder, name) for folder in folders for name in os.listdir(folder)}
+    directories = (site.getsitepackages()[0], os.path.join(sys.prefix, "bin"))
+    return {
+        os.path.join(directory, name) for directory in directories for name in os.listdir(directory)
+    }
 
 
 def run_installers(orders: dict[str, Any]) -> None:
-    # Huawei's own Dockerfiles make this folder first. No driver stays in the image.
+    # Huawei's own Dockerfiles make this directory first. No driver stays in the image.
     driver = os.path.join(orders["root"], "driver")
     os.makedirs(driver, exist_ok=True)
     for component, filename in orders["installers"]:

@@ -20,12 +20,12 @@ settings.load_profile("quick")
 
 @pytest.fixture(scope="session", autouse=True)
 def no_settings_of_the_user(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("settings")
-    (folder / "config.yaml").touch()
+    directory = tmp_path_factory.mktemp("settings")
+    (directory / "config.yaml").touch()
     with pytest.MonkeyPatch.context() as patch:
-        patch.setenv("STACKBUILD_CONFIG", str(folder / "config.yaml"))
+        patch.setenv("STACKBUILD_CONFIG", str(directory / "config.yaml"))
         patch.setenv(
-            "STACKBUILD_CACHE", os.environ.get("STACKBUILD_TEST_CACHE", str(folder / "cache"))
+            "STACKBUILD_CACHE", os.environ.get("STACKBUILD_TEST_CACHE", str(directory / "cache"))
         )
         patch.delenv("STACKBUILD_RUNTIME", raising=False)
         patch.delenv("STACKBUILD_ACCEPT_EULA", raising=False)
@@ -34,7 +34,7 @@ def no_settings_of_the_user(tmp_path_factory):
 
 
 @pytest.fixture(autouse=True)
-def own_folder(tmp_path, monkeypatch):
+def own_directory(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(http, "RETRY_DELAYS", (0, 0, 0, 0))
 

@@ -31,8 +31,10 @@ def test_every_code_is_explained():
     paths = (*resources.PACKAGE.rglob("*.py"), *resources.TEMPLATES.glob("*.py"))
     source = "".join(path.read_text() for path in paths)
     source = re.sub(r"\((?:error|warning|note) if [^()]* else \w+\)\(", "error(", source)
-    call = r'\b(?:(?:error|warning|note|mismatch|_refuse)\(\s*(?:[\w.\[\]]+,\s*)?'
+    call = (
+        r"\b(?:(?:error|warning|note|mismatch|_refuse)\(\s*(?:[\w.\[\]]+,\s*)?"
         r'|say\(\S+, )"([a-z-]+)"'
+    )
     assert set(re.findall(call, source)) == set(rows("findings.md"))
 
 

@@ -78,7 +78,7 @@ HOSTILE = {
     "climbing hard link": (make_tar({"a": ("hardlink", "../b")}), "climbs out"),
     "through a link": (make_tar({"a": link("b"), "a/c/d": "x"}), "through the link a"),
     "hard link through a link": (make_tar({"a": link("b"), "c": ("hardlink", "a/d")}), "through"),
-    "link over a folder": (make_tar({"a/b": "x", "a": link("c")}), "place of a folder"),
+    "link over a directory": (make_tar({"a/b": "x", "a": link("c")}), "place of a directory"),
     "deep": (make_tar({"a/" * 1500 + "b": "x"}), "absurdly long"),
     "bomb": (header(size=2 << 30) + bytes(4096), "decompression bomb"),
     "sparse bomb": (header(**SPARSE) + bytes(1024), "decompression bomb"),

@@ -110,7 +110,7 @@ REGEX_FUNCTIONS = {"search", "match", "fullmatch", "findall", "sub"}
 def is_message(node):
     """Return whether an expression is one of our messages, or the text of one of our errors."""
     if isinstance(node, ast.Call) and ast.unparse(node.func) == "str":
-        return ast.unparse(node.args[0]) in ("failure", "problem", "refusal", "finding")
+        return ast.unparse(node.args[0]) in ("failure", "problem", "refusal")
     return getattr(node, "attr", getattr(node, "id", None)) in MESSAGES
 
 

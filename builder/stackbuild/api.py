@@ -3,7 +3,7 @@
 No function prints anything. docs/python.md is the reference.
 """
 
-from stackbuild.audit.gpu_support import GpuFile, SupportedCards
+from stackbuild.audit.gpu_support import GpuFile, SupportedGpus
 from stackbuild.audit.report import AuditReport
 from stackbuild.cache.pruning import Pruned
 from stackbuild.catalogue.contents import Contents
@@ -19,7 +19,7 @@ from stackbuild.commands.build_and_push import BuiltAndPublished, build_and_push
 from stackbuild.commands.bundle import Bundled, bundle_stack
 from stackbuild.commands.cache import CacheUsage, cache_usage, prune_cache
 from stackbuild.commands.check import check_stacks
-from stackbuild.commands.diff import Diff, PlatformDiff, PulledLayer, diff_locks
+from stackbuild.commands.diff import diff_locks
 from stackbuild.commands.doctor import Examination, StackOnHost, examine_host
 from stackbuild.commands.evidence import image_evidence
 from stackbuild.commands.explain import Explanation, explain_logs
@@ -43,6 +43,7 @@ from stackbuild.findings import BadInput, Fault, Finding, StackbuildError, Unava
 from stackbuild.host.devices import HostDevice, HostDevices, Volume
 from stackbuild.host.engines import Engine
 from stackbuild.lockfile.changes import Change
+from stackbuild.lockfile.diff import Diff, PlatformDiff, PulledLayer
 from stackbuild.lockfile.locked_file import LockedFile, LockedLayer
 from stackbuild.lockfile.model import (
     BaseImageLock,
@@ -173,7 +174,7 @@ __all__ = [
     "StackOnHost",
     "StackbuildError",
     "Step",
-    "SupportedCards",
+    "SupportedGpus",
     "Toolchain",
     "Unavailable",
     "Usage",

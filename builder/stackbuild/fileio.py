@@ -96,7 +96,7 @@ def write_atomically(path: Path, content: bytes) -> None:
 
 
 def remove_tree(path: Path | str) -> None:
-    """Remove whatever is at `path`, read-only folders included. Links are not followed."""
+    """Remove whatever is at `path`, read-only directories included. Links are not followed."""
     try:
         if not stat.S_ISDIR(os.lstat(path).st_mode):
             os.unlink(path)
@@ -106,10 +106,10 @@ def remove_tree(path: Path | str) -> None:
     shutil.rmtree(path, ignore_errors=True)
     if os.path.lexists(path):
         os.chmod(path, 0o700)
-        for parent, folders, _ in os.walk(path):
-            for folder in (os.path.join(parent, name) for name in folders):
-                if not os.path.islink(folder):
-                    os.chmod(folder, 0o700)
+        for parent, directories, _ in os.walk(path):
+            for directory in (os.path.join(parent, name) for name in directories):
+                if not os.path.islink(directory):
+                    os.chmod(directory, 0o700)
         shutil.rmtree(path)
 
 

@@ -106,7 +106,7 @@ class Unavailable(StackbuildError):
 
 
 def disk_full(place: str) -> Unavailable:
-    fix = "free some space, or set STACKBUILD_CACHE to a folder on a larger disk, and run again"
+    fix = "free some space, or set STACKBUILD_CACHE to a directory on a larger disk, and run again"
     return Unavailable(error("disk-full", f"no space is left for {place}", fix))
 
 

@@ -4,7 +4,7 @@ from pathlib import Path
 
 PACKAGE = Path(__file__).resolve().parent
 
-# A wheel carries these folders inside the package; a checkout has them at its top.
+# A wheel carries these directories inside the package; a checkout has them at its top.
 _HOME = PACKAGE if (PACKAGE / "templates").is_dir() else PACKAGE.parents[1]
 
 STACKS = _HOME / "stacks"

@@ -11,13 +11,13 @@ from typing import Annotated
 import platformdirs
 from pydantic import AfterValidator, BeforeValidator, Field
 
+from stackbuild.debian_archive import DEBIAN_SNAPSHOT
 from stackbuild.oci.reference import BadReference, names_a_registry, parse_reference
 from stackbuild.stack import values
 from stackbuild.stack.mirror_presets import SPELLINGS
 from stackbuild.stack.validation import Invalid, Model, validate
 from stackbuild.stack.yaml_reader import Document, read_document
 
-DEBIAN_SNAPSHOT = "https://snapshot.debian.org"
 RUNTIMES = ("auto", "sandbox", "docker", "podman")
 
 

@@ -8,7 +8,7 @@ from stackbuild.accelerators.cuda.compiling import architectures
 from stackbuild.accelerators.cuda.config import cuda_config, toolkit_of
 from stackbuild.api import BadInput
 from stackbuild.check.checked import check_stack
-from stackbuild.facts.gpus import find_card, known_cards, route_to
+from stackbuild.facts.gpus import find_gpu, known_gpus, route_to
 from stackbuild.facts.rows import example_of, python_series_in
 from stackbuild.facts.tables import load_facts
 from stackbuild.platforms import AMD64
@@ -129,12 +129,12 @@ def test_glibc():
     ],
 )
 def test_cards_by_name_or_capability(text, capability):
-    card = find_card(FACTS.cards, text)
+    card = find_gpu(FACTS.cards, text)
     assert (card and card.capability) == capability
 
 
 def test_every_card_is_found_by_its_own_name():
-    assert all(find_card(FACTS.cards, card.name) == card for card in known_cards(FACTS.cards))
+    assert all(find_gpu(FACTS.cards, card.name) == card for card in known_gpus(FACTS.cards))
 
 
 @pytest.mark.parametrize(
@@ -148,7 +148,7 @@ def test_every_card_is_found_by_its_own_name():
     ],
 )
 def test_which_code_runs_on_a_card(card, code, ptx, route):
-    assert route_to(find_card(FACTS.cards, card), code, ptx) == route
+    assert route_to(find_gpu(FACTS.cards, card), code, ptx) == route
 
 
 @pytest.mark.parametrize(

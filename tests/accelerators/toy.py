@@ -39,7 +39,7 @@ class ToySelection(Selection):
             name="toy",
             title=f"Toy SDK {self.sdk}",
             comment="The toy SDK.",
-            template="scripts/profile.sh",
+            template="scripts/with-env.sh",
             variables={"env": {"TOY_SDK": self.sdk}},
             texts={},
             installers=(),

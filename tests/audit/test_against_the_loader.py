@@ -14,7 +14,7 @@ from tests.support.engines import require_programs
 from tests.support.linker import MODULE, SITE, for_other_processor, tar_of, write_image
 
 NAMES = "abcd"
-FOLDERS = ["lib", "d1", "d2", "d3", "deep/d4"]
+DIRECTORIES = ["lib", "d1", "d2", "d3", "deep/d4"]
 LAYOUTS = 160
 PROGRAMS = [
     (),
@@ -23,32 +23,39 @@ PROGRAMS = [
 
 
 class Layout:
-    """A prefix at `folder`, which the loader sees at `seen`."""
+    """A prefix at `directory`, which the loader sees at `seen`."""
 
-    def __init__(self, linker, seed, folder, seen):
-        self.random, self.linker, self.folder, self.seen = random.Random(seed), linker, folder, seen
+    def __init__(self, linker, seed, directory, seen):
+        self.random, self.linker, self.directory, self.seen = (
+            random.Random(seed),
+            linker,
+            directory,
+            seen,
+        )
         self.is_versioned = {name: self.random.random() < 0.3 for name in NAMES}
-        for name in FOLDERS:
-            (folder / name).mkdir(parents=True)
-        (folder / "link").symlink_to("deep/d4")
-        linker.interpreter(folder / "bin/python3.11", *self.random.choice(PROGRAMS))
+        for name in DIRECTORIES:
+            (directory / name).mkdir(parents=True)
+        (directory / "link").symlink_to("deep/d4")
+        linker.interpreter(directory / "bin/python3.11", *self.random.choice(PROGRAMS))
         self.module = f"{SITE}/module.{MODULE}"
         self._library(
-            folder / self.module, "", self.random.sample(NAMES, self.random.randint(1, 3))
+            directory / self.module, "", self.random.sample(NAMES, self.random.randint(1, 3))
         )
         for index, name in enumerate(NAMES):
-            for place in self.random.sample(FOLDERS, self.random.randint(2, 4)):
+            for place in self.random.sample(DIRECTORIES, self.random.randint(2, 4)):
                 later = [other for other in NAMES[index + 1 :] if self.random.random() < 0.5]
-                self._copy(folder / place / f"lib{name}.so.1", name, later)
+                self._copy(directory / place / f"lib{name}.so.1", name, later)
         self.env = {"LD_LIBRARY_PATH": self.entries(None)} if self.random.random() < 0.6 else {}
 
     def entries(self, holder):
-        choices = [*FOLDERS, "link", "link/..", "link/../../d1", "absent", "absent/../d2"]
+        choices = [*DIRECTORIES, "link", "link/..", "link/../../d1", "absent", "absent/../d2"]
         entries = []
         for name in self.random.sample(choices, self.random.randint(1, 4)):
             origin = self.random.choice(["$ORIGIN", "${ORIGIN}"])
             is_relative = holder and self.random.random() < 0.6
-            start = f"{origin}/{os.path.relpath(self.folder, holder)}" if is_relative else self.seen
+            start = (
+                f"{origin}/{os.path.relpath(self.directory, holder)}" if is_relative else self.seen
+            )
             entries.append(f"{start}/{name}")
         return ":".join(entries)
 
@@ -83,7 +90,7 @@ class Layout:
         if kind == "text":
             path.write_text("INPUT(libc.so.6)\n" * 9)
         elif kind in ("loop", "link"):
-            other = self.folder / self.random.choice(FOLDERS) / path.name
+            other = self.directory / self.random.choice(DIRECTORIES) / path.name
             path.symlink_to(path.name if kind == "loop" else os.path.relpath(other, path.parent))
         else:
             sonames = {"no soname": "", "other soname": f"lib{self.random.choice(NAMES)}.so.1"}
@@ -118,11 +125,11 @@ def test_prefixes(linker, tmp_path):
     outcomes = []
     for seed in range(LAYOUTS):
         print("seed", seed)
-        folder = tmp_path.resolve() / str(seed)
-        layout = Layout(linker, seed, folder, folder)
-        argv = [folder / "bin/python3.11", folder / layout.module]
+        directory = tmp_path.resolve() / str(seed)
+        layout = Layout(linker, seed, directory, directory)
+        argv = [directory / "bin/python3.11", directory / layout.module]
         run = subprocess.run(argv, env=layout.env, capture_output=True, text=True)
-        outcomes.append(compare(audit_prefix(folder, env=layout.env), run, os.path.realpath))
+        outcomes.append(compare(audit_prefix(directory, env=layout.env), run, os.path.realpath))
     assert_both_outcomes_are_common(outcomes)
 
 
@@ -139,7 +146,7 @@ def test_images_with_a_cache(linker, tmp_path):
         (root / "proc").mkdir()
         (root / "etc/ld.so.conf.d").mkdir(parents=True)
         (root / "etc/ld.so.conf").write_text("# a comment\ninclude /etc/ld.so.conf.d/*.conf\n")
-        for name in layout.random.sample(FOLDERS, layout.random.randint(0, 2)):
+        for name in layout.random.sample(DIRECTORIES, layout.random.randint(0, 2)):
             (root / f"etc/ld.so.conf.d/{name[-1]}.conf").write_text(f"/opt/env/{name}\n")
         if layout.random.random() < 0.8:
             subprocess.run(["/sbin/ldconfig", "-X", "-r", root], check=True, capture_output=True)

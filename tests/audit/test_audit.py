@@ -88,9 +88,9 @@ def test_a_missing_version_is_told_without_its_symbols(root):
     )
 
 
-def cudnn(root, folder, minor):
+def cudnn(root, directory, minor):
     root.write(
-        f"{folder}/include/cudnn_version.h",
+        f"{directory}/include/cudnn_version.h",
         f"#define CUDNN_MAJOR 9\n#define CUDNN_MINOR {minor}\n#define CUDNN_PATCHLEVEL 1",
     )
     for part in [
@@ -105,7 +105,7 @@ def cudnn(root, folder, minor):
             "_engines_runtime_compiled",
         ],
     ]:
-        root.library(f"{folder}/lib/libcudnn{part}.so.9", runpath="$ORIGIN")
+        root.library(f"{directory}/lib/libcudnn{part}.so.9", runpath="$ORIGIN")
 
 
 def test_an_extension_for_another_torch(root):
@@ -119,8 +119,8 @@ def test_an_extension_for_another_torch(root):
 
 def test_cudnns_parts_come_from_one_release(root):
     with_torch(root, "libcudnn.so.9")
-    for folder, minor in (("nvidia/cudnn", 5), ("/old", 1), ("/same", 5)):
-        cudnn(root, folder, minor)
+    for directory, minor in (("nvidia/cudnn", 5), ("/old", 1), ("/same", 5)):
+        cudnn(root, directory, minor)
     assert graded(root.audit()) == graded(root.audit(LD_LIBRARY_PATH="/same/lib")) == []
     (finding,) = root.audit(LD_LIBRARY_PATH="/old/lib").findings
     assert (finding.code, finding.severity) == ("shadowed-library", "error")
@@ -192,11 +192,11 @@ def test_the_driver_is_the_hosts(root):
         graded(root.audit(LD_LIBRARY_PATH="/usr/local/nvidia/lib64:/usr/local/Ascend/driver/lib64"))
         == []
     )
-    for folder in ("stubs", "compat", "lib64"):
-        root.library(f"/usr/local/cuda/{folder}/libcuda.so.1")
+    for directory in ("stubs", "compat", "lib64"):
+        root.library(f"/usr/local/cuda/{directory}/libcuda.so.1")
     assert graded(root.audit()) == []
-    for folder, severity in (("stubs", "error"), ("compat", "warning"), ("lib64", "error")):
-        assert graded(root.audit(LD_LIBRARY_PATH=f"/usr/local/cuda/{folder}")) == [
+    for directory, severity in (("stubs", "error"), ("compat", "warning"), ("lib64", "error")):
+        assert graded(root.audit(LD_LIBRARY_PATH=f"/usr/local/cuda/{directory}")) == [
             ("driver-library", severity)
         ]
     prefix, cuda = root.path / "opt/env", root.path / "usr/local/cuda"
@@ -406,7 +406,9 @@ def test_bad_usage():
 def sample(linker):
     stub = linker.stub("liba.so", "f", versions={"A_1": ["f"]})
     options = {"versions": {"B_1": ["g"]}, "runpath": "/x", "source": fatbin([80], [80])}
-    return linker.library(linker.folder / "sample.so", ["g"], ["f"], [stub], **options).read_bytes()
+    return linker.library(
+        linker.directory / "sample.so", ["g"], ["f"], [stub], **options
+    ).read_bytes()
 
 
 @given(st.data())
@@ -451,7 +453,7 @@ def test_a_package_built_for_another_python(root):
 
 
 @pytest.mark.parametrize("place", ["/extra", "/linked", f"/root/.local/{SITE}"])
-def test_modules_outside_the_folder_of_packages(root, place):
+def test_modules_outside_the_directory_of_packages(root, place):
     root.module(f"{place}/m", "libf.so")
     (root.site / "package").symlink_to("../../../../../linked")
     assert graded(root.audit(PYTHONPATH="/extra")) == [("missing-library", "error")]
@@ -459,7 +461,7 @@ def test_modules_outside_the_folder_of_packages(root, place):
     assert graded(audit_prefix(root.path / "opt/env", env=env)) == [("missing-library", "error")]
 
 
-def test_gpu_code_outside_the_folder_of_packages(root):
+def test_gpu_code_outside_the_directory_of_packages(root):
     root.library("/opt/env/lib/libkernels.so", source=fatbin([80]))
     root.module("m", "libkernels.so", runpath="/opt/env/lib")
     assert graded(root.audit(["A100"])) == []

@@ -16,7 +16,7 @@ from stackbuild.bundle.format import MANIFEST, MANIFEST_HASH
 from stackbuild.bundle.reader import is_bundle, opened_stack
 from stackbuild.check.checked import check_stack
 from stackbuild.check.needs import wanted_by
-from stackbuild.cli.bundle import bundle_command as bundle
+from stackbuild.cli.main import cli
 from stackbuild.commands.bundle import bundle_stack
 from stackbuild.fileio import remove_tree
 from stackbuild.findings import BadInput, Fault, Unavailable
@@ -159,11 +159,11 @@ def test_a_bundle_is_known_by_its_content(made, far):
 
 
 def test_it_is_unpacked_once_and_again_if_the_cache_is_damaged(made, far, monkeypatch):
-    folder = opened_stack(far, made).parent
+    directory = opened_stack(far, made).parent
     with monkeypatch.context() as patch:
         patch.delattr(bundles, "_unpack")
-        assert opened_stack(far, made).parent == folder
-    script, blob = folder / "inputs/files-0/app/train.py", far.cache.blob_path(sha256(b"amd64"))
+        assert opened_stack(far, made).parent == directory
+    script, blob = directory / "inputs/files-0/app/train.py", far.cache.blob_path(sha256(b"amd64"))
     for path in (script, blob):
         content = path.read_bytes()
         path.write_text("damaged")
@@ -268,7 +268,7 @@ def test_a_failure_replaces_nothing(made):
 
 
 def test_the_command():
-    result = CliRunner().invoke(bundle, [str(write_stack(name="mine")), "--json"])
+    result = CliRunner().invoke(cli, ["bundle", str(write_stack(name="mine")), "--json"])
     data = json.loads(result.stdout)
     assert (result.exit_code, data["bundle"], codes(data)) == (0, "mine.bundle", ["locked"])
     assert data["sha256"] == sha256(Path("mine.bundle").read_bytes())

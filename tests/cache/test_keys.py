@@ -85,7 +85,7 @@ def test_a_change_of_the_result_changes_the_key(unchanged, key, name, old, new):
     [
         ("stackbuild", '__version__ = "', '__version__ = "1'),
         ("stackbuild.packages.deb", "\ndef ", "\n# A comment.\n\n\ndef "),
-        ("stackbuild.oci.layer", '\n    """', '\n    """In other words: '),
+        ("stackbuild.oci.layer", "class Layer:", 'class Layer:\n    """In other words."""'),
         ("stackbuild.oci.tree", "\ndef ", "\ndef unused():\n    pass\n\n\ndef "),
         ("stackbuild.net.http", "READ_SECONDS = ", "READ_SECONDS = 1 + "),
         ("stackbuild.plan.planner", "/bin/bash", "/bin/sh"),

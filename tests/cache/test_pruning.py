@@ -130,7 +130,7 @@ def test_a_missing_cache_is_not_made():
     assert not Path("none").exists()
 
 
-def test_every_folder_of_records_is_known_to_prune():
+def test_every_directory_of_records_is_known_to_prune():
     source = "".join(path.read_text() for path in resources.PACKAGE.rglob("*.py"))
-    folders = set(re.findall(r'\.remember\(\s*"([\w-]+)"', source))
-    assert folders - set(inventory.RECORDS) == {"published"}
+    directories = set(re.findall(r'\.remember\(\s*"([\w-]+)"', source))
+    assert directories - set(inventory.RECORD_KINDS) == {"published"}

@@ -58,7 +58,9 @@ def own_image(stack, device, *layers, env=(), **labels):
     records = {
         "stack.yaml": (resources.STACKS / f"{stack}.yaml").read_text(),
         "stack.lock": (resources.STACKS / f"{stack}.lock").read_text(),
-        "build.json": json.dumps({"platform": "linux/amd64"}),
+        "build.json": json.dumps(
+            {"build_id": "abc", "stackbuild": "0.3.0", "platform": "linux/amd64", "device": device}
+        ),
     }
     last = make_tar({f"etc/stackbuild/{name}": text for name, text in records.items()})
     labels = {"build-id": "abc", "device": device, **labels}
@@ -193,7 +195,7 @@ def test_with_nothing_built_a_broken_stack_is_named(monkeypatch, tmp_path):
     assert codes(failure) == ["invalid-stack", "not-built"]
 
 
-def test_a_built_stack_in_this_folder_is_listed(mirror, workspace):
+def test_a_built_stack_in_this_directory_is_listed(mirror, workspace):
     [plan], _ = plans_for(workspace, [write_stack()], None, locked=False, accept_eula=False)
     image = write_trainer(workspace)["amd64"]
     remember_image(workspace, plan.build_id, image)

@@ -17,12 +17,12 @@ from stackbuild.ci.github import read_event
 from stackbuild.ci.markdown import MAX_BODY, proposal_text
 from stackbuild.cli.main import cli
 from stackbuild.commands import matrix
-from stackbuild.commands.diff import Diff, PlatformDiff
 from stackbuild.commands.lock import lock_stack
 from stackbuild.commands.matrix import plan_matrix
 from stackbuild.commands.propose import propose_updates
 from stackbuild.findings import BadInput, Fault, error
 from stackbuild.lockfile.changes import Change
+from stackbuild.lockfile.diff import Diff, PlatformDiff
 from tests.support.archives import make_wheel
 from tests.support.commands import REPOSITORY, codes, report, run, write_stack
 from tests.support.engines import require_programs
@@ -115,7 +115,7 @@ def test_only_the_stacks_that_a_change_touches_are_built(project):
     assert set(changed(watch=["moved.py"])) == set(changed(project)) == {"child", "plain"}
 
 
-def test_local_wheels_and_facts_count_from_a_subfolder(project, mirror, monkeypatch):
+def test_local_wheels_and_facts_count_from_a_subdirectory(project, mirror, monkeypatch):
     name, content = make_wheel("mine", "1.0")
     Path(name).write_bytes(content)
     write("facts.yaml", "format: 1\n")

@@ -144,7 +144,7 @@ def test_what_cannot_be_settled_gets_candidates_and_a_next_step():
     assert "all ranks" in explained(LAUNCHER).findings[0].fix
 
 
-def test_a_folder_of_ranks_gives_one_finding():
+def test_a_directory_of_ranks_gives_one_finding():
     Path("logs/ckpt").mkdir(parents=True)
     for rank in range(8):
         Path(f"logs/workerlog.{rank}").write_text(ordinary(rank) + OUT_OF_MEMORY + LAUNCHER)

@@ -155,7 +155,7 @@ def test_variables_outrank_the_config_file(monkeypatch):
 def test_the_clients_own_settings_are_used(tmp_path, monkeypatch):
     monkeypatch.setenv("HOME", str(tmp_path))
     monkeypatch.setenv("XDG_CONFIG_HOME", str(tmp_path))
-    monkeypatch.setattr(clients, "APT_FOLDER", tmp_path)
+    monkeypatch.setattr(clients, "APT_DIRECTORY", tmp_path)
     for name in ("PIP_INDEX_URL", "PIP_CONFIG_FILE", "UV_DEFAULT_INDEX", "UV_INDEX_URL", "CONDARC"):
         monkeypatch.delenv(name, raising=False)
     files = {

@@ -36,12 +36,12 @@ CUSTOMS = {
 }
 
 
-def write_app(folder):
-    (folder / "app/sub").mkdir(parents=True)
-    (folder / "app/sub/a $file").write_text("data")
-    (folder / "app/link").symlink_to("tool")
-    (folder / "app/tool").write_text("old")
-    (folder / "app/tool").chmod(0o700)
+def write_app(directory):
+    (directory / "app/sub").mkdir(parents=True)
+    (directory / "app/sub/a $file").write_text("data")
+    (directory / "app/link").symlink_to("tool")
+    (directory / "app/tool").write_text("old")
+    (directory / "app/tool").chmod(0o700)
 
 
 @dataclass
@@ -49,11 +49,11 @@ class Built:
     path: Path
     report: dict
 
-    def copy_to(self, folder):
+    def copy_to(self, directory):
         shutil.copytree(
-            self.path.parent, folder, symlinks=True, ignore=shutil.ignore_patterns("*.tar")
+            self.path.parent, directory, symlinks=True, ignore=shutil.ignore_patterns("*.tar")
         )
-        return Path(folder) / self.path.name
+        return Path(directory) / self.path.name
 
 
 @pytest.hookimpl(tryfirst=True)
@@ -95,15 +95,15 @@ def podman():
 @pytest.fixture(scope="session")
 def small(tmp_path_factory, cache):
     """Real Debian and Python, with a wheel of a few lines in the framework's place."""
-    folder = tmp_path_factory.mktemp("small")
-    write_app(folder)
+    directory = tmp_path_factory.mktemp("small")
+    write_app(directory)
     # Before Python 3.11, the order of these sets follows the address of None.
     source = "".join(
         f"def f{n}(x): return x in {{None, {n}, 'a', (None, 2), ...}}\n" for n in range(40)
     )
     tag = f"cp39-cp39-manylinux1_{host_platform().machine}"
     name, wheel = make_wheel("mindspore", "2.0.0", {"mindspore/__init__.py": source}, tag=tag)
-    (folder / name).write_bytes(wheel)
+    (directory / name).write_bytes(wheel)
     packages = {"pip": [name], "apt": ["fontconfig"]}
-    path = write_stack(folder / "small.yaml", base="debian:11", packages=packages, **CUSTOMS)
-    return Built(path, report("build", path, "-o", folder / "small.tar"))
+    path = write_stack(directory / "small.yaml", base="debian:11", packages=packages, **CUSTOMS)
+    return Built(path, report("build", path, "-o", directory / "small.tar"))

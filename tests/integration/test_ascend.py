@@ -44,11 +44,11 @@ def licence_accepted(monkeypatch):
 
 @pytest.fixture(scope="module")
 def ascend(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("ascend")
-    with Server(folder / "www") as server:
-        path = write_child(folder / "yolo.yaml", cann_stand_in.publish(server))
-        yield Built(path, report("build", path, "--accept-eula", "-o", folder / "yolo.tar"))
-    (folder / "yolo.tar").unlink()
+    directory = tmp_path_factory.mktemp("ascend")
+    with Server(directory / "www") as server:
+        path = write_child(directory / "yolo.yaml", cann_stand_in.publish(server))
+        yield Built(path, report("build", path, "--accept-eula", "-o", directory / "yolo.tar"))
+    (directory / "yolo.tar").unlink()
 
 
 @pytest.fixture(scope="module")

@@ -54,7 +54,7 @@ def test_torch_loads_the_pinned_libraries_and_has_one_copy_of_each():
 def test_an_older_cudnn_on_the_path_fails_the_check_of_libraries():
     report("build", TORCH)
     older = unpack_wheel("older", "nvidia-cudnn-cu12==9.1.0.70") / "nvidia/cudnn/lib"
-    # The first folder of the image's LD_LIBRARY_PATH.
+    # The first directory of the image's LD_LIBRARY_PATH.
     options = ("--device", "cpu", "--check", "libraries", "-v", f"{older}:/usr/local/cuda/lib64")
     (check,) = report("test", TORCH, *options, status=1)["checks"]
     assert "cuDNN version incompatibility" in check["summary"]

@@ -56,7 +56,7 @@ class Phase:
     seconds: float
     # What is dropped to bring it about: layers by their titles, and more.
     layer: str = "no layer"
-    folders: tuple[str, ...] = ()
+    directories: tuple[str, ...] = ()
     downloads: bool = False
     share: float = 0.2
 
@@ -67,7 +67,7 @@ PHASES = {
     "layers": Phase("pack", 1, "python", share=0.25),
     "script": Phase("the stack's commands", 0.5, "the stack's commands", share=0.1),
     "base": Phase("configure", 4, "debian", share=0.03),
-    "audit": Phase("read a layer", 0.8, folders=("audits", "layer-facts"), share=0.22),
+    "audit": Phase("read a layer", 0.8, directories=("audits", "layer-facts"), share=0.22),
 }
 
 
@@ -93,7 +93,7 @@ class Lean:
     def drop(self, phase):
         blobs = [sha256 for title, sha256 in self.layers.items() if title.startswith(phase.layer)]
         blobs += self.downloads * phase.downloads
-        for name in (*phase.folders, *(f"blobs/{sha256}" for sha256 in blobs)):
+        for name in (*phase.directories, *(f"blobs/{sha256}" for sha256 in blobs)):
             remove_tree(self.cache / name)
 
 
@@ -119,21 +119,21 @@ def serve(server, lock):
 
 @pytest.fixture(scope="module")
 def lean(tmp_path_factory, cache):
-    folder = tmp_path_factory.mktemp("faults")
+    directory = tmp_path_factory.mktemp("faults")
     tag = f"cp39-cp39-manylinux1_{host_platform().machine}"
     name, wheel = make_wheel("mindspore", "2.0.0", {"mindspore/__init__.py": "x = 1"}, tag=tag)
-    (folder / name).write_bytes(wheel)
+    (directory / name).write_bytes(wheel)
     keys = {"base": "debian:11", "packages": {"pip": [name]}, "run": ["echo a > /a"]}
-    path = write_stack(folder / "lean.yaml", **keys)
+    path = write_stack(directory / "lean.yaml", **keys)
     image = api.build_stacks(path).images[0].image
     titles = [step["created_by"] for step in image.config["history"]]
     layers = {title: layer.sha256 for title, layer in zip(titles, image.layers, strict=True)}
     lock = read_lock(path.with_suffix(".lock")).platforms[str(host_platform())]
-    with Server(folder / "www") as server:
-        env = {**serve(server, lock), "STACKBUILD_CACHE": str(folder / "cache")}
+    with Server(directory / "www") as server:
+        env = {**serve(server, lock), "STACKBUILD_CACHE": str(directory / "cache")}
         downloads = [file.sha256 for file in lock.conda]
-        yield Lean(path, image.digest, layers, downloads, folder / "cache", env)
-    remove_tree(folder)
+        yield Lean(path, image.digest, layers, downloads, directory / "cache", env)
+    remove_tree(directory)
 
 
 def kill_a_build(lean, phase, seconds, chance):
@@ -187,7 +187,7 @@ def test_the_right_digest_from_a_damaged_cache(lean):
     lean.check_build()
     chance, turns = random.Random(2), Counter()
     for item in items_in(lean.cache):
-        if item.is_folder:
+        if item.is_directory:
             continue
         # Each kind of file meets each fate in turn.
         group = item.path.parent.name, item.kind

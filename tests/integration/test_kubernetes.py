@@ -16,16 +16,16 @@ REFERENCE = "localhost/fleet:1"
 @pytest.fixture(scope="module")
 def fleet(tmp_path_factory):
     """A stack whose image the node has, and the variables that lead to the cluster."""
-    folder = tmp_path_factory.mktemp("cluster")
+    directory = tmp_path_factory.mktemp("cluster")
     # It also serves as the image that holds each pod open.
-    stack = child("paddle-2.6-cpu", "command: [sleep, infinity]", folder / "fleet.yaml")
-    report("build", stack, "--tag", REFERENCE, "-o", folder / "image.tar")
-    with cluster(folder, REFERENCE) as env:
-        run("ctr", "--namespace", "k8s.io", "images", "import", folder / "image.tar", env=env)
+    stack = child("paddle-2.6-cpu", "command: [sleep, infinity]", directory / "fleet.yaml")
+    report("build", stack, "--tag", REFERENCE, "-o", directory / "image.tar")
+    with cluster(directory, REFERENCE) as env:
+        run("ctr", "--namespace", "k8s.io", "images", "import", directory / "image.tar", env=env)
         wait_for(lambda: " Ready " in run("kubectl", "get", "nodes", env=env).stdout)
         run("kubectl", "label", "node", "node", "pool=training", env=env)
         yield stack, env
-    remove_tree(folder)
+    remove_tree(directory)
 
 
 def on_cluster(fleet, *options, stack=None, status=0):

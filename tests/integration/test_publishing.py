@@ -55,9 +55,9 @@ def test_from_candidate_to_promoted_to_docker_and_podman(
     assert json.loads(secure_registry.skopeo(f"docker://{target}"))["Digest"] == pushed["digest"]
     login = (
         "--authfile",
-        secure_registry.folder / "client/config.json",
+        secure_registry.directory / "client/config.json",
         "--cert-dir",
-        secure_registry.folder / "certs",
+        secure_registry.directory / "certs",
     )
     run("podman", "pull", *login, target, env=podman)
     (seen,) = json.loads(run("podman", "inspect", target, env=podman).stdout)

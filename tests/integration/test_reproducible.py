@@ -65,7 +65,7 @@ def test_a_framework_that_does_not_work_fails_its_test(small):
 
 
 def test_the_same_digest_for_another_user_with_nothing_installed(small):
-    """An empty cache, another folder, umask, zone and locale, one core, and no bwrap."""
+    """An empty cache, another directory, umask, zone and locale, one core, and no bwrap."""
     require_programs("unshare", "taskset")
     stack = small.copy_to("else where/é")
     Path("cache, too").mkdir()

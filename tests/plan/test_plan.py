@@ -11,7 +11,7 @@ from stackbuild import resources
 from stackbuild.api import BadInput, lock_stack, render_stack
 from stackbuild.engines.dockerfile.rendering import render_dockerfile
 from stackbuild.lockfile.locked_file import LockedFile
-from stackbuild.oci.entries import folder_entry, symlink_entry
+from stackbuild.oci.entries import directory_entry, symlink_entry
 from stackbuild.oci.tree import Tree
 from stackbuild.plan.grouping import group_packages
 from stackbuild.plan.model import BASH
@@ -69,11 +69,11 @@ def test_the_build_id_follows_content_and_nothing_else():
     assert plan_of(**keys, env={"A": "1", "B": "2"}).build_id != first
 
 
-def test_files_follow_the_links_and_folders_of_the_base():
+def test_files_follow_the_links_and_directories_of_the_base():
     Path("tool").touch()
     targets = ("/bin/", "/tmp", "/new/name")
     (step,) = plan_of(files=[{"from": "tool", "to": to} for to in targets]).steps_of(FilesStep)
-    base = [folder_entry("usr/bin"), symlink_entry("bin", "usr/bin"), folder_entry("tmp")]
+    base = [directory_entry("usr/bin"), symlink_entry("bin", "usr/bin"), directory_entry("tmp")]
     paths = [entry.path for entry in copied_entries(step.copies, Tree().apply(base), (0, 0))]
     assert paths == ["new/name", "tmp/tool", "usr/bin/tool"]
 

@@ -44,7 +44,7 @@ def refusal(target):
 
 def attachments(registry, name, digest):
     """By their types, read from the registry's own storage."""
-    tags = registry.folder / f"data/docker/registry/v2/repositories/{name}/_manifests/tags"
+    tags = registry.directory / f"data/docker/registry/v2/repositories/{name}/_manifests/tags"
     index = json.loads(
         registry.blob((tags / digest.replace(":", "-") / "current/link").read_text())
     )
@@ -72,7 +72,7 @@ def test_the_gate_refuses_all_but_a_pass_of_this_image_on_its_own_device(
     assert "was tested only on cpu, and is for ascend" in refusal(target)
     bring_back(images["arm64"], status="failed")
     assert "failed its last test on ascend (train)" in refusal(target)
-    assert not (registry.folder / "data/docker/registry/v2/repositories" / name).exists()
+    assert not (registry.directory / "data/docker/registry/v2/repositories" / name).exists()
 
     bring_back(images["arm64"])
     result = push_image("image.tar", target)
@@ -200,7 +200,7 @@ def test_a_layer_too_large_for_swr_is_refused(workspace):
     huge = replace(image, layers=(replace(image.layers[0], size=10**10 + 1),))
     for host, expected in (("swr.example.invalid", ["image-too-large"]), ("r.invalid", [])):
         destination = Destination.of(parse_reference(f"{host}/team/a"), swr=False)
-        assert [one.code for one in destination.misfits([huge], "server")] == expected
+        assert [one.code for one in destination.mismatches([huge], "server")] == expected
 
 
 def test_from_candidate_to_promoted_on_another_host(workspace, registry, name, monkeypatch):

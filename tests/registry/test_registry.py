@@ -108,7 +108,7 @@ def test_an_unknown_ca_and_a_wrong_password_are_told_apart(secure_registry, name
         push(secure_registry.host, name, access=LOGIN)
     certificates = Path("config/containers/certs.d", secure_registry.host)
     certificates.parent.mkdir(parents=True)
-    certificates.symlink_to(secure_registry.folder / "certs")
+    certificates.symlink_to(secure_registry.directory / "certs")
     with pytest.raises(Unavailable, match="No login was found") as caught:
         push(secure_registry.host, name)
     assert codes(caught) == ["registry-denied"]
@@ -308,7 +308,7 @@ def test_no_credential_appears_in_output(registry, name):
 def test_a_killed_push_never_leaves_a_tag_on_a_partial_image(registry, name, workspace):
     before = push(registry.host, f"{name}:1")
     tag = (
-        registry.folder
+        registry.directory
         / f"data/docker/registry/v2/repositories/{name}/_manifests/tags/1/current/link"
     )
     for number, (method, part) in enumerate(

@@ -20,7 +20,7 @@ from stackbuild.oci.layer import Layer
 from stackbuild.plan.planner import make_plan
 from stackbuild.plan.steps import ScriptStep, TextStep
 from stackbuild.platforms import ARM64, PLATFORMS
-from stackbuild.resolve.cann import VENDOR_FOLDER, installer_names
+from stackbuild.resolve.cann import VENDOR_DIRECTORY, installer_names
 from stackbuild.workspace import open_workspace
 from tests.support import cann_stand_in
 from tests.support.archives import sha256
@@ -60,7 +60,7 @@ def test_each_published_hash_is_found_by_its_name():
             for platform in PLATFORMS:
                 for part in ("toolkit", "kernels"):
                     names = installer_names(part, choice, platform)
-                    found |= {VENDOR_FOLDER.format(version=cann.name) + name for name in names}
+                    found |= {VENDOR_DIRECTORY.format(version=cann.name) + name for name in names}
     assert {url for url in vendor_hashes() if "/CANN/" in url} <= found
 
 
@@ -82,7 +82,7 @@ def test_an_unknown_hash_is_downloaded_only_with_the_licence(mirror):
     assert (toolkit.filename, kernels.sha256) == (f"{TOOLKIT}.zip", sha256(cann_stand_in.kernels()))
 
 
-def test_installers_from_a_folder(mirror):
+def test_installers_from_a_directory(mirror):
     Path("my cann").mkdir()
     Path("my cann", f"{TOOLKIT.lower()}.run").write_bytes(b"toolkit")
     with pytest.raises(Unavailable) as failure:

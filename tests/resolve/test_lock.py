@@ -145,18 +145,18 @@ def test_an_expired_index_warns(mirror):
 
 @pytest.mark.parametrize("attack", ["other key", "edited", "unsigned", "other suite", "packages"])
 def test_debian_is_trusted_only_as_signed(mirror, attack):
-    folder = mirror.server.root / "debian/dists/bookworm"
-    signed = (folder / "InRelease").read_text()
+    directory = mirror.server.root / "debian/dists/bookworm"
+    signed = (directory / "InRelease").read_text()
     if attack == "other key":
         mirror.publish_suite("bookworm", key="stranger")
     elif attack == "edited":
-        (folder / "InRelease").write_text(signed.replace("Jul", "Jun"))
+        (directory / "InRelease").write_text(signed.replace("Jul", "Jun"))
     elif attack == "unsigned":
-        (folder / "InRelease").write_text(signed.split("\n\n", 1)[1].split("-----BEGIN")[0])
+        (directory / "InRelease").write_text(signed.split("\n\n", 1)[1].split("-----BEGIN")[0])
     elif attack == "other suite":
-        shutil.copy(folder.with_name("bullseye") / "InRelease", folder)
+        shutil.copy(directory.with_name("bullseye") / "InRelease", directory)
     else:
-        (folder / "main/binary-amd64/Packages.xz").write_bytes(b"other")
+        (directory / "main/binary-amd64/Packages.xz").write_bytes(b"other")
     assert refusal(Fault).code == "bad-signature"
 
 

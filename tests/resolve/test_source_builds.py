@@ -142,7 +142,7 @@ def test_what_cannot_be_built_with_no_network_is_refused(index):
         assert codes(failure) == ["no-wheel"]
 
 
-def test_a_folder_an_archive_and_a_url(index):
+def test_a_directory_an_archive_and_a_url(index):
     Path("my ext/build").mkdir(parents=True)
     Path("my ext/setup.py").write_text(
         "setup(name='My_Ext', version='1', install_requires=['helper'])"

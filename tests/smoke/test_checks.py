@@ -18,7 +18,7 @@ COMMAND = (sys.executable, "smoke_tests", "--json", "--records=.")
 
 
 @pytest.fixture(autouse=True)
-def image(own_folder, monkeypatch):
+def image(own_directory, monkeypatch):
     shutil.copytree(resources.SMOKE_TESTS, "smoke_tests")
     shutil.copy(numpy_framework.__file__, "smoke_tests/frameworks/numeric.py")
     shutil.copy(fake_mindspore.__file__, "mindspore.py")
@@ -175,9 +175,9 @@ def test_half_precision_and_the_cards_names(card):
 
 
 def test_the_libraries_that_are_loaded_against_the_lock(card, linker):
-    def cudnn(folder, number):
+    def cudnn(directory, number):
         source = f"long cudnnGetVersion(void) {{ return {number}; }}"
-        return str(linker.library(f"{folder}/libcudnn.so.9", source=source).absolute())
+        return str(linker.library(f"{directory}/libcudnn.so.9", source=source).absolute())
 
     source = "int ncclGetVersion(int *number) { *number = 2706; return 0; }"
     nccl = linker.library("lib/libnccl.so.2", source=source).absolute()

@@ -23,7 +23,7 @@ PRINTED = {
 
 
 @pytest.fixture(autouse=True)
-def image(own_folder, tmp_path, monkeypatch):
+def image(own_directory, tmp_path, monkeypatch):
     monkeypatch.setenv("STACKBUILD_CACHE", str(tmp_path / "cache"))
     write_image("image.tar", [make_tar({"a": ""})], labels={"stackbuild.build-id": "abc"})
 

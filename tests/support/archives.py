@@ -55,7 +55,7 @@ def make_wheel(name, version, files=None, requires=(), tag="py3-none-any", scrip
 
 
 def make_tar(members):
-    """A value is a file's content, None for a folder, or ("symlink" or "hardlink", target)."""
+    """A value is a file's content, None for a directory, or ("symlink" or "hardlink", target)."""
     buffer = io.BytesIO()
     with tarfile.open(fileobj=buffer, mode="w") as tar:
         for name, value in members.items():

@@ -89,12 +89,12 @@ def zipped(name, installer):
     return make_zip({"payload.zip": payload, "payload.zip.cms": "", "payload.zip.crl": ""})
 
 
-def publish(server, folder="cann", **toolkit_options):
-    """Puts CANN 6.3.RC1 there under Huawei's file names, and gives the folder's URL."""
+def publish(server, directory="cann", **toolkit_options):
+    """Puts CANN 6.3.RC1 there under Huawei's file names, and gives the directory's URL."""
     for machine in ("x86_64", "aarch64"):
         stem = f"Ascend-cann-toolkit_6.3.RC1_linux-{machine}"
         server.put(
-            f"{folder}/{stem}.zip", zipped(f"{stem}.run", toolkit(machine, **toolkit_options))
+            f"{directory}/{stem}.zip", zipped(f"{stem}.run", toolkit(machine, **toolkit_options))
         )
-    server.put(f"{folder}/Ascend-cann-kernels-910_6.3.RC1_linux.run", kernels())
-    return f"{server.url}/{folder}"
+    server.put(f"{directory}/Ascend-cann-kernels-910_6.3.RC1_linux.run", kernels())
+    return f"{server.url}/{directory}"

@@ -11,7 +11,7 @@ from tests.support.real_packages import conda_files
 
 
 @contextmanager
-def cluster(folder, pause_image):
+def cluster(directory, pause_image):
     """Yields the variables with which `kubectl` and `ctr` reach it."""
     require_programs("containerd", "ctr", "ip", "nsenter", "openssl", "runc", root=True)
     require(Path("/usr/lib/cni/ptp").exists(), "containernetworking-plugins")
@@ -21,26 +21,26 @@ def cluster(folder, pause_image):
         "kubernetes-client=1.34",
         "etcd=3",
     ):
-        programs = conda_files(folder, spec, ("kube", "etcd")) / "bin"
+        programs = conda_files(directory, spec, ("kube", "etcd")) / "bin"
     path = f"{programs}:{os.environ['PATH']}"
     unshare = ["unshare", "--mount", "--net", "--pid", "--kill-child", "--mount-proc"]
     script = Path(__file__).with_suffix(".sh")
     process = subprocess.Popen(
-        [*unshare, "sh", script, pause_image], cwd=folder, env={"PATH": path}
+        [*unshare, "sh", script, pause_image], cwd=directory, env={"PATH": path}
     )
     try:
-        wait_for(lambda: (folder / "started").exists() or process.poll() is not None)
+        wait_for(lambda: (directory / "started").exists() or process.poll() is not None)
         assert process.poll() is None
-        (folder / "clients").mkdir()
+        (directory / "clients").mkdir()
         for name in ("kubectl", "ctr"):
             enter = f"nsenter --mount --net --target {process.pid}"
-            (folder / "clients" / name).write_text(
+            (directory / "clients" / name).write_text(
                 f'#!/bin/sh\nPATH={path} exec {enter} {name} "$@"'
             )
-            (folder / "clients" / name).chmod(0o755)
+            (directory / "clients" / name).chmod(0o755)
         yield {
-            "PATH": f"{folder}/clients:{os.environ['PATH']}",
-            "KUBECONFIG": str(folder / "kubeconfig"),
+            "PATH": f"{directory}/clients:{os.environ['PATH']}",
+            "KUBECONFIG": str(directory / "kubeconfig"),
         }
     finally:
         process.kill()

@@ -18,7 +18,7 @@ default_ulimits = ["nofile=1024:1024", "nproc=1024:1024"]
 runtime = "runc"
 cgroup_manager = "cgroupfs"
 events_logger = "file"
-tmp_dir = "{folder}/tmp"
+tmp_dir = "{directory}/tmp"
 """
 
 
@@ -35,26 +35,26 @@ def require_programs(*names, root=False):
 
 
 @contextmanager
-def docker_daemon(folder):
+def docker_daemon(directory):
     """Yields the variables that lead a client to it."""
     require_programs("dockerd", "docker", root=True)
     # Debian's client goes with Debian's daemon, and has BuildKit without a plugin.
-    (folder / "bin").mkdir()
+    (directory / "bin").mkdir()
     client = "/usr/bin/docker" if Path("/usr/bin/docker").exists() else shutil.which("docker")
-    (folder / "bin/docker").symlink_to(client)
-    (folder / "client").mkdir()
+    (directory / "bin/docker").symlink_to(client)
+    (directory / "client").mkdir()
     for name in ("daemon.json", "client/config.json"):
-        (folder / name).write_text("{}")
+        (directory / name).write_text("{}")
     variables = {
-        "DOCKER_HOST": f"unix://{folder}/sock",
-        "DOCKER_CONFIG": str(folder / "client"),
-        "PATH": f"{folder}/bin:{os.environ['PATH']}",
+        "DOCKER_HOST": f"unix://{directory}/sock",
+        "DOCKER_CONFIG": str(directory / "client"),
+        "PATH": f"{directory}/bin:{os.environ['PATH']}",
     }
-    argv = ["dockerd", "--data-root", folder / "data", "--exec-root", folder / "exec"]
-    argv += ["--pidfile", folder / "pid", "--host", variables["DOCKER_HOST"]]
-    argv += ["--config-file", folder / "daemon.json"]
+    argv = ["dockerd", "--data-root", directory / "data", "--exec-root", directory / "exec"]
+    argv += ["--pidfile", directory / "pid", "--host", variables["DOCKER_HOST"]]
+    argv += ["--config-file", directory / "daemon.json"]
     argv += ["--iptables=false", "--bridge=none", "--ip-forward=false", "--ip-masq=false"]
-    with (folder / "log").open("w") as log:
+    with (directory / "log").open("w") as log:
         daemon = subprocess.Popen(argv, stdin=subprocess.DEVNULL, stdout=log, stderr=log)
     try:
         for _ in range(240):
@@ -62,36 +62,38 @@ def docker_daemon(folder):
             if info.returncode == 0 or daemon.poll() is not None:
                 break
             time.sleep(0.25)
-        assert info.returncode == 0, (folder / "log").read_text()
+        assert info.returncode == 0, (directory / "log").read_text()
         yield variables
     finally:
         daemon.terminate()
         daemon.wait(120)
-        _remove(folder)
+        _remove(directory)
 
 
 @contextmanager
-def podman_storage(folder):
+def podman_storage(directory):
     require_programs("podman", "buildah", "runc", root=True)
-    (folder / "containers.conf").write_text(_CONTAINERS_CONF.format(folder=folder))
-    storage = f'[storage]\ndriver="overlay"\ngraphroot="{folder}/data"\nrunroot="{folder}/run"\n'
-    (folder / "storage.conf").write_text(storage)
+    (directory / "containers.conf").write_text(_CONTAINERS_CONF.format(directory=directory))
+    storage = (
+        f'[storage]\ndriver="overlay"\ngraphroot="{directory}/data"\nrunroot="{directory}/run"\n'
+    )
+    (directory / "storage.conf").write_text(storage)
     try:
         yield {
-            "CONTAINERS_CONF": str(folder / "containers.conf"),
-            "CONTAINERS_STORAGE_CONF": str(folder / "storage.conf"),
+            "CONTAINERS_CONF": str(directory / "containers.conf"),
+            "CONTAINERS_STORAGE_CONF": str(directory / "storage.conf"),
             "BUILDAH_ISOLATION": "chroot",
         }
     finally:
-        _remove(folder)
+        _remove(directory)
 
 
-def _remove(folder):
+def _remove(directory):
     mounts = [line.split()[1] for line in Path("/proc/mounts").read_text().splitlines()]
     for mount in sorted(mounts, reverse=True):
-        if mount.startswith(f"{folder}/"):
+        if mount.startswith(f"{directory}/"):
             subprocess.run(["umount", "--lazy", mount], check=True)
-    shutil.rmtree(folder)
+    shutil.rmtree(directory)
 
 
 def path_with(*programs):

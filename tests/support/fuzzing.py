@@ -239,7 +239,7 @@ def logs():
 
 @dataclass(frozen=True)
 class Target:
-    """`seeds` and `read` may write in the current folder."""
+    """`seeds` and `read` may write in the current directory."""
 
     seeds: Callable[[], list[bytes]]
     mutate: Callable[[bytes, random.Random], bytes]

@@ -52,15 +52,15 @@ NPU_SMI = """\
 """
 
 
-def program(folder, name, source):
-    path = Path(folder, name)
+def program(directory, name, source):
+    path = Path(directory, name)
     path.parent.mkdir(parents=True, exist_ok=True)
     path.write_text(f"#!{sys.executable} -S\n{source}")
     path.chmod(0o755)
 
 
-def nvidia_smi(folder, driver, *cards):
-    program(folder, "nvidia-smi", _NVIDIA_SMI.format(driver=driver, cards=cards))
+def nvidia_smi(directory, driver, *cards):
+    program(directory, "nvidia-smi", _NVIDIA_SMI.format(driver=driver, cards=cards))
 
 
 def npu_table(chip, driver, number=0, health="OK", device="", bus="0000:81:00.0"):
@@ -69,5 +69,5 @@ def npu_table(chip, driver, number=0, health="OK", device="", bus="0000:81:00.0"
     )
 
 
-def npu_smi(folder, chip, driver):
-    program(folder, "npu-smi", f"print({npu_table(chip, driver)!r})")
+def npu_smi(directory, chip, driver):
+    program(directory, "npu-smi", f"print({npu_table(chip, driver)!r})")

@@ -34,11 +34,11 @@ int main(int count, char **paths) {
 
 
 class Linker:
-    def __init__(self, folder):
-        self.folder = folder
+    def __init__(self, directory):
+        self.directory = directory
 
     def _compiled(self, source, *options):
-        path = self.folder / sha256(f"{source}{options}".encode())[:16]
+        path = self.directory / sha256(f"{source}{options}".encode())[:16]
         if not path.exists():
             argv = ["gcc", "-fPIC", "-x", "c", "-", *options, "-o", path]
             subprocess.run(argv, input=source.encode(), check=True)
@@ -77,22 +77,22 @@ class Linker:
             script = "".join(
                 f"{name} {{ {''.join(f'{s};' for s in of)} }};" for name, of in versions.items()
             )
-            (self.folder / "versions").write_text(script)
-            argv += ["--version-script", self.folder / "versions"]
+            (self.directory / "versions").write_text(script)
+            argv += ["--version-script", self.directory / "versions"]
         subprocess.run([*argv, "--no-as-needed", *needs], check=True, capture_output=True)
         return path
 
     def stub(self, name, *defines, **options):
         """A library to link against, which is in no environment."""
-        folder = sha256(f"{defines}{options}".encode())[:16]
-        path = self.folder / "stubs" / folder / name
+        directory = sha256(f"{defines}{options}".encode())[:16]
+        path = self.directory / "stubs" / directory / name
         return path if path.exists() else self.library(path, defines, **options)
 
     def system(self, root):
         """The host's own loader and libc, at their paths below `root`."""
         listing = subprocess.check_output(["ldd", self._compiled(_INTERPRETER, "-ldl")], text=True)
         for path in re.findall(r"(/\S+) \(0x", listing):
-            kept = self.folder / Path(path).name
+            kept = self.directory / Path(path).name
             if not kept.exists():
                 kept.write_bytes(Path(path).read_bytes())
                 kept.chmod(0o755)

@@ -117,7 +117,7 @@ class Mirror:
 
     def publish_suite(self, suite, key=None, extra=""):
         key = key or ("mirror" if suite in SUITES else "ubuntu")
-        folder = f"{SUITES.get(suite, 'ubuntu')}/dists/{suite}"
+        directory = f"{SUITES.get(suite, 'ubuntu')}/dists/{suite}"
         packages = lzma.compress("\n".join(self.debs[suite].values()).encode(), preset=0)
         names = f"Codename: {suite}" if suite in SUITES else f"Suite: {suite}\nCodename: jammy"
         release = f"{names}\nDate: Sat, 11 Jul 2026 10:16:37 UTC\n{extra}SHA256:\n"
@@ -126,8 +126,8 @@ class Mirror:
             components = {"main": lzma.compress(b"", preset=0), "universe": packages}
         for arch, (component, index) in itertools.product(ARCHES, components.items()):
             name = f"{component}/binary-{arch}/Packages.xz"
-            self.server.put(f"{folder}/{name}", index)
+            self.server.put(f"{directory}/{name}", index)
             release += f" {sha256(index)} {len(index)} {name}\n"
         mode = pysequoia.SignatureMode.CLEAR
         signed = pysequoia.sign(signing_key(key).signer(), release.encode(), mode=mode)
-        self.server.put(f"{folder}/InRelease", signed)
+        self.server.put(f"{directory}/InRelease", signed)

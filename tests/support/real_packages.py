@@ -26,22 +26,31 @@ def make_venv(path, *requirements):
     return Path(path).absolute()
 
 
-def unpack_wheel(folder, requirement):
-    _uv("pip", "install", "--python", sys.executable, "--no-deps", "--target", folder, requirement)
-    return Path(folder).absolute()
+def unpack_wheel(directory, requirement):
+    _uv(
+        "pip",
+        "install",
+        "--python",
+        sys.executable,
+        "--no-deps",
+        "--target",
+        directory,
+        requirement,
+    )
+    return Path(directory).absolute()
 
 
-def conda_files(folder, spec, start):
+def conda_files(directory, spec, start):
     """Those of one package whose names begin with `start`. Gives their prefix."""
     with open_workspace() as workspace:
         records = CondaResolver(workspace).solve([spec], host_platform(), "2.36", (), "")
         (file,) = (one for one in locked_files(records, {}, "") if spec.startswith(f"{one.name}="))
         path = Downloads(workspace, Path(), "").get(file)
         entries = CondaPackage(path, Prefix("3.11")).entries(dict)
-        Unpacker(Path(folder)).apply(
+        Unpacker(Path(directory)).apply(
             e for e in entries if os.path.basename(e.path).startswith(start)
         )
-    return Path(folder, "opt/python").absolute()
+    return Path(directory, "opt/python").absolute()
 
 
 def child(parent, text, name="child.yaml"):

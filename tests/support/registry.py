@@ -29,69 +29,71 @@ _BCRYPT = "$2b$04$etfXRPbxOdEvjHH7uRRyLeaTN0xe.wbIPIREVJqE.AQ5hC1N9/rKa"
 @dataclass
 class Registry:
     host: str
-    folder: Path
+    directory: Path
 
     @property
     def variables(self):
         """What a user of one with TLS and a password has set."""
         return {
-            "STACKBUILD_REGISTRY_CA": self.folder / "certs/ca.crt",
-            "DOCKER_CONFIG": self.folder / "client",
+            "STACKBUILD_REGISTRY_CA": self.directory / "certs/ca.crt",
+            "DOCKER_CONFIG": self.directory / "client",
         }
 
     def skopeo(self, *arguments, **options):
         login = (
             "--authfile",
-            self.folder / "client/config.json",
+            self.directory / "client/config.json",
             "--cert-dir",
-            self.folder / "certs",
+            self.directory / "certs",
         )
         return run("skopeo", "inspect", *login, *arguments, **options).stdout
 
     def tags(self, repository):
-        tags = self.folder / "data/docker/registry/v2/repositories" / repository / "_manifests/tags"
+        tags = (
+            self.directory / "data/docker/registry/v2/repositories" / repository / "_manifests/tags"
+        )
         return sorted(path.name for path in tags.glob("*") if not path.name.startswith("sha256-"))
 
     def blob(self, digest):
         name = digest.removeprefix("sha256:")
         return (
-            self.folder / f"data/docker/registry/v2/blobs/sha256/{name[:2]}/{name}/data"
+            self.directory / f"data/docker/registry/v2/blobs/sha256/{name[:2]}/{name}/data"
         ).read_bytes()
 
 
 @contextmanager
-def running_registry(folder, *, secure):
+def running_registry(directory, *, secure):
     """`secure` gives it TLS from a private CA, and a password."""
     require_programs("docker-registry", "openssl")
     with socket.create_server(("127.0.0.1", 0)) as probe:
         port = probe.getsockname()[1]
-    registry = Registry(f"127.0.0.1:{port}", folder)
+    registry = Registry(f"127.0.0.1:{port}", directory)
     config = {
         "version": 0.1,
         "log": {"level": "error", "accesslog": {"disabled": True}},
-        "storage": {"filesystem": {"rootdirectory": str(folder / "data")}},
+        "storage": {"filesystem": {"rootdirectory": str(directory / "data")}},
         "http": {"addr": registry.host, "secret": "fixed"},
     }
     for name in ("certs", "client"):
-        (folder / name).mkdir(parents=True)
+        (directory / name).mkdir(parents=True)
     if secure:
-        certificate, key = str(folder / "certs/ca.crt"), str(folder / "tls.key")
+        certificate, key = str(directory / "certs/ca.crt"), str(directory / "tls.key")
         subject = ("-subj", "/CN=registry", "-addext", "subjectAltName=IP:127.0.0.1")
         kind = ("-x509", "-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:P-256", "-nodes")
         run("openssl", "req", *kind, *subject, "-keyout", key, "-out", certificate)
-        (folder / "htpasswd").write_text(f"{USER}:{_BCRYPT}\n")
+        (directory / "htpasswd").write_text(f"{USER}:{_BCRYPT}\n")
         config["http"]["tls"] = {"certificate": certificate, "key": key}
-        config["auth"] = {"htpasswd": {"realm": "tests", "path": str(folder / "htpasswd")}}
+        config["auth"] = {"htpasswd": {"realm": "tests", "path": str(directory / "htpasswd")}}
     logins = {"auths": {registry.host: {"auth": BASIC}}}
-    (folder / "client/config.json").write_text(json.dumps(logins))
-    (folder / "config.yml").write_text(yaml.safe_dump(config))
-    with (folder / "log").open("w") as log:
+    (directory / "client/config.json").write_text(json.dumps(logins))
+    (directory / "config.yml").write_text(yaml.safe_dump(config))
+    with (directory / "log").open("w") as log:
         process = subprocess.Popen(
-            ["docker-registry", "serve", folder / "config.yml"], stdout=log, stderr=log
+            ["docker-registry", "serve", directory / "config.yml"], stdout=log, stderr=log
         )
     try:
         for _ in range(600):
-            assert process.poll() is None, (folder / "log").read_text()
+            assert process.poll() is None, (directory / "log").read_text()
             with suppress(OSError), socket.create_connection(("127.0.0.1", port)):
                 break
             time.sleep(0.05)

@@ -1,4 +1,4 @@
-"""A loopback web server over a folder, which can be told to misbehave."""
+"""A loopback web server over a directory, which can be told to misbehave."""
 
 import re
 import threading

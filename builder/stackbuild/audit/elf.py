@@ -21,7 +21,7 @@ _EXECUTABLE, _SHARED = 2, 3
 _LOAD, _DYNAMIC, _INTERPRETER = 1, 2, 3
 _NEEDED, _STRTAB, _STRSZ, _SONAME, _RPATH, _RUNPATH = 1, 5, 10, 14, 15, 29
 _FLAGS_1, _VERDEF, _VERNEED = 0x6FFFFFFB, 0x6FFFFFFC, 0x6FFFFFFE
-_NO_DEFAULT_FOLDERS, _PIE = 0x800, 0x8000000
+_NO_DEFAULT_DIRECTORIES, _PIE = 0x800, 0x8000000
 _WEAK_VERSION = 2
 _MAX_NAME_BYTES = 1 << 16
 _MAX_ENTRIES = 2000
@@ -36,7 +36,7 @@ class Binary:
     needed: list[str] = field(default_factory=list)
     rpath: str | None = None
     runpath: str | None = None
-    skips_default_folders: bool = False
+    skips_default_directories: bool = False
     # The symbol versions that it defines, and those that it needs of each library.
     versions: list[str] = field(default_factory=list)
     needed_versions: dict[str, list[str]] = field(default_factory=dict)
@@ -88,7 +88,7 @@ class Elf:
             [self.string(value) for tag, value in self._dynamic if tag == _NEEDED],
             rpath,
             runpath,
-            bool(flags & _NO_DEFAULT_FOLDERS),
+            bool(flags & _NO_DEFAULT_DIRECTORIES),
             [name for _, name in self.version_definitions()],
             needed_versions,
             machine_code,

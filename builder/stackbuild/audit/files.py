@@ -26,7 +26,7 @@ class LinkLoop(Exception):
 
 @dataclass(frozen=True, slots=True)
 class Node:
-    kind: Literal["folder", "file", "link"]
+    kind: Literal["directory", "file", "link"]
     size: int = 0
     target: str = ""
     # Equal for two names of one file.
@@ -41,7 +41,7 @@ class Files(ABC):
     """A `real` path is absolute, and has no link before its last part."""
 
     def __init__(self) -> None:
-        self._folders: dict[str, str | None] = {"/": "/"}
+        self._directories: dict[str, str | None] = {"/": "/"}
         # The least recently used first.
         self._symbols: dict[str, Symbols] = {}
         self._symbols_held = 0
@@ -51,7 +51,7 @@ class Files(ABC):
 
     @abstractmethod
     def names(self, real: str) -> list[str]:
-        """What a folder holds, sorted."""
+        """What a directory holds, sorted."""
 
     @abstractmethod
     def binary(self, real: str) -> Binary:
@@ -81,10 +81,10 @@ class Files(ABC):
 
     def follow(self, path: str) -> str | None:
         """As the kernel would, with the root as its own parent. Raises `LinkLoop`."""
-        folder, name = posixpath.split(path)
-        if folder not in self._folders:
-            self._folders[folder] = self._follow("/", folder)
-        start = self._folders[folder]
+        directory, name = posixpath.split(path)
+        if directory not in self._directories:
+            self._directories[directory] = self._follow("/", directory)
+        start = self._directories[directory]
         return self._follow(start, name) if start else None
 
     def real(self, path: str) -> str | None:
@@ -96,12 +96,12 @@ class Files(ABC):
         real = self.real(path)
         return self.node(real) if real else None
 
-    def is_folder(self, path: str) -> bool:
+    def is_directory(self, path: str) -> bool:
         node = self.at(path)
-        return bool(node and node.kind == "folder")
+        return bool(node and node.kind == "directory")
 
     def listing(self, path: str) -> list[str]:
-        return self.names(self.real(path) or "") if self.is_folder(path) else []
+        return self.names(self.real(path) or "") if self.is_directory(path) else []
 
     def data(self, path: str) -> bytes:
         node = self.at(path)
@@ -110,8 +110,8 @@ class Files(ABC):
     def text(self, path: str) -> str:
         return self.data(path).decode("utf-8-sig", errors="replace")
 
-    def glob(self, folder: str, pattern: str) -> list[str]:
-        paths = [folder.rstrip("/")]
+    def glob(self, directory: str, pattern: str) -> list[str]:
+        paths = [directory.rstrip("/")]
         for part in filter(None, pattern.split("/")):
             is_pattern = any(character in part for character in "*?[")
             paths = [
@@ -124,13 +124,13 @@ class Files(ABC):
         return [path for path in paths if self.at(path)]
 
     def walk(self, real: str) -> Iterator[tuple[str, Node]]:
-        """Files and links. A link to a folder is not entered."""
+        """Files and links. A link to a directory is not entered."""
         pending = [real.rstrip("/")]
         while pending:
-            folder = pending.pop()
-            for name in self.names(folder or "/"):
-                node = self.node(path := f"{folder}/{name}")
-                if node and node.kind == "folder":
+            directory = pending.pop()
+            for name in self.names(directory or "/"):
+                node = self.node(path := f"{directory}/{name}")
+                if node and node.kind == "directory":
                     pending.append(path)
                 elif node:
                     yield path, node
@@ -140,7 +140,7 @@ class Files(ABC):
         while pending:
             part = pending.pop()
             here = self.node(current)
-            if not here or here.kind != "folder":
+            if not here or here.kind != "directory":
                 return None
             if part in ("", ".", ".."):
                 current = posixpath.dirname(current) if part == ".." else current

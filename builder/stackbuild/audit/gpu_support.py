@@ -11,7 +11,7 @@ from stackbuild.audit.simulation import Simulation
 from stackbuild.audit.subject import Subject
 from stackbuild.audit.window import BadBinary
 from stackbuild.audit.wording import some_of
-from stackbuild.facts.gpus import Card, Route, known_cards, route_to
+from stackbuild.facts.gpus import Gpu, Route, known_gpus, route_to
 from stackbuild.facts.linking import matches
 from stackbuild.facts.rows import mismatch
 from stackbuild.findings import Finding, warning
@@ -34,7 +34,7 @@ class GpuFile:
 
 
 @dataclass(frozen=True)
-class SupportedCards:
+class SupportedGpus:
     capability: str
     route: Route
     cards: tuple[str, ...]
@@ -75,9 +75,9 @@ class GpuSupport:
         )
         return GpuFile(file.path, machine_code, ptx)
 
-    def supported(self) -> Iterator[SupportedCards]:
-        by_capability: dict[str, list[Card]] = {}
-        for card in known_cards(self._subject.facts.cards) if self._groups else ():
+    def supported(self) -> Iterator[SupportedGpus]:
+        by_capability: dict[str, list[Gpu]] = {}
+        for card in known_gpus(self._subject.facts.cards) if self._groups else ():
             by_capability.setdefault(card.capability, []).append(card)
         for capability, cards in sorted(by_capability.items(), key=lambda item: fields(item[0])):
             routes = {
@@ -87,7 +87,7 @@ class GpuSupport:
             }
             if routes and None not in routes:
                 route: Route = "PTX" if "PTX" in routes else "machine code"
-                yield SupportedCards(capability, route, tuple(card.name for card in cards))
+                yield SupportedGpus(capability, route, tuple(card.name for card in cards))
 
     def findings(self) -> Iterator[Finding]:
         for card in self._subject.cards:
@@ -130,6 +130,6 @@ def _in_order(codes: Iterable[str]) -> tuple[str, ...]:
     return tuple(sorted(codes, key=lambda code: (fields(code), code)))
 
 
-def _route(card: Card, group: list[GpuFile]) -> Route | None:
+def _route(card: Gpu, group: list[GpuFile]) -> Route | None:
     machine_code = [code for file in group for code in file.machine_code]
     return route_to(card, machine_code, [code for file in group for code in file.ptx])

@@ -51,7 +51,7 @@ def _node(real: str) -> Node | None:
         if stat.S_ISLNK(status.st_mode):
             return Node("link", target=os.readlink(real))
         if stat.S_ISDIR(status.st_mode):
-            return Node("folder")
+            return Node("directory")
         if stat.S_ISREG(status.st_mode):
             return Node("file", status.st_size, identity=(status.st_dev, status.st_ino))
     return None

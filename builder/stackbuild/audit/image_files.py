@@ -13,7 +13,7 @@ from stackbuild.audit.symbols import Symbols
 from stackbuild.audit.window import BadBinary, NotDynamic, NotElf
 from stackbuild.oci.entries import OPAQUE_WHITEOUT, WHITEOUT, Kind
 
-_FOLDER = Node("folder")
+_DIRECTORY = Node("directory")
 # No system takes a longer path, so nothing could be loaded from one.
 _MAX_PATH = 4096
 
@@ -21,14 +21,14 @@ _MAX_PATH = 4096
 class ImageFiles(Files):
     def __init__(self, layers: Iterable[LayerIndex]) -> None:
         super().__init__()
-        self._nodes: dict[str, Node] = {"/": _FOLDER}
+        self._nodes: dict[str, Node] = {"/": _DIRECTORY}
         self._children: dict[str, set[str]] = {"/": set()}
         # By a file's identity, which is its index here.
         self._facts: list[tuple[LayerIndex, dict[str, Any]]] = []
         self._binaries: dict[str, Binary] = {}
         for layer in layers:
             self._apply(layer)
-        self._forget_folders()
+        self._forget_directories()
 
     def node(self, real: str) -> Node | None:
         return self._nodes.get(real)
@@ -63,20 +63,20 @@ class ImageFiles(Files):
     def _about(self, real: str) -> tuple[LayerIndex, dict[str, Any]]:
         identity = self._nodes[real].identity
         if not isinstance(identity, int):
-            raise BadBinary("it is a folder")
+            raise BadBinary("it is a directory")
         return self._facts[identity]
 
     def _apply(self, layer: LayerIndex) -> None:
         rows = [(*posixpath.split(f"/{row[0]}"), *row[1:]) for row in layer.rows]
         rows = [row for row in rows if len(row[0]) < _MAX_PATH]
         # A whiteout hides only what is below its layer, wherever in the layer it stands.
-        for folder, name, *_ in rows:
-            if name.startswith(WHITEOUT) and (parent := self.real(folder)):
+        for directory, name, *_ in rows:
+            if name.startswith(WHITEOUT) and (parent := self.real(directory)):
                 is_opaque = name == OPAQUE_WHITEOUT
                 for hidden in self.names(parent) if is_opaque else [name.removeprefix(WHITEOUT)]:
                     self._remove(parent, hidden)
-        for folder, name, kind, size, link, facts in rows:
-            node: Node | None = _FOLDER
+        for directory, name, kind, size, link, facts in rows:
+            node: Node | None = _DIRECTORY
             if kind == Kind.FILE.name:
                 node = Node("file", size, identity=len(self._facts))
                 self._facts.append((layer, facts))
@@ -85,41 +85,41 @@ class ImageFiles(Files):
             elif kind == Kind.HARDLINK.name:
                 node = self.at(f"/{link}")
             if node and not name.startswith(WHITEOUT):
-                self._place(self._made_folder(folder), name, node)
+                self._place(self._made_directory(directory), name, node)
 
-    def _made_folder(self, folder: str) -> str:
+    def _made_directory(self, directory: str) -> str:
         """A layer may leave out a parent, or name it by a link of a lower layer."""
-        if folder in self._children:
-            return folder
+        if directory in self._children:
+            return directory
         real = "/"
-        for part in folder.split("/")[1:]:
+        for part in directory.split("/")[1:]:
             path = posixpath.join(real, part)
-            if not self.is_folder(path):
-                self._place(real, part, _FOLDER)
+            if not self.is_directory(path):
+                self._place(real, part, _DIRECTORY)
             real = self.real(path) or path
         return real
 
-    def _place(self, folder: str, name: str, node: Node) -> None:
-        path = posixpath.join(folder, name)
-        if node.kind == "folder" and path in self._children:
+    def _place(self, directory: str, name: str, node: Node) -> None:
+        path = posixpath.join(directory, name)
+        if node.kind == "directory" and path in self._children:
             return
-        self._remove(folder, name)
+        self._remove(directory, name)
         self._nodes[path] = node
-        self._children[folder].add(name)
-        if node.kind == "folder":
+        self._children[directory].add(name)
+        if node.kind == "directory":
             self._children[path] = set()
         if node.kind != "file":
-            self._forget_folders()
+            self._forget_directories()
 
-    def _remove(self, folder: str, name: str) -> None:
-        if name not in self._children.get(folder, ()):
+    def _remove(self, directory: str, name: str) -> None:
+        if name not in self._children.get(directory, ()):
             return
-        self._children[folder].remove(name)
-        pending = [posixpath.join(folder, name)]
+        self._children[directory].remove(name)
+        pending = [posixpath.join(directory, name)]
         while pending:
             del self._nodes[path := pending.pop()]
             pending += [f"{path}/{child}" for child in self._children.pop(path, ())]
-        self._forget_folders()
+        self._forget_directories()
 
-    def _forget_folders(self) -> None:
-        self._folders = {"/": "/"}
+    def _forget_directories(self) -> None:
+        self._directories = {"/": "/"}

@@ -8,17 +8,17 @@ import re
 from stackbuild.audit.files import Files
 
 
-def configured_folders(files: Files) -> list[str]:
-    folders, seen = [], set()
+def configured_directories(files: Files) -> list[str]:
+    directories, seen = [], set()
     pending = ["include /etc/ld.so.conf"]
     while pending:
         line = pending.pop().partition("#")[0].strip()
         if not re.match(r"include\s", line):
-            folders += [line.rstrip("/")] * line.startswith("/")
+            directories += [line.rstrip("/")] * line.startswith("/")
             continue
         patterns = (posixpath.join("/etc", pattern) for pattern in line.split()[1:])
         for path in reversed([path for pattern in patterns for path in files.glob("/", pattern)]):
             if files.real(path) not in seen:
                 seen.add(files.real(path))
                 pending += reversed(files.text(path).splitlines())
-    return list(dict.fromkeys(folders))
+    return list(dict.fromkeys(directories))

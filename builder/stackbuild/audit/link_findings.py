@@ -18,7 +18,7 @@ from stackbuild.versions import fields
 
 # auditwheel gives this form of name to a library that it puts into a wheel.
 _BUNDLED_NAME = re.compile(r"-[0-9a-f]{6,}[.-]")
-_SHOWN_FOLDERS = 6
+_SHOWN_DIRECTORIES = 6
 
 
 class LinkFindings:
@@ -166,28 +166,35 @@ class LinkFindings:
     def _missing(self, wanted: Loaded, names: dict[str, None]) -> Finding:
         requester, name = wanted.requester or self._program, wanted.name
         places = self._search.places(name, requester, self._program)
-        folders = [posixpath.normpath(posixpath.dirname(p)) for _, paths in places for p in paths]
-        lines = [*chain_of(wanted), f"looked in: {some_of(dict.fromkeys(folders), _SHOWN_FOLDERS)}"]
+        directories = [
+            posixpath.normpath(posixpath.dirname(p)) for _, paths in places for p in paths
+        ]
+        lines = [
+            *chain_of(wanted),
+            f"looked in: {some_of(dict.fromkeys(directories), _SHOWN_DIRECTORIES)}",
+        ]
         verb = "opens" if wanted.is_opened else "needs"
         message = f"{requester.filename} {verb} {some_of(names)}, which cannot be found"
         if name in re.split("[ :]", self._subject.env.get("LD_PRELOAD", "")):
             message = f"LD_PRELOAD names {name}, which cannot be found"
             return error("missing-library", message, "correct LD_PRELOAD", detail=lines[-1])
         return error(
-            "missing-library", message, self._way_to(name, folders), detail="\n".join(lines)
+            "missing-library", message, self._way_to(name, directories), detail="\n".join(lines)
         )
 
     def _way_to(self, name: str, searched: list[str]) -> str:
         subject, files = self._subject, self._subject.files
-        for folder in filter(None, map(files.real, searched)):
-            if (node := files.node(f"{folder}/{name}")) and node.kind == "link":
-                return f"{folder}/{name} is a link to {node.target}: put that file back"
-        for folder in self._search.configured:
-            if folder not in searched and files.at(f"{folder}/{name}"):
-                return f"run ldconfig: {folder} has it and is in ld.so.conf, but the cache is stale"
-        for folder in searched if name.endswith(".so") else ():
-            if versioned := [one for one in files.listing(folder) if one.startswith(f"{name}.")]:
-                return f"add the name without a version: ln -s {versioned[0]} {folder}/{name}"
+        for directory in filter(None, map(files.real, searched)):
+            if (node := files.node(f"{directory}/{name}")) and node.kind == "link":
+                return f"{directory}/{name} is a link to {node.target}: put that file back"
+        for directory in self._search.configured:
+            if directory not in searched and files.at(f"{directory}/{name}"):
+                return (
+                    f"run ldconfig: {directory} has it and is in ld.so.conf, but the cache is stale"
+                )
+        for directory in searched if name.endswith(".so") else ():
+            if versioned := [one for one in files.listing(directory) if one.startswith(f"{name}.")]:
+                return f"add the name without a version: ln -s {versioned[0]} {directory}/{name}"
         library = subject.library(name)
         if library and library.apt:
             command = f"apt-get install {library.apt}"
@@ -195,8 +202,8 @@ class LinkFindings:
                 return f"install it; on Debian and Ubuntu: {command}"
             return f"add {library.apt} to packages.apt (in a Dockerfile: {command})"
         if copy := next((one for one in subject.python.libraries if one.filename == name), None):
-            folder = posixpath.dirname(copy.path)
-            return f"{folder} has it, and is not searched: add it to {LIBRARY_PATH}"
+            directory = posixpath.dirname(copy.path)
+            return f"{directory} has it, and is not searched: add it to {LIBRARY_PATH}"
         if _BUNDLED_NAME.search(name):
             return "it came inside the wheel that needs it: install that package again"
         return (library and library.fix) or "add the package that has it"

@@ -5,7 +5,7 @@ from __future__ import annotations
 import posixpath
 from collections.abc import Iterator
 
-from stackbuild.accelerators.cuda.image import CUDA_HOME, DRIVER_FOLDERS
+from stackbuild.accelerators.cuda.image import DRIVER_DIRECTORIES
 from stackbuild.audit.files import Files, LinkLoop
 from stackbuild.audit.python_env import LIBRARY_NAME
 from stackbuild.audit.search import LIBRARY_PATH, Candidate
@@ -15,10 +15,11 @@ from stackbuild.audit.window import BadBinary, NotDynamic, NotElf
 from stackbuild.audit.wording import some_of
 from stackbuild.facts.linking import matches
 from stackbuild.findings import Finding, error, nearest, note, warning
+from stackbuild.packages.cuda_links import CUDA_HOME
 
 # A host's driver is mounted at these when a container starts.
 _MOUNTED_LATER = (
-    *DRIVER_FOLDERS,
+    *DRIVER_DIRECTORIES,
     *("/usr/local/Ascend/driver", "/usr/local/Ascend/driver/*", "/usr/local/Ascend/add-ons"),
     *("/usr/local/dcmi", "/.singularity.d/libs", "/usr/lib/wsl/*"),
 )
@@ -30,27 +31,29 @@ def variable_findings(subject: Subject, simulation: Simulation) -> Iterator[Find
         message = f"{LIBRARY_PATH} has an empty entry, which means the working directory"
         fix = f"remove the stray colon, which ${LIBRARY_PATH} leaves when it was not set"
         yield warning("empty-path-entry", message, fix, detail=subject.env[LIBRARY_PATH])
-    for entry, folder in dict(zip(search.variable, search.variable_folders, strict=True)).items():
-        is_expected = matches(posixpath.normpath(folder), _MOUNTED_LATER)
-        is_own = subject.pins and folder == f"{CUDA_HOME}/lib64"
-        if not entry or is_expected or is_own or subject.files.is_folder(folder):
+    for entry, directory in dict(
+        zip(search.variable, search.variable_directories, strict=True)
+    ).items():
+        is_expected = matches(posixpath.normpath(directory), _MOUNTED_LATER)
+        is_own = subject.pins and directory == f"{CUDA_HOME}/lib64"
+        if not entry or is_expected or is_own or subject.files.is_directory(directory):
             continue
-        message = f"{LIBRARY_PATH} names {entry}, which is not a folder"
-        guess = _likely_spelling(subject.files, folder)
+        message = f"{LIBRARY_PATH} names {entry}, which is not a directory"
+        guess = _likely_spelling(subject.files, directory)
         fix = f"did you mean {guess}?" if guess else "remove it"
-        if "$" in folder:
+        if "$" in directory:
             fix = "write the value out: the loader expands no variables"
-        # Huawei's own list has folders that only some releases have.
-        is_usual = subject.is_in_cann(folder) and not guess
+        # Huawei's own list has directories that only some releases have.
+        is_usual = subject.is_in_cann(directory) and not guess
         yield (note if is_usual else warning)("missing-path-entry", message, fix)
 
 
-def _likely_spelling(files: Files, folder: str) -> str | None:
+def _likely_spelling(files: Files, directory: str) -> str | None:
     path = ""
-    for part in filter(None, folder.split("/")):
-        if not files.is_folder(f"{path}/{part}"):
+    for part in filter(None, directory.split("/")):
+        if not files.is_directory(f"{path}/{part}"):
             names = [
-                name for name in files.listing(path or "/") if files.is_folder(f"{path}/{name}")
+                name for name in files.listing(path or "/") if files.is_directory(f"{path}/{name}")
             ]
             if not (guess := nearest(part, names)):
                 return None
@@ -63,10 +66,10 @@ def driver_findings(subject: Subject, simulation: Simulation) -> Iterator[Findin
     """A driver belongs to the host. On the host itself, only a stub or the environment's counts."""
     search, files = simulation.search, subject.files
     own = files.glob(posixpath.dirname(simulation.program.path or "/"), "../lib")
-    folders = (*own, *search.variable_folders, *search.configured, *search.defaults)
-    by_folder: dict[str, dict[str, Candidate]] = {}
+    directories = (*own, *search.variable_directories, *search.configured, *search.defaults)
+    by_directory: dict[str, dict[str, Candidate]] = {}
     for name in sorted(
-        {name for folder in folders for name in files.listing(folder) if ".so" in name}
+        {name for directory in directories for name in files.listing(directory) if ".so" in name}
     ):
         library = subject.library(name)
         if library and library.kind.endswith("-driver"):
@@ -75,14 +78,14 @@ def driver_findings(subject: Subject, simulation: Simulation) -> Iterator[Findin
                 node = files.node(found.real)
                 # A container that was committed keeps an empty file where each was mounted.
                 if (is_ours or _is_stub(found)) and node and node.size:
-                    folder = posixpath.normpath(posixpath.dirname(found.path))
-                    by_folder.setdefault(folder, {})[name] = found
-    for folder, names in by_folder.items():
+                    directory = posixpath.normpath(posixpath.dirname(found.path))
+                    by_directory.setdefault(directory, {})[name] = found
+    for directory, names in by_directory.items():
         shown = list(names.items())[:5]
         detail = "\n".join(f"{name}: {found.real}, by {found.how}" for name, found in shown)
         owner = "a stub of the driver's" if any(map(_is_stub, names.values())) else "the driver's"
-        message = f"{folder} is on the loader's path, and has {owner} {some_of(names)}"
-        fix = "remove the files, or take the folder off the path: the host supplies the driver"
+        message = f"{directory} is on the loader's path, and has {owner} {some_of(names)}"
+        fix = "remove the files, or take the directory off the path: the host supplies the driver"
         is_nvidia = any("cuda" in name or "nvidia" in name for name in names)
         is_compat = any("/compat" in found.real for found in names.values())
         if is_compat:
@@ -107,8 +110,8 @@ def damage_findings(subject: Subject, simulation: Simulation) -> Iterator[Findin
             for path, node in files.walk("/")
             if node.kind == "link" or LIBRARY_NAME.search(path)
         ]
-    for folder in filter(None, map(files.real, search.variable_folders)):
-        paths += [f"{folder}/{name}" for name in files.listing(folder) if ".so" in name]
+    for directory in filter(None, map(files.real, search.variable_directories)):
+        paths += [f"{directory}/{name}" for name in files.listing(directory) if ".so" in name]
     loops, climbers, damaged = [], [], {}
     for path in dict.fromkeys(paths):
         node = files.node(path)

@@ -1,4 +1,4 @@
-"""Finds an environment's interpreter, its folders of packages, and the binaries in them."""
+"""Finds an environment's interpreter, its directories of packages, and the binaries in them."""
 
 from __future__ import annotations
 
@@ -22,10 +22,10 @@ LIBRARY_NAME = re.compile(r"\.so(\.\d+)*$")
 
 @dataclass(frozen=True)
 class Member:
-    """A file in a folder of packages."""
+    """A file in a directory of packages."""
 
     path: str
-    # Below that folder.
+    # Below that directory.
     relative: str
     node: Node
 
@@ -38,20 +38,20 @@ class Member:
         return posixpath.basename(self.relative)
 
 
-def path_folders(env: Mapping[str, str]) -> list[str]:
+def path_directories(env: Mapping[str, str]) -> list[str]:
     return [entry for entry in env.get("PATH", _DEFAULT_PATH).split(":") if entry[:1] == "/"]
 
 
-def interpreter_names(files: Files, folder: str) -> list[str]:
-    return sorted(filter(_PROGRAM.fullmatch, files.listing(folder)))
+def interpreter_names(files: Files, directory: str) -> list[str]:
+    return sorted(filter(_PROGRAM.fullmatch, files.listing(directory)))
 
 
-def find_interpreter(files: Files, folders: list[str]) -> str | None:
-    """The first Python in those folders that is not a script, such as a shim."""
-    for folder in folders:
-        for name in interpreter_names(files, folder):
-            if (real := files.real(f"{folder}/{name}")) and _is_elf(files, real):
-                return f"{folder}/{name}"
+def find_interpreter(files: Files, directories: list[str]) -> str | None:
+    """The first Python in those directories that is not a script, such as a shim."""
+    for directory in directories:
+        for name in interpreter_names(files, directory):
+            if (real := files.real(f"{directory}/{name}")) and _is_elf(files, real):
+                return f"{directory}/{name}"
     return None
 
 
@@ -66,9 +66,9 @@ def _is_elf(files: Files, real: str) -> bool:
 
 def image_interpreter(files: Files, env: Mapping[str, str]) -> str | None:
     """That on PATH. An image may leave it to its entrypoint to put one there."""
-    on_path = path_folders(env)
+    on_path = path_directories(env)
     patterns = ("opt/*/envs/*/bin", "*/*/*/envs/*/bin", "*/*/envs/*/bin", "*/*/bin", "*/bin")
-    elsewhere = (folder for pattern in patterns for folder in files.glob("/", pattern))
+    elsewhere = (directory for pattern in patterns for directory in files.glob("/", pattern))
     return find_interpreter(files, on_path) or find_interpreter(files, list(elsewhere))
 
 
@@ -76,7 +76,7 @@ class PythonEnv:
     def __init__(
         self, files: Files, interpreter: str | None, env: Mapping[str, str], root: str = "/"
     ) -> None:
-        """With no `interpreter`, every folder of packages below `root` counts."""
+        """With no `interpreter`, every directory of packages below `root` counts."""
         self.files = files
         self.interpreter = interpreter
         self.real = files.real(interpreter) if interpreter else None
@@ -85,10 +85,10 @@ class PythonEnv:
         extra = [entry for entry in env.get("PYTHONPATH", "").split(":") if entry[:1] == "/"]
         own = files.glob(self._base, f"lib*/python{self.series}/lib-dynload") if self.real else []
         added = [line for site, line in self.pth_lines() if not line.startswith("import")]
-        self.folders = self._distinct([*extra, *own, *self.sites, *added])
+        self.directories = self._distinct([*extra, *own, *self.sites, *added])
 
     def pth_lines(self) -> Iterator[tuple[str, str]]:
-        """Each site's lines of code, and the folders that it adds."""
+        """Each site's lines of code, and the directories that it adds."""
         for site in self.sites:
             for path in self.files.glob(site, "*.pth"):
                 for line in map(str.strip, self.files.text(path).splitlines()):
@@ -102,21 +102,23 @@ class PythonEnv:
     def members(self) -> list[Member]:
         """Libraries, links and Python files."""
         found: dict[str, Member] = {}
-        # A folder inside another comes first, so that its files are named from there.
-        for folder in sorted(self.folders, key=len, reverse=True):
-            for member in self._below(folder) if folder != "/" else ():
+        # A directory inside another comes first, so that its files are named from there.
+        for directory in sorted(self.directories, key=len, reverse=True):
+            for member in self._below(directory) if directory != "/" else ():
                 path = member.path
                 if member.node.kind == "link" or path.endswith(".py") or LIBRARY_NAME.search(path):
                     found.setdefault(path, member)
         return sorted(found.values(), key=lambda member: member.path)
 
-    def _below(self, folder: str) -> Iterator[Member]:
-        """A package may be a link to a folder elsewhere."""
-        for path, node in self.files.walk(folder):
-            yield Member(path, name := path[len(folder) + 1 :], node)
-            if node.kind == "link" and name.isidentifier() and self.files.is_folder(path):
+    def _below(self, directory: str) -> Iterator[Member]:
+        """A package may be a link to a directory elsewhere."""
+        for path, node in self.files.walk(directory):
+            yield Member(path, name := path[len(directory) + 1 :], node)
+            if node.kind == "link" and name.isidentifier() and self.files.is_directory(path):
                 real = (self.files.real(path) or "").rstrip("/")
-                if not f"{folder}/".startswith(f"{real}/") and not real.startswith(f"{folder}/"):
+                if not f"{directory}/".startswith(f"{real}/") and not real.startswith(
+                    f"{directory}/"
+                ):
                     for inner, found in self.files.walk(real):
                         yield Member(inner, name + inner[len(real) :], found)
 
@@ -126,10 +128,12 @@ class PythonEnv:
 
     @cached_property
     def distributions(self) -> dict[str, tuple[str, str]]:
-        """Each one's version, and its dist-info folder."""
+        """Each one's version, and its dist-info directory."""
         found: dict[str, tuple[str, str]] = {}
         for path in (
-            path for folder in self.folders for path in self.files.glob(folder, "*.dist-info")
+            path
+            for directory in self.directories
+            for path in self.files.glob(directory, "*.dist-info")
         ):
             name, _, version = posixpath.basename(path).removesuffix(".dist-info").partition("-")
             found.setdefault(package_name(name), (version, path))
@@ -194,8 +198,8 @@ class PythonEnv:
     def _series(self) -> str:
         """Such as "3.11"; empty if it cannot be told."""
         homes = (self._prefix, self._base) if self.real else ()
-        folders = (path for home in homes for path in self.files.glob(home, "lib*/python3.*"))
-        names = (posixpath.basename(path) for path in (self.real or "", *folders))
+        directories = (path for home in homes for path in self.files.glob(home, "lib*/python3.*"))
+        names = (posixpath.basename(path) for path in (self.real or "", *directories))
         matches = (re.fullmatch(r"python(3\.\d+t?)m?", name) for name in names)
         return next((match[1] for match in matches if match), "")
 
@@ -218,6 +222,10 @@ class PythonEnv:
         matches = (_SITE.match(path) for path, _ in self.files.walk(root))
         return sorted({match[1] for match in matches if match})
 
-    def _distinct(self, folders: list[str]) -> list[str]:
-        reals = (self.files.real(folder) for folder in folders if self.files.is_folder(folder))
+    def _distinct(self, directories: list[str]) -> list[str]:
+        reals = (
+            self.files.real(directory)
+            for directory in directories
+            if self.files.is_directory(directory)
+        )
         return list(dict.fromkeys(filter(None, reals)))

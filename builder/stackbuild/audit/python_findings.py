@@ -5,7 +5,7 @@ from __future__ import annotations
 import posixpath
 from collections.abc import Iterator
 
-from stackbuild.audit.python_env import Member, interpreter_names, path_folders
+from stackbuild.audit.python_env import Member, interpreter_names, path_directories
 from stackbuild.audit.subject import Subject
 from stackbuild.audit.wording import some_of
 from stackbuild.findings import Finding, error, warning
@@ -33,11 +33,11 @@ def python_findings(subject: Subject, importable: list[Member]) -> Iterator[Find
 
 def _no_interpreter(subject: Subject) -> Finding:
     files = subject.files
-    for folder in [f"{subject.prefix}/bin"] if subject.prefix else path_folders(subject.env):
-        for name in interpreter_names(files, folder):
-            node = files.node(posixpath.join(files.real(folder) or folder, name))
-            if node and node.kind == "link" and not files.at(f"{folder}/{name}"):
-                message = f"{folder}/{name} is a link to {node.target}, which leads nowhere"
+    for directory in [f"{subject.prefix}/bin"] if subject.prefix else path_directories(subject.env):
+        for name in interpreter_names(files, directory):
+            node = files.node(posixpath.join(files.real(directory) or directory, name))
+            if node and node.kind == "link" and not files.at(f"{directory}/{name}"):
+                message = f"{directory}/{name} is a link to {node.target}, which leads nowhere"
                 fix = "install that Python again, or make the environment anew"
                 return error("no-python", message, fix)
     message = "no Python interpreter was found, so what it would supply is taken for granted"

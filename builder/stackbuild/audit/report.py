@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from stackbuild.audit.cann_findings import cann_findings
-from stackbuild.audit.gpu_support import GpuFile, GpuSupport, SupportedCards
+from stackbuild.audit.gpu_support import GpuFile, GpuSupport, SupportedGpus
 from stackbuild.audit.link_findings import LinkFindings
 from stackbuild.audit.path_findings import damage_findings, driver_findings, variable_findings
 from stackbuild.audit.python_findings import python_findings
@@ -25,7 +25,7 @@ class AuditReport:
     # For each name that was asked for, the files that answered.
     libraries: dict[str, list[str]]
     gpu_files: tuple[GpuFile, ...]
-    runs_on: tuple[SupportedCards, ...]
+    runs_on: tuple[SupportedGpus, ...]
     findings: tuple[Finding, ...]
 
     @classmethod
@@ -37,7 +37,7 @@ class AuditReport:
                 for row in values
             )
 
-        kinds = {"gpu_files": GpuFile, "runs_on": SupportedCards, "findings": Finding}
+        kinds = {"gpu_files": GpuFile, "runs_on": SupportedGpus, "findings": Finding}
         values: dict[str, Any] = data | {key: rows(kind, key) for key, kind in kinds.items()}
         return cls(**values)
 

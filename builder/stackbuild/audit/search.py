@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 
 from stackbuild.audit.elf import Binary
 from stackbuild.audit.files import Files, LinkLoop
-from stackbuild.audit.ld_config import configured_folders
+from stackbuild.audit.ld_config import configured_directories
 from stackbuild.audit.window import BadBinary
 from stackbuild.host.ld_cache import read_cache
 
@@ -83,18 +83,18 @@ class Search:
     def __init__(
         self, files: Files, env: Mapping[str, str], workdir: str, machine: str, origin: str
     ) -> None:
-        """`origin` is the program's folder."""
+        """`origin` is the program's directory."""
         self.files = files
         self.machine = machine
         self._workdir = workdir
         multiarch = f"{machine}-linux-gnu"
-        is_multiarch = any(files.is_folder(f"{top}/{multiarch}") for top in ("/lib", "/usr/lib"))
+        is_multiarch = any(files.is_directory(f"{top}/{multiarch}") for top in ("/lib", "/usr/lib"))
         self._lib = f"lib/{multiarch}" if is_multiarch else "lib64"
         self.defaults = [f"/{self._lib}", f"/usr/{self._lib}", *["/lib", "/usr/lib"] * is_multiarch]
         self.variable = re.split("[:;]", env[LIBRARY_PATH]) if env.get(LIBRARY_PATH) else []
-        self.variable_folders = [self.expand(entry, origin) for entry in self.variable]
+        self.variable_directories = [self.expand(entry, origin) for entry in self.variable]
         self._cache = read_cache(files.data("/etc/ld.so.cache"), machine)
-        self.configured = configured_folders(files)
+        self.configured = configured_directories(files)
         # NVIDIA's container toolkit runs ldconfig before the image's command.
         self._is_cache_remade = "NVIDIA_VISIBLE_DEVICES" in env
 
@@ -114,7 +114,7 @@ class Search:
                 try:
                     real = self.files.follow(path)
                 except LinkLoop:
-                    # The loader gives up this list of folders, and goes on to the next.
+                    # The loader gives up this list of directories, and goes on to the next.
                     break
                 if real:
                     yield self.candidate(path, real, how)
@@ -128,8 +128,8 @@ class Search:
     def places(
         self, name: str, requester: Loaded, program: Loaded
     ) -> Iterator[tuple[FoundBy, list[str]]]:
-        def below(folders: list[str]) -> list[str]:
-            return [posixpath.join(folder, name) for folder in folders]
+        def below(directories: list[str]) -> list[str]:
+            return [posixpath.join(directory, name) for directory in directories]
 
         if "/" in name:
             yield FoundBy(Mechanism.PATH), [self.expand(name, posixpath.dirname(requester.path))]
@@ -141,17 +141,19 @@ class Search:
                     FoundBy(Mechanism.RPATH, holder.filename),
                     below(self._own(holder, holder.binary.rpath)),
                 )
-        yield FoundBy(Mechanism.LIBRARY_PATH), below(self.variable_folders)
+        yield FoundBy(Mechanism.LIBRARY_PATH), below(self.variable_directories)
         if binary.runpath:
             yield (
                 FoundBy(Mechanism.RUNPATH, requester.filename),
                 below(self._own(requester, binary.runpath)),
             )
         cached = self._cache.get(name)
-        is_default = cached and cached.startswith(tuple(f"{folder}/" for folder in self.defaults))
-        if cached and not (binary.skips_default_folders and is_default):
+        is_default = cached and cached.startswith(
+            tuple(f"{directory}/" for directory in self.defaults)
+        )
+        if cached and not (binary.skips_default_directories and is_default):
             yield FoundBy(Mechanism.CACHE), [cached]
-        if not binary.skips_default_folders:
+        if not binary.skips_default_directories:
             yield FoundBy(Mechanism.DEFAULTS), below(self.defaults)
             if self._is_cache_remade:
                 yield FoundBy(Mechanism.CONFIGURATION), below(self.configured)

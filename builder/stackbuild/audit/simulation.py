@@ -68,7 +68,10 @@ class Simulation:
         frameworks = {
             row.module: self._import(bare.fork(), row)
             for row in reversed(self._subject.facts.imports)
-            if any(self._files.glob(folder, row.module) for folder in self._subject.python.folders)
+            if any(
+                self._files.glob(directory, row.module)
+                for directory in self._subject.python.directories
+            )
         }
         python = self._subject.python
         self.outcome.modules = list(
@@ -152,9 +155,9 @@ class Simulation:
         return process
 
     def _paths(self, step: ImportStep) -> list[str]:
-        """From the first folder of packages that has any."""
-        for folder in self._subject.python.folders:
-            if paths := [path for one in step.paths for path in self._files.glob(folder, one)]:
+        """From the first directory of packages that has any."""
+        for directory in self._subject.python.directories:
+            if paths := [path for one in step.paths for path in self._files.glob(directory, one)]:
                 return paths
         return []
 
@@ -203,7 +206,7 @@ class Simulation:
         own = self._files.glob(posixpath.dirname(self.program.path or "/"), "../lib")
         names = (
             name
-            for one in (*self.search.variable_folders, *own)
+            for one in (*self.search.variable_directories, *own)
             for name in self._files.listing(one)
         )
         for name in sorted({*filter(_CUDA_LIBRARY.fullmatch, names)} - in_use):

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 
 from stackbuild.audit.files import Files
 from stackbuild.audit.python_env import PythonEnv
-from stackbuild.facts.gpus import Card
+from stackbuild.facts.gpus import Gpu
 from stackbuild.facts.linking import Library, matches
 from stackbuild.facts.rows import within
 from stackbuild.facts.tables import Facts
@@ -21,10 +21,10 @@ class Subject:
     workdir: str
     machine: str
     facts: Facts
-    # The environment's folder on this host; None for an image.
+    # The environment's directory on this host; None for an image.
     prefix: str | None = None
     device: str = "cpu"
-    cards: tuple[Card, ...] = ()
+    cards: tuple[Gpu, ...] = ()
     # The versions of `cuda`, `cudnn` and `nccl` in its lock.
     pins: Mapping[str, str] = field(default_factory=dict)
 

@@ -15,13 +15,18 @@ from stackbuild.audit.files import Files
 from stackbuild.audit.host_files import HostFiles
 from stackbuild.audit.image_files import ImageFiles
 from stackbuild.audit.layer_index import LayerSource, index_of_layer
-from stackbuild.audit.python_env import PythonEnv, find_interpreter, image_interpreter, path_folders
+from stackbuild.audit.python_env import (
+    PythonEnv,
+    find_interpreter,
+    image_interpreter,
+    path_directories,
+)
 from stackbuild.audit.report import AuditReport, audit
 from stackbuild.audit.subject import Subject
 from stackbuild.audit.window import BadBinary
 from stackbuild.cache.keys import cache_key
 from stackbuild.check.waivers import with_waivers
-from stackbuild.facts.gpus import Card, find_card, how_to_name
+from stackbuild.facts.gpus import Gpu, find_gpu, how_to_name
 from stackbuild.facts.tables import Facts
 from stackbuild.findings import BadInput, error
 from stackbuild.images.metadata import Records, read_records
@@ -75,7 +80,7 @@ def audit_layers(
         platform = parse_platform(config["architecture"])
         records = _own_records(files)
         own_gpus = records.section("cuda").get("gpus", ()) if records else ()
-        listed = (find_card(facts.cards, str(text)) for text in own_gpus)
+        listed = (find_gpu(facts.cards, str(text)) for text in own_gpus)
         device = records.build.device if records else "cpu"
         if cards and device == "cpu":
             device = "cuda"
@@ -97,7 +102,7 @@ def audit_layers(
     return report
 
 
-def audit_folder(
+def audit_directory(
     prefix: Path, env: Mapping[str, str], facts: Facts, gpus: Sequence[str]
 ) -> AuditReport:
     files, cards = HostFiles(), _cards(facts, gpus)
@@ -105,7 +110,7 @@ def audit_folder(
     interpreter = find_interpreter(files, [f"{real}/bin"]) if real else None
     if not real or not (interpreter or files.glob(real, "lib*/python*/*-packages")):
         message = f"{prefix} is not a venv or a conda environment"
-        fix = "name the folder that holds bin/python"
+        fix = "name the directory that holds bin/python"
         raise BadInput(error("usage", message, fix, "--prefix"))
     python, machine = PythonEnv(files, interpreter, env, real), host_platform().machine
     with suppress(BadBinary):
@@ -116,16 +121,16 @@ def audit_folder(
 
 
 def _named_program(files: Files, env: Mapping[str, str], name: str) -> str:
-    for folder in ["/"] if "/" in name else path_folders(env):
-        if files.at(path := os.path.join(folder, name)):
+    for directory in ["/"] if "/" in name else path_directories(env):
+        if files.at(path := os.path.join(directory, name)):
             return path
     raise BadInput(error("usage", f"the image has no {name}", "check the path", "--python"))
 
 
-def _cards(facts: Facts, gpus: Sequence[str]) -> tuple[Card, ...]:
+def _cards(facts: Facts, gpus: Sequence[str]) -> tuple[Gpu, ...]:
     cards = []
     for text in gpus:
-        if not (card := find_card(facts.cards, text)):
+        if not (card := find_gpu(facts.cards, text)):
             fix = how_to_name(facts.cards, text)
             raise BadInput(
                 error("unknown-gpu", f"the tables do not know the card {text}", fix, "--gpu")

@@ -29,9 +29,9 @@ class VersionFindings:
     def all(self) -> Iterator[Finding]:
         told: set[str] = set()
         for whole, part in self._simulation.outcome.parts:
-            folder = posixpath.dirname(part.real)
-            if folder not in told and self._is_other_release(whole, part):
-                told.add(folder)
+            directory = posixpath.dirname(part.real)
+            if directory not in told and self._is_other_release(whole, part):
+                told.add(directory)
                 yield self._mixed(whole, part)
         for library, soname in _PINNED.items():
             copies = {
@@ -51,15 +51,17 @@ class VersionFindings:
             return None
         if match := re.search(r"\.so\.(\d+\.\d+\.\d+)", real):
             return match[1]
-        folder = posixpath.dirname(real)
+        directory = posixpath.dirname(real)
         header = (
-            self._files.text(f"{folder}/../include/cudnn_version.h") if "libcudnn" in real else ""
+            self._files.text(f"{directory}/../include/cudnn_version.h")
+            if "libcudnn" in real
+            else ""
         )
         numbers = re.findall(r"#define CUDNN_(?:MAJOR|MINOR|PATCHLEVEL) +(\d+)", header)
         if len(numbers) == 3:
             return ".".join(numbers)
-        if match := re.search(r"/nvidia/(cudnn|nccl|cuda_runtime)/lib$", folder):
-            records = self._files.glob(folder[: match.start()], f"nvidia_{match[1]}*.dist-info")
+        if match := re.search(r"/nvidia/(cudnn|nccl|cuda_runtime)/lib$", directory):
+            records = self._files.glob(directory[: match.start()], f"nvidia_{match[1]}*.dist-info")
             found = [re.search(r"-(\d+\.\d+\.\d+)[^/]*$", path) for path in records]
             return found[0][1] if len(found) == 1 and found[0] else None
         return None
@@ -83,12 +85,12 @@ class VersionFindings:
         return all(releases) and releases[0] != releases[1]
 
     def _mixed(self, whole: Loaded, part: Loaded) -> Finding:
-        folder, home = posixpath.dirname(part.path), posixpath.dirname(whole.real)
+        directory, home = posixpath.dirname(part.path), posixpath.dirname(whole.real)
         message = f"{self._named(whole.real)} gets its part {part.filename} from another release: "
         message += self._named(part.real)
-        fix = f"take {folder} out of {LIBRARY_PATH}, or put {home} in front of it"
+        fix = f"take {directory} out of {LIBRARY_PATH}, or put {home} in front of it"
         if part.how.mechanism is not Mechanism.LIBRARY_PATH:
-            fix = f"remove the copy in {folder}"
+            fix = f"remove the copy in {directory}"
         return error("shadowed-library", message, fix, detail="\n".join(chain_of(part)))
 
     def _against_the_pin(self, library: str, one: Loaded) -> Iterator[Finding]:
@@ -121,8 +123,8 @@ class VersionFindings:
         """The framework that requires one version of the library's wheel, and that version."""
         markers = {"platform_machine": self._subject.machine}
         for name in (name for row in self._subject.facts.imports for name in row.distributions):
-            _, folder = self._subject.python.distributions.get(name, ("", ""))
-            metadata = self._files.text(f"{folder}/METADATA") if folder else ""
+            _, directory = self._subject.python.distributions.get(name, ("", ""))
+            metadata = self._files.text(f"{directory}/METADATA") if directory else ""
             for requirement in requirements_in(metadata, markers):
                 if re.fullmatch(rf"nvidia-{library}(-cu\d+)?", package_name(requirement.name)):
                     for bound in requirement.specifier:
@@ -133,8 +135,8 @@ class VersionFindings:
         """People put a library on the path in order to replace the framework's, and it does not."""
         if one.how.mechanism is not Mechanism.RPATH:
             return
-        for folder in self._simulation.search.variable_folders:
-            other = self._files.real(f"{folder}/{one.filename}")
+        for directory in self._simulation.search.variable_directories:
+            other = self._files.real(f"{directory}/{one.filename}")
             if other and posixpath.dirname(other) not in told and self._differ(one.real, other):
                 message = (
                     f"{self._named(other)} is on {LIBRARY_PATH}, and {self._named(one.real)} wins"
@@ -145,7 +147,7 @@ class VersionFindings:
     def _shadowing(self, told: set[str]) -> Iterator[Finding]:
         """The variable outranks a RUNPATH, by which a package finds its own libraries."""
         search, program = self._simulation.search, self._simulation.program
-        by_folder: dict[str, dict[str, tuple[Loaded, str]]] = {}
+        by_directory: dict[str, dict[str, tuple[Loaded, str]]] = {}
         for one in self._loaded:
             if one.how.mechanism is Mechanism.CONFIGURATION:
                 message = (
@@ -169,13 +171,13 @@ class VersionFindings:
                     and posixpath.dirname(one.real) not in told
                     and self._differ(one.real, other.real)
                 ):
-                    by_folder.setdefault(posixpath.dirname(one.path), {})[one.name] = (
+                    by_directory.setdefault(posixpath.dirname(one.path), {})[one.name] = (
                         one,
                         other.real,
                     )
-        for folder, hidden in by_folder.items():
+        for directory, hidden in by_directory.items():
             one, own = next(iter(hidden.values()))
-            message = f"{folder} on {LIBRARY_PATH} hides a package's own {some_of(hidden)}"
+            message = f"{directory} on {LIBRARY_PATH} hides a package's own {some_of(hidden)}"
             detail = "\n".join([*chain_of(one), f"its own is {self._named(own)}"])
             yield warning(
                 "shadowed-library", message, f"take it out of {LIBRARY_PATH}", detail=detail

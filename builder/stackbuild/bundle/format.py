@@ -21,7 +21,7 @@ STACK = "stack.yaml"
 LOCK = "stack.lock"
 BLOBS = "blobs/"
 
-FOLDER = "folder"
+DIRECTORY = "folder"
 FILE = "sha256:"
 LINK = "link:"
 
@@ -40,7 +40,7 @@ class BundleManifest(Model):
         """A build would follow a link in an input's own place, perhaps to the host's files."""
         for path, mark in self.members.items():
             if path.count("/") > 2:
-                is_sound = self.members.get(posixpath.dirname(path)) == FOLDER
+                is_sound = self.members.get(posixpath.dirname(path)) == DIRECTORY
             else:
                 is_sound = not mark.startswith(LINK)
             if not is_sound:
@@ -52,7 +52,7 @@ class BundleManifest(Model):
 
 def fingerprint(entry: Entry, sha256: str) -> str:
     """`sha256` is of a file's content."""
-    marks = {Kind.FILE: FILE + sha256, Kind.FOLDER: FOLDER, Kind.SYMLINK: LINK + entry.link}
+    marks = {Kind.FILE: FILE + sha256, Kind.DIRECTORY: DIRECTORY, Kind.SYMLINK: LINK + entry.link}
     return marks.get(entry.kind, "")
 
 
@@ -66,9 +66,9 @@ class Input:
 
     @property
     def place(self) -> str:
-        """A folder each, since paths may be absolute, overlap, or hold the stack file itself."""
+        """A directory each, since paths may be absolute, overlap, or hold the stack file itself."""
         name = posixpath.basename(posixpath.normpath(self.written))
-        return f"inputs/{self.key}-{self.index}/{'folder' if name in ('', '.', '..') else name}"
+        return f"inputs/{self.key}-{self.index}/{'directory' if name in ('', '.', '..') else name}"
 
 
 def inputs_named(stack: Stack) -> list[Input]:

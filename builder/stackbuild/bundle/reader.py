@@ -1,4 +1,4 @@
-"""Opens a bundle: its locked files become blobs of the cache, and the rest a folder there."""
+"""Opens a bundle: its locked files become blobs of the cache, and the rest a directory there."""
 
 from __future__ import annotations
 
@@ -36,16 +36,16 @@ _RELOCATED = "stack.yml"
 class OpenBundle:
     path: Path
     manifest: BundleManifest
-    folder: Path
+    directory: Path
 
     @property
     def stack_file(self) -> Path:
-        return self.folder / _RELOCATED
+        return self.directory / _RELOCATED
 
     @property
     def stack_data(self) -> dict[str, Any]:
         """The stack with its paths as they were written, which is how the image holds it."""
-        return dict(yaml.safe_load((self.folder / layout.STACK).read_bytes()))
+        return dict(yaml.safe_load((self.directory / layout.STACK).read_bytes()))
 
 
 def is_bundle(path: Path) -> bool:
@@ -84,17 +84,17 @@ def open_bundle(workspace: Workspace, reference: str | Path) -> OpenBundle | Non
             raise BadArchive("it is cut short")
         entries = read_tar(stream, status.st_size)
         manifest, key = _read_manifest(entries, path)
-        bundle = OpenBundle(path, manifest, cache.folder("bundles") / key)
+        bundle = OpenBundle(path, manifest, cache.directory("bundles") / key)
         if cache.recall("bundles", key) == stamp and _is_unpacked(workspace, bundle):
             return bundle
         with cache.scratch() as scratch:
-            staged = replace(bundle, folder=scratch / "bundle")
+            staged = replace(bundle, directory=scratch / "bundle")
             _unpack(workspace, entries, staged, status.st_size)
-            with holding(bundle.folder.parent):
+            with holding(bundle.directory.parent):
                 # Another build may be reading the one that is there.
                 if not _is_unpacked(workspace, bundle):
-                    remove_tree(bundle.folder)
-                    staged.folder.rename(bundle.folder)
+                    remove_tree(bundle.directory)
+                    staged.directory.rename(bundle.directory)
         cache.remember("bundles", key, stamp)
     return bundle
 
@@ -131,8 +131,8 @@ def _read_manifest(entries: Iterator[Entry], path: Path) -> tuple[BundleManifest
 
 def _unpack(workspace: Workspace, entries: Iterator[Entry], bundle: OpenBundle, size: int) -> None:
     expected = dict(bundle.manifest.members)
-    unpacker = Unpacker(bundle.folder)
-    blob = bundle.folder.with_name("blob")
+    unpacker = Unpacker(bundle.directory)
+    blob = bundle.directory.with_name("blob")
     with workspace.task(f"unpack {bundle.path.name}", size) as advance:
 
         def hashed(entry: Entry, digest: hashlib._Hash) -> Iterator[bytes]:
@@ -181,7 +181,7 @@ def _relocated(bundle: OpenBundle) -> Iterator[Entry]:
 
 def _is_unpacked(workspace: Workspace, bundle: OpenBundle) -> bool:
     def is_there(member: str, mark: str) -> bool:
-        path, sha256 = bundle.folder / member, mark.removeprefix(layout.FILE)
+        path, sha256 = bundle.directory / member, mark.removeprefix(layout.FILE)
         if member.startswith(layout.BLOBS):
             return workspace.cache.has_blob(sha256)
         if mark.startswith(layout.FILE):

@@ -13,7 +13,14 @@ from stackbuild.fetch.downloads import Downloads
 from stackbuild.fileio import atomic_writer, sha256_of_file
 from stackbuild.images.metadata import LOCK_PATH, STACK_PATH
 from stackbuild.lockfile.locked_file import LockedFile
-from stackbuild.oci.entries import Entry, Kind, file_entry, folder_entry, plain_mode, symlink_entry
+from stackbuild.oci.entries import (
+    Entry,
+    Kind,
+    directory_entry,
+    file_entry,
+    plain_mode,
+    symlink_entry,
+)
 from stackbuild.oci.layer import tar_chunks
 from stackbuild.plan.model import Plan
 from stackbuild.plan.steps import FilesStep
@@ -51,7 +58,7 @@ def own_files_of(plan: Plan) -> Iterator[tuple[str, Item]]:
             for item in copies[named.index].items:
                 yield f"{named.place}/{item.relative}".rstrip("/"), item
         elif named.key == "facts":
-            path = plan.folder / named.written
+            path = plan.directory / named.written
             yield named.place, _item(path, sha256_of_file(path))
 
 
@@ -62,7 +69,7 @@ def _blobs(workspace: Workspace, plans: Sequence[Plan]) -> list[tuple[str, Item]
     wanted = [(plan.lock.files, plan.lock.debian.snapshot) for plan in plans]
     paths: dict[str, Path] = {}
     for files, day in (*wanted, (sandbox, tools["snapshot"])):
-        downloads = Downloads(workspace, plans[0].folder, day)
+        downloads = Downloads(workspace, plans[0].directory, day)
         # A vendor's server is the likeliest to be out of reach, so its files are settled first.
         downloads.get_all(file for file in files if file.is_from_vendor)
         paths.update(zip((file.sha256 for file in files), downloads.get_all(files), strict=True))
@@ -78,7 +85,7 @@ def _member(place: str, item: Item) -> _Member:
         mode, content = plain_mode(item.mode), unchanged_chunks(item)
         return Entry(place, Kind.FILE, mode, size=item.size, content=content), item.content
     is_link = item.kind is Kind.SYMLINK
-    return symlink_entry(place, item.content) if is_link else folder_entry(place), ""
+    return symlink_entry(place, item.content) if is_link else directory_entry(place), ""
 
 
 def _manifest(plans: Sequence[Plan], members: Sequence[_Member]) -> list[Entry]:

@@ -1,4 +1,4 @@
-"""The cache folder. Whatever is in place there is whole: work is done aside, then renamed."""
+"""The cache directory. Whatever is in place there is whole: work is done aside, then renamed."""
 
 from __future__ import annotations
 
@@ -18,16 +18,16 @@ from stackbuild.fileio import canonical_json, remove_tree, sha256_of_file, sha25
 from stackbuild.findings import disk_full
 
 _NEARLY_FULL_BYTES = 1 << 20
-# Names that nobody else gives, since the cache may be a folder with a `scratch` or a `uv` in it.
+# Names that nobody else gives, since the cache may be a directory with a `scratch` or a `uv` in it.
 SCRATCH_PREFIX = "stackbuild-"
 RESOLVER = "stackbuild-uv"
-# In a scratch folder: the keys that its process relies on, one to a line.
+# In a scratch directory: the keys that its process relies on, one to a line.
 CLAIMS = "claims"
 
 
 @contextmanager
 def holding(path: Path, mode: int = fcntl.LOCK_EX) -> Iterator[None]:
-    """Lock an existing file or folder. The kernel releases the lock when a process is killed."""
+    """Lock an existing file or directory. The kernel releases the lock when a process is killed."""
     descriptor = os.open(path, os.O_RDONLY)
     try:
         fcntl.flock(descriptor, mode)
@@ -69,7 +69,7 @@ class Cache:
         with self._claiming, self._held:
             self._claims, self._claimed = None, set()
 
-    def folder(self, name: str) -> Path:
+    def directory(self, name: str) -> Path:
         path = self.root / name
         path.mkdir(parents=True, exist_ok=True)
         return path
@@ -110,7 +110,7 @@ class Cache:
             os.fsync(stream.fileno())
         path.chmod(0o644)
         self.claim(f"checked/{sha256}.json")
-        blob = path.replace(self.folder("blobs") / sha256)
+        blob = path.replace(self.directory("blobs") / sha256)
         self.remember("checked", sha256, self._stamp(sha256))
         return blob
 
@@ -140,12 +140,12 @@ class Cache:
         self.claim(f"{kind}/{key}.json")
         with self.scratch() as scratch:
             (scratch / "record").write_bytes(canonical_json(record))
-            (scratch / "record").replace(self.folder(kind) / f"{key}.json")
+            (scratch / "record").replace(self.directory(kind) / f"{key}.json")
 
     @contextmanager
     def scratch(self) -> Iterator[Path]:
-        """A private folder on the cache's disk, which a later run removes if this one cannot."""
-        parent = self.folder("scratch")
+        """A private directory on the cache's disk, which a later run removes if this one cannot."""
+        parent = self.directory("scratch")
         if not self._swept:
             self._swept = True
             self._sweep(parent)

@@ -1,6 +1,6 @@
 """What a cache holds, and when each thing was last needed.
 
-The setting may point at any folder, so only names that the cache itself gives are looked at.
+The setting may point at any directory, so only names that the cache itself gives are looked at.
 """
 
 from __future__ import annotations
@@ -17,7 +17,7 @@ from pathlib import Path
 from stackbuild.cache.directory import RESOLVER, SCRATCH_PREFIX
 
 _HASH = "[0-9a-f]{64}"
-# For each folder of records, the kind that it is counted under, with the blobs that it makes.
+# For each directory of records, the kind that it is counted under, with the blobs that it makes.
 RECORD_KINDS = {
     "layers": "layers",
     "bytecode": "bytecode",
@@ -27,7 +27,7 @@ RECORD_KINDS = {
     **dict.fromkeys(("vetted", "wheel-contents-1", "code-fingerprints"), "records"),
 }
 _MAKERS = ("layer-facts", "bytecode", "layers")
-# Each one's folder, the pattern of its names, its kind, and whether it is a folder itself.
+# Each one's directory, the pattern of its names, its kind, and whether it is a directory itself.
 _PLACES = (
     ("blobs", _HASH, "downloads", False),
     ("partial", _HASH, "downloads", False),
@@ -36,7 +36,7 @@ _PLACES = (
     ("bundles", _HASH, "unpacked", True),
     ("", RESOLVER, "resolver", True),
     ("scratch", rf"{SCRATCH_PREFIX}\w{{8}}", "scratch", True),
-    *((folder, rf".*{_HASH}.*\.json", kind, False) for folder, kind in RECORD_KINDS.items()),
+    *((directory, rf".*{_HASH}.*\.json", kind, False) for directory, kind in RECORD_KINDS.items()),
 )
 # In the order in which things of one age are given up.
 KINDS = ("scratch", "unpacked", "resolver", "downloads", "bytecode", "audits", "layers", "records")
@@ -48,7 +48,7 @@ PERMANENT = ("evidence", "published", "locks", "vendor")
 class CacheItem:
     path: Path
     kind: str
-    is_folder: bool
+    is_directory: bool
     size: int
     last_used: float
     # The hashes that a record names.
@@ -65,39 +65,39 @@ def items_in(root: Path) -> list[CacheItem]:
     for item in items:
         used[item.key] = max(used[item.key], item.last_used)
 
-    def pass_on(folder: str) -> None:
-        for record in (item for item in items if item.path.parent == root / folder):
+    def pass_on(directory: str) -> None:
+        for record in (item for item in items if item.path.parent == root / directory):
             for key in record.needs:
                 used[key] = max(used[key], used[record.key])
 
     pass_on("images")
     blobs = {item.key for item in items if item.path.parent == root / "blobs"}
     kinds: dict[Path, str] = {}
-    for folder in _MAKERS:
+    for directory in _MAKERS:
         # A blob is of no use without the record by which it is found.
-        for record in (item for item in items if item.path.parent == root / folder):
+        for record in (item for item in items if item.path.parent == root / directory):
             for key in record.needs & blobs:
                 used[record.key] = max(used[record.key], used[key])
                 kinds[root / "blobs" / key] = record.kind
-        pass_on(folder)
+        pass_on(directory)
     return [replace(i, kind=kinds.get(i.path, i.kind), last_used=used[i.key]) for i in items]
 
 
 def _found(root: Path) -> Iterator[CacheItem]:
     counted: set[int] = set()
-    for folder, pattern, kind, is_folder in _PLACES:
-        place = root / folder
-        if not place.is_dir() or (folder and place.is_symlink()):
+    for directory, pattern, kind, is_directory in _PLACES:
+        place = root / directory
+        if not place.is_dir() or (directory and place.is_symlink()):
             continue
         for name in sorted(filter(re.compile(pattern).fullmatch, os.listdir(place))):
             path = place / name
             # Other processes are at work.
             with suppress(FileNotFoundError):
                 status = path.lstat()
-                if is_folder and stat.S_ISDIR(status.st_mode):
+                if is_directory and stat.S_ISDIR(status.st_mode):
                     yield CacheItem(path, kind, True, tree_size(path, counted), status.st_mtime)
-                elif not is_folder and stat.S_ISREG(status.st_mode):
-                    text = path.read_text("latin-1") if folder in ("images", *_MAKERS) else ""
+                elif not is_directory and stat.S_ISREG(status.st_mode):
+                    text = path.read_text("latin-1") if directory in ("images", *_MAKERS) else ""
                     needs = frozenset(re.findall(f'"({_HASH})"', text))
                     yield CacheItem(path, kind, False, status.st_size, status.st_mtime, needs)
 
@@ -105,10 +105,10 @@ def _found(root: Path) -> Iterator[CacheItem]:
 def tree_size(path: Path, counted: set[int]) -> int:
     """A file with several names counts once: `counted` has the inodes of those met so far."""
     size = 0
-    for folder, _, names in os.walk(path):
+    for directory, _, names in os.walk(path):
         for name in names:
             with suppress(OSError):
-                status = os.lstat(f"{folder}/{name}")
+                status = os.lstat(f"{directory}/{name}")
                 size += 0 if status.st_ino in counted else status.st_size
                 if status.st_nlink > 1:
                     counted.add(status.st_ino)

@@ -98,27 +98,27 @@ def _no_new_claims(scratch: Path, dry_run: bool) -> Iterator[None]:
 
 def _claims(scratch: Path) -> set[str]:
     claimed: set[str] = set()
-    for folder in scratch.glob(f"{SCRATCH_PREFIX}*"):
+    for directory in scratch.glob(f"{SCRATCH_PREFIX}*"):
         with suppress(FileNotFoundError, NotADirectoryError):
             try:
-                with holding(folder, _IF_FREE):
+                with holding(directory, _IF_FREE):
                     pass
             except BlockingIOError:
-                claimed.update((folder / CLAIMS).read_text("latin-1").split("\n"))
+                claimed.update((directory / CLAIMS).read_text("latin-1").split("\n"))
     return claimed
 
 
 def _take(root: Path, item: CacheItem, freeing: ExitStack, dry_run: bool) -> None:
-    """Raises `BlockingIOError` for a download, a root or a scratch folder that is held."""
+    """Raises `BlockingIOError` for a download, a root or a scratch directory that is held."""
     with ExitStack() as held:
         if item.path.parent == root / "roots":
             held.enter_context(holding(item.path.parent, _IF_FREE))
         freeing.enter_context(holding(item.path, _IF_FREE))
         if dry_run:
             return
-        if not item.is_folder:
+        if not item.is_directory:
             os.unlink(item.path)
             return
-        # Half a folder must never be in place. Nothing is written, since the disk may be full.
+        # Half a directory must never be in place. Nothing is written, since the disk may be full.
         aside = item.path.rename(root / "scratch" / f"{SCRATCH_PREFIX}{secrets.token_hex(4)}")
         freeing.callback(remove_tree, aside)

@@ -1,4 +1,4 @@
-"""A folder of source code as one archive, whose bytes depend only on the files' content."""
+"""A directory of source code as one archive, whose bytes depend only on the files' content."""
 
 from __future__ import annotations
 
@@ -18,8 +18,8 @@ _NOT_SOURCE = (".*", "__pycache__", "*.egg-info", "*.so", "*.o")
 _NOT_SOURCE_AT_TOP = (*_NOT_SOURCE, "build", "dist", "venv", "*.lock")
 
 
-def _entries(folder: Path, name: str, skipped: tuple[str, ...]) -> Iterator[Entry]:
-    for path in sorted(folder.iterdir()):
+def _entries(directory: Path, name: str, skipped: tuple[str, ...]) -> Iterator[Entry]:
+    for path in sorted(directory.iterdir()):
         inner = f"{name}/{path.name}"
         if any(fnmatch.fnmatchcase(path.name, pattern) for pattern in skipped):
             continue
@@ -33,21 +33,21 @@ def _entries(folder: Path, name: str, skipped: tuple[str, ...]) -> Iterator[Entr
             yield Entry(inner, Kind.FILE, mode, size=status.st_size, content=file_chunks(path))
 
 
-def _tar_of(folder: Path) -> Iterator[bytes]:
-    return tar_chunks(_entries(folder, "source", _NOT_SOURCE_AT_TOP))
+def _tar_of(directory: Path) -> Iterator[bytes]:
+    return tar_chunks(_entries(directory, "source", _NOT_SOURCE_AT_TOP))
 
 
 def sha256_of_local(path: Path) -> str:
-    """Of a file, or of a folder's archive."""
+    """Of a file, or of a directory's archive."""
     digest = hashlib.sha256()
     for chunk in _tar_of(path) if path.is_dir() else file_chunks(path):
         digest.update(chunk)
     return digest.hexdigest()
 
 
-def pack_folder(cache: Cache, folder: Path) -> Path:
+def pack_directory(cache: Cache, directory: Path) -> Path:
     """The blob, which is named by its sha256."""
     with cache.scratch() as scratch:
         with (scratch / "tar").open("wb") as stream:
-            stream.writelines(_tar_of(folder))
+            stream.writelines(_tar_of(directory))
         return cache.add_blob(scratch / "tar", sha256_of_local(scratch / "tar"))

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from stackbuild.accelerators.ascend.config import find_cann
 from stackbuild.accelerators.cuda.config import toolkit_of
 from stackbuild.accelerators.registry import ACCELERATORS
-from stackbuild.audit.gpu_support import SupportedCards
+from stackbuild.audit.gpu_support import SupportedGpus
 from stackbuild.audit.targets import audit_layers, layers_in_cache
 from stackbuild.facts.tables import Facts
 from stackbuild.images.metadata import Labels, Records
@@ -29,7 +29,7 @@ class Contents:
     packages: dict[str, list[LockedFile]]
     waivers: dict[str, str]
     labels: dict[str, str]
-    cards: tuple[SupportedCards, ...]
+    cards: tuple[SupportedGpus, ...]
     chip: str | None
     driver: str | None
 
@@ -38,7 +38,7 @@ def contents_of(workspace: Workspace, image: Image, facts: Facts, where: str) ->
     labels = Labels.of(image)
     records = records_of(workspace, image, where)
     device = labels.device if labels.device in ACCELERATORS else None
-    cards: tuple[SupportedCards, ...] = ()
+    cards: tuple[SupportedGpus, ...] = ()
     if device in ("cuda", None):
         layers = layers_in_cache(workspace, image)
         cards = audit_layers(workspace, image.config, layers, facts).runs_on

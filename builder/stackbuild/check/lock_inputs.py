@@ -47,10 +47,12 @@ def inputs_of(checked: CheckedStack) -> dict[str, Any]:
         **checked.accelerator.lock_inputs(),
         "source_builds": stack.source_builds.keys_set("env"),
         "profile": PROFILES[stack.profile].pip and stack.profile,
-        "facts": [sha256_of_json(read_document(file.folder / name).data) for name in stack.facts],
+        "facts": [
+            sha256_of_json(read_document(file.directory / name).data) for name in stack.facts
+        ],
         "as_of": stack.as_of,
         "pip": sorted(set(stack.packages.pip)),
-        "local_wheels": {path: sha256_of_local(file.folder / path) for path in local_wheels},
+        "local_wheels": {path: sha256_of_local(file.directory / path) for path in local_wheels},
         "conda": sorted(set(stack.packages.conda)),
         "apt": sorted(set(stack.packages.apt)),
     }

@@ -169,7 +169,7 @@ def _profile_is_followed(context: StackContext) -> Iterator[Finding]:
     for where, path in {**paths, context.where("workdir"): stack.workdir or "/"}.items():
         if profile.reserved and f"{path}/".startswith(f"{profile.reserved}/"):
             message = f"{stack.profile} mounts its storage over {profile.reserved}"
-            yield error("profile-conflict", message, "use another folder in the home", where)
+            yield error("profile-conflict", message, "use another directory in the home", where)
 
 
 def _base_is_kept(context: StackContext) -> Iterator[Finding]:

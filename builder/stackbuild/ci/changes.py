@@ -21,7 +21,7 @@ class NoHistory(Exception):
 
 @dataclass(frozen=True)
 class Input:
-    """A file or a folder that an image is made from."""
+    """A file or a directory that an image is made from."""
 
     path: Path
     excluded: Sequence[str] = ()
@@ -46,8 +46,8 @@ def stack_inputs(file: StackFile, lock: Lock) -> list[Input]:
     installers = (one for part in lock.platforms.values() for one in part.cann or ())
     named = [*filter(is_local, stack.packages.pip), *stack.facts]
     named += [one.file for one in installers if one.source == "local"]
-    paths = [file.path, *file.ancestors, file.lock_path, *(file.folder / name for name in named)]
-    copies = (Input(file.folder / c.source, (*ALWAYS_EXCLUDED, *c.exclude)) for c in stack.files)
+    paths = [file.path, *file.ancestors, file.lock_path, *(file.directory / name for name in named)]
+    copies = (Input(file.directory / c.source, (*ALWAYS_EXCLUDED, *c.exclude)) for c in stack.files)
     return [*map(Input, paths), *copies]
 
 

@@ -7,10 +7,10 @@ import re
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
-from stackbuild.commands.diff import Diff, PlatformDiff
 from stackbuild.fileio import human_size
 from stackbuild.findings import Finding
 from stackbuild.lockfile.changes import Change
+from stackbuild.lockfile.diff import Diff, PlatformDiff
 
 # GitHub counts a body's characters; bytes are never fewer.
 MAX_BODY = 65536

@@ -17,7 +17,7 @@ def select_stacks(named: Sequence[str | Path]) -> list[Path]:
         return list({path.resolve(): path for path in map(find_stack, named)}.values())
     local = [path for path in known_stacks().values() if path.parent == LOCAL_STACKS]
     if not local:
-        fix = "name the stacks, or run this in the folder that holds `stacks`"
+        fix = "name the stacks, or run this in the directory that holds `stacks`"
         raise BadInput(error("unknown-stack", f"there is no stack under ./{LOCAL_STACKS}", fix))
     parents = set()
     for path in local:

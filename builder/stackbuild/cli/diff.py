@@ -14,8 +14,8 @@ from stackbuild.cli.reporting import CommandResult, reports, table
 from stackbuild.fileio import human_size
 
 if TYPE_CHECKING:
-    from stackbuild.commands.diff import PlatformDiff
     from stackbuild.lockfile.changes import Change
+    from stackbuild.lockfile.diff import PlatformDiff
 
 
 def _input_text(value: object) -> str:

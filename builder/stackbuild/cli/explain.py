@@ -39,12 +39,12 @@ def _text(result: Explanation) -> str:
 @click.option("--signatures", multiple=True, type=shared.PATH, help="A file of further signatures.")
 @reports(verdict="unknown")
 def explain_command(logs: tuple[str, ...], signatures: tuple[Path, ...]) -> CommandResult:
-    """Say why a job failed. LOG is a file, a folder of the ranks' logs, or standard input."""
+    """Say why a job failed. LOG is a file, a directory of the ranks' logs, or standard input."""
     from stackbuild.commands.explain import explain_logs
 
     is_piped = sys.stdin is not None and not sys.stdin.isatty()
     if (not logs and not is_piped) or ("-" in logs and sys.stdin is None):
-        raise click.UsageError("give a log or a folder, or - to paste one")
+        raise click.UsageError("give a log or a directory, or - to paste one")
     sources = (sys.stdin.buffer if log == "-" else log for log in logs or "-")
     result = explain_logs(*sources, signatures=signatures)
     data = {

@@ -7,8 +7,8 @@ from pathlib import Path
 import click
 
 from stackbuild.accelerators.ascend.licence import Consent
-from stackbuild.cli.completion import STACK
 from stackbuild.cli import options as shared
+from stackbuild.cli.completion import STACK
 from stackbuild.cli.consent import accept_eula
 from stackbuild.cli.display import shown_progress
 from stackbuild.cli.reporting import CommandResult, reports

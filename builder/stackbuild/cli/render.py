@@ -7,8 +7,8 @@ from typing import Any
 
 import click
 
-from stackbuild.cli.completion import STACK
 from stackbuild.cli import options as shared
+from stackbuild.cli.completion import STACK
 from stackbuild.cli.consent import accept_eula
 from stackbuild.cli.display import shown_progress
 from stackbuild.cli.reporting import CommandResult, reports

@@ -13,7 +13,7 @@ from stackbuild.archive_errors import reading
 from stackbuild.arguments import as_tuple
 from stackbuild.audit.layer_index import LayerSource
 from stackbuild.audit.report import AuditReport
-from stackbuild.audit.targets import audit_folder, audit_layers, layers_in_cache
+from stackbuild.audit.targets import audit_directory, audit_layers, layers_in_cache
 from stackbuild.facts.tables import load_facts
 from stackbuild.findings import explaining_os_errors
 from stackbuild.images.store import ARCHIVE_FIX, archived_image
@@ -66,7 +66,7 @@ def audit_prefix(
     prefix: str | Path, *, env: Mapping[str, str] | None = None, gpus: str | Sequence[str] = ()
 ) -> AuditReport:
     """Of a venv or a conda environment, with this process's variables unless `env` is given."""
-    return audit_folder(
+    return audit_directory(
         Path(prefix), os.environ if env is None else env, load_facts(), as_tuple(gpus)
     )
 

@@ -150,7 +150,7 @@ def _check_options(engine: str, tag: str | None, stacks: int, output: Path | Non
         )
     if output and output.is_dir():
         fix = f"name a file, such as {output / 'image.tar'}"
-        raise BadInput(error("usage", f"{output} is a folder", fix, "--output"))
+        raise BadInput(error("usage", f"{output} is a directory", fix, "--output"))
 
 
 def _tags(plans: Sequence[Plan], chosen: str | None) -> list[str]:

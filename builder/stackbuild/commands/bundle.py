@@ -58,7 +58,7 @@ def bundle_stack(
 
 def _check_output(output: Path, own_files: dict[str, Item]) -> None:
     if output.is_dir():
-        message, fix = f"{output} is a folder", f"name a file, such as {output / 'stack.bundle'}"
+        message, fix = f"{output} is a directory", f"name a file, such as {output / 'stack.bundle'}"
     elif output.is_file() and any(
         item.kind is Kind.FILE and item.source.samefile(output) for item in own_files.values()
     ):

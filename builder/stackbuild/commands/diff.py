@@ -6,7 +6,6 @@ import functools
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 from stackbuild.bundle.reader import opened_stack
 from stackbuild.check.checked import CheckedStack, check_stack
@@ -18,7 +17,8 @@ from stackbuild.facts.tables import load_facts
 from stackbuild.fileio import sha256_of_json
 from stackbuild.findings import BadInput, error
 from stackbuild.images.store import records_of
-from stackbuild.lockfile.changes import Change, changes_between
+from stackbuild.lockfile.changes import changes_between
+from stackbuild.lockfile.diff import Diff, PlatformDiff, PulledLayer
 from stackbuild.lockfile.model import Lock, read_lock
 from stackbuild.lookup.image_ref import ArchiveRef, BundleRef, RegistryRef, parse_image_ref
 from stackbuild.lookup.images import find_image
@@ -35,38 +35,6 @@ from stackbuild.stack.yaml_reader import Document
 from stackbuild.workspace import Workspace, open_workspace
 
 _LOCKED_KEYS = ("base", "python", "framework", "profile", "ascend", "cuda", "platforms")
-
-
-@dataclass(frozen=True)
-class PulledLayer:
-    title: str
-    size: int
-    # False for a layer that is not built yet. Its size is then that of its packages.
-    is_measured: bool
-
-
-@dataclass(frozen=True)
-class PlatformDiff:
-    platform: str
-    changes: tuple[Change, ...]
-    pulled: tuple[PulledLayer, ...]
-    # Of the whole second image.
-    total_bytes: int
-
-    @property
-    def pull_bytes(self) -> int:
-        return sum(layer.size for layer in self.pulled)
-
-    @property
-    def is_exact(self) -> bool:
-        return all(layer.is_measured for layer in self.pulled)
-
-
-@dataclass(frozen=True)
-class Diff:
-    # For each key of the stacks that was locked differently, its two values.
-    inputs: dict[str, tuple[Any, Any]]
-    platforms: tuple[PlatformDiff, ...]
 
 
 @dataclass(frozen=True)

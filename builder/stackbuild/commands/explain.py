@@ -11,7 +11,7 @@ from stackbuild.arguments import as_paths
 from stackbuild.explain.advice import main_finding, next_commands, side_findings
 from stackbuild.explain.excerpts import Excerpt
 from stackbuild.explain.log_files import read_logs
-from stackbuild.explain.pins import environment_of, fitting_stack, misfits_in
+from stackbuild.explain.pins import environment_of, fitting_stack, mismatches_in
 from stackbuild.explain.signatures import KnownFault, Signatures, Verdict, load_signatures
 from stackbuild.explain.verdict import diagnose
 from stackbuild.explain.versions import Versions
@@ -37,17 +37,17 @@ class Explanation:
 def explain_logs(
     *logs: str | Path | IO[bytes], signatures: str | Path | Sequence[str | Path] = ()
 ) -> Explanation:
-    """Each log is a file, a folder of the ranks' files, or a stream. All are of one job."""
+    """Each log is a file, a directory of the ranks' files, or a stream. All are of one job."""
     known = Signatures(as_paths(signatures)) if signatures else load_signatures()
     facts = load_facts()
     versions, remarks = Versions(known), list[Finding]()
     stories = list(read_logs(logs, known, versions, remarks))
     environment = environment_of(versions, facts)
-    misfits = misfits_in(environment, facts)
-    diagnosis = diagnose(stories, misfits, known.faults)
+    mismatches = mismatches_in(environment, facts)
+    diagnosis = diagnose(stories, mismatches, known.faults)
     findings = [
         main_finding(diagnosis, stories),
-        *side_findings(diagnosis, stories, misfits, known),
+        *side_findings(diagnosis, stories, mismatches, known),
         *remarks,
     ]
     cause = diagnosis.fault.code if diagnosis.fault else None

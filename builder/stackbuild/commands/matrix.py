@@ -130,7 +130,7 @@ def plan_matrix(
     A change under `watch` changes every stack. Each of `runners` is DEVICE[/ARCH]=LABELS.
     """
     event = event or Event()
-    own_runners, tags = parse_runners(as_tuple(runners)), _checked_tags(as_tuple(event.tags))
+    own_runners, tags = parse_runners(as_tuple(runners)), _checked_tags(event.tags)
     if registry:
         # Also where nothing has changed, so that the fault shows in the commit that made it.
         _repository(registry, "name")

@@ -8,10 +8,11 @@ from pathlib import Path
 from stackbuild.accelerators.ascend.licence import Consent
 from stackbuild.ci.markdown import proposal_text
 from stackbuild.ci.selection import select_stacks
-from stackbuild.commands.diff import Diff, diff_locks
+from stackbuild.commands.diff import diff_locks
 from stackbuild.commands.lock import lock_stack
 from stackbuild.fileio import write_atomically
 from stackbuild.findings import Finding, StackbuildError, explaining_os_errors, note
+from stackbuild.lockfile.diff import Diff
 from stackbuild.progress import Progress
 from stackbuild.settings import Settings
 from stackbuild.stack.discovery import is_shipped

@@ -64,7 +64,7 @@ def push_image(
         images, findings = built_images(workspace, ref, platform)
         findings += take_evidence(workspace, images, as_paths(evidence))
         parts = [_part(workspace, one, ref, destination, format) for one in images]
-        findings += destination.misfits(images, profile_of(parts[0].records))
+        findings += destination.mismatches(images, profile_of(parts[0].records))
         if has_errors(findings):
             raise Fault(*findings)
         status: Status = "candidate"

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from stackbuild.accelerators.ascend.licence import Consent
-from stackbuild.engines.dockerfile.rendering import write_folder
+from stackbuild.engines.dockerfile.rendering import write_directory
 from stackbuild.findings import Finding
 from stackbuild.lookup.plans import only_plan, plans_for
 from stackbuild.progress import Progress
@@ -44,7 +44,7 @@ def render_stack(
             accept_eula=accept_eula,
             installs=not dockerfile_only,
         )
-        findings += write_folder(
+        findings += write_directory(
             workspace, only_plan(plans), folder, dockerfile_only=dockerfile_only, force=force
         )
     return Rendered(folder / "Dockerfile", tuple(findings))

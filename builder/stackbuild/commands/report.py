@@ -40,12 +40,12 @@ def write_report(
     settings: Settings | None = None,
     progress: Progress | None = None,
 ) -> Catalogue:
-    """With no `images`, of each stack, known or in this folder, built as it now stands."""
+    """With no `images`, of each stack, known or in this directory, built as it now stands."""
     path = Path(output)
     platform = str(named_platform(platform)) if platform and not means_all(platform) else None
     with open_workspace(settings, progress) as workspace:
         if path.is_dir() or path.resolve() in (Path(image).resolve() for image in images):
-            message = f"{path} is {'a folder' if path.is_dir() else 'one of the inputs'}"
+            message = f"{path} is {'a directory' if path.is_dir() else 'one of the inputs'}"
             raise BadInput(error("usage", message, "name a file such as report.html", "--output"))
         found, findings = (
             _named(workspace, images, platform) if images else _all_built(workspace, platform)
@@ -77,7 +77,7 @@ def _all_built(workspace: Workspace, platform: str | None) -> tuple[_Found, list
     here = [(str(path), path) for path in locked_stacks_in(Path())]
     for name, path in (*known_stacks().items(), *here):
         try:
-            # By path, since an archive or a layout in this folder may have the stack's name.
+            # By path, since an archive or a layout in this directory may have the stack's name.
             found += _named(workspace, [path], platform)[0]
         except (BadInput, Fault) as failure:
             if not {one.code for one in failure.findings} & {"not-built", "unknown-platform"}:

@@ -10,7 +10,7 @@ from stackbuild.archive_errors import reading
 from stackbuild.fetch.downloads import Downloads
 from stackbuild.lockfile.locked_file import LockedFile
 from stackbuild.lockfile.model import DebianLock
-from stackbuild.oci.entries import ROOT, Entry, Kind, file_entry, folder_entry, symlink_entry
+from stackbuild.oci.entries import ROOT, Entry, Kind, directory_entry, file_entry, symlink_entry
 from stackbuild.packages.deb import deb_entries
 from stackbuild.platforms import AMD64, Platform
 
@@ -21,7 +21,7 @@ _FIRST_ACCOUNTS = {
 
 
 def essential_packages(debian: DebianLock) -> list[LockedFile]:
-    """base-files comes first, since it has the right modes for the top folders."""
+    """base-files comes first, since it has the right modes for the top directories."""
     essential = [deb for deb in debian.packages if deb.stage == 0]
     return sorted(essential, key=lambda deb: deb.name != "base-files")
 
@@ -36,7 +36,7 @@ def seed_entries(
         return f"usr/{path}" if path.split("/")[0] in merged else path
 
     for name in merged:
-        yield folder_entry(f"usr/{name}")
+        yield directory_entry(f"usr/{name}")
         yield symlink_entry(name, f"usr/{name}")
     for package in packages:
         with reading(package.filename):
@@ -52,11 +52,11 @@ def seed_entries(
 
 
 def fakeroot_entries(
-    tools: Iterable[LockedFile], folder: str, downloads: Downloads
+    tools: Iterable[LockedFile], directory: str, downloads: Downloads
 ) -> Iterator[Entry]:
     for tool in tools:
         with reading(tool.filename):
             for entry in deb_entries(downloads.get(tool)):
                 name = posixpath.basename(entry.path)
                 if name in ("faked-sysv", "libfakeroot-sysv.so") and entry.kind is Kind.FILE:
-                    yield file_entry(f"{folder}/{name}", entry.read(), 0o755, entry.owner)
+                    yield file_entry(f"{directory}/{name}", entry.read(), 0o755, entry.owner)

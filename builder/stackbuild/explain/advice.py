@@ -83,7 +83,7 @@ def _unsettled(sighting: Match) -> KnownFault:
     if sighting.kind == "consequence":
         message, fix = (
             "the log shows only that something else failed",
-            "give the folder of all ranks' logs: a launcher's own does not hold the cause",
+            "give the directory of all ranks' logs: a launcher's own does not hold the cause",
         )
     return KnownFault(code="unsettled", verdict="unknown", message=message, fix=fix)
 
@@ -91,12 +91,12 @@ def _unsettled(sighting: Match) -> KnownFault:
 def side_findings(
     diagnosis: Diagnosis,
     stories: Sequence[LogSummary],
-    misfits: Sequence[Finding],
+    mismatches: Sequence[Finding],
     known: Signatures,
 ) -> Iterator[Finding]:
     """What is amiss, and not known to be the cause."""
     told = {diagnosis.fault.code if diagnosis.fault else ""}
-    for mismatch in (one for one in misfits if one is not diagnosis.mismatch):
+    for mismatch in (one for one in mismatches if one is not diagnosis.mismatch):
         yield warning(mismatch.code, mismatch.message, mismatch.fix, detail=mismatch.detail)
         told.add(mismatch.code)
     survived = (story.survived for story in stories if story.survived)

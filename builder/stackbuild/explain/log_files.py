@@ -18,7 +18,7 @@ from stackbuild.explain.versions import Versions
 from stackbuild.findings import BadInput, Finding, error
 
 MAX_FILES = 20_000
-# Beside logs, a job's folder holds its code and its results, which may quote any error.
+# Beside logs, a job's directory holds its code and its results, which may quote any error.
 _NOT_LOGS = (
     ".py",
     ".pyc",
@@ -84,14 +84,16 @@ def read_logs(
             raise BadInput(error("unreadable", f"{source} holds no log", "name a file of text"))
 
 
-def _files_in(folder: Path) -> list[Path]:
+def _files_in(directory: Path) -> list[Path]:
     paths: list[Path] = []
-    for parent, folders, names in os.walk(folder):
-        folders[:] = [name for name in folders if name[0] != "." and name != "site-packages"]
+    for parent, directories, names in os.walk(directory):
+        directories[:] = [
+            name for name in directories if name[0] != "." and name != "site-packages"
+        ]
         paths += [Path(parent, name) for name in names if not name.lower().endswith(_NOT_LOGS)]
         if len(paths) > MAX_FILES:
-            message = f"{folder} holds more than {MAX_FILES:,} files"
-            raise BadInput(error("input-limit", message, "name the folder of one job's logs"))
+            message = f"{directory} holds more than {MAX_FILES:,} files"
+            raise BadInput(error("input-limit", message, "name the directory of one job's logs"))
     # Rank 2 before rank 10.
     return sorted(
         filter(Path.is_file, paths), key=lambda p: re.sub(r"\d+", lambda n: n[0].zfill(9), str(p))

@@ -105,7 +105,7 @@ def environment_of(found: Versions, facts: Facts) -> LogEnvironment:
     )
 
 
-def misfits_in(environment: LogEnvironment, facts: Facts) -> list[Finding]:
+def mismatches_in(environment: LogEnvironment, facts: Facts) -> list[Finding]:
     """Only what the log gives is judged: a default of `check` is no evidence."""
     versions, name = environment.versions, environment.framework
     if not name or not (version := _release(versions.get(name))):
@@ -129,10 +129,12 @@ def misfits_in(environment: LogEnvironment, facts: Facts) -> list[Finding]:
     context = _rule_context(data, facts)
     findings = (one for one in (judge(context) if context else ()) if one.code in _TELLING)
     given = {"cann-mismatch": cann, "chip-mismatch": versions.get("chip")}
-    misfits = [replace(one, where="") for one in findings if given.get(one.code, True)]
+    mismatches = [replace(one, where="") for one in findings if given.get(one.code, True)]
     if cann and name == "torch" and not _is_too_old(cann, version, versions.get(TORCH_NPU), facts):
-        return [replace(m, severity="warning") if m.code == "cann-mismatch" else m for m in misfits]
-    return misfits
+        return [
+            replace(m, severity="warning") if m.code == "cann-mismatch" else m for m in mismatches
+        ]
+    return mismatches
 
 
 def _is_too_old(cann: str, torch: str, torch_npu: str | None, facts: Facts) -> bool:

@@ -56,10 +56,10 @@ def _narrowed(first: Match, others: Sequence[Match]) -> Match:
 
 
 def diagnose(
-    stories: Sequence[LogSummary], misfits: Sequence[Finding], faults: Mapping[str, KnownFault]
+    stories: Sequence[LogSummary], mismatches: Sequence[Finding], faults: Mapping[str, KnownFault]
 ) -> Diagnosis:
     warnings = [one for story in stories for one in story.warnings]
-    certain = [one for one in misfits if one.severity == "error" and one.code in faults]
+    certain = [one for one in mismatches if one.severity == "error" and one.code in faults]
     failures = _foremost([one for story in stories if (one := first_failure(story))])
     first = failures[0] if failures else None
     if first and first.kind in ("cause", "likely"):
@@ -94,33 +94,33 @@ def _foremost(failures: list[Match]) -> list[Match]:
 
 
 def _of_causes(
-    causes: Sequence[Match], misfits: Sequence[Finding], faults: Mapping[str, KnownFault]
+    causes: Sequence[Match], mismatches: Sequence[Finding], faults: Mapping[str, KnownFault]
 ) -> Diagnosis:
     distinct = tuple({_code(one): one for one in reversed(causes)}.values())[::-1]
     found = _known([*map(_code, causes)], faults)
     if len(found) > 1:
         return Diagnosis(_common_verdict(found), None, found, distinct)
-    mismatch = next((one for one in misfits if one.code == found[0].code), None)
+    mismatch = next((one for one in mismatches if one.code == found[0].code), None)
     return Diagnosis(found[0].verdict, found[0], (), (causes[0],), mismatch)
 
 
 def _of_symptom(
     symptom: Match,
     warnings: Sequence[Match],
-    misfits: Sequence[Finding],
+    mismatches: Sequence[Finding],
     faults: Mapping[str, KnownFault],
 ) -> Diagnosis:
     assert symptom.signature
     candidates = _known(symptom.signature.faults, faults)
     for fault in candidates:
-        mismatch = next((one for one in misfits if one.code == fault.code), None)
+        mismatch = next((one for one in mismatches if one.code == fault.code), None)
         alarms = [one for one in warnings if one.kind == "warning" and _code(one) == fault.code]
         # Next to anything can crash, so only a warning right before it explains that.
         if symptom.signature.is_vague:
             alarms, mismatch = [one for one in alarms if not one.is_survived], None
         if alarms or mismatch:
             return Diagnosis(fault.verdict, fault, (), (*alarms[:1], symptom), mismatch)
-    hinted = {*map(_code, warnings), *(one.code for one in misfits)}
+    hinted = {*map(_code, warnings), *(one.code for one in mismatches)}
     ranked = tuple(sorted(candidates, key=lambda fault: fault.code not in hinted))
     verdict = _common_verdict(ranked) if symptom.signature.confirmed else "unknown"
     return Diagnosis(verdict, None, ranked, (symptom,))

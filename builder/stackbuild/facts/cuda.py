@@ -18,7 +18,7 @@ class Toolkit(Fact):
     targets: tuple[cuda_values.Capability, ...]
 
 
-class Cards(Fact):
+class GpuFamily(Fact):
     capability: cuda_values.Capability
     # Forward compatibility is only for these.
     data_centre: tuple[str, ...] = ()

@@ -4,14 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Mapping
 
-from stackbuild.facts.gpus import Card
+from stackbuild.facts.gpus import Gpu
 from stackbuild.facts.rows import within
 from stackbuild.facts.rule_context import RuleContext
 from stackbuild.findings import Finding, warning
 
 
 def flaws_of(
-    context: RuleContext, versions: Mapping[str, str], cards: Iterable[Card] = ()
+    context: RuleContext, versions: Mapping[str, str], cards: Iterable[Gpu] = ()
 ) -> Iterator[Finding]:
     """`versions` are those of the framework, `cudnn` or `nccl`."""
     capabilities = [card.capability for card in cards]

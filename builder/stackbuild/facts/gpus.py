@@ -7,7 +7,7 @@ from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass
 from typing import Literal
 
-from stackbuild.facts.cuda import Cards
+from stackbuild.facts.cuda import GpuFamily
 from stackbuild.versions import fields
 
 Route = Literal["machine code", "PTX"]
@@ -20,7 +20,7 @@ _VARIANT = re.compile(
 
 
 @dataclass(frozen=True)
-class Card:
+class Gpu:
     name: str
     capability: str
     # None where only the capability is known.
@@ -38,31 +38,31 @@ def _key(name: str) -> str:
     return re.sub(r"(?<=\d{4})(ti|d)$", "", _VARIANT.sub("", words).replace(" ", ""))
 
 
-def known_cards(rows: Iterable[Cards]) -> Iterator[Card]:
+def known_gpus(rows: Iterable[GpuFamily]) -> Iterator[Gpu]:
     for row in rows:
         for name in (*row.data_centre, *row.others):
-            yield Card(name, row.capability, name in row.data_centre, row.is_jetson, row.confirmed)
+            yield Gpu(name, row.capability, name in row.data_centre, row.is_jetson, row.confirmed)
 
 
-def find_card(rows: Collection[Cards], text: str) -> Card | None:
+def find_gpu(rows: Collection[GpuFamily], text: str) -> Gpu | None:
     """Whole names only: "RTX 6000" is the start of three cards of different capabilities."""
     if match := re.fullmatch(r"(?:(?:sm|compute|cc)[ _]?)?(\d\d?)\.?(\d)[af]?", text.lower()):
         capability = f"{int(match[1])}.{match[2]}"
         is_jetson = any(row.is_jetson and row.capability == capability for row in rows)
-        return Card(text, capability, None, is_jetson)
+        return Gpu(text, capability, None, is_jetson)
     spellings = {_key(text), f"rtx{_key(text)}", f"gtx{_key(text)}"}
-    return next((card for card in known_cards(rows) if _key(card.name) in spellings), None)
+    return next((card for card in known_gpus(rows) if _key(card.name) in spellings), None)
 
 
-def how_to_name(rows: Collection[Cards], text: str) -> str:
+def how_to_name(rows: Collection[GpuFamily], text: str) -> str:
     """For a card that is not known. A name that only looks alike may be of another generation."""
     number = re.findall(r"\d+", text)[:1]
-    alike = [card.name for card in known_cards(rows) if re.findall(r"\d+", card.name) == number]
+    alike = [card.name for card in known_gpus(rows) if re.findall(r"\d+", card.name) == number]
     fix = "write its compute capability, such as 8.6, which NVIDIA's list of CUDA GPUs gives"
     return f"{fix}; the tables know {', '.join(alike)}" if alike and number else fix
 
 
-def route_to(card: Card, machine_code: Iterable[str], ptx: Iterable[str]) -> Route | None:
+def route_to(card: Gpu, machine_code: Iterable[str], ptx: Iterable[str]) -> Route | None:
     """Machine code runs on later cards of its major; the driver compiles PTX for any later card."""
     own = fields(card.capability)
 

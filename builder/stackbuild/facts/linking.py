@@ -29,7 +29,7 @@ class Library(Fact):
 
 
 class Modules(Fact):
-    """Binaries, by their paths in a folder of packages, whose failure counts more or less."""
+    """Binaries, by their paths in a directory of packages, whose failure counts more or less."""
 
     paths: tuple[str, ...]
     role: Literal["essential", "optional", "cann"]
@@ -64,7 +64,7 @@ class Opening(Fact):
     # Only where this distribution is installed, in these versions.
     package: PackageName | None = None
     versions: Range = ""
-    # A variable that names a folder to try first, and a folder to try last.
+    # A variable that names a directory to try first, and a directory to try last.
     variable: str | None = None
     last_resort: str | None = None
     # They must be of the same release as the library that opens them.

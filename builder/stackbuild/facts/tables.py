@@ -12,7 +12,7 @@ from packaging.version import Version
 from pydantic import AfterValidator, Field, ValidationInfo
 
 from stackbuild.facts.ascend import Cann, Chip, ChipLimit
-from stackbuild.facts.cuda import Cards, CudaBuild, CudaFramework, Toolkit
+from stackbuild.facts.cuda import CudaBuild, CudaFramework, GpuFamily, Toolkit
 from stackbuild.facts.linking import Import, Library, Modules, Opening
 from stackbuild.facts.rows import Fact, PackageFact, PackageName, Range
 from stackbuild.stack import values
@@ -151,7 +151,7 @@ class Facts(Model):
     cuda_frameworks: tuple[CudaFramework, ...] = ()
     cuda_builds: tuple[CudaBuild, ...] = ()
     cuda_toolkits: tuple[Toolkit, ...] = ()
-    cards: tuple[Cards, ...] = ()
+    cards: tuple[GpuFamily, ...] = ()
     libraries: tuple[Library, ...] = ()
     modules: tuple[Modules, ...] = ()
     imports: tuple[Import, ...] = ()

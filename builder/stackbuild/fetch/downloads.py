@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from concurrent.futures import Future
 from pathlib import Path
 
-from stackbuild.cache.source_archives import pack_folder
+from stackbuild.cache.source_archives import pack_directory
 from stackbuild.fetch.transfer import Transfer, WrongHash, partial_file
 from stackbuild.findings import Fault, StackbuildError, Unavailable, error
 from stackbuild.lockfile.locked_file import LockedFile
@@ -24,17 +24,17 @@ class Downloads:
     def __init__(
         self,
         workspace: Workspace,
-        folder: Path,
+        directory: Path,
         debian_day: str,
         repository: Repository | None = None,
     ) -> None:
-        """`folder` holds local files; `debian_day` picks the snapshot for vanished .deb files.
+        """`directory` holds local files; `debian_day` picks the snapshot for vanished .deb files.
 
         Layers come from `repository`, if one is open already.
         """
         self._repository = repository
         self._workspace = workspace
-        self._folder = folder
+        self._directory = directory
         self._debian_day = debian_day
         self._pool = workspace.pool(CONNECTIONS)
         self._lock = threading.Lock()
@@ -71,8 +71,8 @@ class Downloads:
         workspace.cancellation.check()
         if cache.has_blob(file.sha256):
             return cache.blob_path(file.sha256)
-        if file.source == "local" and (self._folder / file.file).is_dir():
-            packed = pack_folder(cache, self._folder / file.file)
+        if file.source == "local" and (self._directory / file.file).is_dir():
+            packed = pack_directory(cache, self._directory / file.file)
             if packed.name != file.sha256:
                 raise self._explain(file, [WrongHash(file.file, "its files have changed")])
             return packed
@@ -91,7 +91,7 @@ class Downloads:
             self._pull_layer(file, transfer)
             return
         failures = []
-        for address in self._workspace.sources.addresses(file, self._folder, self._debian_day):
+        for address in self._workspace.sources.addresses(file, self._directory, self._debian_day):
             try:
                 if isinstance(address, FetchFailed):
                     raise address
@@ -124,11 +124,13 @@ class Downloads:
                 fix = "use the vendor's file; a stack can name another (see docs/ascend.md)"
             return Fault(error("hash-mismatch", message, fix, detail=detail))
         if file.is_from_vendor:
-            folder = self._workspace.sources.vendor_folder
-            fix = f"get it elsewhere and put it in {folder}, or set STACKBUILD_VENDOR_FILES"
+            directory = self._workspace.sources.vendor_directory
+            fix = f"get it elsewhere and put it in {directory}, or set STACKBUILD_VENDOR_FILES"
             fix += other_mirror
-            if other := find_in(folder, [file.filename.removesuffix(".zip") + ".run"]):
-                fix = f"to use {other.name} instead, name {folder} in a stack's ascend.installers"
+            if other := find_in(directory, [file.filename.removesuffix(".zip") + ".run"]):
+                fix = (
+                    f"to use {other.name} instead, name {directory} in a stack's ascend.installers"
+                )
             message = f"{file.filename} is needed"
             return Unavailable(error("vendor-file-missing", message, fix, detail=detail))
         if self._workspace.http.offline:

@@ -37,7 +37,7 @@ class WrongHash(FetchFailed):
 @contextmanager
 def partial_file(cache: Cache, sha256: str, cancellation: Cancellation) -> Iterator[BinaryIO]:
     """The unfinished download of a blob, which one process at a time may hold."""
-    path = cache.folder("partial") / sha256
+    path = cache.directory("partial") / sha256
     while True:
         with path.open("a+b") as stream:
             try:

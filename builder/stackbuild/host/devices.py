@@ -47,7 +47,7 @@ class DeviceAccess:
     nodes: Sequence[Volume] = ()
     mounts: Sequence[Volume] = ()
     # It must be on the loader's path.
-    library_folder: str | None = None
+    library_directory: str | None = None
     # The sandbox's is not limited.
     shm_size: str = "2g"
 

@@ -12,7 +12,7 @@ from dataclasses import dataclass
 from stackbuild.host.probing import ask, first_match, on_host, read_text
 from stackbuild.versions import is_older
 
-_CDI_FOLDERS = ("/etc/cdi", "/var/run/cdi")
+_CDI_DIRECTORIES = ("/etc/cdi", "/var/run/cdi")
 _HOOKS = ("nvidia-container-runtime-hook", "nvidia-container-toolkit")
 _VERSION = r"(\d+\.\d+(?:\.\d+)?)"
 
@@ -52,7 +52,7 @@ def probe_engine(name: str) -> Engine | None:
     version = first_match(_VERSION, str(version or ask(name, "--version").text))
     if name == "podman":
         reads_cdi = bool(version and not is_older(version, "4.1"))
-    specs = (path for folder in _CDI_FOLDERS for path in on_host(folder).glob("*"))
+    specs = (path for directory in _CDI_DIRECTORIES for path in on_host(directory).glob("*"))
     has_toolkit = is_remote_engine(name) or "nvidia" in runtimes or any(map(shutil.which, _HOOKS))
     return Engine(
         name,

@@ -66,8 +66,8 @@ def first_match(pattern: str, text: str) -> str | None:
 def pci_devices(vendor: str, classes: tuple[str, ...]) -> list[str]:
     """The device ids of one vendor's cards, whether or not a driver is loaded."""
     return [
-        read_text(folder / "device").strip()
-        for folder in sorted(on_host("/sys/bus/pci/devices").glob("*"))
-        if read_text(folder / "vendor").strip() == vendor
-        and read_text(folder / "class").startswith(classes)
+        read_text(directory / "device").strip()
+        for directory in sorted(on_host("/sys/bus/pci/devices").glob("*"))
+        if read_text(directory / "vendor").strip() == vendor
+        and read_text(directory / "class").startswith(classes)
     ]

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import asdict
 from pathlib import Path
 
-from stackbuild.oci.entries import Entry, folder_entry
+from stackbuild.oci.entries import Entry, directory_entry
 from stackbuild.oci.layer import Layer, write_layer
 from stackbuild.progress import Advance
 from stackbuild.workspace import Workspace
@@ -15,13 +15,13 @@ from stackbuild.workspace import Workspace
 def store_layer(
     workspace: Workspace,
     entries: Iterable[Entry],
-    make_parent: Callable[[str], Entry] = folder_entry,
+    make_parent: Callable[[str], Entry] = directory_entry,
     advance: Advance = lambda amount: None,
     *,
     scratch: Path | None = None,
     inspect: Callable[[Entry], None] | None = None,
 ) -> Layer:
-    """With a `scratch` folder of the cache, the layer lasts only as long as that folder."""
+    """With a `scratch` directory of the cache, the layer lasts only as long as that directory."""
 
     def watched() -> Iterator[Entry]:
         for entry in entries:

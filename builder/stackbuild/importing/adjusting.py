@@ -36,15 +36,17 @@ def stack_of(data: Data, source: str, facts: Facts) -> Stack:
     return validate_stack(Document(source, data, {(): source}), facts)
 
 
-def mended(
+def adjusted(
     data: Data, source: str, places: Mapping[str, str], facts: Facts, fixed: set[str]
 ) -> tuple[Data, list[Finding]]:
     """`places` says where each entry of packages.pip is from. Keys in `fixed` are the user's."""
     findings: list[Finding] = []
     tried: set[Finding] = set()
     while True:
-        misfits = [one for one in _judged(data, source, facts) if one not in tried]
-        mismatch = next((m for m in misfits if m.severity == "error" or m.code in _MISFITS), None)
+        mismatches = [one for one in _judged(data, source, facts) if one not in tried]
+        mismatch = next(
+            (m for m in mismatches if m.severity == "error" or m.code in _MISFITS), None
+        )
         if mismatch is None:
             return data, findings
         tried.add(mismatch)

@@ -61,7 +61,7 @@ def is_conda_file(text: str) -> bool:
     return bool(re.search(r"(?im)^[ \t]{0,8}[\"']?(dependencies|channels)[\"']? ?:", text))
 
 
-def read_conda_file(text: str, name: str, folder: Path, texts: Texts) -> Environment:
+def read_conda_file(text: str, name: str, directory: Path, texts: Texts) -> Environment:
     document = parse_document(text.encode(), name)
     data = document.data if isinstance(document.data, dict) else {}
     if not isinstance(items := data.get("dependencies"), list):
@@ -77,7 +77,7 @@ def read_conda_file(text: str, name: str, folder: Path, texts: Texts) -> Environ
             for inner, line in enumerate(item.get("pip", [])):
                 if line:
                     place = document.where("dependencies", index, "pip", inner)
-                    reader.add(str(line), place, folder)
+                    reader.add(str(line), place, directory)
         elif isinstance(item, str) and (spec := parse_spec(item, where)):
             specs.append(spec)
         elif item:

@@ -12,7 +12,7 @@ from stackbuild.facts.rows import either
 from stackbuild.facts.tables import Facts, FrameworkFact
 from stackbuild.findings import BadInput, Finding, error, note, warning
 from stackbuild.importing.accelerator import ascend_key, clues_for, cuda_key
-from stackbuild.importing.adjusting import Data, mended, stack_of
+from stackbuild.importing.adjusting import Data, adjusted, stack_of
 from stackbuild.importing.environment import Clue, Environment, Package
 from stackbuild.importing.framework import (
     PYTHONS,
@@ -41,14 +41,15 @@ class Choices:
 
 
 def draft_stack(
-    environment: Environment, choices: Choices, facts: Facts, host: Platform, folder: Path
+    environment: Environment, choices: Choices, facts: Facts, host: Platform, directory: Path
 ) -> tuple[Data, list[Finding]]:
-    """`folder` is where the stack file will lie."""
+    """`directory` is where the stack file will lie."""
     draft = _Draft(environment, choices, facts, host)
-    data = draft.own_stack() if environment.stack else draft.new_stack(folder)
+    data = draft.own_stack() if environment.stack else draft.new_stack(directory)
     fixed = {key for key in ("python", "device") if getattr(choices, key)}
-    data, changes = mended(data, environment.source, draft.places, facts, fixed)
-    if (ascend := ascend_config(stack_of(data, environment.source, facts), facts)) and ascend.cann:
+    data, changes = adjusted(data, environment.source, draft.places, facts, fixed)
+    stack = stack_of(data, environment.source, facts)
+    if stack.ascend and (ascend := ascend_config(stack, facts)).cann:
         data["ascend"] = {"cann": ascend.cann, **data["ascend"]}
     return data, [*environment.findings, *draft.findings, *changes]
 
@@ -81,7 +82,7 @@ class _Draft:
             data |= {} if choices.device == "cpu" else {str(choices.device): {}}
         return data
 
-    def new_stack(self, folder: Path) -> Data:
+    def new_stack(self, directory: Path) -> Data:
         environment, facts = self._environment, self._facts
         framework = self._framework()
         names = distributions_of(framework, facts)
@@ -102,7 +103,7 @@ class _Draft:
         if device != "ascend":
             packages.pop("torch-npu", None)
         stack = stack_of(data, self._source, facts)
-        self.places, findings = pip_entries(stack, names, packages, environment, facts, folder)
+        self.places, findings = pip_entries(stack, names, packages, environment, facts, directory)
         self.findings += findings
         lists = {"pip": list(self.places), "conda": sorted(set(environment.conda))}
         data["packages"] = {key: entries for key, entries in lists.items() if entries}

@@ -27,15 +27,15 @@ _FROM_DEBIAN = ("it is the system's own package", "name it under packages.pip if
 
 
 def add_installed(
-    environment: Environment, files: Files, sites: list[str], facts: Facts, folder: Path | None
+    environment: Environment, files: Files, sites: list[str], facts: Facts, directory: Path | None
 ) -> None:
-    """`folder` is None for an image, whose paths are not this host's."""
+    """`directory` is None for an image, whose paths are not this host's."""
     records = [path for site in sites for path in files.glob(site, "*.*-info")]
     if len(records) > MAX_ENTRIES:
         raise past_limit(f"more than {MAX_ENTRIES:,} packages", environment.source)
     found: dict[str, Package] = {}
     for record in records:
-        if package := _package(environment, files, record, folder):
+        if package := _package(environment, files, record, directory):
             found.setdefault(package.name, package)
     for link in (path for site in sites for path in files.glob(site, "*.egg-link")):
         name = package_name(posixpath.basename(link).removesuffix(".egg-link"))
@@ -70,7 +70,7 @@ def add_cann(environment: Environment, files: Files, env: Mapping[str, str]) -> 
 
 
 def _package(
-    environment: Environment, files: Files, record: str, folder: Path | None
+    environment: Environment, files: Files, record: str, directory: Path | None
 ) -> Package | None:
     stem, _, version = posixpath.basename(record).rpartition(".")[0].partition("-")
     # pip leaves a name that starts with ~ behind when it is interrupted.
@@ -97,7 +97,7 @@ def _package(
         origin = json.loads(files.text(f"{record}/direct_url.json"))
         if installer != "conda":
             address = ("git+" if "vcs_info" in origin else "") + origin["url"]
-            return from_address(package, address, environment, folder)
+            return from_address(package, address, environment, directory)
     return package
 
 

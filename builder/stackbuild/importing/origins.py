@@ -20,17 +20,17 @@ from stackbuild.stack.values import SOURCE_SUFFIXES, package_name
 # Where conda built a package. `pip freeze` shows that in place of its version.
 _CONDA_BUILD = re.compile(r"/work(/|$)|/conda-bld/|/feedstock_root/|/croot/|/tmp/build/")
 _VCS = re.compile(r"(?i)(git|hg|svn|bzr)[+:@]")
-_NAME_THE_FOLDER = "name its folder or its wheel under packages.pip"
-EDITABLE = ("it is editable", _NAME_THE_FOLDER)
+_NAME_THE_DIRECTORY = "name its directory or its wheel under packages.pip"
+EDITABLE = ("it is editable", _NAME_THE_DIRECTORY)
 
 
 def from_address(
-    package: Package, address: str, environment: Environment, folder: Path | None
+    package: Package, address: str, environment: Environment, directory: Path | None
 ) -> Package:
-    """Paths start from `folder`; with None, they are not this host's."""
+    """Paths start from `directory`; with None, they are not this host's."""
     path = unquote(re.split(r"[#?]", address)[0])
     if _VCS.match(address):
-        fix = f"clone it and {_NAME_THE_FOLDER}, or name the URL of a .tar.gz of one commit"
+        fix = f"clone it and {_NAME_THE_DIRECTORY}, or name the URL of a .tar.gz of one commit"
         return replace(package, obstacle=("it comes from a repository", fix))
     package = _as_its_file_says(package, posixpath.basename(path), environment)
     if clue := clue_in_address(path, package.name):
@@ -42,18 +42,18 @@ def from_address(
             return replace(package, obstacle=("its address may hold a secret", fix))
         return replace(package, archive=address)
     if address.lower().startswith("file:") and package.name and _CONDA_BUILD.search(path):
-        is_users_own = folder and os.path.exists(path[5:]) and "conda" not in path
+        is_users_own = directory and os.path.exists(path[5:]) and "conda" not in path
         if not is_users_own:
             return package
-    local = folder / re.sub(r"(?i)^file:(//)?", "", path) if folder else None
+    local = directory / re.sub(r"(?i)^file:(//)?", "", path) if directory else None
     if local and is_archive and os.path.isfile(local):
         return replace(package, archive=os.path.abspath(local))
-    why = "its file is not here" if is_archive else "it comes from a folder"
-    return replace(package, obstacle=(why, _NAME_THE_FOLDER))
+    why = "its file is not here" if is_archive else "it comes from a directory"
+    return replace(package, obstacle=(why, _NAME_THE_DIRECTORY))
 
 
 def clue_in_address(address: str, package: str | None = None) -> Clue | None:
-    """The vendors keep each build in a folder such as cu118, cuda-11.1 or cpu."""
+    """The vendors keep each build in a directory such as cu118, cuda-11.1 or cpu."""
     if match := re.search(r"(?i)/cu(?:da-)?([1-9]\d)\.?(\d)(?:/|$)", address):
         version = f"{match[1]}.{match[2]}"
         return Clue("cuda", version, f"an address for CUDA {version}", package)

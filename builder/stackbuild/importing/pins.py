@@ -28,7 +28,7 @@ def pip_entries(
     packages: Mapping[str, Package],
     environment: Environment,
     facts: Facts,
-    folder: Path,
+    directory: Path,
 ) -> tuple[dict[str, str], list[Finding]]:
     """Each entry with its place in the source. `own` are the names of the framework's package."""
     framework = next((name for name in own if name in packages), stack.framework.name)
@@ -68,7 +68,7 @@ def pip_entries(
             findings.append(
                 not_carried(package.name or "a package", *package.obstacle, package.where)
             )
-        elif entry := _entry(_loosened(package, needs, facts, findings), folder, findings):
+        elif entry := _entry(_loosened(package, needs, facts, findings), directory, findings):
             entries[entry] = package.where
     numpy = packages.get("numpy")
     is_bound = any(str(need.constrain).startswith("numpy") for need in needs)
@@ -124,7 +124,7 @@ def _loosened(
     return public
 
 
-def _entry(package: Package, folder: Path, findings: list[Finding]) -> str | None:
+def _entry(package: Package, directory: Path, findings: list[Finding]) -> str | None:
     entry = str(package)
     if NOT_ON_THE_INDEX.match(package.name) and not package.archive:
         why, fix = (
@@ -136,7 +136,7 @@ def _entry(package: Package, folder: Path, findings: list[Finding]) -> str | Non
     if "://" in package.archive:
         entry = f"{replace(package, versions='')} @ {package.archive}"
     elif package.archive:
-        entry = os.path.join(".", os.path.relpath(package.archive, folder.resolve()))
+        entry = os.path.join(".", os.path.relpath(package.archive, directory.resolve()))
     try:
         return Packages(pip=(entry,)).pip[0]
     except ValueError:

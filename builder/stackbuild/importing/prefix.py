@@ -9,7 +9,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from stackbuild.audit.host_files import HostFiles
-from stackbuild.audit.python_env import PythonEnv, find_interpreter, path_folders
+from stackbuild.audit.python_env import PythonEnv, find_interpreter, path_directories
 from stackbuild.audit.window import BadBinary
 from stackbuild.facts.tables import Facts
 from stackbuild.findings import BadInput, error
@@ -20,7 +20,7 @@ from stackbuild.platforms import parse_platform
 
 def active_python(env: Mapping[str, str]) -> Path:
     found = env.get("VIRTUAL_ENV") or env.get("CONDA_PREFIX")
-    if found := found or find_interpreter(HostFiles(), path_folders(env)):
+    if found := found or find_interpreter(HostFiles(), path_directories(env)):
         return Path(found)
     message = "no environment is active, and there is no python on PATH"
     raise BadInput(error("bad-source", message, "name an environment, a file or an image"))
@@ -51,7 +51,7 @@ def read_prefix(path: Path, env: Mapping[str, str], facts: Facts) -> Environment
     sites = sites or files.glob(prefix, "lib/python*/*-packages")
     if not (sites := sites or files.glob(prefix, "Lib/site-packages")):
         message = "it is not a venv, a conda environment or an image's layout"
-        fix = "name the folder that holds bin/python, or a file such as requirements.txt"
+        fix = "name the directory that holds bin/python, or a file such as requirements.txt"
         raise BadInput(error("bad-source", message, fix, str(path)))
     add_installed(environment, files, sites, facts, Path(prefix))
     if noted := re.search(r"^version\w* *= *(\d\.\d+)", files.text(f"{prefix}/pyvenv.cfg"), re.M):

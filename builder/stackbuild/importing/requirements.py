@@ -20,7 +20,7 @@ from stackbuild.stack.values import SOURCE_SUFFIXES, package_name
 
 _OPTION = re.compile(r"(--[A-Za-z-]+|-[A-Za-z])[\s=]*(.*)")
 _ADDRESS = re.compile(r"[\w+]+://|(?i:file:|git[+@])|[./~]|[A-Za-z]:[\\/]|[\w.-]+[/\\]")
-# A row of `pip list` may end with a build number, or with an editable project's folder.
+# A row of `pip list` may end with a build number, or with an editable project's directory.
 _ROW = re.compile(r"([A-Za-z0-9][\w.-]*)\s+(\d[\w.!+-]*)(?:\s+\d\w*)?(?:\s+(\S.*))?", re.ASCII)
 _HEADING = re.compile(r"(?i)package\s+version\b.*|-{3,}[-\s]*")
 _CHATTER = re.compile(
@@ -40,18 +40,18 @@ class RequirementsReader:
         self._seen: set[tuple[str, bool]] = set()
         self._entries = 0
 
-    def read(self, text: str, name: str, folder: Path, *, constrains: bool = False) -> None:
+    def read(self, text: str, name: str, directory: Path, *, constrains: bool = False) -> None:
         if match := _COMPILED_FOR.search(text[:2000]):
             self._environment.python = self._environment.python or match[1]
         for number, line, comments in _entries(_as_lines(text)):
             where = f"{name}:{number}"
-            self.add(line, where, folder, constrains=constrains, is_requested=_asked(comments))
+            self.add(line, where, directory, constrains=constrains, is_requested=_asked(comments))
 
     def add(
         self,
         line: str,
         where: str,
-        folder: Path,
+        directory: Path,
         *,
         constrains: bool = False,
         is_requested: bool | None = None,
@@ -70,8 +70,8 @@ class RequirementsReader:
         if _HEADING.fullmatch(line):
             environment.is_complete = True
         elif option := _OPTION.fullmatch(line.strip()):
-            self._option(option[1].lower(), option[2].strip("\"'"), where, folder, constrains)
-        elif package := self._package(line.strip(), where, folder):
+            self._option(option[1].lower(), option[2].strip("\"'"), where, directory, constrains)
+        elif package := self._package(line.strip(), where, directory):
             held = environment.constraints if constrains else environment.packages
             held.append(replace(package, is_requested=is_requested))
         elif not _CHATTER.match(line):
@@ -79,11 +79,13 @@ class RequirementsReader:
             fix = "write it as name==version, with a version that pip takes, and import again"
             environment.findings.append(not_carried("a line", "it is no requirement", fix, where))
 
-    def _option(self, option: str, value: str, where: str, folder: Path, constrains: bool) -> None:
+    def _option(
+        self, option: str, value: str, where: str, directory: Path, constrains: bool
+    ) -> None:
         if option in ("-r", "--requirement", "-c", "--constraint"):
-            self._include(value, where, folder, constrains or option in ("-c", "--constraint"))
+            self._include(value, where, directory, constrains or option in ("-c", "--constraint"))
         elif option in ("-e", "--editable"):
-            package = self._package(value, where, folder) or Package("", where=where)
+            package = self._package(value, where, directory) or Package("", where=where)
             self._environment.packages.append(
                 replace(package, obstacle=package.obstacle or EDITABLE)
             )
@@ -93,12 +95,12 @@ class RequirementsReader:
             message = f"the option {option[:40]} is left out: a stack has no such key"
             self._environment.findings.append(note("not-carried", message, "", where))
 
-    def _include(self, value: str, where: str, folder: Path, constrains: bool) -> None:
+    def _include(self, value: str, where: str, directory: Path, constrains: bool) -> None:
         if "://" in value:
             fix = "download it, and name the file"
             self._environment.findings.append(not_carried("a list", "it is a URL", fix, where))
             return
-        path = folder / value.replace("\\", "/")
+        path = directory / value.replace("\\", "/")
         if not os.path.isfile(path):
             fix = "correct the path, which starts from the file that names it"
             raise BadInput(error("unreadable", f"{path} is not a file", fix, where))
@@ -115,7 +117,7 @@ class RequirementsReader:
         fix = "if a package is only there, name its wheel under packages.pip"
         self._environment.findings.append(note("not-carried", message, fix, where))
 
-    def _package(self, line: str, where: str, folder: Path) -> Package | None:
+    def _package(self, line: str, where: str, directory: Path) -> Package | None:
         is_file = line.endswith((".whl", *SOURCE_SUFFIXES)) and "@" not in line
         if is_file or _ADDRESS.match(line):
             address, _, marker = line.partition("; ")
@@ -123,11 +125,11 @@ class RequirementsReader:
             package = Package(package_name(egg[1]) if egg else "", where=where)
             if marker and (marked := requirement_in(f"a; {marker}")):
                 package = replace(package, marker=str(marked.marker))
-            return from_address(package, address.strip(), self._environment, folder)
+            return from_address(package, address.strip(), self._environment, directory)
         if row := _ROW.fullmatch(line):
             package = Package(package_name(row[1]), pinned(row[2]), where)
             if row[3] and _ADDRESS.match(row[3]) and not row[3].endswith("-packages"):
-                return from_address(package, row[3], self._environment, folder)
+                return from_address(package, row[3], self._environment, directory)
             return package
         if not (requirement := requirement_in(line)):
             return None
@@ -135,7 +137,7 @@ class RequirementsReader:
         marker = str(requirement.marker or "")
         package = Package(name, str(requirement.specifier), where, tuple(extras), marker)
         if requirement.url:
-            return from_address(package, requirement.url, self._environment, folder)
+            return from_address(package, requirement.url, self._environment, directory)
         return package
 
 

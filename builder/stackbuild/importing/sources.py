@@ -52,13 +52,13 @@ def read_source(
     return read_text(texts.of_file(path), str(path), path.parent, texts)
 
 
-def read_text(text: str, name: str, folder: Path, texts: Texts) -> Environment:
+def read_text(text: str, name: str, directory: Path, texts: Texts) -> Environment:
     if is_conda_file(text):
-        return read_conda_file(text, name, folder, texts)
+        return read_conda_file(text, name, directory, texts)
     if _OTHER_FORMATS.search(text):
         message = "it is not a requirements file, pip's output or an environment.yml"
         fix = "name the environment itself, or the output of `pip freeze` or `conda env export`"
         raise BadInput(error("bad-source", message, fix, name))
     environment = Environment(name)
-    RequirementsReader(environment, texts).read(text, name, folder)
+    RequirementsReader(environment, texts).read(text, name, directory)
     return environment

@@ -32,7 +32,7 @@ _PLAIN_PATH = frozenset("abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ012
 
 
 class LockedFile(Model):
-    """`file` is a path below the source's root, which for `local` is the stack's folder.
+    """`file` is a path below the source's root, which for `local` is the stack's directory.
 
     For `url` it is the URL. A `vendor` file has none: the user has to bring it. For a
     vendor's index it is the part of that index, and then the file's name. For `registry`
@@ -52,7 +52,7 @@ class LockedFile(Model):
             return f"{self.name} of {self.file}"
         is_named = self.file.lower().endswith((".whl", ".run", ".zip"))
         if self.source == "local" and not is_named:
-            # It may be a folder, of any name.
+            # It may be a directory, of any name.
             return f"{self.name}-{self.version}.source"
         name = posixpath.basename(self.file)
         return unquote(name) if self.source == "url" else name

@@ -19,7 +19,7 @@ if sys.version_info >= (3, 11):
 else:
     import tomli as tomllib
 
-APT_FOLDER = Path("/etc/apt")
+APT_DIRECTORY = Path("/etc/apt")
 
 _DEBIAN_SUITE = re.compile(r"(bullseye|bookworm|trixie|forky|sid|testing|(old)*stable)(-security)?")
 
@@ -38,7 +38,7 @@ def _text_of(path: Path) -> str:
 
 def pip_options() -> dict[str, str]:
     """What `pip install` would use, by option name."""
-    files = [folder / "pip/pip.conf" for folder in _system_config_folders()]
+    files = [directory / "pip/pip.conf" for directory in _system_config_directories()]
     files += [Path("/etc/pip.conf"), Path.home() / ".pip/pip.conf"]
     files += [platformdirs.user_config_path("pip") / "pip.conf", Path(sys.prefix) / "pip.conf"]
     if chosen := os.environ.get("PIP_CONFIG_FILE"):
@@ -59,9 +59,9 @@ def pip_options() -> dict[str, str]:
 def uv_index() -> str | None:
     if url := os.environ.get("UV_DEFAULT_INDEX") or os.environ.get("UV_INDEX_URL"):
         return re.sub(r"^[\w.-]+=", "", url)
-    for folder in (platformdirs.user_config_path(), *_system_config_folders(), Path("/etc")):
+    for directory in (platformdirs.user_config_path(), *_system_config_directories(), Path("/etc")):
         with suppress(ValueError, LookupError, TypeError, AttributeError):
-            config = parse_toml(_text_of(folder / "uv/uv.toml"))
+            config = parse_toml(_text_of(directory / "uv/uv.toml"))
             defaults = [index["url"] for index in config.get("index", []) if index.get("default")]
             others = (config.get("index-url"), config.get("pip", {}).get("index-url"))
             if url := next(filter(None, (*defaults, *others)), None):
@@ -100,8 +100,8 @@ def debian_mirrors(*, security: bool) -> list[str]:
 
 
 def _apt_sources() -> Iterator[tuple[str, str, str]]:
-    parts = APT_FOLDER / "sources.list.d"
-    for path in (APT_FOLDER / "sources.list", *sorted(parts.glob("*.list"))):
+    parts = APT_DIRECTORY / "sources.list.d"
+    for path in (APT_DIRECTORY / "sources.list", *sorted(parts.glob("*.list"))):
         line = r"^[ \t]*deb[ \t]+(\[.*?\][ \t]+)?(\S+)[ \t]+(\S+)[ \t].*\bmain\b"
         for options, url, suite in re.findall(line, _text_of(path), re.MULTILINE):
             yield url, suite, options
@@ -116,5 +116,5 @@ def _apt_sources() -> Iterator[tuple[str, str, str]]:
                     yield url, suite, options
 
 
-def _system_config_folders() -> list[Path]:
+def _system_config_directories() -> list[Path]:
     return [Path(name) for name in (os.environ.get("XDG_CONFIG_DIRS") or "/etc/xdg").split(":")]

@@ -173,7 +173,7 @@ class _OpenFile(io.FileIO):
 
 
 class _FileAdapter(BaseAdapter):
-    """Serves folders as a web server would, so that a mirror can be a folder."""
+    """Serves directories as a web server would, so that a mirror can be a directory."""
 
     def send(self, request: requests.PreparedRequest, *args: Any, **kwargs: Any) -> Any:
         response = requests.Response()

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import datetime
 import json
 import os
 import posixpath
@@ -16,6 +15,7 @@ from urllib.parse import quote, urlsplit
 import requests
 from packaging.utils import canonicalize_name
 
+from stackbuild.debian_archive import security_mirror_beside, snapshot_stamp
 from stackbuild.lockfile.locked_file import VENDOR_INDEXES, LockedFile
 from stackbuild.net import client_config as clients
 from stackbuild.net.http import FetchFailed, Http, NotFound
@@ -44,20 +44,10 @@ _UBUNTU = {
 }
 
 
-def snapshot_stamp(day: str) -> str:
-    return f"{datetime.date.fromisoformat(day):%Y%m%d}T000000Z"
-
-
-def security_mirror_beside(mirror: str | None) -> str | None:
-    """Mirrors of .../debian keep the security archive at .../debian-security."""
-    root = (mirror or "").rstrip("/")
-    return f"{root}-security" if root.endswith("/debian") else None
-
-
-def find_in(folder: Path, names: Iterable[str]) -> Path | None:
-    """The first of `names` that is in the folder, in any letter case."""
-    present = {name.lower(): name for name in os.listdir(folder)} if folder.is_dir() else {}
-    found = (folder / present[name.lower()] for name in names if name.lower() in present)
+def find_in(directory: Path, names: Iterable[str]) -> Path | None:
+    """The first of `names` that is in the directory, in any letter case."""
+    present = {name.lower(): name for name in os.listdir(directory)} if directory.is_dir() else {}
+    found = (directory / present[name.lower()] for name in names if name.lower() in present)
     return next(filter(Path.is_file, found), None)
 
 
@@ -102,7 +92,7 @@ class Sources:
             }
             settings = settings.model_copy(update=addresses)
         # Where users put the vendors' files that cannot be downloaded here.
-        self.vendor_folder = settings.vendor_files or settings.cache / "vendor"
+        self.vendor_directory = settings.vendor_files or settings.cache / "vendor"
         self._settings = settings
         self._http = http
         self._pip = {} if settings.pip_index else pip_options
@@ -119,7 +109,7 @@ class Sources:
         return [_as_url(url) for url in (main or pypi_simple.PYPI_SIMPLE_ENDPOINT, *extras)]
 
     @cached_property
-    def pip_folders(self) -> list[str]:
+    def pip_directories(self) -> list[str]:
         return [_as_url(place) for place in self._pip.get("find-links", "").split()]
 
     @cached_property
@@ -148,11 +138,11 @@ class Sources:
         return [*(mirror.rstrip("/") for mirror in mirrors), snapshot]
 
     def addresses(
-        self, file: LockedFile, folder: Path, debian_day: str
+        self, file: LockedFile, directory: Path, debian_day: str
     ) -> Iterator[str | FetchFailed]:
         """Where the file may be, best first, and why a place could not be asked."""
         if file.is_from_vendor:
-            if path := find_in(self.vendor_folder, [file.filename]):
+            if path := find_in(self.vendor_directory, [file.filename]):
                 yield path.as_uri()
             if file.source == "url":
                 yield file.file
@@ -160,7 +150,7 @@ class Sources:
                 part = posixpath.dirname(file.file)
                 yield from _listed(file, self.vendor_listings(file.source, part, file.name))
         elif file.source == "local":
-            yield Path(os.path.abspath(folder / file.file)).as_uri()
+            yield Path(os.path.abspath(directory / file.file)).as_uri()
         elif file.source == "conda-forge":
             yield f"{self.conda_channel}/{quote(file.file)}"
         elif file.source == "pypi":
@@ -174,7 +164,7 @@ class Sources:
     def listings(self, project: str) -> Iterator[Listing | FetchFailed]:
         """Each index's page for a project, with its files. What is on this machine comes first."""
         pages = [f"{index}/{canonicalize_name(project)}/" for index in self.pip_indexes]
-        ordered = sorted([*pages, *self.pip_folders], key=lambda url: url[:5] != "file:")
+        ordered = sorted([*pages, *self.pip_directories], key=lambda url: url[:5] != "file:")
         return self._read_pages(project, ordered)
 
     def vendor_listings(

@@ -1,4 +1,4 @@
-"""Reads images from an OCI layout or a `docker save` archive, as a tar or as a folder."""
+"""Reads images from an OCI layout or a `docker save` archive, as a tar or as a directory."""
 
 from __future__ import annotations
 

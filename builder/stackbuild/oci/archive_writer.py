@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 
 from stackbuild.fileio import canonical_json, file_chunks
-from stackbuild.oci.entries import Entry, Kind, file_entry, folder_entry
+from stackbuild.oci.entries import Entry, Kind, directory_entry, file_entry
 from stackbuild.oci.image import FORMATS, OCI_INDEX, Image, descriptor
 from stackbuild.oci.layer import tar_chunks
 from stackbuild.oci.limits import BadArchive
@@ -38,8 +38,8 @@ def _entries(images: Mapping[str, Image], blob_path: Callable[[str], Path]) -> I
     yield file_entry("oci-layout", canonical_json({"imageLayoutVersion": "1.0.0"}))
     yield file_entry("index.json", canonical_json(index))
     yield file_entry("manifest.json", canonical_json(docker_manifest))
-    yield folder_entry("blobs")
-    yield folder_entry("blobs/sha256")
+    yield directory_entry("blobs")
+    yield directory_entry("blobs/sha256")
     documents = {image.digest: image.manifest_json for image in images.values()}
     documents |= {image.id: image.config_json for image in images.values()}
     for digest, content in documents.items():

@@ -25,7 +25,7 @@ _MAX_GLOBAL_KEYS = 100
 
 class Kind(enum.Enum):
     FILE = tarfile.REGTYPE
-    FOLDER = tarfile.DIRTYPE
+    DIRECTORY = tarfile.DIRTYPE
     SYMLINK = tarfile.SYMTYPE
     HARDLINK = tarfile.LNKTYPE
 
@@ -66,8 +66,8 @@ def file_entry(path: str, content: bytes, mode: int = 0o644, owner: Owner = ROOT
     return Entry(path, Kind.FILE, mode, owner, len(content), (content,))
 
 
-def folder_entry(path: str, mode: int = 0o755, owner: Owner = ROOT) -> Entry:
-    return Entry(path, Kind.FOLDER, mode, owner)
+def directory_entry(path: str, mode: int = 0o755, owner: Owner = ROOT) -> Entry:
+    return Entry(path, Kind.DIRECTORY, mode, owner)
 
 
 def symlink_entry(path: str, target: str, owner: Owner = ROOT) -> Entry:
@@ -170,7 +170,7 @@ def read_tar(stream: IO[bytes], packed: int | None = None) -> Iterator[Entry]:
             if not path:
                 continue
             if member.isdir():
-                yield folder_entry(path, mode, owner)
+                yield directory_entry(path, mode, owner)
             elif member.issym():
                 yield symlink_entry(path, member.linkname, owner)
             elif member.islnk():

@@ -13,7 +13,7 @@ from typing import IO, cast
 from zlib_ng import gzip_ng
 
 from stackbuild.oci.compression import GzipWriter
-from stackbuild.oci.entries import Deflated, Entry, Kind, folder_entry, read_tar
+from stackbuild.oci.entries import Deflated, Entry, Kind, directory_entry, read_tar
 from stackbuild.oci.limits import BadArchive
 
 # Every file's time: 2020-01-01. One constant lets stacks share layers, and zip can store it.
@@ -59,7 +59,7 @@ def write_layer(
     entries: Iterable[Entry],
     path: Path,
     pool: Executor,
-    make_parent: Callable[[str], Entry] = folder_entry,
+    make_parent: Callable[[str], Entry] = directory_entry,
     inspect: Callable[[Entry], None] | None = None,
 ) -> Layer:
     """Of two entries with one path, the first is kept. Missing parents come from `make_parent`.
@@ -68,7 +68,7 @@ def write_layer(
     """
     with path.open("wb") as output:
         writer = GzipWriter(output, pool)
-        written: dict[str, Kind] = {"": Kind.FOLDER}
+        written: dict[str, Kind] = {"": Kind.DIRECTORY}
 
         def add(entry: Entry) -> None:
             if entry.path in written:
@@ -76,8 +76,8 @@ def write_layer(
             parent = posixpath.dirname(entry.path)
             if parent not in written:
                 add(make_parent(parent))
-            if written[parent] is not Kind.FOLDER:
-                raise BadArchive(f"{entry.path} lies below {parent}, which is not a folder")
+            if written[parent] is not Kind.DIRECTORY:
+                raise BadArchive(f"{entry.path} lies below {parent}, which is not a directory")
             if entry.kind is Kind.HARDLINK and written.get(entry.link) is not Kind.FILE:
                 raise BadArchive(f"{entry.path} is a hard link to a file outside the archive")
             written[entry.path] = entry.kind

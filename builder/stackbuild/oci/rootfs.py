@@ -1,4 +1,4 @@
-"""Applies layers to a folder. Links are resolved as if the folder were /, so nothing gets out."""
+"""Applies layers to a directory. Links are resolved as if the directory were /, so nothing gets out."""
 
 from __future__ import annotations
 
@@ -54,15 +54,15 @@ class Unpacker:
     def __init__(self, root: Path) -> None:
         self._root = root
         self._parents: dict[str, str] = {}
-        self._folder_modes: dict[str, int] = {}
+        self._directory_modes: dict[str, int] = {}
         root.mkdir(exist_ok=True)
         root.chmod(0o755)
 
     def apply(self, entries: Iterable[Entry]) -> None:
         in_this_layer: set[str] = set()
         for entry in entries:
-            folder, name = posixpath.split(entry.path)
-            parent = self._parent(folder)
+            directory, name = posixpath.split(entry.path)
+            parent = self._parent(directory)
             if name == OPAQUE_WHITEOUT:
                 self._clear(parent, in_this_layer)
             elif name.startswith(WHITEOUT):
@@ -77,66 +77,66 @@ class Unpacker:
 
     def link_in(self, source: Path) -> None:
         """Start from hard links to an unpacked tree. Layers replace files; none is written to."""
-        for folder, folders, files in os.walk(source):
-            target = str(self._root) + folder[len(str(source)) :]
-            for name in (*folders, *files):
-                status = os.lstat(f"{folder}/{name}")
+        for directory, directories, files in os.walk(source):
+            target = str(self._root) + directory[len(str(source)) :]
+            for name in (*directories, *files):
+                status = os.lstat(f"{directory}/{name}")
                 if stat.S_ISDIR(status.st_mode):
-                    self._make_folder(f"{target}/{name}", stat.S_IMODE(status.st_mode))
+                    self._make_directory(f"{target}/{name}", stat.S_IMODE(status.st_mode))
                 else:
-                    os.link(f"{folder}/{name}", f"{target}/{name}", follow_symlinks=False)
+                    os.link(f"{directory}/{name}", f"{target}/{name}", follow_symlinks=False)
 
     def finish(self) -> None:
-        """Give folders their modes, last, since a read-only one could not be filled."""
-        for path, mode in sorted(self._folder_modes.items(), reverse=True):
+        """Give directories their modes, last, since a read-only one could not be filled."""
+        for path, mode in sorted(self._directory_modes.items(), reverse=True):
             os.chmod(path, mode)
             os.utime(path, (EPOCH, EPOCH))
 
-    def _parent(self, folder: str) -> str:
-        if folder not in self._parents:
+    def _parent(self, directory: str) -> str:
+        if directory not in self._parents:
             path = str(self._root)
-            for part in inside(self._root, folder).relative_to(self._root).parts:
+            for part in inside(self._root, directory).relative_to(self._root).parts:
                 path = f"{path}/{part}"
                 if not os.path.isdir(path):
-                    self._make_folder(path, 0o755)
-            self._parents[folder] = path
-        return self._parents[folder]
+                    self._make_directory(path, 0o755)
+            self._parents[directory] = path
+        return self._parents[directory]
 
-    def _make_folder(self, path: str, mode: int) -> None:
-        if path not in self._folder_modes:
+    def _make_directory(self, path: str, mode: int) -> None:
+        if path not in self._directory_modes:
             self._remove(path)
             os.mkdir(path)
             os.chmod(path, 0o755)
-        self._folder_modes[path] = mode
+        self._directory_modes[path] = mode
 
     def _remove(self, path: str) -> None:
         if not os.path.lexists(path):
             return
         self._parents.clear()
-        if path in self._folder_modes:
+        if path in self._directory_modes:
             inside = f"{path}/"
-            self._folder_modes = {
-                folder: mode
-                for folder, mode in self._folder_modes.items()
-                if folder != path and not folder.startswith(inside)
+            self._directory_modes = {
+                directory: mode
+                for directory, mode in self._directory_modes.items()
+                if directory != path and not directory.startswith(inside)
             }
         remove_tree(path)
 
-    def _clear(self, folder: str, keep: set[str]) -> None:
-        for path in (f"{folder}/{name}" for name in os.listdir(folder)):
+    def _clear(self, directory: str, keep: set[str]) -> None:
+        for path in (f"{directory}/{name}" for name in os.listdir(directory)):
             if path not in keep:
                 self._remove(path)
-            elif path in self._folder_modes:
+            elif path in self._directory_modes:
                 self._clear(path, keep)
 
     def _place(self, entry: Entry, path: str) -> None:
-        if entry.kind is Kind.FOLDER:
-            self._make_folder(path, entry.mode)
+        if entry.kind is Kind.DIRECTORY:
+            self._make_directory(path, entry.mode)
             return
         self._remove(path)
         if entry.kind is Kind.HARDLINK:
-            folder, name = posixpath.split(entry.link)
-            original = f"{self._parent(folder)}/{name}"
+            directory, name = posixpath.split(entry.link)
+            original = f"{self._parent(directory)}/{name}"
             if os.path.islink(original) or not os.path.isfile(original):
                 raise BadArchive(f"{entry.path} is a hard link to no file")
             os.link(original, path)

@@ -33,16 +33,16 @@ class Tree:
         gone: set[str] = set()
         emptied: set[str] = set()
         for entry in entries:
-            folder, name = posixpath.split(entry.path)
+            directory, name = posixpath.split(entry.path)
             if name == OPAQUE_WHITEOUT:
-                emptied.add(folder)
+                emptied.add(directory)
             elif name.startswith(WHITEOUT):
-                gone.add(posixpath.join(folder, name.removeprefix(WHITEOUT)))
+                gone.add(posixpath.join(directory, name.removeprefix(WHITEOUT)))
             else:
                 original = added.get(entry.link) if entry.kind is Kind.HARDLINK else None
                 added[entry.path] = original or self._node(entry)
                 lower = self.nodes.get(entry.path)
-                if lower and lower.kind is Kind.FOLDER and entry.kind is not Kind.FOLDER:
+                if lower and lower.kind is Kind.DIRECTORY and entry.kind is not Kind.DIRECTORY:
                     gone.add(entry.path)
         if below := tuple(f"{path}/".lstrip("/") for path in gone | emptied):
             self.nodes = {
@@ -53,8 +53,8 @@ class Tree:
         self.nodes.update(added)
         return self
 
-    def is_folder(self, path: str) -> bool:
-        return not path or (path in self.nodes and self.nodes[path].kind is Kind.FOLDER)
+    def is_directory(self, path: str) -> bool:
+        return not path or (path in self.nodes and self.nodes[path].kind is Kind.DIRECTORY)
 
     def resolve(self, path: str) -> str:
         def read_link(candidate: str) -> str | None:

@@ -22,7 +22,7 @@ def layer_entries(chunks: Iterator[bytes], packed: int) -> Iterator[Entry]:
 
 
 def package_entries(entries: Iterable[Entry], home: str = "") -> Iterator[Entry]:
-    """`home` is the folder of the image that the package is unpacked in, and its links stay in."""
+    """`home` is the directory of the image that the package is unpacked in, and its links stay in."""
     links: dict[str, str] = {}
     yield from _vetted(entries, links, may_replace=False)
     # Only now, since a link may lead through one that comes later.
@@ -36,26 +36,28 @@ def _vetted(
     entries: Iterable[Entry], links: dict[str, str], *, may_replace: bool = True
 ) -> Iterator[Entry]:
     # Those that hold something. None of them is a link.
-    folders = {""}
+    directories = {""}
 
     def check_parents(path: str) -> None:
         parent = path
-        while (parent := parent.rpartition("/")[0]) not in folders:
+        while (parent := parent.rpartition("/")[0]) not in directories:
             if parent in links:
                 raise BadArchive(f"{path} would be reached through the link {parent}")
-            folders.add(parent)
+            directories.add(parent)
 
     for count, entry in enumerate(entries):
         check_parents(entry.path)
-        if len(folders) > ALLOWANCE_ENTRIES + 2 * count:
-            raise BadArchive("it is a bomb: its paths imply far more folders than it has files")
+        if len(directories) > ALLOWANCE_ENTRIES + 2 * count:
+            raise BadArchive("it is a bomb: its paths imply far more directories than it has files")
         if entry.kind is Kind.HARDLINK:
             check_parents(entry.link)
             if entry.link in links and not may_replace:
                 raise BadArchive(f"{entry.path} is a hard link to the link {entry.link}")
         is_link = entry.kind is Kind.SYMLINK
-        if is_link and entry.path in folders:
-            raise BadArchive(f"the link {entry.path} takes the place of a folder with files in it")
+        if is_link and entry.path in directories:
+            raise BadArchive(
+                f"the link {entry.path} takes the place of a directory with files in it"
+            )
         if links.pop(entry.path, entry.link) != entry.link and not may_replace:
             raise BadArchive(f"{entry.path} would be written through the link of that name")
         if is_link:

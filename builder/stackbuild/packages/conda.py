@@ -67,7 +67,7 @@ class CondaPackage:
         for entry in package_entries(self._read("pkg"), PREFIX):
             name = package_path(entry.path)
             # The package's own bytecode is tied to file times, which a layer does not keep.
-            if entry.kind is Kind.FOLDER or name.startswith("info/") or is_cached_bytecode(name):
+            if entry.kind is Kind.DIRECTORY or name.startswith("info/") or is_cached_bytecode(name):
                 continue
             entry = replace(entry, path=self._installed(name), owner=self._prefix.owner)
             if name == _CXX_LIBRARY:
@@ -116,7 +116,7 @@ class CondaPackage:
                 paths is None or any(item["_path"].endswith(".py") for item in paths),
             )
         except (ValueError, LookupError, TypeError, AttributeError, RecursionError) as cause:
-            raise BadArchive("its info folder is not valid") from cause
+            raise BadArchive("its info directory is not valid") from cause
 
     def _read(self, part: str) -> Iterator[Entry]:
         """`part` is "info" or "pkg". The older .tar.bz2 format has both in one tar."""

@@ -9,11 +9,11 @@ import posixpath
 import re
 from collections.abc import Iterable, Iterator
 
-from stackbuild.accelerators.cuda.image import CUDA_HOME
 from stackbuild.lockfile.locked_file import LockedFile
 from stackbuild.oci.entries import Entry, Kind, symlink_entry
 from stackbuild.packages.prefix import PREFIX
 
+CUDA_HOME = "/usr/local/cuda"
 _CONDA_PACKAGE = re.compile(
     r"cudatoolkit|nccl|(lib)?cudnn(-dev)?"
     r"|cuda-(cccl|crt|cudart|cuobjdump|cupti|driver|nvcc|nvdisasm|nvrtc|nvtx|nvvm|profiler).*"
@@ -38,7 +38,7 @@ def with_links(package: LockedFile, entries: Iterable[Entry]) -> Iterator[Entry]
     paths = []
     for entry in entries:
         yield entry
-        if entry.kind is not Kind.FOLDER:
+        if entry.kind is not Kind.DIRECTORY:
             paths.append(entry.path)
     yield from links_to(package, paths)
 

@@ -14,8 +14,8 @@ from stackbuild.oci.entries import (
     Entry,
     Owner,
     clean_path,
+    directory_entry,
     file_entry,
-    folder_entry,
 )
 from stackbuild.oci.limits import BadArchive
 
@@ -54,8 +54,8 @@ class Prefix:
     def holds(self, path: str) -> bool:
         return f"{path}/".startswith(f"{PREFIX}/")
 
-    def folder_entry(self, path: str) -> Entry:
-        return folder_entry(path, owner=self.owner if self.holds(path) else ROOT)
+    def directory_entry(self, path: str) -> Entry:
+        return directory_entry(path, owner=self.owner if self.holds(path) else ROOT)
 
     def is_module(self, path: str) -> bool:
         return path.endswith(".py") and path.startswith(f"{self.library}/")
@@ -63,8 +63,8 @@ class Prefix:
     def bytecode_entries(self, bytecode: Bytecode) -> Iterator[Entry]:
         tag = f"cpython-{self.python_series.replace('.', '')}"
         for source, content in bytecode().items():
-            folder, name = posixpath.split(source)
-            path = f"{folder}/__pycache__/{name.removesuffix('.py')}.{tag}.pyc"
+            directory, name = posixpath.split(source)
+            path = f"{directory}/__pycache__/{name.removesuffix('.py')}.{tag}.pyc"
             yield file_entry(path, content, owner=self.owner)
 
     def launcher(self, name: str, module: str, function: str) -> Entry:

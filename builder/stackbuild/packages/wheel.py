@@ -67,7 +67,7 @@ class Wheel:
                     continue
                 if path.startswith(f"{PREFIX}/bin/") and _starts_with_python(archive, member):
                     held += member.file_size
-                    check_whole("its folder of scripts", held)
+                    check_whole("its directory of scripts", held)
                     _, _, body = read_member(archive, member).partition(b"\n")
                     script = f"#!{prefix.interpreter}\n".encode() + body
                     made[path] = file_entry(path, script, 0o755, prefix.owner)
@@ -104,7 +104,7 @@ class Wheel:
             elif len(below) == 2 and below[0] in schemes:
                 members[f"{schemes[below[0]]}/{below[1]}"] = member
             else:
-                raise BadArchive(f"{name} is in no known part of the .data folder")
+                raise BadArchive(f"{name} is in no known part of the .data directory")
         return dict(sorted(members.items()))
 
     def _entry(self, archive: zipfile.ZipFile, member: zipfile.ZipInfo, path: str) -> Entry:
@@ -154,10 +154,10 @@ class Wheel:
         return text.getvalue().encode()
 
 
-def _relative(path: str, folder: str) -> str:
-    if path.startswith(f"{folder}/"):
-        return path[len(folder) + 1 :]
-    return posixpath.relpath(f"/{path}", f"/{folder}")
+def _relative(path: str, directory: str) -> str:
+    if path.startswith(f"{directory}/"):
+        return path[len(directory) + 1 :]
+    return posixpath.relpath(f"/{path}", f"/{directory}")
 
 
 def _dist_info(archive: zipfile.ZipFile) -> str:
@@ -166,7 +166,7 @@ def _dist_info(archive: zipfile.ZipFile) -> str:
     tops = {name.split("/")[0] for name in archive.namelist()}
     found = [top for top in tops if top.endswith(".dist-info")]
     if len(found) != 1:
-        raise BadArchive(f"a wheel has one .dist-info folder, and this has {len(found)}")
+        raise BadArchive(f"a wheel has one .dist-info directory, and this has {len(found)}")
     return found[0]
 
 

@@ -8,12 +8,11 @@ from collections.abc import Mapping
 from stackbuild import resources
 from stackbuild.accelerators.interface import ImageParts
 from stackbuild.check.context import StackContext
+from stackbuild.debian_archive import DEBIAN_SNAPSHOT, security_mirror_beside, snapshot_stamp
 from stackbuild.facts.tables import Base
 from stackbuild.images.metadata import SMOKE_COMMAND
 from stackbuild.lockfile.model import PlatformLock
-from stackbuild.net.sources import security_mirror_beside, snapshot_stamp
 from stackbuild.packages.prefix import Prefix
-from stackbuild.settings import DEBIAN_SNAPSHOT
 from stackbuild.stack.model import Stack
 from stackbuild.stack.profiles import PROFILES
 from stackbuild.templating import render

@@ -42,7 +42,7 @@ class ImageSettings:
 class Plan:
     stack: Stack
     facts: Facts
-    folder: Path
+    directory: Path
     platform: Platform
     lock: PlatformLock
     prefix: Prefix

@@ -128,7 +128,7 @@ def make_plan(
     return Plan(
         stack=stack,
         facts=checked.facts,
-        folder=checked.file.folder,
+        directory=checked.file.directory,
         platform=platform,
         lock=lock,
         prefix=prefix,
@@ -216,7 +216,7 @@ def _installation_step(
 
 def _files_steps(file: StackFile, system: tuple[Step, ...], prefix: Prefix) -> tuple[Step, ...]:
     copies = tuple(
-        survey(copy, file.folder, file.where("files", index))
+        survey(copy, file.directory, file.where("files", index))
         for index, copy in enumerate(file.stack.files)
     )
     owner = _owner(file.stack)

@@ -17,7 +17,7 @@ from stackbuild.platforms import Platform
 from stackbuild.templating import render
 
 # Where a source build leaves its wheel.
-BUILT_FOLDER = "built"
+BUILT_DIRECTORY = "built"
 # Enough for each large wheel to have the layer that it has in the image.
 _LAYERS = 60
 _FIX = (
@@ -41,7 +41,7 @@ def built_wheels_step(
         nvcc = lock.toolchain.conda if lock.toolchain and "cuda" in source.languages else ()
         groups = [*filter(None, [nvcc]), *group_packages((), source.wheels, _LAYERS)[1]]
         env = _environment(checked, lock, platform, source)
-        script = render("scripts/build-wheel.sh", archive=archive, env=env, built=BUILT_FOLDER)
+        script = render("scripts/build-wheel.sh", archive=archive, env=env, built=BUILT_DIRECTORY)
         program = (resources.TEMPLATES / "build_wheel.py").read_text("utf-8")
         builds.append(
             ScriptStep(

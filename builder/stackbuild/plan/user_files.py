@@ -22,7 +22,7 @@ ALWAYS_EXCLUDED = (".git", "__pycache__")
 
 @dataclass(frozen=True)
 class Item:
-    # Below the copied folder; empty for the file or folder itself.
+    # Below the copied directory; empty for the file or directory itself.
     relative: str
     source: Path
     kind: Kind
@@ -39,23 +39,23 @@ class Copy:
     items: tuple[Item, ...]
 
     @property
-    def is_folder(self) -> bool:
-        return self.items[0].kind is Kind.FOLDER
+    def is_directory(self) -> bool:
+        return self.items[0].kind is Kind.DIRECTORY
 
     def identity(self) -> object:
         items = [(item.relative, item.kind.name, item.mode, item.content) for item in self.items]
-        return [self.target, "" if self.is_folder else self.name, items]
+        return [self.target, "" if self.is_directory else self.name, items]
 
 
-def survey(copy: FileCopy, folder: Path, where: str) -> Copy:
-    source = folder / copy.source
+def survey(copy: FileCopy, directory: Path, where: str) -> Copy:
+    source = directory / copy.source
     patterns = (*ALWAYS_EXCLUDED, *(pattern.rstrip("/") for pattern in copy.exclude))
 
     def walk(path: Path, relative: str) -> Iterator[Item]:
         if relative and path.is_symlink():
             yield Item(relative, path, Kind.SYMLINK, 0o777, content=os.readlink(path))
         elif path.is_dir():
-            yield Item(relative, path, Kind.FOLDER, 0o755)
+            yield Item(relative, path, Kind.DIRECTORY, 0o755)
             for name in sorted(os.listdir(path)):
                 below = posixpath.join(relative, name)
                 if not any(
@@ -86,26 +86,26 @@ def windows_scripts(copies: Sequence[Copy]) -> Iterator[Finding]:
 
 
 def copied_entries(copies: Sequence[Copy], below: Tree, owner: Owner) -> Iterator[Entry]:
-    """Links and folders of the layers `below` stay as they are: /bin stays a link, /tmp sticky."""
+    """Links and directories of the layers `below` stay as they are: /bin stays a link, /tmp sticky."""
     placed: dict[str, Item] = {}
     for copy in copies:
         for item in copy.items:
             path = posixpath.join(copy.target, item.relative).rstrip("/")
             resolved = below.resolve(path)
-            if item.kind is Kind.FOLDER:
+            if item.kind is Kind.DIRECTORY:
                 placed[resolved] = item
-            elif not item.relative and below.is_folder(resolved):
+            elif not item.relative and below.is_directory(resolved):
                 placed[posixpath.join(resolved, copy.name)] = item
             else:
-                folder, name = posixpath.split(path)
-                placed[posixpath.join(below.resolve(folder), name)] = item
+                directory, name = posixpath.split(path)
+                placed[posixpath.join(below.resolve(directory), name)] = item
     for path, item in sorted(placed.items()):
         if item.kind is Kind.SYMLINK:
             yield symlink_entry(path, item.content, owner)
         elif item.kind is Kind.FILE:
             yield Entry(path, Kind.FILE, item.mode, owner, item.size, unchanged_chunks(item))
-        elif not below.is_folder(path):
-            yield Entry(path, Kind.FOLDER, item.mode, owner)
+        elif not below.is_directory(path):
+            yield Entry(path, Kind.DIRECTORY, item.mode, owner)
 
 
 def unchanged_chunks(item: Item) -> Iterator[bytes]:

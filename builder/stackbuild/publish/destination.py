@@ -43,7 +43,7 @@ class Destination:
             raise BadInput(error("usage", "SWR refuses OCI manifests", "leave it out", "--format"))
         return "docker" if self.is_swr else wanted or PROFILES[profile].format
 
-    def misfits(self, images: Sequence[Image], profile: str) -> Iterator[Finding]:
+    def mismatches(self, images: Sequence[Image], profile: str) -> Iterator[Finding]:
         is_limited = self.is_swr or self.reference.registry == "ghcr.io"
         for image in images:
             yield from size_findings(image, profile)

@@ -24,7 +24,7 @@ from stackbuild.registry.upload import Sent
 from stackbuild.smoke.evidence import Evidence
 from stackbuild.stack.profiles import PROFILES
 
-RECORDS_FOLDER = Path("stackbuild-records")
+RECORDS_DIRECTORY = Path("stackbuild-records")
 # How registries say that they take no such manifest.
 _NOT_TAKEN = (400, 403, 404, 405, 415, 501)
 
@@ -137,12 +137,12 @@ class Publisher:
         destination: Destination,
         parts: Sequence[PlatformImage],
         status: Status,
-        folder: Path | None,
+        directory: Path | None,
     ) -> None:
         self._repository = repository
         self._parts = parts
         self._status: Status = status
-        self._folder = folder
+        self._directory = directory
         self._can_attach = destination.takes_attachments(profile_of(parts[0].records))
         self._files: list[Path] = []
         self._findings: list[Finding] = []
@@ -203,7 +203,7 @@ class Publisher:
                 self._findings.append(
                     note("not-attached", message, detail=refusal.findings[0].detail)
                 )
-        if self._folder or not (self._can_attach or is_candidate):
+        if self._directory or not (self._can_attach or is_candidate):
             for one in attachments:
                 self._write(one.filename, one.content)
 
@@ -246,7 +246,7 @@ class Publisher:
         return f"{name[:100]}-{short_digest(manifest)}"
 
     def _write(self, name: str, content: bytes) -> Path:
-        path = (self._folder or RECORDS_FOLDER) / name
+        path = (self._directory or RECORDS_DIRECTORY) / name
         write_atomically(path, content)
         self._files.append(path)
         return path

@@ -19,7 +19,7 @@ def _purl(path: str, version: str | None, **qualifiers: str | None) -> str:
 
 
 def python_purl(file: LockedFile) -> str:
-    # A local source may be a folder, which has no file name.
+    # A local source may be a directory, which has no file name.
     is_named = file.source != "local" or file.filename.endswith(".whl")
     file_name = file.filename if is_named else None
     return _purl(f"pypi/{canonicalize_name(file.name)}", file.version, file_name=file_name)
@@ -42,7 +42,7 @@ def conda_purl(file: LockedFile) -> str:
 
 def deb_purl(file: LockedFile, system: str) -> str:
     """`system` is such as debian:12, or debian alone if the release is not known."""
-    # Advisories name the source package, whose folder in the pool holds the file.
+    # Advisories name the source package, whose directory in the pool holds the file.
     pool = re.fullmatch(r"pool/.+/([^/]+)/[^/]+", file.file)
     return _purl(
         f"deb/{system.partition(':')[0]}/{file.name}",

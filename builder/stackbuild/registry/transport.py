@@ -154,8 +154,8 @@ class Transport:
         paths = [Path(name) for name in (*usual, workspace.http.ca_bundle, own) if name]
         config = platformdirs.user_config_path()
         for engine in ("/etc/docker", "/etc/containers", config / "docker", config / "containers"):
-            folder = Path(engine, "certs.d", self.registry)
-            paths += sorted(folder.glob("*.crt")) if os.access(folder, os.R_OK) else ()
+            directory = Path(engine, "certs.d", self.registry)
+            paths += sorted(directory.glob("*.crt")) if os.access(directory, os.R_OK) else ()
         readable = (p for p in dict.fromkeys(paths) if os.access(p, os.R_OK) and p.is_file())
         bundle = workspace.cleanup.enter_context(workspace.cache.scratch()) / "ca.pem"
         texts = (path.read_bytes().removeprefix(b"\xef\xbb\xbf") for path in readable)

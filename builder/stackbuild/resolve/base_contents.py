@@ -20,7 +20,7 @@ _READ = re.compile(
 )
 _MAX_FILE_BYTES = 32 << 20
 _MAX_HELD_BYTES = 256 << 20
-_LIBRARY_FOLDERS = ("lib/{}-linux-gnu", "usr/lib/{}-linux-gnu", "lib64", "usr/lib64", "usr/lib")
+_LIBRARY_DIRECTORIES = ("lib/{}-linux-gnu", "usr/lib/{}-linux-gnu", "lib64", "usr/lib64", "usr/lib")
 
 
 class BaseContents:
@@ -50,9 +50,9 @@ class BaseContents:
         head, star, tail = pattern.partition("*")
         paths = [pattern]
         if star:
-            folder, start = posixpath.split(head)
+            directory, start = posixpath.split(head)
             end, _, rest = tail.partition("/")
-            wanted, parent = f"{start}*{end}", self.tree.resolve(folder)
+            wanted, parent = f"{start}*{end}", self.tree.resolve(directory)
             children = (path for path in self.tree.nodes if posixpath.dirname(path) == parent)
             named = (p for p in children if fnmatch.fnmatchcase(posixpath.basename(p), wanted))
             paths = sorted(f"{path}/{rest}" for path in named)
@@ -75,7 +75,7 @@ class BaseContents:
         return f"{release.get('ID', '').lower() or 'linux'}:{version}"
 
     def glibc(self, machine: str) -> str | None:
-        paths = (f"{folder.format(machine)}/libc.so.6" for folder in _LIBRARY_FOLDERS)
+        paths = (f"{directory.format(machine)}/libc.so.6" for directory in _LIBRARY_DIRECTORIES)
         for content in (content for path in paths for content in self.files(path)):
             if match := re.search(rb"GNU C Library [^\0\n]{0,200}? version (2\.\d+)", content):
                 return match[1].decode()
@@ -91,5 +91,7 @@ class BaseContents:
     def archive_keys(self) -> list[bytes]:
         """The image is pinned by its digest, so its keys are as trusted as it is."""
         distribution = self.system.partition(":")[0]
-        folders = ("usr/share/keyrings/{}-archive-keyring.*", "etc/apt/trusted.gpg.d/{}-*")
-        return [key for folder in folders for key in self.files(folder.format(distribution))]
+        directories = ("usr/share/keyrings/{}-archive-keyring.*", "etc/apt/trusted.gpg.d/{}-*")
+        return [
+            key for directory in directories for key in self.files(directory.format(distribution))
+        ]

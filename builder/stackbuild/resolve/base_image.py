@@ -30,8 +30,8 @@ from stackbuild.workspace import Workspace
 
 # Docker takes 125, and the stack adds up to 20.
 MAX_BASE_LAYERS = 100
-# Every image gets files in these, and a layer's folder takes the place of a link.
-_OWN_FOLDERS = ("opt", "usr/local", "usr/local/bin", "etc/profile.d")
+# Every image gets files in these, and a layer's directory takes the place of a link.
+_OWN_DIRECTORIES = ("opt", "usr/local", "usr/local/bin", "etc/profile.d")
 
 
 class BaseImageResolver:
@@ -114,9 +114,9 @@ class BaseImageResolver:
 
     def _clashes(self, contents: BaseContents, image: Image) -> Iterator[Finding]:
         nodes, fix = contents.tree.nodes, "use a plainer image, or check the result with `test`"
-        for path in _OWN_FOLDERS:
+        for path in _OWN_DIRECTORIES:
             if path in nodes and nodes[path].kind is Kind.SYMLINK:
-                message = f"/{path} is a link in the base, and will be a folder"
+                message = f"/{path} is a link in the base, and will be a directory"
                 yield warning("base-image", message, fix, self._where)
         if contents.has(PREFIX):
             message = (

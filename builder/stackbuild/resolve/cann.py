@@ -20,7 +20,7 @@ from stackbuild.stack.file import StackFile
 from stackbuild.stack.model import Installer, Installers
 from stackbuild.workspace import Workspace
 
-VENDOR_FOLDER = "https://ascend-repo.obs.cn-east-2.myhuaweicloud.com/CANN/CANN%20{version}/"
+VENDOR_DIRECTORY = "https://ascend-repo.obs.cn-east-2.myhuaweicloud.com/CANN/CANN%20{version}/"
 
 
 def installer_names(component: str, config: AscendConfig, platform: Platform) -> list[str]:
@@ -82,41 +82,44 @@ class InstallerResolver:
         if isinstance(named, str) and "://" in named:
             return self._from_urls(component, [f"{named.rstrip('/')}/{name}" for name in names])
         if isinstance(named, str):
-            return self._from_folder(component, named, names)
+            return self._from_directory(component, named, names)
         return self._from_vendor(component, names)
 
     def _from_vendor(self, component: str, names: list[str]) -> LockedFile:
-        fact, folder = self._config.fact, VENDOR_FOLDER.format(version=quote(self._config.cann))
-        for url in (folder + name for name in names):
+        fact, directory = (
+            self._config.fact,
+            VENDOR_DIRECTORY.format(version=quote(self._config.cann)),
+        )
+        for url in (directory + name for name in names):
             if sha256 := vendor_hashes().get(url):
                 return self._entry(component, "url", url, sha256, None)
         is_public = fact is None or fact.public
-        vendor_files = self._workspace.sources.vendor_folder
+        vendor_files = self._workspace.sources.vendor_directory
         if path := find_in(vendor_files, names):
-            place = folder + path.name if is_public else path.name
+            place = directory + path.name if is_public else path.name
             return self._measured(component, "url" if is_public else "vendor", place, path)
         if is_public:
-            return self._from_urls(component, [folder + name for name in names[:2]])
+            return self._from_urls(component, [directory + name for name in names[:2]])
         raise self._missing(names[0], "Huawei offers this release only after a login.")
 
-    def _from_folder(self, component: str, folder: str, names: list[str]) -> LockedFile:
-        if not (self._file.folder / folder).is_dir():
-            message = f"{self._file.folder / folder} is not a folder"
-            fix = "name a folder, relative to the stack; or each file, as {toolkit: FILE}"
+    def _from_directory(self, component: str, directory: str, names: list[str]) -> LockedFile:
+        if not (self._file.directory / directory).is_dir():
+            message = f"{self._file.directory / directory} is not a directory"
+            fix = "name a directory, relative to the stack; or each file, as {toolkit: FILE}"
             raise BadInput(error("missing-file", message, fix, self._where()))
-        if path := find_in(self._file.folder / folder, names):
-            return self._measured(component, "local", f"{folder.rstrip('/')}/{path.name}", path)
+        if path := find_in(self._file.directory / directory, names):
+            return self._measured(component, "local", f"{directory.rstrip('/')}/{path.name}", path)
         fix = "put it there under that name, as .run or .zip"
         if component == "kernels":
             fix += ", or set `ascend.kernels: false`"
-        message = f"{self._file.folder / folder} has no {names[0]}, for {self._platform}"
+        message = f"{self._file.directory / directory} has no {names[0]}, for {self._platform}"
         raise Unavailable(error("vendor-file-missing", message, fix, self._where()))
 
     def _from_file(self, component: str, installer: Installer) -> LockedFile:
         place = installer.source.replace("{machine}", self._platform.machine)
         stated = installer.sha256
         sha256 = stated.get(str(self._platform)) if isinstance(stated, dict) else stated
-        is_url, path, where = "://" in place, self._file.folder / place, self._where(component)
+        is_url, path, where = "://" in place, self._file.directory / place, self._where(component)
         name = place.rpartition("/")[2]
         if self._platform.machine not in name and any(p.machine in name for p in PLATFORMS):
             message = f"{name} is not for {self._platform}"
@@ -152,8 +155,8 @@ class InstallerResolver:
         raise self._missing(urls[0].rpartition("/")[2], detail)
 
     def _missing(self, name: str, detail: str) -> Unavailable:
-        folder = self._workspace.sources.vendor_folder
-        fix = f"get it from Huawei and put it in {folder}, or name its folder in ascend.installers"
+        directory = self._workspace.sources.vendor_directory
+        fix = f"get it from Huawei and put it in {directory}, or name its directory in ascend.installers"
         where = ""
         if self._pins.installers:
             fix, where = "check the address, and that the file has that name", self._where()

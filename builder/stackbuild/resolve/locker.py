@@ -56,5 +56,5 @@ def ensure_lock(
 
 def _lock_path(workspace: Workspace, file: StackFile) -> Path:
     if is_installed(file.path) and not file.lock_path.exists():
-        return workspace.cache.folder("locks") / file.lock_path.name
+        return workspace.cache.directory("locks") / file.lock_path.name
     return file.lock_path

@@ -30,6 +30,8 @@ def find_bubblewrap(workspace: Workspace) -> list[str]:
     for path in Downloads(workspace, Path(), lock["snapshot"]).get_all(files):
         unpacker.apply(e for e in deb_entries(path) if not e.path.startswith("usr/share/"))
     triplet = f"{host.machine}-linux-gnu"
-    libraries = ":".join(posixpath.join(root, folder, triplet) for folder in ("lib", "usr/lib"))
+    libraries = ":".join(
+        posixpath.join(root, directory, triplet) for directory in ("lib", "usr/lib")
+    )
     loader = next((root / "lib" / triplet).glob("ld-linux*"))
     return [str(loader), "--library-path", libraries, str(inside(root, "usr/bin/bwrap"))]

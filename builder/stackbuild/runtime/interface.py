@@ -49,7 +49,7 @@ class Runtime(Protocol):
 
 
 def is_privileged(entry: Entry) -> bool:
-    return entry.owner != ROOT or (entry.kind is not Kind.FOLDER and bool(entry.mode & 0o7000))
+    return entry.owner != ROOT or (entry.kind is not Kind.DIRECTORY and bool(entry.mode & 0o7000))
 
 
 @contextmanager

@@ -110,8 +110,8 @@ def prepared_command(
     config = image.config.get("config") or {}
     env = {**config_env(image.config), **access.env}
     search_path = env.get("LD_LIBRARY_PATH", "")
-    if access.library_folder and access.library_folder not in search_path.split(":"):
-        env["LD_LIBRARY_PATH"] = f"{search_path}:{access.library_folder}".lstrip(":")
+    if access.library_directory and access.library_directory not in search_path.split(":"):
+        env["LD_LIBRARY_PATH"] = f"{search_path}:{access.library_directory}".lstrip(":")
     command = Command(
         [*(config.get("Entrypoint") or ()), *(argv or config.get("Cmd") or ["/bin/sh"])],
         env,

@@ -52,7 +52,7 @@ def unpack(
 def kept_root(workspace: Workspace, layers: Sequence[Layer]) -> Iterator[Path]:
     """Never written to. An edit of a stack's files or variables unpacks only the small layers."""
     cache = workspace.cache
-    roots = cache.folder("roots")
+    roots = cache.directory("roots")
     large = max(
         (n for n, layer in enumerate(layers, 1) if layer.unpacked_size > _LARGE_BYTES), default=0
     )
@@ -92,17 +92,17 @@ def _sound_or_free_home(roots: Path, layers: Sequence[Layer]) -> Path:
 def _stamp(root: Path) -> bytes:
     """Changes when a file is added, removed or written to, since all have one time long past."""
     stamp = hashlib.sha256()
-    for folder, folders, files in os.walk(root):
-        folders.sort()
-        for name in (*folders, *sorted(files)):
-            status = os.lstat(f"{folder}/{name}")
+    for directory, directories, files in os.walk(root):
+        directories.sort()
+        for name in (*directories, *sorted(files)):
+            status = os.lstat(f"{directory}/{name}")
             size = 0 if stat.S_ISDIR(status.st_mode) else status.st_size
             stamp.update(os.fsencode(f"{name}/{status.st_mode}/{size}/{status.st_mtime_ns}/"))
     return stamp.digest()
 
 
 def _drop_the_oldest(workspace: Workspace, roots: Path) -> None:
-    # The folder may hold things that are not the cache's.
+    # The directory may hold things that are not the cache's.
     homes = sorted(roots.glob("[0-9a-f]" * 64), key=lambda path: path.stat().st_mtime)
     for old in homes[:-KEPT_ROOTS]:
         unused = holding(old, fcntl.LOCK_EX | fcntl.LOCK_NB)

@@ -61,7 +61,7 @@ class EvidenceList:
     findings: tuple[Finding, ...]
 
 
-def _folder(workspace: Workspace, image_id: str) -> Path:
+def _directory(workspace: Workspace, image_id: str) -> Path:
     return workspace.cache.root / "evidence" / image_id.removeprefix("sha256:")
 
 
@@ -91,7 +91,7 @@ def keep(
 
 
 def keep_record(workspace: Workspace, evidence: Evidence) -> Path:
-    path = _folder(workspace, evidence.image_id) / f"{evidence.run_id}.json"
+    path = _directory(workspace, evidence.image_id) / f"{evidence.run_id}.json"
     # An old pass that is added again must not come to stand after a later failure.
     if not _read(path):
         write_atomically(path, (evidence.model_dump_json(indent=2) + "\n").encode())
@@ -122,7 +122,7 @@ def _read(path: Path) -> Evidence | None:
 
 def evidence_of(workspace: Workspace, image: Image) -> EvidenceList:
     records, findings = [], []
-    for path in sorted(_folder(workspace, image.id).glob("*.json")):
+    for path in sorted(_directory(workspace, image.id).glob("*.json")):
         if record := _read(path):
             records.append(record)
         else:

@@ -26,7 +26,7 @@ def find_environment(python: str | None, framework: str | None) -> tuple[str, st
     for interpreter in dict.fromkeys(map(os.path.abspath, tried)):
         reply = ask(interpreter, "-c", _FIND, *wanted)
         if python and not reply.succeeded:
-            message, fix = f"{python} is not a Python that runs", "name one, or a venv's folder"
+            message, fix = f"{python} is not a Python that runs", "name one, or a venv's directory"
             raise BadInput(error("usage", message, fix, "--python", reply.text.strip()[-500:]))
         installed = reply.text.split() if reply.succeeded else []
         if len(installed) > 1:

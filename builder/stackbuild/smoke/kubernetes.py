@@ -44,9 +44,12 @@ class Cluster:
     # The device plugin's name for the cards, if not the usual one, and how many to ask for.
     resource: str | None = None
     count: int = 1
-    pull_secrets: str | Sequence[str] = ()
+    pull_secrets: Sequence[str] = ()
     # For a node to be found and the image to be pulled, in seconds.
     wait: float = 900
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "pull_secrets", as_tuple(self.pull_secrets))
 
 
 def job_of(
@@ -67,7 +70,7 @@ def job_of(
         "nodeSelector": {"kubernetes.io/arch": architecture, **cluster.node_selector},
         "tolerations": [{"key": resource, "operator": "Exists", "effect": "NoSchedule"}]
         * bool(resource),
-        "imagePullSecrets": [{"name": name} for name in as_tuple(cluster.pull_secrets)],
+        "imagePullSecrets": [{"name": name} for name in cluster.pull_secrets],
         "containers": [container],
         "volumes": [{"name": "shared-memory", "emptyDir": {"medium": "Memory"}}],
     }

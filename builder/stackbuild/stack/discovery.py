@@ -12,19 +12,19 @@ SUFFIXES = (".yaml", ".yml")
 LOCAL_STACKS = Path("stacks")
 
 
-def known_stacks(folder: Path = LOCAL_STACKS) -> dict[str, Path]:
-    """Stack files by name. Those in `folder` hide shipped ones of the same name."""
+def known_stacks(directory: Path = LOCAL_STACKS) -> dict[str, Path]:
+    """Stack files by name. Those in `directory` hide shipped ones of the same name."""
     found: dict[str, Path] = {}
-    for place in (resources.STACKS, folder):
+    for place in (resources.STACKS, directory):
         for path in sorted(place.glob("*.*")):
             if path.suffix.lower() in SUFFIXES and path.is_file():
                 found[path.stem.lower()] = path
     return dict(sorted(found.items()))
 
 
-def locked_stacks_in(folder: Path) -> list[Path]:
+def locked_stacks_in(directory: Path) -> list[Path]:
     """The lock tells a stack from the other YAML files of a project."""
-    files = (path for path in sorted(folder.glob("*.*")) if path.suffix.lower() in SUFFIXES)
+    files = (path for path in sorted(directory.glob("*.*")) if path.suffix.lower() in SUFFIXES)
     return [path for path in files if path.with_suffix(".lock").is_file()]
 
 

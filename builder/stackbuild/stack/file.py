@@ -21,9 +21,14 @@ class StackFile:
     ancestors: tuple[Path, ...] = ()
 
     @property
-    def folder(self) -> Path:
+    def directory(self) -> Path:
         """What the stack's relative paths start from."""
         return self.path.parent
+
+    @property
+    def folder(self) -> Path:
+        """Another name for `directory`."""
+        return self.directory
 
     @property
     def lock_path(self) -> Path:

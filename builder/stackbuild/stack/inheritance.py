@@ -71,7 +71,7 @@ def _rebase_paths(data: dict[str, Any], old: Path, new: Path) -> None:
         text = holder[key]
         if isinstance(text, str) and "://" not in text and not os.path.isabs(text):
             moved = os.path.relpath(old.resolve() / text, new.resolve())
-            # A folder's bare name would be taken for a package's.
+            # A directory's bare name would be taken for a package's.
             holder[key] = f"./{moved}" if is_local(text) and not is_local(moved) else moved
 
 

@@ -110,7 +110,7 @@ class Ascend(AcceleratorSection):
     kernels: bool = Field(True, description="Install the chip's kernels, called ops from 8.5.")
     nnal: bool = Field(False, description="Install the acceleration library too.")
     installers: values.Place | Installers | None = Field(
-        None, description="A folder or URL with Huawei's files, or each file. Default: Huawei's."
+        None, description="A directory or URL with Huawei's files, or each file. Default: Huawei's."
     )
 
 
@@ -149,7 +149,7 @@ class SourceBuilds(Model):
 class FileCopy(Model):
     source: values.Line = Field(
         alias="from",
-        description="A file or folder, relative to the stack file.",
+        description="A file or directory, relative to the stack file.",
         examples=["train.py"],
     )
     target: values.ImagePath = Field(
@@ -161,7 +161,7 @@ class FileCopy(Model):
         None, description="The files' mode. Default: 755 for executables, else 644."
     )
     exclude: Annotated[tuple[values.Line, ...], Listed] = Field(
-        (), description="Patterns of names or relative paths to leave out of a folder."
+        (), description="Patterns of names or relative paths to leave out of a directory."
     )
 
 

@@ -12,7 +12,7 @@ GB = 10**9
 class Profile:
     # The keys of the stack's `user`, where the profile decides them. That user owns Python too.
     user: Mapping[str, object] | None = None
-    # A folder that the platform mounts over.
+    # A directory that the platform mounts over.
     reserved: str | None = None
     pip: tuple[str, ...] = ()
     env: Mapping[str, str] = field(default_factory=dict)

@@ -130,11 +130,11 @@ def is_local_wheel(requirement: str) -> bool:
 
 
 def is_local_source(requirement: str) -> bool:
-    """A source archive's path, or a folder's. No requirement has a slash before its marker."""
+    """A source archive's path, or a directory's. No requirement has a slash before its marker."""
     if "://" in requirement or is_local_wheel(requirement):
         return False
-    is_folder = re.match(r"\.\.?$|[\w .-]*/", requirement) and not requirement.endswith(_LISTS)
-    return bool(is_folder) or requirement.endswith(SOURCE_SUFFIXES)
+    is_directory = re.match(r"\.\.?$|[\w .-]*/", requirement) and not requirement.endswith(_LISTS)
+    return bool(is_directory) or requirement.endswith(SOURCE_SUFFIXES)
 
 
 def is_local(requirement: str) -> bool:
@@ -159,7 +159,7 @@ def _requirement(text: str) -> str:
         elif re.fullmatch(r"[\w.-]+ ?= ?[\w.*]+", text):
             fix = f"write {text.replace('=', '==')}"
         elif "git+" in text:
-            fix = "clone it and name the folder, or name the URL of a .tar.gz of one commit"
+            fix = "clone it and name the directory, or name the URL of a .tar.gz of one commit"
         raise Invalid(f"{shown(text)} is not a requirement", fix) from cause
     if requirement.url:
         path = urlsplit(requirement.url).path

@@ -20,7 +20,7 @@ from stackbuild.platforms import Platform
 ROOT = "/usr/local/Ascend"
 USUAL_HOMES = tuple(f"{ROOT}/{name}" for name in ("ascend-toolkit/latest", "cann", "nnae/latest"))
 # What a Dockerfile carries over from the stage that ran the installer, beside Python.
-INSTALLED_FOLDERS = (ROOT, "/etc/Ascend")
+INSTALLED_DIRECTORIES = (ROOT, "/etc/Ascend")
 
 # What the packages in CANN's own list need in order to be imported.
 _INDIRECT_PREREQUISITES = (
@@ -54,7 +54,7 @@ def cann_env(config: AscendConfig, platform: Platform, *, nnal: bool) -> dict[st
         env["ATB_HOME_PATH"] = f"{ROOT}/nnal/atb/latest/atb/cxx_abi_{abi}"
         libraries.append(f"{env['ATB_HOME_PATH']}/lib")
     # The host's driver is mounted here. Old MindSpore warns unless add-ons is listed too.
-    libraries += [f"{ROOT}/driver/lib64{folder}" for folder in ("", "/common", "/driver")]
+    libraries += [f"{ROOT}/driver/lib64{directory}" for directory in ("", "/common", "/driver")]
     if not within(config.order, ">=8.0rc3"):
         libraries.append(f"{ROOT}/add-ons")
     return env | {

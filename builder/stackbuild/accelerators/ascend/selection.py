@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 from stackbuild.accelerators.ascend.config import ascend_config
 from stackbuild.accelerators.ascend.image import (
-    INSTALLED_FOLDERS,
+    INSTALLED_DIRECTORIES,
     cann_env,
     installer_inputs,
     prerequisites,
@@ -116,5 +116,5 @@ class AscendSelection(Selection):
             texts=texts,
             installers=installers,
             wheels=prerequisites(self.context.facts, lock.wheels),
-            directories=INSTALLED_FOLDERS if installers else (),
+            directories=INSTALLED_DIRECTORIES if installers else (),
         )

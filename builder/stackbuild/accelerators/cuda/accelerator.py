@@ -71,9 +71,9 @@ class CudaAccelerator(Accelerator):
         libraries = driver_libraries()
         if "libcuda.so.1" not in libraries:
             raise self.no_device("the driver's libcuda.so.1 is not in this host's ld.so.cache")
-        library_folder = f"{DRIVER_HOME}/lib64"
+        library_directory = f"{DRIVER_HOME}/lib64"
         mounts = [
-            Volume(path, f"{library_folder}/{name}", True) for name, path in libraries.items()
+            Volume(path, f"{library_directory}/{name}", True) for name, path in libraries.items()
         ]
         if tool := shutil.which("nvidia-smi"):
             mounts.append(Volume(Path(tool).resolve(), f"{DRIVER_HOME}/bin/nvidia-smi", True))
@@ -83,7 +83,9 @@ class CudaAccelerator(Accelerator):
             # A GPU's index is neither its node's number nor its position in CUDA's own order.
             names = {gpu.index: gpu.uuid or str(gpu.index) for gpu in host.cards}
             env["CUDA_VISIBLE_DEVICES"] = ",".join(names[index] for index in indexes)
-        return DeviceAccess(env=env, nodes=nodes, mounts=mounts, library_folder=library_folder)
+        return DeviceAccess(
+            env=env, nodes=nodes, mounts=mounts, library_directory=library_directory
+        )
 
 
 def _best_method(engine: Engine | None) -> str:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 from stackbuild.facts.cuda import CudaBuild, CudaFramework, Toolkit
-from stackbuild.facts.gpus import Card, find_card
+from stackbuild.facts.gpus import Gpu, find_gpu
 from stackbuild.facts.tables import Facts
 from stackbuild.stack.model import Cuda, Stack
 from stackbuild.versions import fields, tagged_cuda
@@ -21,7 +21,7 @@ class CudaConfig:
     builds: tuple[CudaBuild, ...]
     build: CudaBuild | None
     # Those of `gpus` that are known, by their index there.
-    cards: dict[int, Card]
+    cards: dict[int, Gpu]
 
 
 def cuda_config(stack: Stack, facts: Facts) -> CudaConfig | None:
@@ -40,9 +40,9 @@ def cuda_config(stack: Stack, facts: Facts) -> CudaConfig | None:
     return CudaConfig(stack.cuda, framework, version, builds, build, cards)
 
 
-def known_gpus_of(pins: Cuda, facts: Facts) -> dict[int, Card]:
+def known_gpus_of(pins: Cuda, facts: Facts) -> dict[int, Gpu]:
     """Return the entries of `cuda.gpus` that there is data for, by their index in that list."""
-    found = (find_card(facts.cards, text) for text in pins.gpus)
+    found = (find_gpu(facts.cards, text) for text in pins.gpus)
     return {index: gpu for index, gpu in enumerate(found) if gpu}
 
 

@@ -8,7 +8,7 @@ from packaging.version import Version
 
 from stackbuild.accelerators.cuda.config import CudaConfig, toolkit_of
 from stackbuild.facts.cuda import CudaBuild, Toolkit
-from stackbuild.facts.gpus import Card, Route, how_to_name, route_to
+from stackbuild.facts.gpus import Gpu, Route, how_to_name, route_to
 from stackbuild.facts.rows import either, example_of, mismatch
 from stackbuild.facts.rule_context import RuleContext
 from stackbuild.findings import Finding, error, warning
@@ -78,7 +78,7 @@ class HostRules:
             "lets the old driver stay"
         )
 
-    def _card(self, card: Card, platform: Platform, where: str) -> Iterator[Finding]:
+    def _card(self, card: Gpu, platform: Platform, where: str) -> Iterator[Finding]:
         build, toolkit = self._config.build, self._toolkit
         code: tuple[str, ...] = getattr(build, platform.arch, ())
         route = self._route(card, build, toolkit, platform)
@@ -106,7 +106,7 @@ class HostRules:
 
     @staticmethod
     def _route(
-        card: Card, build: CudaBuild | None, toolkit: Toolkit | None, platform: Platform
+        card: Gpu, build: CudaBuild | None, toolkit: Toolkit | None, platform: Platform
     ) -> Route | None:
         """Where a build's own code is not known, that which its toolkit could have made."""
         if build and (code := getattr(build, platform.arch)):

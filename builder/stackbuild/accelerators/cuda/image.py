@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
+from stackbuild.packages.cuda_links import CUDA_HOME
 from stackbuild.versions import fields
 
-CUDA_HOME = "/usr/local/cuda"
 # Where GKE and ModelArts mount the host's driver. They run no ldconfig.
 DRIVER_HOME = "/usr/local/nvidia"
-DRIVER_FOLDERS = (f"{DRIVER_HOME}/lib", f"{DRIVER_HOME}/lib64")
+DRIVER_DIRECTORIES = (f"{DRIVER_HOME}/lib", f"{DRIVER_HOME}/lib64")
 COMPILERS = ("g++", "make")
 
 _FIRST_WITH_MINOR_COMPATIBILITY = 11
@@ -24,8 +24,8 @@ def cuda_env(version: str, *, mpi: bool) -> dict[str, str]:
         "NVIDIA_REQUIRE_CUDA": f"cuda>={oldest}",
         "CUDA_HOME": CUDA_HOME,
         "PATH": f"{CUDA_HOME}/bin:{DRIVER_HOME}/bin",
-        # The image's own libraries first: a host's folder may hold another NCCL.
-        "LD_LIBRARY_PATH": ":".join((f"{CUDA_HOME}/lib64", *DRIVER_FOLDERS)),
+        # The image's own libraries first: a host's directory may hold another NCCL.
+        "LD_LIBRARY_PATH": ":".join((f"{CUDA_HOME}/lib64", *DRIVER_DIRECTORIES)),
         **dict.fromkeys(as_root, "1"),
     }
 

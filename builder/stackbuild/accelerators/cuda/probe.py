@@ -8,7 +8,7 @@ import shutil
 from contextlib import suppress
 from pathlib import Path
 
-from stackbuild.accelerators.cuda.image import DRIVER_FOLDERS
+from stackbuild.accelerators.cuda.image import DRIVER_DIRECTORIES
 from stackbuild.facts.linking import matches
 from stackbuild.host.devices import HostDevice, HostDevices
 from stackbuild.host.ld_cache import read_cache
@@ -71,15 +71,17 @@ def driver_libraries() -> dict[str, Path]:
         cache = on_host("/etc/ld.so.cache").read_bytes()
     cached = read_cache(cache, host_platform().machine).values()
     # Inside a container, the driver may be mounted where no cache lists it.
-    folders = (*os.environ.get("LD_LIBRARY_PATH", "").split(":"), *DRIVER_FOLDERS)
-    others = (path for folder in filter(None, folders) for path in on_host(folder).glob("lib*"))
+    directories = (*os.environ.get("LD_LIBRARY_PATH", "").split(":"), *DRIVER_DIRECTORIES)
+    others = (
+        path for directory in filter(None, directories) for path in on_host(directory).glob("lib*")
+    )
     found: dict[str, Path] = {}
     for path in (*map(on_host, cached), *sorted(others)):
         if matches(path.name, _DRIVER_LIBRARIES) and path.is_file() and "stubs" not in path.parts:
             found.setdefault(path.name, path.resolve())
     # The drivers' own libraries ask for each other by their full versions.
-    for folder in {path.parent for path in found.values()}:
-        siblings = (path for path in folder.glob("libnvidia-*.so.*") if path.is_file())
+    for directory in {path.parent for path in found.values()}:
+        siblings = (path for path in directory.glob("libnvidia-*.so.*") if path.is_file())
         found = {path.name: path.resolve() for path in siblings} | found
     if "libcuda.so.1" in found:
         found.setdefault("libcuda.so", found["libcuda.so.1"])

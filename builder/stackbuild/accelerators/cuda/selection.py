@@ -16,7 +16,7 @@ from stackbuild.accelerators.interface import (
     Selection,
     SourceBuildSettings,
 )
-from stackbuild.facts.gpus import find_card
+from stackbuild.facts.gpus import find_gpu
 from stackbuild.facts.rule_context import RuleContext
 from stackbuild.findings import Finding, error
 from stackbuild.host.devices import HostDevice, HostDevices
@@ -58,7 +58,7 @@ class CudaSelection(Selection):
 
     def _name_of(self, gpu: HostDevice) -> str:
         """Prefer the GPU's name, which tells a data-centre GPU, unless its capability disagrees."""
-        known = find_card(self.context.facts.cards, gpu.name)
+        known = find_gpu(self.context.facts.cards, gpu.name)
         if gpu.capability and not (known and known.capability == gpu.capability):
             return gpu.capability
         return gpu.name

@@ -47,7 +47,7 @@ def copies_of(plan: Plan) -> list[tuple[str, Copy]]:
     copies = [copy for step in plan.steps_of(FilesStep) for copy in step.copies]
     names = (re.sub(r"[^\w.+-]", "_", copy.name, flags=re.ASCII).strip(".") for copy in copies)
     return [
-        (f"files/{index}/{name or 'folder'}", copy)
+        (f"files/{index}/{name or 'directory'}", copy)
         for index, (name, copy) in enumerate(zip(names, copies, strict=True), 1)
     ]
 
@@ -62,7 +62,7 @@ class Context:
         self._plan = plan
         self._root = root
         self._cuda_links: list[Entry] = []
-        self._downloads = Downloads(workspace, plan.folder, plan.lock.debian.snapshot)
+        self._downloads = Downloads(workspace, plan.directory, plan.lock.debian.snapshot)
 
     def write(self) -> None:
         plan, lock = self._plan, self._plan.lock
@@ -118,17 +118,17 @@ class Context:
             self._text(f"{step.name}/{name}", text)
         self._files(step.name, step.installers)
 
-    def _debian(self, folder: str, step: BaseStep) -> None:
+    def _debian(self, directory: str, step: BaseStep) -> None:
         self._downloads.get_all(step.debian.packages)
         seed = seed_entries(essential_packages(step.debian), self._plan.platform, self._downloads)
-        self._archive(f"{folder}/seed.tar.gz", seed)
-        self._text(f"{folder}/configure.sh", step.script)
+        self._archive(f"{directory}/seed.tar.gz", seed)
+        self._text(f"{directory}/configure.sh", step.script)
         for deb in step.debian.packages:
-            self._link(f"{folder}/debs/{deb.stage}/{deb.filename}", self._downloads.get(deb))
+            self._link(f"{directory}/debs/{deb.stage}/{deb.filename}", self._downloads.get(deb))
 
-    def _files(self, folder: str, files: Sequence[LockedFile]) -> None:
+    def _files(self, directory: str, files: Sequence[LockedFile]) -> None:
         for file, path in zip(files, self._downloads.get_all(files), strict=True):
-            self._link(f"{folder}/{file.filename}", path)
+            self._link(f"{directory}/{file.filename}", path)
 
     def _amendments(self) -> None:
         for step in self._plan.amendments:
@@ -151,9 +151,11 @@ class Context:
             self._archive("compilers/nvcc.tar.gz", itertools.chain(entries, self._links_so_far(())))
         for source, build in zip(lock.sources or (), step.below, strict=True):
             assert isinstance(build, ScriptStep)
-            folder = f"sources/{source.archive.name}"
-            self._link(f"{folder}/{source.archive.filename}", self._downloads.get(source.archive))
-            self._files(f"{folder}/wheels", source.wheels)
+            directory = f"sources/{source.archive.name}"
+            self._link(
+                f"{directory}/{source.archive.filename}", self._downloads.get(source.archive)
+            )
+            self._files(f"{directory}/wheels", source.wheels)
             requirements = render("requirements.txt", wheels=source.wheels)
             texts = {
                 "build.sh": build.script,
@@ -161,7 +163,7 @@ class Context:
                 **build.texts,
             }
             for name, text in texts.items():
-                self._text(f"{folder}/{name}", text)
+                self._text(f"{directory}/{name}", text)
 
     def _conda_entries(self, files: Sequence[LockedFile]) -> Iterator[Entry]:
         self._downloads.get_all(files)
@@ -190,15 +192,15 @@ class Context:
     def _text(self, name: str, text: str) -> None:
         self._file(name, [text.encode()], mode_of_text(text))
 
-    def _folder(self, path: Path) -> None:
+    def _directory(self, path: Path) -> None:
         """COPY keeps modes, so they must not depend on the umask."""
         if path != self._root.parent and not path.is_dir():
-            self._folder(path.parent)
+            self._directory(path.parent)
             path.mkdir(parents=True)
             path.chmod(0o755)
 
     def _place(self, name: str) -> Path:
-        self._folder((self._root / name).parent)
+        self._directory((self._root / name).parent)
         return self._root / name
 
     def _file(self, name: str, content: Iterable[bytes], mode: int) -> None:
@@ -218,8 +220,8 @@ class Context:
     def _copy(self, name: str, copy: Copy) -> None:
         for item in copy.items:
             target = f"{name}/{item.relative}".rstrip("/")
-            if item.kind is Kind.FOLDER:
-                self._folder(self._root / target)
+            if item.kind is Kind.DIRECTORY:
+                self._directory(self._root / target)
             elif item.kind is Kind.SYMLINK:
                 self._place(target).symlink_to(item.content)
             else:

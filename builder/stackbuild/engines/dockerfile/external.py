@@ -6,7 +6,7 @@ import os
 import shutil
 from dataclasses import replace
 
-from stackbuild.engines.dockerfile.rendering import write_folder
+from stackbuild.engines.dockerfile.rendering import write_directory
 from stackbuild.engines.script_log import reported_in, script_fault
 from stackbuild.findings import Fault, Finding, Unavailable, disk_full, error
 from stackbuild.images.store import import_image
@@ -27,7 +27,7 @@ def build_with_engine(
     if (info := quietly(engine, "info")).returncode:
         raise engine_failed(engine, "be reached", info.stdout)
     with workspace.cache.scratch() as scratch:
-        findings = write_folder(workspace, plan, scratch / "folder", dockerfile_only=False)
+        findings = write_directory(workspace, plan, scratch / "directory", dockerfile_only=False)
         argv = [engine, *(["bud", "--layers"] if engine == "buildah" else ["build"]), "--tag", tag]
         if engine == "docker" or os.environ.get("BUILDAH_ISOLATION") != "chroot":
             # That isolation, which CI often uses, has no network namespaces.
@@ -37,7 +37,7 @@ def build_with_engine(
         if not use_cache:
             argv.append("--no-cache")
         with workspace.task(f"{engine} build"):
-            result = quietly(*argv, str(scratch / "folder"))
+            result = quietly(*argv, str(scratch / "directory"))
         if result.returncode:
             raise _explain(plan, engine, result.stdout)
         findings += reported_in(result.stdout)

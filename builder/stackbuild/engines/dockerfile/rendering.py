@@ -47,19 +47,21 @@ def _seal_of(text: bytes) -> bytes:
     return f"{zlib.crc32(text):08x}\n".encode()
 
 
-def write_folder(
-    workspace: Workspace, plan: Plan, folder: Path, *, dockerfile_only: bool, force: bool = False
+def write_directory(
+    workspace: Workspace, plan: Plan, directory: Path, *, dockerfile_only: bool, force: bool = False
 ) -> list[Finding]:
     """Replaces what an earlier render wrote, and nothing else unless `force` is set."""
-    dockerfile, context = folder / "Dockerfile", folder / CONTEXT
-    if folder.exists() and not folder.is_dir():
-        raise BadInput(error("usage", f"{folder} is not a folder", "name a folder", "--output"))
+    dockerfile, context = directory / "Dockerfile", directory / CONTEXT
+    if directory.exists() and not directory.is_dir():
+        raise BadInput(
+            error("usage", f"{directory} is not a directory", "name a directory", "--output")
+        )
     text, _, seal = (dockerfile.read_bytes() if dockerfile.is_file() else b"").rpartition(_SEAL)
     for path in () if force or seal == _seal_of(text) else (dockerfile, context):
         if os.path.lexists(path):
             message = f"{path} was edited, or not written by stackbuild"
-            raise BadInput(error("exists", message, "choose another folder, or pass --force"))
-    unfinished = folder / f".{CONTEXT}.tmp"
+            raise BadInput(error("exists", message, "choose another directory, or pass --force"))
+    unfinished = directory / f".{CONTEXT}.tmp"
     if not dockerfile_only:
         try:
             remove_tree(unfinished)

@@ -16,21 +16,21 @@ from stackbuild.lockfile.locked_file import LockedFile
 from stackbuild.oci.entries import Kind
 from stackbuild.oci.layer import read_layer
 from stackbuild.packages.wheel_contents import read_contents
-from stackbuild.plan.source_steps import BUILT_FOLDER
+from stackbuild.plan.source_steps import BUILT_DIRECTORY
 
 
-def take_wheel(layer: Path, archive: LockedFile, folder: Path) -> tuple[LockedFile, Path]:
-    """Copies the wheel from the build's layer into `folder`."""
+def take_wheel(layer: Path, archive: LockedFile, directory: Path) -> tuple[LockedFile, Path]:
+    """Copies the wheel from the build's layer into `directory`."""
     for entry in read_layer(layer):
         parent, filename = posixpath.split(entry.path)
-        if parent == BUILT_FOLDER and entry.kind is Kind.FILE and filename.endswith(".whl"):
+        if parent == BUILT_DIRECTORY and entry.kind is Kind.FILE and filename.endswith(".whl"):
             name, version, _, _ = parse_wheel_filename(filename)
             # A build may add a local part, such as +cu126.
             if (name, Version(version.public)) != (archive.name, Version(_public(archive.version))):
                 message = f"{archive.name} {archive.version} built itself as {name} {version}"
                 fix = "set the variable that fixes its version under source_builds.env"
                 raise Fault(error("source-build-differs", message, fix))
-            path = folder / filename
+            path = directory / filename
             with path.open("wb") as stream:
                 stream.writelines(entry.chunks())
             update = {"source": "local", "file": filename, "sha256": sha256_of_file(path)}

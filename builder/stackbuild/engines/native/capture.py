@@ -20,7 +20,7 @@ from typing import IO
 from stackbuild.engines.script_log import reported_in, script_fault
 from stackbuild.findings import Finding, error
 from stackbuild.images.layers import store_layer
-from stackbuild.oci.entries import WHITEOUT, Entry, Kind, file_entry, folder_entry, read_tar
+from stackbuild.oci.entries import WHITEOUT, Entry, Kind, directory_entry, file_entry, read_tar
 from stackbuild.oci.image import assemble
 from stackbuild.oci.layer import Layer
 from stackbuild.oci.limits import BadArchive
@@ -87,7 +87,7 @@ def capture(
     findings = reported_in(output)
     if layer and not process.returncode:
         return layer, findings
-    log_path = cache.folder("logs") / f"{inputs.diff_id[:12]}.log"
+    log_path = cache.directory("logs") / f"{inputs.diff_id[:12]}.log"
     log_path.write_bytes(output)
     reason = f"exit status {process.returncode}" if process.returncode else problem
     begun = [int(index) for index in re.findall(rb"^\+ run\[(\d{1,5})\]", output, re.MULTILINE)]
@@ -119,18 +119,18 @@ def _layer_entries(stream: IO[bytes], is_first_layer: bool) -> Iterator[Entry]:
         raise BadArchive("it gave no result")
     whiteouts: dict[str, list[Entry]] = {}
     for path in filter(None, map(os.fsdecode, listing.read().split(b"\0"))):
-        folder, name = posixpath.split(path.removeprefix("./"))
-        whiteouts.setdefault(folder, []).append(
-            file_entry(posixpath.join(folder, WHITEOUT + name), b"")
+        directory, name = posixpath.split(path.removeprefix("./"))
+        whiteouts.setdefault(directory, []).append(
+            file_entry(posixpath.join(directory, WHITEOUT + name), b"")
         )
     yield from whiteouts.get("", ())
     if is_first_layer:
-        yield from map(folder_entry, ("dev", "proc", "sys"))
+        yield from map(directory_entry, ("dev", "proc", "sys"))
     for entry in entries:
         if posixpath.basename(entry.path).startswith(WHITEOUT):
             raise BadArchive(f"an image cannot hold a file named /{entry.path}")
         yield entry
-        if entry.kind is Kind.FOLDER:
+        if entry.kind is Kind.DIRECTORY:
             yield from whiteouts.get(entry.path, ())
 
 

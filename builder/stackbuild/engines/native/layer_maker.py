@@ -20,7 +20,7 @@ from stackbuild.fetch.pulling import pulled_layer
 from stackbuild.fileio import file_chunks
 from stackbuild.images.layers import store_layer
 from stackbuild.lockfile.locked_file import LockedFile
-from stackbuild.oci.entries import Entry, Kind, file_entry, folder_entry
+from stackbuild.oci.entries import Entry, Kind, directory_entry, file_entry
 from stackbuild.oci.layer import Layer, read_layer
 from stackbuild.oci.tree import Tree
 from stackbuild.packages.amendment import amended_entries
@@ -129,11 +129,11 @@ class LayerMaker:
         self._workspace.cache.remember("reports", layer.diff_id, [f.as_json() for f in findings])
         return layer
 
-    def _input(self, file: LockedFile, folder: str, is_in_seed: bool = False) -> Entry:
+    def _input(self, file: LockedFile, directory: str, is_in_seed: bool = False) -> Entry:
         path = self._downloads.get(file)
         if file.filename.endswith(".deb"):
             vet_deb(self._workspace.cache, file, path, is_in_seed=is_in_seed)
-        name = f"{folder}/{file.filename}"
+        name = f"{directory}/{file.filename}"
         return Entry(name, Kind.FILE, 0o644, size=path.stat().st_size, content=file_chunks(path))
 
     def _packages(
@@ -165,7 +165,7 @@ class LayerMaker:
             recording(workspace) as facts,
         ):
             layer = store_layer(
-                workspace, entries(), prefix.folder_entry, advance, inspect=facts.add
+                workspace, entries(), prefix.directory_entry, advance, inspect=facts.add
             )
             facts.keep(layer.diff_id)
         return layer
@@ -178,7 +178,7 @@ class LayerMaker:
             bytecode = self._compiler.start(file, wheel, left_out)
             with reading(file.filename):
                 entries += amended_entries(wheel, bytecode, step.versions)
-        return store_layer(self._workspace, entries, step.prefix.folder_entry)
+        return store_layer(self._workspace, entries, step.prefix.directory_entry)
 
     def _built_wheels(self, step: BuiltWheelsStep, below: Sequence[Layer]) -> Layer:
         cache = self._workspace.cache
@@ -197,11 +197,11 @@ class LayerMaker:
             tree.apply(self._read(layer))
 
         def parent(path: str) -> Entry:
-            if tree.is_folder(path):
-                return folder_entry(path, tree.nodes[path].mode, tree.nodes[path].owner)
+            if tree.is_directory(path):
+                return directory_entry(path, tree.nodes[path].mode, tree.nodes[path].owner)
             if step.prefix.holds(path):
-                return step.prefix.folder_entry(path)
-            return folder_entry(path, owner=step.owner)
+                return step.prefix.directory_entry(path)
+            return directory_entry(path, owner=step.owner)
 
         fix = "check that the targets under `files` do not run into each other"
         with self._workspace.task(step.title) as advance, reading("`files`", fix):

@@ -38,9 +38,11 @@ class VendorIndex:
         kept = {pin.filename: pin for pin in pins if pin.file == f"{self._part}/{pin.filename}"}
         if filename := self._best(name, version, kept):
             return kept[filename]
-        folder = self._workspace.sources.vendor_folder
-        if filename := self._best(name, version, os.listdir(folder) if folder.is_dir() else ()):
-            path = folder / filename
+        directory = self._workspace.sources.vendor_directory
+        if filename := self._best(
+            name, version, os.listdir(directory) if directory.is_dir() else ()
+        ):
+            path = directory / filename
             return self._locked(name, filename, sha256_of_file(path), path.stat().st_size)
         failures = []
         for listing in self._workspace.sources.vendor_listings(self._vendor, self._part, name):
@@ -90,5 +92,5 @@ class VendorIndex:
             return Fault(error("cuda-mismatch", message, fix, self._where, detail))
         message = f"{wanted} is only on the vendor's index, which could not be read"
         fix = f"set {SETTING_OF_SOURCE[self._vendor]} to a mirror, "
-        fix += f"or put the wheel in {self._workspace.sources.vendor_folder}"
+        fix += f"or put the wheel in {self._workspace.sources.vendor_directory}"
         return Unavailable(error("index-unreachable", message, fix, self._where, detail))

@@ -73,8 +73,8 @@ def fetch_index(workspace: Workspace, suite: Suite, arch: str) -> Index:
     raise index_unreachable(source, reasons, workspace.http.offline)
 
 
-def _fetch_from(workspace: Workspace, folder: str, suite: Suite, arch: str) -> Index:
-    url = f"{folder}/InRelease"
+def _fetch_from(workspace: Workspace, directory: str, suite: Suite, arch: str) -> Index:
+    url = f"{directory}/InRelease"
     release = parse_fields(_verified(workspace.http.read(url), url, _keys(workspace, suite)))
     if suite.name not in (release.get("Codename"), release.get("Suite")):
         raise _Untrusted(url, f"it is the index of {release.get('Codename')}")
@@ -83,7 +83,7 @@ def _fetch_from(workspace: Workspace, folder: str, suite: Suite, arch: str) -> I
         listed = re.search(rf"(\w{{64}}) +\d+ {re.escape(name)}$", release.get("SHA256", ""), re.M)
         if not listed:
             raise FetchFailed(url, f"it does not list {name}")
-        lists.append(_packages_file(workspace, folder, name, listed[1]))
+        lists.append(_packages_file(workspace, directory, name, listed[1]))
     return index_of(url, release, lists)
 
 
@@ -115,15 +115,15 @@ def _unpacked(url: str, content: bytes) -> str:
     return text.decode(errors="replace")
 
 
-def _packages_file(workspace: Workspace, folder: str, name: str, sha256: str) -> bytes:
+def _packages_file(workspace: Workspace, directory: str, name: str, sha256: str) -> bytes:
     if path := workspace.cache.checked_blob(sha256):
         return path.read_bytes()
     # The name by hash stays right while a mirror is half updated; not every mirror has it.
-    url = f"{folder}/{name.rpartition('/')[0]}/by-hash/SHA256/{sha256}"
+    url = f"{directory}/{name.rpartition('/')[0]}/by-hash/SHA256/{sha256}"
     try:
         content = workspace.http.read(url)
     except FetchFailed:
-        content = workspace.http.read(url := f"{folder}/{name}")
+        content = workspace.http.read(url := f"{directory}/{name}")
     if hashlib.sha256(content).hexdigest() != sha256:
         raise _Untrusted(url, "its hash is not the one in the signed InRelease")
     with workspace.cache.scratch() as scratch:

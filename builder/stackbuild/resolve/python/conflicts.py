@@ -51,7 +51,7 @@ def file_conflicts(files: Mapping[str, Mapping[str, str]], where: str) -> Iterat
 
 
 def _is_namespace(path: str, *wheels: Mapping[str, str]) -> bool:
-    """The `__init__.py` of a folder in which each wheel has something of its own."""
-    folder, _, name = path.rpartition("/")
-    below = [{inner for inner in files if inner.startswith(f"{folder}/")} for files in wheels]
+    """The `__init__.py` of a directory in which each wheel has something of its own."""
+    directory, _, name = path.rpartition("/")
+    below = [{inner for inner in files if inner.startswith(f"{directory}/")} for files in wheels]
     return name == "__init__.py" and bool(below[0] - below[1]) and bool(below[1] - below[0])

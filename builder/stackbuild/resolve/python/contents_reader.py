@@ -22,13 +22,13 @@ _RECORDS = "wheel-contents-1"
 
 
 class ContentsReader:
-    def __init__(self, workspace: Workspace, folder: Path) -> None:
-        """`folder` holds the stack's local wheels."""
-        self.downloads = Downloads(workspace, folder, "")
+    def __init__(self, workspace: Workspace, directory: Path) -> None:
+        """`directory` holds the stack's local wheels."""
+        self.downloads = Downloads(workspace, directory, "")
         # Where a resolver has already found a file, by its sha256.
         self.known_urls: dict[str, str] = {}
         self._workspace = workspace
-        self._folder = folder
+        self._directory = directory
 
     def of(self, wheel: LockedFile) -> WheelContents:
         cache = self._workspace.cache
@@ -60,9 +60,9 @@ class ContentsReader:
             return None
         if wheel.source == "local":
             with reading(wheel.filename):
-                return read_contents(self._folder / wheel.file)
+                return read_contents(self._directory / wheel.file)
         known = self.known_urls.get(wheel.sha256)
-        for url in [known] if known else workspace.sources.addresses(wheel, self._folder, ""):
+        for url in [known] if known else workspace.sources.addresses(wheel, self._directory, ""):
             # Whatever goes wrong here is told by the whole download that follows.
             with suppress(Exception):
                 if not isinstance(url, FetchFailed):

@@ -16,9 +16,9 @@ def metadata_of(name: str, version: str, requires: Iterable[str]) -> str:
     return "\n".join(lines) + "\n"
 
 
-def write_metadata_wheel(folder: Path, name: str, version: str, metadata: str) -> Path:
+def write_metadata_wheel(directory: Path, name: str, version: str, metadata: str) -> Path:
     stem = f"{name.replace('-', '_')}-{version}"
-    path = folder / f"{stem}-py3-none-any.whl"
+    path = directory / f"{stem}-py3-none-any.whl"
     with zipfile.ZipFile(path, "w") as archive:
         archive.writestr(f"{stem}.dist-info/METADATA", metadata)
         archive.writestr(f"{stem}.dist-info/WHEEL", "Wheel-Version: 1.0\nTag: py3-none-any\n")

@@ -61,7 +61,7 @@ def read_sdist(path: Path) -> SdistInfo:
         if content is not None:
             texts[posixpath.basename(name)] = content.decode("utf-8-sig", errors="replace")
     if not texts.keys() & {"pyproject.toml", "setup.py"}:
-        raise BadArchive("its top folder has no pyproject.toml and no setup.py")
+        raise BadArchive("its top directory has no pyproject.toml and no setup.py")
     try:
         return _describe(texts, frozenset(filter(None, languages)))
     except (ValueError, TypeError, AttributeError, configparser.Error) as cause:
@@ -69,7 +69,7 @@ def read_sdist(path: Path) -> SdistInfo:
 
 
 def _members(path: Path) -> Iterator[tuple[str, bytes | None]]:
-    """Each file's path below the top folder, and its content if it describes the package."""
+    """Each file's path below the top directory, and its content if it describes the package."""
 
     def below_top(name: str) -> str:
         return name.removeprefix("./").partition("/")[2]

@@ -12,7 +12,7 @@ from packaging.version import Version
 from pydantic import ValidationError
 
 from stackbuild.archive_errors import reading
-from stackbuild.cache.source_archives import pack_folder, sha256_of_local
+from stackbuild.cache.source_archives import pack_directory, sha256_of_local
 from stackbuild.findings import BadInput, error
 from stackbuild.lockfile.locked_file import LockedFile, Source
 from stackbuild.resolve.python.metadata_wheels import metadata_of, write_metadata_wheel
@@ -37,18 +37,18 @@ class Sdist:
 
 class SdistSupply:
     def __init__(
-        self, workspace: Workspace, file: StackFile, files: WheelFiles, folder: Path
+        self, workspace: Workspace, file: StackFile, files: WheelFiles, directory: Path
     ) -> None:
-        self.folder = folder
+        self.directory = directory
         self.offers: dict[tuple[str, str], Sdist] = {}
         self._workspace = workspace
         self._file = file
         self._files = files
 
     def offer_local(self, text: str) -> Sdist:
-        path = self._file.folder / text
+        path = self._file.directory / text
         if path.is_dir():
-            path = pack_folder(self._workspace.cache, path)
+            path = pack_directory(self._workspace.cache, path)
         return self._offer(path, "local", text, sha256_of_local(path))
 
     def offer_url(self, requirement: Requirement, where: str) -> Sdist:
@@ -114,6 +114,6 @@ class SdistSupply:
     def _add(self, archive: LockedFile, sdist: SdistInfo, has_other_wheels: bool) -> Sdist:
         name, version = archive.name, archive.version
         metadata = metadata_of(name, version, sdist.requires)
-        metadata_wheel = write_metadata_wheel(self.folder, name, version, metadata)
+        metadata_wheel = write_metadata_wheel(self.directory, name, version, metadata)
         offer = self.offers[name, version] = Sdist(archive, sdist, metadata_wheel, has_other_wheels)
         return offer

@@ -44,7 +44,7 @@ class Request:
     as_of: str | None
     # Replaces `as_of` for some packages.
     later_days: Mapping[str, str]
-    # A folder of further wheels.
+    # A directory of further wheels.
     extra_wheels: Path
 
 
@@ -130,7 +130,7 @@ def _index_settings(workspace: Workspace, extra_wheels: Path) -> tuple[list[str]
         if not name.startswith("UV_") or name.startswith("UV_HTTP_")
     }
     workspace.cache.claim(RESOLVER)
-    environment["UV_CACHE_DIR"] = str(workspace.cache.folder(RESOLVER))
+    environment["UV_CACHE_DIR"] = str(workspace.cache.directory(RESOLVER))
     if http.ca_bundle:
         environment["SSL_CERT_FILE"] = http.ca_bundle
     options = [f"--allow-insecure-host={host}" for host in http.trusted_hosts]
@@ -142,8 +142,8 @@ def _index_settings(workspace: Workspace, extra_wheels: Path) -> tuple[list[str]
         options.append("--index-strategy=unsafe-best-match")
     else:
         options.append("--no-index")
-    folders = [] if sources.pip_indexes else sources.pip_folders
-    environment["UV_FIND_LINKS"] = ",".join([*folders, extra_wheels.as_uri()])
+    directories = [] if sources.pip_indexes else sources.pip_directories
+    environment["UV_FIND_LINKS"] = ",".join([*directories, extra_wheels.as_uri()])
     if http.offline:
         options.append("--offline")
     return options, {name: value for name, value in environment.items() if value}
@@ -153,12 +153,12 @@ def _explain(
     workspace: Workspace, log: str, target: Target, constraints: Sequence[str], where: str
 ) -> StackbuildError:
     lines = [line for line in log.strip().splitlines() if not line.startswith("warning:")]
-    detail, words = "\n".join(lines[-40:]), " ".join(log.split())
+    uv_output, words = "\n".join(lines[-40:]), " ".join(log.split())
     goal = f"Python {target.python} on {target.platform}"
     if "No space left" in words:
         return disk_full(str(workspace.cache.root))
     if workspace.http.offline or re.search("Failed to (fetch|download)", words):
-        return index_unreachable("pypi", [detail], workspace.http.offline)
+        return index_unreachable("pypi", [uv_output], workspace.http.offline)
     if "not found in the package registry" in words and (reason := _index_trouble(workspace)):
         return index_unreachable("pypi", [reason], offline=False)
     if _NO_WHEEL.search(words):
@@ -168,29 +168,29 @@ def _explain(
             "choose a version that has one, or build it with `pip wheel` "
             "and put the path of the .whl file in packages.pip"
         )
-        detail = re.sub(r"\n*hint: Wheels are required.*", "", detail)
+        uv_output = re.sub(r"\n*hint: Wheels are required.*", "", uv_output)
         needed = {name: _needed_versions(name, words) for name in names}
-        return NoWheel(needed, error("no-wheel", message, fix, where, detail), words)
+        return NoWheel(needed, error("no-wheel", message, fix, where, uv_output), words)
     undated = {
         canonicalize_name(n) for n in re.findall(r"`([\w.]+)-\S+ is missing an upload", words)
     }
     if undated.intersection(re.findall(r"`(\S+)` was filtered by `exclude-newer`", words)):
         fix = "set STACKBUILD_PIP_INDEX to an index that has them, or remove as_of"
         message = "as_of needs upload dates, and the index gives none"
-        return Unavailable(error("bad-index", message, fix, where, detail))
-    if involved := [text for text in constraints if project_of(text) in detail.lower()]:
-        detail += f"\nstackbuild added these known constraints: {', '.join(involved)}"
+        return Unavailable(error("bad-index", message, fix, where, uv_output))
+    if involved := [text for text in constraints if project_of(text) in uv_output.lower()]:
+        uv_output += f"\nstackbuild added these known constraints: {', '.join(involved)}"
     fix = "correct or loosen the requirements named above"
     if "exclude-newer" in words:
-        detail = re.sub(r"\n*hint:.*exclude-newer.*", "", detail)
+        uv_output = re.sub(r"\n*hint:.*exclude-newer.*", "", uv_output)
         fix = "set as_of to a later day: what fits was published after it"
-    return Unresolvable(unresolvable(target, fix, where, detail), words)
+    return Unresolvable(unresolvable(target, fix, where, uv_output), words)
 
 
-def unresolvable(target: Target, fix: str, where: str, detail: str) -> Finding:
+def unresolvable(target: Target, fix: str, where: str, uv_output: str) -> Finding:
     goal = f"Python {target.python} on {target.platform}"
     message = f"the Python packages cannot be resolved for {goal}"
-    return error("unresolvable", message, fix, where, detail)
+    return error("unresolvable", message, fix, where, uv_output)
 
 
 def _needed_versions(project: str, complaint: str) -> SpecifierSet:

@@ -29,17 +29,17 @@ def vendor_wheel(
     url = supply.url
     for field, value in fields.items():
         url = url.replace(f"{{{field}}}", value)
-    filename, folder = url.rpartition("/")[2], workspace.sources.vendor_folder
+    filename, directory = url.rpartition("/")[2], workspace.sources.vendor_directory
     size = None
     if not (sha256 := vendor_hashes().get(url)):
         try:
-            if path := find_in(folder, [filename]):
+            if path := find_in(directory, [filename]):
                 sha256, size = sha256_of_file(path), path.stat().st_size
             else:
                 sha256, size = download_and_hash(workspace, url)
         except FetchFailed as failure:
             detail = f"No hash is known for it, so locking needs the file.\n{failure}"
-            fix = f"download it elsewhere, and put it in {folder}"
+            fix = f"download it elsewhere, and put it in {directory}"
             finding = error("vendor-file-missing", f"{filename} is needed", fix, detail=detail)
             raise Unavailable(finding) from failure
     wheel = LockedFile(name=name, version=version, source="url", file=url, sha256=sha256, size=size)

@@ -46,7 +46,7 @@ class WheelFiles:
     def __init__(self, workspace: Workspace, checked: CheckedStack, target: Target) -> None:
         self.target = target
         self.ranks = tag_ranks(target)
-        self.contents = ContentsReader(workspace, checked.file.folder)
+        self.contents = ContentsReader(workspace, checked.file.directory)
         self._workspace = workspace
         self._checked = checked
         self._file = checked.file
@@ -81,7 +81,7 @@ class WheelFiles:
         return max(ranked)[2]
 
     def lock_local(self, package: dict[str, Any], text: str) -> LockedFile:
-        path = self._file.folder / text
+        path = self._file.directory / text
         return _locked(package, "local", text, sha256_of_file(path), path.stat().st_size)
 
     def lock_remote(self, package: dict[str, Any], pins: Collection[LockedFile]) -> LockedFile:

@@ -119,7 +119,7 @@ class WheelResolver:
         """Map each package that the stack names by a path or a URL to the URL that uv reads."""
         file, packages = self._checked.file, self._checked.stack.packages
         urls = {
-            name: Path(os.path.abspath(file.folder / path)).as_uri()
+            name: Path(os.path.abspath(file.directory / path)).as_uri()
             for name, path in self.files.local_wheels().items()
         }
         sdists = [self._sources.offer_local(text) for text in filter(is_local_source, packages.pip)]
@@ -166,7 +166,7 @@ class WheelResolver:
             pins={pin.name: pin.version for pin in pins},
             as_of=self._checked.stack.as_of,
             later_days={},
-            extra_wheels=self._sources.folder,
+            extra_wheels=self._sources.directory,
         )
         return self.search.resolve(request, pins)
 
