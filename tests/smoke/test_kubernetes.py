@@ -277,6 +277,73 @@ def test_a_pod_that_is_removed_while_it_runs(kubectl):
     assert_job_was_deleted(kubectl)
 
 
+PREEMPTED = {
+    "conditions": [
+        {"type": "Ready", "status": "False", "reason": "PodFailed", "message": "not ready"},
+        {
+            "type": "DisruptionTarget",
+            "status": "True",
+            "reason": "PreemptionByScheduler",
+            "message": "preempting to accommodate a higher priority pod",
+        },
+    ]
+}
+EVICTED = {"reason": "Evicted", "message": "The node was low on resource: memory."}
+DISRUPTIONS = [
+    (PREEMPTED, "PreemptionByScheduler: preempting to accommodate a higher priority pod"),
+    (EVICTED, "Evicted: The node was low on resource: memory."),
+]
+
+
+@pytest.mark.parametrize(("disruption", "reason"), DISRUPTIONS)
+@pytest.mark.parametrize(
+    ("state", "failures"),
+    [
+        (terminated(143), {}),
+        (terminated(137), {"logs": ['container "smoke" in pod "a" is terminated'] * 100}),
+        ({"phase": "Failed"}, {}),
+    ],
+    ids=["partial log", "no log", "no container"],
+)
+def test_a_disrupted_pod_with_no_report_is_a_cluster_failure(
+    kubectl, disruption, reason, state, failures
+):
+    kubectl.replay(running(), state | disruption, log="passed  versions\n", failures=failures)
+    finding = cluster_failure()
+    assert "preempted or evicted" in finding.message and finding.detail == reason
+    assert_job_was_deleted(kubectl)
+
+
+@pytest.mark.parametrize("state", [waiting("ContainerCreating"), running()])
+def test_a_preempted_pod_that_is_deleted_keeps_its_reason(kubectl, state):
+    kubectl.replay(state | PREEMPTED, NO_POD, terminated(), log=smoke_log())
+    assert "PreemptionByScheduler" in cluster_failure().detail
+
+
+@pytest.mark.parametrize("disruption", [PREEMPTED, EVICTED])
+def test_a_disrupted_pod_that_finished_its_report_counts(kubectl, disruption):
+    kubectl.replay(terminated() | disruption, log=smoke_log())
+    assert on_cluster().passed
+
+
+def test_a_cancelled_disruption_does_not_hide_a_crash(kubectl):
+    cancelled = {"conditions": [{"type": "DisruptionTarget", "status": "False"}]}
+    kubectl.replay(terminated(139) | cancelled)
+    assert codes(on_cluster()) == ["smoke-failed"]
+
+
+@pytest.mark.parametrize("output", ["<html>Sign in</html>", "", "[]", "{}", '{"items": [1]}'])
+def test_kubectl_output_that_is_not_a_json_list(kubectl, output):
+    kubectl.replay(terminated(), log=smoke_log())
+    program = kubectl.directory / "kubectl"
+    shebang, rest = program.read_text().split("\n", 1)
+    override = f'case " $* " in *" get "*) echo {shlex.quote(output)}; exit 0;; esac'
+    program.write_text(f"{shebang}\n{override}\n{rest}")
+    finding = cluster_failure()
+    assert "JSON" in finding.message and finding.detail == output
+    assert_job_was_deleted(kubectl)
+
+
 def test_without_kubectl_the_command_exits_3(kubectl):
     (kubectl.directory / "kubectl").unlink()
     result = command(status=3)

@@ -17,7 +17,7 @@ from stackbuild.arguments import as_tuple
 from stackbuild.findings import Unavailable, error
 from stackbuild.images.metadata import SMOKE_COMMAND
 from stackbuild.runtime.interface import last_lines
-from stackbuild.smoke.report import SmokeOutput, printed_by_run
+from stackbuild.smoke.report import SmokeOutput, printed_by_run, reports_in
 from stackbuild.workspace import Workspace
 
 _POLL_SECONDS = 1.0
@@ -97,6 +97,8 @@ class JobRun:
         self._cluster = cluster
         self._job = job
         self._name = job["metadata"]["name"]
+        # A preempted pod is soon deleted, and then only its last known state has the reason.
+        self._last_pod: dict[str, Any] = {}
 
     def run(self, device: str) -> SmokeOutput:
         try:
@@ -107,19 +109,35 @@ class JobRun:
                 pod = self._wait(("Succeeded", "Failed"), _DEADLINE_SECONDS)
             ended = _container_state(pod).get("terminated")
             if not ended:
+                _raise_if_disrupted(pod)
                 raise self._failure("the Job was ended before its tests were", _why_not(pod))
-            log = self._kubectl("logs", pod["metadata"]["name"], attempts=_ATTEMPTS)
+            log = self._log_of(pod)
             reason = f"\n{ended.get('reason', '')} {ended.get('message', '')}".encode()
             return printed_by_run(log + reason, b"", ended.get("exitCode"), device)
         finally:
             with suppress(Unavailable):
                 self._kubectl("delete", "job", self._name, "--ignore-not-found", "--wait=false")
 
+    def _log_of(self, pod: dict[str, Any]) -> bytes:
+        """Return the pod's log. A disrupted pod counts only if it finished its report."""
+        try:
+            log = self._kubectl("logs", pod["metadata"]["name"], attempts=_ATTEMPTS)
+        except Unavailable:
+            _raise_if_disrupted(pod)
+            raise
+        if not any(reports_in(log.decode(errors="replace"))):
+            _raise_if_disrupted(pod)
+        return log
+
     def _wait(self, phases: tuple[str, ...], seconds: float) -> dict[str, Any]:
         deadline, has_started = time.monotonic() + seconds, "Running" not in phases
         while True:
             pods = self._items("pods", f"--selector=job-name={self._name}")
             pod: dict[str, Any] = pods[0] if pods else {}
+            if pod:
+                self._last_pod = pod
+            else:
+                _raise_if_disrupted(self._last_pod)
             if pod.get("status", {}).get("phase") in phases:
                 return pod
             if has_started and not pod:
@@ -140,7 +158,13 @@ class JobRun:
 
     def _items(self, kind: str, selector: str) -> list[dict[str, Any]]:
         text = self._kubectl("get", kind, selector, "--output=json", attempts=_ATTEMPTS)
-        return list(json.loads(text)["items"])
+        with suppress(ValueError, LookupError, TypeError, RecursionError):
+            items = json.loads(text)["items"]
+            if isinstance(items, list) and all(isinstance(item, dict) for item in items):
+                return items
+        message = f"`kubectl get {kind}` did not print a list in JSON"
+        fix = "check that no wrapper script, plugin or proxy changes the output of kubectl"
+        raise Unavailable(error("cluster-failed", message, fix, detail=last_lines(text, 5)))
 
     def _kubectl(self, *words: str, stdin: bytes = b"", attempts: int = 1) -> bytes:
         places = {"context": self._cluster.context, "namespace": self._cluster.namespace}
@@ -164,6 +188,20 @@ class JobRun:
 def _container_state(pod: dict[str, Any]) -> dict[str, Any]:
     statuses = pod.get("status", {}).get("containerStatuses", ())
     return next((dict(one.get("state", {})) for one in statuses if one["name"] == "smoke"), {})
+
+
+def _raise_if_disrupted(pod: dict[str, Any]) -> None:
+    """Raise `Unavailable` if the cluster preempted or evicted the pod."""
+    status = pod.get("status", {})
+    causes = [status] if status.get("reason") == "Evicted" else []
+    for condition in status.get("conditions", ()):
+        if condition.get("type") == "DisruptionTarget" and condition.get("status") == "True":
+            causes.append(condition)
+    if causes:
+        message = "the cluster preempted or evicted the Job's pod before the tests gave a report"
+        fix = "run the tests again, or choose other nodes with --node-selector"
+        detail = ": ".join(filter(None, (causes[0].get("reason"), causes[0].get("message"))))
+        raise Unavailable(error("cluster-failed", message, fix, detail=detail))
 
 
 def _why_not(pod: dict[str, Any]) -> str:
