@@ -17,6 +17,7 @@ class Check(NamedTuple):
     module: str
     function: str
     arguments: tuple[str, ...] = ()
+    needs_framework: bool = True
 
     def run(self, context: Context) -> str:
         function = getattr(importlib.import_module(f"smoke_tests.{self.module}"), self.function)
@@ -24,7 +25,7 @@ class Check(NamedTuple):
 
 
 CHECKS = {
-    "versions": Check("versions", "check_versions"),
+    "versions": Check("versions", "check_versions", needs_framework=False),
     "libraries": Check("libraries", "check_libraries"),
     "vendor-check": Check("vendor", "check_vendor"),
     "float32": Check("arithmetic", "check_arithmetic", ("float32",)),
@@ -59,6 +60,7 @@ def why_skipped(name: str, context: Context) -> str | None:
         return traits.why_no_collectives_on_cpu
     if (
         name == COLLECTIVE
+        and not context.framework_problem
         and not traits.has_collectives_on_one_card
         and (job_size() or context.ranks) == 1
     ):

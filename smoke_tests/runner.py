@@ -126,14 +126,11 @@ def _run_all(
         names = sorted(names, key=lambda name: name != COLLECTIVE)
     for name in names:
         env = dict(os.environ) if name == COLLECTIVE else on_its_own(os.environ)
-        if hardware["missing"]:
-            yield {
-                "name": name,
-                "status": "not-run",
-                "summary": hardware["missing"],
-                "seconds": 0,
-                "log": "",
-            }
+        problem = hardware["missing"]
+        if not problem and name in CHECKS and CHECKS[name].needs_framework:
+            problem = context.framework_problem
+        if problem:
+            yield {"name": name, "status": "not-run", "summary": problem, "seconds": 0, "log": ""}
         elif name in commands:
             argv = ["/bin/bash", "-eo", "pipefail", "-c", commands[name]]
             yield run_apart(
@@ -165,6 +162,15 @@ def _run_here(name: str, context: Context, results: str) -> int:
     return 0
 
 
+def _verdict(report: dict[str, Any]) -> str:
+    statuses = {check["status"] for check in report["checks"]}
+    if report["missing"]:
+        return "did not run"
+    if "not-run" in statuses and "failed" not in statuses:
+        return "did not all run"
+    return "passed" if report["passed"] else "FAILED"
+
+
 def _show(report: dict[str, Any], as_json: bool, path: str | None) -> None:
     text = json.dumps(report, indent=2)
     if as_json:
@@ -173,8 +179,7 @@ def _show(report: dict[str, Any], as_json: bool, path: str | None) -> None:
     else:
         for skipped in report["skipped"]:
             print("skipped {name:<15}{reason}".format(**skipped))
-        verdict = "did not run" if report["missing"] else "passed" if report["passed"] else "FAILED"
-        print(f"smoke tests {verdict} on {report['device']}")
+        print(f"smoke tests {_verdict(report)} on {report['device']}")
     if path and (job_size() or 1) > 1:
         # In one file, a rank's pass could replace another's failure.
         stem, suffix = os.path.splitext(path)

@@ -164,6 +164,31 @@ def test_with_no_card_nothing_runs_and_nothing_passes():
     assert skipped == [{"name": "float16", "reason": "it needs an accelerator"}]
 
 
+def test_a_framework_with_no_module_is_not_run_and_does_not_pass():
+    describe(framework="tensorflow", tests=["true"])
+    result = run(*COMMAND, status=1)
+    printed = json.loads(result.stdout)
+    assert not printed["passed"] and printed["missing"] is None
+    assert "Traceback" not in result.stdout + result.stderr
+    versions, *others, command = printed["checks"]
+    assert (versions["status"], command["status"]) == ("passed", "passed")
+    names = "vendor-check float32 train epochs memory checkpoint all-reduce"
+    assert [check["name"] for check in others] == names.split()
+    for check in others:
+        assert check["status"] == "not-run"
+        assert "no smoke tests for the framework tensorflow, only for jax" in check["summary"]
+
+    text = run(sys.executable, "smoke_tests", "--records=.", status=1).stdout
+    assert text.endswith("smoke tests did not all run on cpu\n")
+
+
+def test_with_one_rank_a_framework_with_no_module_is_not_said_to_lack_collectives():
+    describe(framework="tensorflow")
+    printed = smoke("--check=all-reduce", status=1, WORLD_SIZE="1", RANK="0")
+    assert [check["status"] for check in printed["checks"]] == ["not-run"]
+    assert printed["skipped"] == []
+
+
 @pytest.mark.parametrize("check", ["float32", "float16", "train", "checkpoint", "all-reduce"])
 def test_a_silent_fallback_to_the_cpu(card, check):
     assert failure(check, FAULT="fallback") == "cuda was asked for, and the framework used cpu"
