@@ -56,7 +56,7 @@ def test_a_broken_entry_of_an_index_is_a_finding(old, new):
         ({"Date": DATE, "Valid-Until": DATE.replace("2024", "9" * 30)}, [], "dates"),
         ({"Date": DATE}, [b"not xz at all, but long enough"], "damaged"),
         ({"Date": DATE}, [lzma.compress(b"a")[:-9]], "damaged"),
-        ({"Date": DATE}, [lzma.compress(bytes(2000))], "absurdly large"),
+        ({"Date": DATE}, [lzma.compress(bytes(2000))], "packages is too large"),
     ],
 )
 def test_a_broken_release_is_the_mirrors_failure(release, lists, reason, monkeypatch):

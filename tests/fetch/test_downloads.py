@@ -1,3 +1,5 @@
+"""Downloads, the cache that they fill, and the settings that choose mirrors."""
+
 import json
 import random
 from concurrent.futures import ThreadPoolExecutor
@@ -54,7 +56,7 @@ def test_a_file_is_fetched_once(server, fetch):
     assert len(server.requests) == 1
 
 
-def test_retries_go_on_from_where_the_line_broke(server, fetch):
+def test_retries_resume_where_the_connection_dropped(server, fetch):
     server.faults[DEB] = [503, "cut", 429]
     assert fetch() == CONTENT
     assert server.headers_for(DEB)[-1]["Range"] == f"bytes={len(CONTENT) // 2}-"
@@ -62,7 +64,7 @@ def test_retries_go_on_from_where_the_line_broke(server, fetch):
 
 @pytest.mark.parametrize("honours_ranges", [True, False])
 @pytest.mark.parametrize("partial", [CONTENT[:1000], b"x" * 1000, CONTENT + b"x", CONTENT], ids=len)
-def test_whatever_a_killed_run_left(server, fetch, partial, honours_ranges):
+def test_any_partial_file_of_a_killed_run_is_handled(server, fetch, partial, honours_ranges):
     server.honours_ranges = honours_ranges
     leave_partial(partial)
     assert fetch() == CONTENT
@@ -97,7 +99,7 @@ def test_a_vanished_deb_comes_from_the_snapshot_of_the_lock(server, fetch):
     assert fetch() == CONTENT
 
 
-def test_a_vanished_deb_is_sought_by_its_hash(server, fetch):
+def test_a_vanished_deb_is_found_by_its_hash(server, fetch):
     (server.root / DEB).unlink()
     results = [{"architecture": "amd64", "hash": name} for name in ("other", "ours")]
     server.put("snapshot/mr/binary/a/1/binfiles", json.dumps({"result": results}).encode())
@@ -142,7 +144,7 @@ def test_a_damaged_record_is_forgotten(tmp_path):
         assert cache.recall("layers", "key") is None
 
 
-def test_variables_outrank_the_config_file(monkeypatch):
+def test_environment_variables_override_the_config_file(monkeypatch):
     Path("config.yaml").write_text("jobs: 3\nruntime: Podman")
     monkeypatch.setenv("STACKBUILD_CONFIG", "config.yaml")
     monkeypatch.setenv("STACKBUILD_JOBS", "5")
@@ -183,4 +185,4 @@ def test_an_empty_cache_offline_is_one_error_on_a_terminal_and_a_list_in_json(tm
     options = {"status": 3, "env": {"STACKBUILD_CACHE": str(tmp_path / "empty")}}
     missing = codes(report(*words, **options)).count("offline")
     text = stackbuild(*words, **options).stderr
-    assert text.count("error[offline]") == 1 and f"Nor are {missing - 1} more" in text
+    assert text.count("error[offline]") == 1 and f"{missing - 1} more files are also" in text

@@ -1,4 +1,4 @@
-"""Locking on a registry's image, with stand-ins for Ubuntu and for Huawei's CANN images."""
+"""Locking on a registry's image, with mocks of Ubuntu and of Huawei's CANN images."""
 
 import json
 from pathlib import Path
@@ -96,7 +96,7 @@ def test_each_platform_is_pinned_by_its_digest_until_it_is_updated(publish, on_b
     ]
 
 
-def test_its_variables_are_kept_but_for_secrets(publish, on_base):
+def test_its_environment_variables_are_kept_except_secrets(publish, on_base):
     env = [
         "PATH=/base/bin:/usr/bin",
         "LANG=zh_CN.UTF-8",
@@ -122,7 +122,7 @@ def test_its_variables_are_kept_but_for_secrets(publish, on_base):
     )
 
 
-def test_packages_are_locked_against_what_the_base_holds(publish, on_base, mirror):
+def test_packages_are_locked_against_what_the_base_contains(publish, on_base, mirror):
     publish(ubuntu())
     mirror.add_deb("git", "2", suite="jammy", Depends="libc6 (>= 2.34), libgomp1")
     for package, more in (("libc6", {}), ("libc-bin", {"Depends": "libc6 (= 2.35-9)"})):
@@ -202,7 +202,9 @@ def test_cann_in_the_base_is_not_installed_again(publish, ascend):
 
 def test_another_cann_in_the_base_is_refused(publish, ascend):
     publish(with_cann("8.1.RC1"))
-    with pytest.raises(Fault, match=r"pins CANN 6\.3\.RC1, and .* holds CANN 8\.1\.RC1") as caught:
+    with pytest.raises(
+        Fault, match=r"pins CANN 6\.3\.RC1, but .* contains CANN 8\.1\.RC1"
+    ) as caught:
         lock_stack(ascend)
     assert codes(caught) == ["cann-not-as-pinned"]
 
@@ -219,7 +221,7 @@ def test_a_mirror_serves_the_base_and_the_lock_does_not_name_it(
 
 
 @pytest.mark.parametrize(
-    ("base", "complaint"),
+    ("base", "message"),
     [
         ("ubuntu:22.04", "write {image: 'ubuntu:22.04'}"),
         ({"image": "Ubuntu:22.04"}, "in lower case"),
@@ -227,6 +229,6 @@ def test_a_mirror_serves_the_base_and_the_lock_does_not_name_it(
         (["ubuntu"], "base has the wrong type"),
     ],
 )
-def test_a_base_that_is_written_wrongly(base, complaint):
-    with pytest.raises(BadInput, match=complaint):
+def test_a_base_that_is_written_wrongly(base, message):
+    with pytest.raises(BadInput, match=message):
         check_stack(write_stack(base=base))

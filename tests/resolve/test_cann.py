@@ -32,7 +32,7 @@ RENDER = ("render", "mindspore-2.0-ascend", "--platform=arm64", "-o", "out")
 
 @pytest.fixture(autouse=True)
 def vendors_out_of_reach(monkeypatch):
-    """Every HTTPS request goes to a loopback proxy that is not there."""
+    """Every HTTPS request goes to a loopback proxy port that refuses connections."""
     with socket.socket() as closed:
         closed.bind(("127.0.0.1", 0))
         for name in ("https_proxy", "HTTPS_PROXY"):
@@ -106,7 +106,7 @@ def test_installers_from_a_directory(mirror):
         ({"toolkit": {"from": "t.run", "sha256": "a" * 64}}, "hash-mismatch"),
     ],
 )
-def test_a_plainly_wrong_installer_is_not_locked(mirror, named, code):
+def test_an_obviously_wrong_installer_is_not_locked(mirror, named, code):
     for name, text in {"t_linux-x86_64.run": "#!", "t.run": "#!", "login.zip": "<html>"}.items():
         Path(name).write_text(text)
     with pytest.raises(StackbuildError) as failure:
@@ -173,7 +173,7 @@ def test_with_huawei_out_of_reach_each_file_is_named(mirror):
         assert file.file in finding["detail"] and file.sha256 in finding["detail"]
 
 
-def test_the_shipped_lock_rejects_the_stand_in(mirror):
+def test_the_shipped_lock_rejects_the_mock_installer(mirror):
     cann_stand_in.publish(mirror.server)
     env = {"STACKBUILD_VENDOR_FILES": mirror.server.root / "cann"}
     assert "hash-mismatch" in codes(report(*RENDER, "--accept-eula", status=1, env=env))

@@ -1,4 +1,4 @@
-"""Locks CUDA stacks against loopback stand-ins of the default index and the vendors'."""
+"""Locks CUDA stacks against loopback mocks of the default index and the vendors'."""
 
 import os
 from pathlib import Path
@@ -135,11 +135,11 @@ def test_a_package_for_another_cuda_warns(index):
     assert codes(lock(pip=["runtime"], nccl="2.26.5")) == ["cuda-mismatch"]
 
 
-def test_cards_and_driver_do_not_outdate_a_lock(index):
+def test_gpus_and_driver_do_not_outdate_a_lock(index):
     assert lock().changed and not lock(gpus=["A100"], driver="570").changed
 
 
-def test_a_release_newer_than_the_tables_goes_by_its_own_metadata(index):
+def test_a_release_without_compatibility_data_uses_its_own_metadata(index):
     index.add_file("torch", *torch_wheel("2.99.0", "12.9", nccl="2.27.3"))
     assert "9.5.1" in refusals(framework="torch 2.99.0", cudnn="9.1.0")["cudnn-mismatch"].fix
     assert "2.27.3" in refusals(framework="torch 2.99.0", nccl="2.26.5")["nccl-mismatch"].fix

@@ -1,3 +1,5 @@
+"""Debian's version order, control data and dependency solver."""
+
 import shutil
 import subprocess
 
@@ -12,8 +14,8 @@ from stackbuild.resolve.debian.version import compare
 VERSIONS = st.from_regex(r"([01]:)?[0-2][0-2ab.+~]{0,4}(-[0-2a.+~]{1,3})?", fullmatch=True)
 
 
-def catalogue_of(*stanzas):
-    """Each is `name version`, then fields, joined by semicolons."""
+def index_of(*stanzas):
+    """Build an index. Each stanza is `name version`, then fields, joined by semicolons."""
     available = PackageIndex()
     for stanza in stanzas:
         head, *fields = stanza.split("; ")
@@ -24,7 +26,7 @@ def catalogue_of(*stanzas):
 
 
 def chosen(wanted, *stanzas, pins=None):
-    result = solve(catalogue_of(*stanzas), [Relation(name) for name in wanted.split()], pins or {})
+    result = solve(index_of(*stanzas), [Relation(name) for name in wanted.split()], pins or {})
     return sorted(map(str, result.values()))
 
 
@@ -77,7 +79,7 @@ def test_the_newest_version_unless_pinned_or_held_back():
     assert chosen("a b", "a 1", "a 2", "b 1; Depends: a (= 1)") == ["a 1", "b 1"]
 
 
-def test_what_cannot_be_had_says_why():
+def test_an_unsolvable_request_says_why():
     with pytest.raises(Unsolvable, match="a 1 conflicts with b 1"):
         chosen("a b", "a 1; Conflicts: b", "b 1")
     with pytest.raises(Unsolvable, match=r"a 1 needs b \(>= 2\)"):
@@ -85,7 +87,7 @@ def test_what_cannot_be_had_says_why():
 
 
 def test_stages_follow_pre_depends():
-    available = catalogue_of(
+    available = index_of(
         "sh 1; Essential: yes; Pre-Depends: libc",
         "libc 1",
         "minimal 1; Pre-Depends: libc",

@@ -1,3 +1,5 @@
+"""Locking a stack against a mock mirror, and reading lock files."""
+
 import json
 import shutil
 from pathlib import Path
@@ -45,7 +47,7 @@ def test_the_any_wheel_of_mindspore_never_goes_to_amd64(mirror):
     assert refusal(Fault, framework={"name": "mindspore", "version": "2.1.0rc9"}).code == "no-wheel"
 
 
-def test_undeclared_needs_are_applied(mirror):
+def test_undeclared_dependencies_are_applied(mirror):
     locked = versions(lock())
     assert (locked["pillow"], locked["libgomp1"]) == ("9.5.0", "1")
 
@@ -67,7 +69,7 @@ def test_as_of_includes_its_day(mirror):
     assert versions(lock(packages={"pip": ["tool"]}, as_of="2023-10-01"))["tool"] == "3"
 
 
-def test_as_of_gives_way_for_a_package_that_had_no_wheel_yet(mirror):
+def test_as_of_is_relaxed_for_a_package_that_had_no_wheel_yet(mirror):
     mirror.add_file("tool", "tool-1.tar.gz", b"source")
     mirror.add_wheel("tool", "2", uploaded="2024-06-18")
     mirror.add_wheel("tool", "3", uploaded="2025-01-01")
@@ -194,7 +196,7 @@ def test_a_wheel_by_url_keeps_it(mirror):
     assert (wheel.source, wheel.file, wheel.size) == ("url", url, len(content))
 
 
-def test_a_wheel_replaces_its_conda_twin(mirror):
+def test_a_wheel_replaces_the_conda_package_of_the_same_name(mirror):
     mirror.add_conda("pillow", "9.1", depends=["python"])
     mirror.add_conda("viewer", "1", depends=["pillow >=9"])
     mirror.add_conda("old-viewer", "1", depends=["pillow <9.2"])

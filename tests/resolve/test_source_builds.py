@@ -116,7 +116,7 @@ def test_a_source_archive_may_need_another(index):
     ]
 
 
-def test_a_clash_is_not_told_as_a_missing_wheel(index):
+def test_a_conflict_is_not_reported_as_a_missing_wheel(index):
     index.add_sdist("server", "1")
     index.add_wheel("server", "2", requires=["mindspore==1.0"])
     with pytest.raises(Fault) as failure:

@@ -1,4 +1,4 @@
-"""Gets locked files, in parallel and once each. None is handed out before its hash is checked."""
+"""Downloads locked files in parallel, each only once, and checks their hashes before use."""
 
 from __future__ import annotations
 
@@ -21,6 +21,8 @@ CONNECTIONS = 8
 
 
 class Downloads:
+    """Fetches locked files into the cache in background threads."""
+
     def __init__(
         self,
         workspace: Workspace,
@@ -28,9 +30,10 @@ class Downloads:
         debian_day: str,
         repository: Repository | None = None,
     ) -> None:
-        """`directory` holds local files; `debian_day` picks the snapshot for vanished .deb files.
+        """Set up downloads for one lock.
 
-        Layers come from `repository`, if one is open already.
+        Local files are relative to `directory`. `debian_day` selects the snapshot for .deb files
+        that the mirrors no longer have. Layers come from `repository`, if one is already open.
         """
         self._repository = repository
         self._workspace = workspace
@@ -41,6 +44,7 @@ class Downloads:
         self._started: dict[str, Future[Path]] = {}
 
     def start(self, files: Iterable[LockedFile]) -> list[Future[Path]]:
+        """Start fetching `files` in the background, and return a future for each path."""
         with self._lock:
             futures = []
             for file in files:
@@ -50,10 +54,14 @@ class Downloads:
             return futures
 
     def get(self, file: LockedFile) -> Path:
+        """Fetch one file, and return its path in the cache."""
         return self.get_all([file])[0]
 
     def get_all(self, files: Iterable[LockedFile]) -> list[Path]:
-        """The files' paths, in order. An error names every file that could not be had."""
+        """Fetch `files`, and return their paths in order.
+
+        The error that is raised has a finding for every file that could not be fetched.
+        """
         paths, failures = [], []
         for future in self.start(files):
             try:
@@ -61,9 +69,9 @@ class Downloads:
             except StackbuildError as failure:
                 failures.append(failure)
         if failures:
-            gravest = min(failures, key=lambda failure: failure.status)
+            most_severe = min(failures, key=lambda failure: failure.status)
             findings = (found for failure in failures for found in failure.findings)
-            raise type(gravest)(*dict.fromkeys(findings))
+            raise type(most_severe)(*dict.fromkeys(findings))
         return paths
 
     def _fetch(self, file: LockedFile) -> Path:
@@ -121,11 +129,11 @@ class Downloads:
             fix = f"if it was changed on purpose, run `stackbuild lock STACK --update {file.name}`"
             fix += other_mirror
             if file.is_from_vendor and not setting:
-                fix = "use the vendor's file; a stack can name another (see docs/ascend.md)"
+                fix = "use the vendor's file, or name another in the stack (see docs/ascend.md)"
             return Fault(error("hash-mismatch", message, fix, detail=detail))
         if file.is_from_vendor:
             directory = self._workspace.sources.vendor_directory
-            fix = f"get it elsewhere and put it in {directory}, or set STACKBUILD_VENDOR_FILES"
+            fix = f"download it manually and put it in {directory}, or set STACKBUILD_VENDOR_FILES"
             fix += other_mirror
             if other := find_in(directory, [file.filename.removesuffix(".zip") + ".run"]):
                 fix = (

@@ -1,4 +1,4 @@
-"""Brings a registry's layers into the cache."""
+"""Pulls image layers from a registry into the cache."""
 
 from __future__ import annotations
 
@@ -20,6 +20,7 @@ from stackbuild.workspace import Workspace
 
 
 def locked_layers(reference: Reference, image: Image) -> tuple[LockedLayer, ...]:
+    """Return a lock entry for each layer of the image at `reference`."""
     return tuple(
         LockedLayer(
             name=f"layer-{number}",
@@ -35,6 +36,7 @@ def locked_layers(reference: Reference, image: Image) -> tuple[LockedLayer, ...]
 
 
 def pulled_layer(workspace: Workspace, downloads: Downloads, file: LockedLayer) -> Layer:
+    """Download one layer, and import it into the cache."""
     path = downloads.get(file)
     with reading(file.filename, "use another image"):
         return import_layer(workspace, ImageArchive(path.parent), path.name, file.diff_id)
@@ -43,6 +45,7 @@ def pulled_layer(workspace: Workspace, downloads: Downloads, file: LockedLayer) 
 def pulled_layers(
     workspace: Workspace, downloads: Downloads, files: Sequence[LockedLayer]
 ) -> tuple[Layer, ...]:
+    """Download and import layers in parallel, and return them in order."""
     downloads.start(files)
     return tuple(
         workspace.map(
@@ -52,7 +55,10 @@ def pulled_layers(
 
 
 def pull_image(repository: Repository, remote: RemoteImage, *, only_last: bool = False) -> Image:
-    """With `only_last`, the other layers stay in the registry, and are left out of the result."""
+    """Pull an image's layers into the cache, and return the image.
+
+    With `only_last`, only the last layer is pulled, and the others are left out of the result.
+    """
     workspace = repository.workspace
     files = locked_layers(repository.reference, remote.image)[-1 if only_last else 0 :]
     downloads = Downloads(workspace, Path(), "", repository)

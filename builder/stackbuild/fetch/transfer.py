@@ -1,4 +1,4 @@
-"""Brings one URL into the cache: resumed if it was begun, and kept only if its hash is right."""
+"""Downloads one file, resuming a partial download, and keeps it only if its hash matches."""
 
 from __future__ import annotations
 
@@ -21,6 +21,8 @@ _READ_BYTES = 1 << 17
 
 
 class Requester(Protocol):
+    """An HTTP client with retries: `Http`, or a registry's `Repository`."""
+
     def request(
         self,
         url: str,
@@ -31,12 +33,12 @@ class Requester(Protocol):
 
 
 class WrongHash(FetchFailed):
-    """The server's file is not the locked one."""
+    """The server's file does not have the locked hash."""
 
 
 @contextmanager
 def partial_file(cache: Cache, sha256: str, cancellation: Cancellation) -> Iterator[BinaryIO]:
-    """The unfinished download of a blob, which one process at a time may hold."""
+    """Open and lock the partial download of a blob, waiting while another process holds it."""
     path = cache.directory("partial") / sha256
     while True:
         with path.open("a+b") as stream:
@@ -56,7 +58,7 @@ def partial_file(cache: Cache, sha256: str, cancellation: Cancellation) -> Itera
 
 
 class Transfer:
-    """Fills a partial file, from one address after another."""
+    """Completes a partial download. It can be tried with one URL after another."""
 
     def __init__(self, part: BinaryIO, sha256: str, size: int | None, advance: Advance) -> None:
         self._part = part
@@ -75,14 +77,17 @@ class Transfer:
 
     @property
     def is_complete(self) -> bool:
+        """Whether the bytes received so far have the expected hash."""
         return self._digest.hexdigest() == self._sha256
 
     def pull(self, http: Requester, url: str, headers: dict[str, str]) -> None:
+        """Download the rest of the file from `url`. Raises `WrongHash` or `FetchFailed`."""
+
         def resuming() -> dict[str, str]:
             start = {"Range": f"bytes={self._length}-"} if self._length else {}
             return {**headers, **start, "Accept-Encoding": "identity"}
 
-        # The second try is for damage on the way, or in the part that was resumed.
+        # Try twice, in case the data was corrupted in transit or in the partial file.
         for _ in range(2):
             http.request(url, self._receive, headers=resuming)
             if self.is_complete:
@@ -99,7 +104,7 @@ class Transfer:
         if status != 206 or not resumes:
             self._start_over()
             if status in (206, 416):
-                raise FetchFailed(response.url, "cannot resume", transient=True)
+                raise FetchFailed(response.url, "the download cannot be resumed", transient=True)
         for chunk in response.iter_content(_READ_BYTES):
             self._part.write(chunk)
             self._count(chunk)

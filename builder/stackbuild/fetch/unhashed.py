@@ -1,4 +1,4 @@
-"""For locking files whose hash nobody has told us."""
+"""Downloads files that have no published hash, so that they can be locked."""
 
 from __future__ import annotations
 
@@ -14,12 +14,12 @@ from stackbuild.workspace import Workspace
 
 
 def is_web_page(start: bytes) -> bool:
-    """No wheel or installer starts as HTML or XML does."""
+    """Return whether a file starts like HTML or XML, which no wheel or installer does."""
     return start.lstrip(b"\xef\xbb\xbf \t\r\n").startswith(b"<")
 
 
 def download_and_hash(workspace: Workspace, url: str) -> tuple[str, int]:
-    """Download into the cache, and give the sha256 and the size. Raises `FetchFailed`."""
+    """Download `url` into the cache, and return its sha256 and size. Raises `FetchFailed`."""
     name = unquote(url.partition("#")[0].rpartition("/")[2])
 
     def save(response: requests.Response) -> tuple[str, int]:
@@ -28,7 +28,7 @@ def download_and_hash(workspace: Workspace, url: str) -> tuple[str, int]:
             with (scratch / "file").open("wb") as output:
                 for chunk in response.iter_content(CHUNK):
                     if not size and is_web_page(chunk):
-                        raise FetchFailed(url, "it answers with a web page, not with the file")
+                        raise FetchFailed(url, "the server sent a web page instead of the file")
                     digest.update(chunk)
                     size += output.write(chunk)
                     advance(len(chunk))

@@ -1,1 +1,1 @@
-"""HTTP, and the addresses of package indexes and mirrors."""
+"""Makes HTTP requests, and finds the URLs of package indexes and mirrors."""

@@ -1,4 +1,4 @@
-"""Reads the addresses that the user has given to pip, uv, conda and apt."""
+"""Reads the index and mirror URLs that the user has configured for pip, uv, conda and apt."""
 
 from __future__ import annotations
 
@@ -37,7 +37,7 @@ def _text_of(path: Path) -> str:
 
 
 def pip_options() -> dict[str, str]:
-    """What `pip install` would use, by option name."""
+    """Return the options that `pip install` would use, by name."""
     files = [directory / "pip/pip.conf" for directory in _system_config_directories()]
     files += [Path("/etc/pip.conf"), Path.home() / ".pip/pip.conf"]
     files += [platformdirs.user_config_path("pip") / "pip.conf", Path(sys.prefix) / "pip.conf"]
@@ -57,6 +57,7 @@ def pip_options() -> dict[str, str]:
 
 
 def uv_index() -> str | None:
+    """Return the default index that is configured for uv, if any."""
     if url := os.environ.get("UV_DEFAULT_INDEX") or os.environ.get("UV_INDEX_URL"):
         return re.sub(r"^[\w.-]+=", "", url)
     for directory in (platformdirs.user_config_path(), *_system_config_directories(), Path("/etc")):
@@ -70,6 +71,7 @@ def uv_index() -> str | None:
 
 
 def conda_forge_channel() -> str | None:
+    """Return the conda-forge mirror that is configured for conda or mamba, if any."""
     files = [Path.home() / name for name in (".mambarc", ".condarc", ".conda/.condarc")]
     files += [platformdirs.user_config_path("conda") / ".condarc", Path("/etc/conda/.condarc")]
     if chosen := os.environ.get("CONDARC"):
@@ -89,7 +91,7 @@ def conda_forge_channel() -> str | None:
 
 
 def debian_mirrors(*, security: bool) -> list[str]:
-    """The Debian mirrors among this host's apt sources. Another distribution has none."""
+    """Return the Debian mirrors in this host's apt sources. Other distributions have none."""
     found = []
     for url, suite, options in _apt_sources():
         is_third_party = "signed-by" in options.lower() and "debian-archive" not in options

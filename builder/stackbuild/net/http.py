@@ -1,4 +1,4 @@
-"""HTTP and file:// requests, with retries. Credentials go only to the host they are for."""
+"""Makes HTTP and file:// requests, with retries. Credentials go only to their own host."""
 
 from __future__ import annotations
 
@@ -24,7 +24,7 @@ from stackbuild.progress import Cancellation
 CONNECT_SECONDS = 10
 READ_SECONDS = 120
 RETRY_DELAYS = (0.2, 1.0, 3.0, 8.0)
-# A host that cannot even be connected to is given up sooner.
+# Give up sooner on a host that does not even accept a connection.
 CONNECT_ATTEMPTS = 2
 
 T = TypeVar("T")
@@ -40,10 +40,11 @@ class FetchFailed(Exception):
 
 
 class NotFound(FetchFailed):
-    """The server answered, and does not have the file."""
+    """The server answered, but does not have the file."""
 
 
 def new_session() -> requests.Session:
+    """Return a session with stackbuild's User-Agent and a pool for parallel requests."""
     session = requests.Session()
     session.headers["User-Agent"] = f"stackbuild/{__version__}"
     for scheme in ("http://", "https://"):
@@ -52,6 +53,8 @@ def new_session() -> requests.Session:
 
 
 class Http:
+    """An HTTP client that retries, honours --offline, and remembers unreachable hosts."""
+
     def __init__(
         self,
         cancellation: Cancellation,
@@ -80,14 +83,18 @@ class Http:
         headers: Callable[[], Mapping[str, str]] = dict,
         method: str = "GET",
     ) -> T:
-        """Give the response to `consume`; start over, with fresh `headers`, if the line breaks."""
+        """Send a request, and return what `consume` makes of the response.
+
+        After a transient failure, such as a dropped connection, `headers` and `consume` are called
+        again. Raises `FetchFailed`.
+        """
         parts = urlsplit(url)
         host = parts.netloc.rpartition("@")[2]
         origin = f"{parts.scheme}://{host}"
         if parts.username:
             self._credentials[origin] = (unquote(parts.username), unquote(parts.password or ""))
         if self.offline and parts.scheme != "file":
-            raise FetchFailed(url, "not asked, because of --offline")
+            raise FetchFailed(url, "not requested, because --offline is set")
         is_trusted = host in self.trusted_hosts or parts.hostname in self.trusted_hosts
         attempt = 0
         while origin not in self._unreachable:
@@ -120,6 +127,7 @@ class Http:
         raise FetchFailed(url, self._unreachable[origin])
 
     def read(self, url: str) -> bytes:
+        """Return the body at `url`. Raises `FetchFailed`."""
         return self.request(url, lambda response: response.content)
 
 
@@ -127,7 +135,7 @@ def _check_status(url: str, response: requests.Response) -> None:
     status = response.status_code
     if status == 404:
         raise NotFound(url, "not found")
-    # 416 answers a request to resume, and is the caller's to handle.
+    # 416 is an answer to a request to resume, which the caller handles.
     if status >= 400 and status != 416:
         raise FetchFailed(
             url,
@@ -138,7 +146,7 @@ def _check_status(url: str, response: requests.Response) -> None:
 
 
 def retry_after(response: requests.Response) -> float:
-    """The seconds that the server asks us to wait."""
+    """Return the seconds to wait according to the Retry-After header, or 0."""
     text = response.headers.get("Retry-After", "").strip()
     try:
         if text.isdecimal():
@@ -149,13 +157,15 @@ def retry_after(response: requests.Response) -> float:
 
 
 def cannot_connect(cause: requests.RequestException) -> bool:
+    """Return whether a request failed while connecting: in DNS, TCP, TLS or the proxy."""
     kinds = (requests.ConnectTimeout, requests.exceptions.SSLError, requests.exceptions.ProxyError)
     return isinstance(cause, kinds) or bool(re.search("Failed to (establish|resolve)", str(cause)))
 
 
 def reason_of(cause: requests.RequestException) -> str:
+    """Return a short reason for a failed request, for use in a message."""
     if isinstance(cause, requests.exceptions.SSLError):
-        return "its TLS certificate is not trusted (SSL_CERT_FILE can name your CA)"
+        return "its TLS certificate is not trusted (set SSL_CERT_FILE to your CA's certificate)"
     if isinstance(cause, requests.Timeout):
         return "timed out"
     match = re.search(r"(?:\[Errno -?\d+\]|Tunnel connection failed:) ([\w ]+)", str(cause))
@@ -163,12 +173,12 @@ def reason_of(cause: requests.RequestException) -> str:
         return f"the proxy failed ({match[1] if match else 'no answer'}); see HTTPS_PROXY, NO_PROXY"
     if match:
         return match[1]
-    return "the connection broke" if isinstance(cause, requests.ConnectionError) else str(cause)
+    return "the connection dropped" if isinstance(cause, requests.ConnectionError) else str(cause)
 
 
 class _OpenFile(io.FileIO):
     def release_conn(self) -> None:
-        """requests calls this when it is done with a body."""
+        """Close the file. requests calls this when it is done with a body."""
         self.close()
 
 
@@ -198,4 +208,4 @@ class _FileAdapter(BaseAdapter):
         return response
 
     def close(self) -> None:
-        """Nothing is held open."""
+        """Do nothing, since the adapter keeps no files open."""

@@ -1,4 +1,4 @@
-"""A file on a server that can be read in parts, so that a zip's index costs no whole download."""
+"""Reads a remote file with range requests, so that a zip's index needs no full download."""
 
 from __future__ import annotations
 
@@ -38,7 +38,7 @@ class _RemoteFile(io.RawIOBase):
         def take(response: requests.Response) -> bytes:
             is_part = response.headers.get("Content-Range") == f"bytes {span}/{self._size}"
             if response.status_code != 206 or not is_part or len(response.content) != end - start:
-                raise FetchFailed(self._url, "it does not serve parts of this file")
+                raise FetchFailed(self._url, "the server does not support range requests")
             return response.content
 
         headers = {"Range": f"bytes={span}", "Accept-Encoding": "identity"}
@@ -48,5 +48,8 @@ class _RemoteFile(io.RawIOBase):
 
 
 def open_remote(http: Http, url: str, size: int) -> IO[bytes]:
-    """Reading raises `FetchFailed` if the server will not serve parts."""
+    """Open `url` as a seekable file of `size` bytes.
+
+    Reading raises `FetchFailed` if the server does not support range requests.
+    """
     return io.BufferedReader(_RemoteFile(http, url, size), _BLOCK_BYTES)

@@ -1,4 +1,7 @@
-"""Turns a source's name into addresses: from stackbuild's settings, the clients', or defaults."""
+"""Turns a source's name into URLs.
+
+They come from stackbuild's settings, else from those of pip, uv, conda or apt, else from defaults.
+"""
 
 from __future__ import annotations
 
@@ -45,14 +48,17 @@ _UBUNTU = {
 
 
 def find_in(directory: Path, names: Iterable[str]) -> Path | None:
-    """The first of `names` that is in the directory, in any letter case."""
+    """Return the first of `names` that is a file in `directory`, ignoring letter case."""
     present = {name.lower(): name for name in os.listdir(directory)} if directory.is_dir() else {}
     found = (directory / present[name.lower()] for name in names if name.lower() in present)
     return next(filter(Path.is_file, found), None)
 
 
 def headers_for(url: str) -> dict[str, str]:
-    """Huawei's own downloaders send a Referer to its CANN server."""
+    """Return the extra request headers for `url`.
+
+    Huawei's CANN server gets the Referer that Huawei's own downloaders send.
+    """
     is_cann = (urlsplit(url).hostname or "").startswith("ascend-repo.")
     return {"Referer": "https://www.hiascend.com/"} if is_cann else {}
 
@@ -69,11 +75,11 @@ def _listed(
         if isinstance(listing, FetchFailed):
             yield listing
             continue
-        page, offers = listing
+        page, entries = listing
         found = [
-            offer.url
-            for offer in offers
-            if offer.filename == file.filename or offer.digests.get("sha256") == file.sha256
+            entry.url
+            for entry in entries
+            if entry.filename == file.filename or entry.digests.get("sha256") == file.sha256
         ]
         if not found:
             yield NotFound(page, "does not list it")
@@ -81,6 +87,8 @@ def _listed(
 
 
 class Sources:
+    """The URLs of the package indexes, mirrors and vendors' files."""
+
     def __init__(self, settings: Settings, http: Http, pip_options: dict[str, str]) -> None:
         if preset := PRESETS.get(settings.mirror or ""):
             addresses = {
@@ -110,10 +118,12 @@ class Sources:
 
     @cached_property
     def pip_directories(self) -> list[str]:
+        """The URLs in pip's `find-links` setting."""
         return [_as_url(place) for place in self._pip.get("find-links", "").split()]
 
     @cached_property
     def conda_channel(self) -> str:
+        """The URL of conda-forge or its mirror."""
         if chosen := self._settings.conda_channel or clients.conda_forge_channel():
             return chosen.rstrip("/")
         import rattler
@@ -121,7 +131,7 @@ class Sources:
         return rattler.Channel("conda-forge").base_url.rstrip("/")
 
     def apt_roots(self, source: str, day: str) -> list[str]:
-        """The mirrors of an archive of Debian or Ubuntu, then its snapshot of `day`."""
+        """Return the mirrors of a Debian or Ubuntu archive, then its snapshot of `day`."""
         settings = self._settings
         if source in _UBUNTU:
             # Mirrors of .../ubuntu keep arm64 at .../ubuntu-ports.
@@ -140,7 +150,10 @@ class Sources:
     def addresses(
         self, file: LockedFile, directory: Path, debian_day: str
     ) -> Iterator[str | FetchFailed]:
-        """Where the file may be, best first, and why a place could not be asked."""
+        """Yield the URLs that may have the file, best first.
+
+        A `FetchFailed` is yielded for each index that could not be read or does not list the file.
+        """
         if file.is_from_vendor:
             if path := find_in(self.vendor_directory, [file.filename]):
                 yield path.as_uri()
@@ -162,7 +175,10 @@ class Sources:
                 yield from self._archived_deb_addresses(file)
 
     def listings(self, project: str) -> Iterator[Listing | FetchFailed]:
-        """Each index's page for a project, with its files. What is on this machine comes first."""
+        """Yield each index's page for a project with its files, or why it could not be read.
+
+        Local indexes come first.
+        """
         pages = [f"{index}/{canonicalize_name(project)}/" for index in self.pip_indexes]
         ordered = sorted([*pages, *self.pip_directories], key=lambda url: url[:5] != "file:")
         return self._read_pages(project, ordered)
@@ -170,7 +186,10 @@ class Sources:
     def vendor_listings(
         self, vendor: str, part: str, project: str
     ) -> Iterator[Listing | FetchFailed]:
-        """Mirrors of a vendor's index often have one page for all of a part's files."""
+        """Yield the pages for a project in one `part` of a vendor's index, such as cu128.
+
+        The part's own page is read too, since mirrors often list all its files there.
+        """
         root = f"{getattr(self._settings, f'{vendor}_index')}/{part}"
         pages = [root] if root.endswith(".html") else [f"{root}/{project}/", f"{root}/"]
         return self._read_pages(project, pages)
@@ -182,7 +201,7 @@ class Sources:
             try:
                 return pypi_simple.ProjectPage.from_response(response, project).packages
             except (ValueError, pypi_simple.UnsupportedRepoVersionError) as cause:
-                raise FetchFailed(response.url, "not a package index's page") from cause
+                raise FetchFailed(response.url, "not a valid package index page") from cause
 
         accept = {"Accept": pypi_simple.ACCEPT_JSON_PREFERRED}
         for page in pages:
@@ -192,7 +211,10 @@ class Sources:
                 yield failure
 
     def _archived_deb_addresses(self, file: LockedFile) -> Iterator[str | FetchFailed]:
-        """The snapshot archive keeps each file that Debian ever published, by its SHA-1."""
+        """Yield the URLs of a .deb in Debian's snapshot archive.
+
+        That archive keeps every file that Debian ever published, by its SHA-1.
+        """
         archive = self._settings.debian_snapshot
         url = f"{archive}/mr/binary/{quote(file.name)}/{quote(file.version)}/binfiles"
         architecture = file.filename.removesuffix(".deb").rpartition("_")[2]
@@ -202,6 +224,6 @@ class Sources:
         except FetchFailed as failure:
             yield failure
         except (ValueError, LookupError, TypeError):
-            yield FetchFailed(url, "not the snapshot archive's answer")
+            yield FetchFailed(url, "not a valid response from the snapshot archive")
         else:
             yield from (f"{archive}/file/{sha1}" for sha1 in hashes)

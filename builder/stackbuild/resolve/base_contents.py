@@ -1,4 +1,4 @@
-"""What locking needs to know of a base image's files. Nothing in it is run."""
+"""Reads the files of a base image that locking needs. Nothing in the image is run."""
 
 from __future__ import annotations
 
@@ -14,7 +14,7 @@ from stackbuild.oci.limits import check_whole
 from stackbuild.oci.tree import Tree
 from stackbuild.workspace import Workspace
 
-_READ = re.compile(
+_KEPT_FILES = re.compile(
     r"(?:^|/)(?:os-release|dpkg/status|libc(?:\.so\.6|-[\d.]+\.so)|version\.(?:cfg|info)"
     r"|ascend_toolkit_install\.info|(?:keyrings|trusted\.gpg\.d)/[^/]+)$"
 )
@@ -24,29 +24,37 @@ _LIBRARY_DIRECTORIES = ("lib/{}-linux-gnu", "usr/lib/{}-linux-gnu", "lib64", "us
 
 
 class BaseContents:
+    """A base image's file tree, and the content of the files that describe its system."""
+
     def __init__(self, workspace: Workspace, layers: Sequence[Layer], name: str) -> None:
         self.tree = Tree()
         self._contents: dict[str, bytes] = {}
         self._held = 0
         with workspace.task(f"read {name}"), reading(name, "use another image"):
             for layer in layers:
-                self.tree.apply(self._noted(read_layer(workspace.cache.blob_path(layer.sha256))))
+                self.tree.apply(
+                    self._keeping_content(read_layer(workspace.cache.blob_path(layer.sha256)))
+                )
 
-    def _noted(self, entries: Iterable[Entry]) -> Iterator[Entry]:
+    def _keeping_content(self, entries: Iterable[Entry]) -> Iterator[Entry]:
         for entry in entries:
             if entry.kind is Kind.HARDLINK and entry.link in self._contents:
                 self._contents[entry.path] = self._contents[entry.link]
-            elif _READ.search(entry.path) and entry.size <= _MAX_FILE_BYTES:
+            elif _KEPT_FILES.search(entry.path) and entry.size <= _MAX_FILE_BYTES:
                 self._held += entry.size
-                check_whole("what describes its system", self._held, _MAX_HELD_BYTES)
+                check_whole("its system metadata", self._held, _MAX_HELD_BYTES)
                 self._contents[entry.path] = entry.read()
             yield entry
 
     def has(self, path: str) -> bool:
+        """Return whether `path` exists, following symlinks."""
         return self.tree.resolve(path) in self.tree.nodes
 
     def files(self, pattern: str) -> list[bytes]:
-        """A pattern may have a * in one of its parts."""
+        """Return the content of the files that match `pattern`, which may contain one `*`.
+
+        Only files that describe the system are found, since no others are kept in memory.
+        """
         head, star, tail = pattern.partition("*")
         paths = [pattern]
         if star:
@@ -60,21 +68,24 @@ class BaseContents:
         return [self._contents[p] for p in real if p in self._contents and p in self.tree.nodes]
 
     def texts(self, pattern: str) -> list[str]:
+        """Return the same as `files`, decoded as text."""
         return [content.decode(errors="replace") for content in self.files(pattern)]
 
     @property
     def release(self) -> dict[str, str]:
+        """The fields of the image's os-release file."""
         text = "".join([*self.texts("etc/os-release"), *self.texts("usr/lib/os-release")][:1])
         return dict(re.findall(r"""^(\w+)=["']?([\w.+-]*)""", text, re.MULTILINE | re.ASCII))
 
     @property
     def system(self) -> str:
-        """Such as ubuntu:22.04."""
+        """The distribution and its version, such as ubuntu:22.04."""
         release = self.release
         version = release.get("VERSION_ID") or release.get("VERSION_CODENAME") or "unknown"
         return f"{release.get('ID', '').lower() or 'linux'}:{version}"
 
     def glibc(self, machine: str) -> str | None:
+        """Return the glibc version for the CPU architecture `machine`, or None without glibc."""
         paths = (f"{directory.format(machine)}/libc.so.6" for directory in _LIBRARY_DIRECTORIES)
         for content in (content for path in paths for content in self.files(path)):
             if match := re.search(rb"GNU C Library [^\0\n]{0,200}? version (2\.\d+)", content):
@@ -83,13 +94,16 @@ class BaseContents:
 
     @property
     def installed(self) -> str:
-        """dpkg's stanzas of the packages that are installed."""
+        """The stanzas of the installed packages in dpkg's status file."""
         stanzas = "".join(self.texts("var/lib/dpkg/status")).split("\n\n")
         return "\n\n".join(s for s in stanzas if re.search(r"^Status: .* installed$", s, re.M))
 
     @property
     def archive_keys(self) -> list[bytes]:
-        """The image is pinned by its digest, so its keys are as trusted as it is."""
+        """The keyrings of the distribution's package archive.
+
+        The image is pinned by its digest, so its keys are as trusted as the image itself.
+        """
         distribution = self.system.partition(":")[0]
         directories = ("usr/share/keyrings/{}-archive-keyring.*", "etc/apt/trusted.gpg.d/{}-*")
         return [

@@ -24,7 +24,7 @@ VENDOR_DIRECTORY = "https://ascend-repo.obs.cn-east-2.myhuaweicloud.com/CANN/CAN
 
 
 def installer_names(component: str, config: AscendConfig, platform: Platform) -> list[str]:
-    """What Huawei may call the file, likeliest first."""
+    """Return the file names that Huawei may use for an installer, most likely first."""
     names = []
     for version in config.names:
         tail = f"{version}_linux-{platform.machine}"
@@ -35,14 +35,18 @@ def installer_names(component: str, config: AscendConfig, platform: Platform) ->
         elif config.chip == "A3":
             stems = [f"Atlas-A3-cann-kernels_{tail}"]
         else:
-            # Before 8.0.RC3, one file served both processors.
-            tails = (tail, f"{version}_linux")[:: 1 if within(config.order, ">=8.0rc3") else -1]
+            # Before 8.0.RC3, one file served both CPU architectures.
+            tails = [tail, f"{version}_linux"]
+            if not within(config.order, ">=8.0rc3"):
+                tails.reverse()
             stems = [f"Ascend-cann-kernels-{config.chip}_{ending}" for ending in tails]
         names += [stem + suffix for stem in stems for suffix in (".run", ".zip")]
     return names
 
 
 class InstallerResolver:
+    """Finds and hashes the CANN installers of one stack for one platform."""
+
     def __init__(
         self,
         workspace: Workspace,
@@ -59,7 +63,10 @@ class InstallerResolver:
         self._licence = licence
 
     def solve(self) -> tuple[LockedFile, ...]:
-        """In the order of installation. An error names every file that is missing."""
+        """Lock the installers, in the order of installation.
+
+        Raises `Unavailable` with a finding for every file that is missing.
+        """
         pins = self._pins
         wanted = {"toolkit": True, "kernels": pins.kernels, "nnal": pins.nnal}
         locked, missing = [], list[Finding]()
@@ -86,10 +93,8 @@ class InstallerResolver:
         return self._from_vendor(component, names)
 
     def _from_vendor(self, component: str, names: list[str]) -> LockedFile:
-        fact, directory = (
-            self._config.fact,
-            VENDOR_DIRECTORY.format(version=quote(self._config.cann)),
-        )
+        fact = self._config.fact
+        directory = VENDOR_DIRECTORY.format(version=quote(self._config.cann))
         for url in (directory + name for name in names):
             if sha256 := vendor_hashes().get(url):
                 return self._entry(component, "url", url, sha256, None)
@@ -97,18 +102,18 @@ class InstallerResolver:
         vendor_files = self._workspace.sources.vendor_directory
         if path := find_in(vendor_files, names):
             place = directory + path.name if is_public else path.name
-            return self._measured(component, "url" if is_public else "vendor", place, path)
+            return self._hashed(component, "url" if is_public else "vendor", place, path)
         if is_public:
             return self._from_urls(component, [directory + name for name in names[:2]])
-        raise self._missing(names[0], "Huawei offers this release only after a login.")
+        raise self._missing(names[0], "Huawei offers this release only to signed-in users.")
 
     def _from_directory(self, component: str, directory: str, names: list[str]) -> LockedFile:
         if not (self._file.directory / directory).is_dir():
             message = f"{self._file.directory / directory} is not a directory"
-            fix = "name a directory, relative to the stack; or each file, as {toolkit: FILE}"
+            fix = "name a directory relative to the stack file, or each file as {toolkit: FILE}"
             raise BadInput(error("missing-file", message, fix, self._where()))
         if path := find_in(self._file.directory / directory, names):
-            return self._measured(component, "local", f"{directory.rstrip('/')}/{path.name}", path)
+            return self._hashed(component, "local", f"{directory.rstrip('/')}/{path.name}", path)
         fix = "put it there under that name, as .run or .zip"
         if component == "kernels":
             fix += ", or set `ascend.kernels: false`"
@@ -123,7 +128,7 @@ class InstallerResolver:
         name = place.rpartition("/")[2]
         if self._platform.machine not in name and any(p.machine in name for p in PLATFORMS):
             message = f"{name} is not for {self._platform}"
-            fix = "write {machine} for the processor in its name, or drop that platform"
+            fix = "use {machine} for the CPU architecture in its name, or remove that platform"
             raise BadInput(error("invalid-value", message, fix, where))
         if is_url:
             if sha256:
@@ -132,11 +137,11 @@ class InstallerResolver:
         if not path.is_file():
             if sha256:
                 return self._entry(component, "local", place, sha256, None)
-            fix = "give a path relative to the stack"
+            fix = "give a path relative to the stack file"
             raise BadInput(error("missing-file", f"{path} does not exist", fix, where))
-        locked = self._measured(component, "local", place, path)
+        locked = self._hashed(component, "local", place, path)
         if sha256 not in (None, locked.sha256):
-            message = f"{path} has the sha256 {locked.sha256}, not the stated one"
+            message = f"{path} has the sha256 {locked.sha256}, not the one in the stack file"
             raise Fault(error("hash-mismatch", message, "correct the file, or `sha256`", where))
         return locked.model_copy(update={"size": None}) if sha256 else locked
 
@@ -156,13 +161,14 @@ class InstallerResolver:
 
     def _missing(self, name: str, detail: str) -> Unavailable:
         directory = self._workspace.sources.vendor_directory
-        fix = f"get it from Huawei and put it in {directory}, or name its directory in ascend.installers"
+        fix = f"get it from Huawei and put it in {directory}, "
+        fix += "or name its directory in ascend.installers"
         where = ""
         if self._pins.installers:
-            fix, where = "check the address, and that the file has that name", self._where()
+            fix, where = "check the URL, and that the file has that name", self._where()
         return Unavailable(error("vendor-file-missing", f"{name} is needed", fix, where, detail))
 
-    def _measured(self, component: str, source: Source, place: str, path: Path) -> LockedFile:
+    def _hashed(self, component: str, source: Source, place: str, path: Path) -> LockedFile:
         with path.open("rb") as stream:
             if is_web_page(stream.read(1000)):
                 message = f"{path} is a web page, perhaps a login form, and not an installer"
@@ -180,5 +186,5 @@ class InstallerResolver:
             )
         except ValueError as cause:
             fix = "rename the file, using letters, digits and . _ + -"
-            message = f"{place} does not have a plain name"
+            message = f"{place} has unsupported characters in its name"
             raise BadInput(error("invalid-value", message, fix, self._where())) from cause

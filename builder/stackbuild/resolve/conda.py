@@ -22,13 +22,15 @@ from stackbuild.platforms import Platform
 from stackbuild.resolve.failures import index_unreachable
 from stackbuild.workspace import Workspace
 
-# The oldest kernel of the servers that images should run on.
+# The oldest Linux kernel that images should run on.
 _LINUX = "4.18"
 
 CondaRecords = list[rattler.RepoDataRecord]
 
 
 class CondaResolver:
+    """Resolves conda specs, and downloads each of the channel's indexes only once."""
+
     def __init__(self, workspace: Workspace) -> None:
         self._workspace = workspace
         self._indexes: dict[str, rattler.SparseRepoData] = {}
@@ -41,7 +43,7 @@ class CondaResolver:
         pins: Collection[LockedFile],
         where: str,
     ) -> CondaRecords:
-        """`pins` are kept wherever the specs allow."""
+        """Resolve `specs` for a platform. `pins` are kept wherever the specs allow."""
         indexes = [self._index(subdir) for subdir in (platform.conda_subdir, "noarch")]
         preferred = [
             record
@@ -61,19 +63,19 @@ class CondaResolver:
         )
         try:
             with self._workspace.task(f"resolve conda packages for {platform}"):
-                # A thread of its own, since the caller may have an event loop running.
+                # Use a separate thread, since the caller may already be running an event loop.
                 return self._workspace.pool(1).submit(asyncio.run, solving).result()
         except InvalidMatchSpecError as cause:
-            fix = "write a name and perhaps a version, such as ffmpeg=6.1"
+            fix = "write a package name with an optional version, such as ffmpeg=6.1"
             message = f"packages.conda cannot be read: {cause}"
             raise BadInput(error("invalid-value", message, fix, where)) from cause
         except SolverError as cause:
             message = f"the conda packages cannot be resolved for {platform}"
-            fix = "correct or loosen `python` and `packages.conda`, or drop that platform"
+            fix = "correct or loosen `python` and `packages.conda`, or remove that platform"
             raise Fault(error("unresolvable", message, fix, where, str(cause).strip())) from cause
 
     def versions(self, name: str, platform: Platform) -> list[str]:
-        """Oldest first."""
+        """Return the available versions of a package, oldest first."""
         records = self._index(platform.conda_subdir).load_records(name)
         return list(dict.fromkeys(map(str, sorted(record.version for record in records))))
 
@@ -124,21 +126,25 @@ class CondaResolver:
 def locked_files(
     records: CondaRecords, wheels: Mapping[str, str], where: str
 ) -> tuple[LockedFile, ...]:
-    """Leaves out the Python packages that a wheel supplies, so that each has one provider."""
-    twins = {
+    """Return the lock entries for `records`, without the Python packages that wheels supply.
+
+    Each package then has one provider. `wheels` maps names to versions. Raises `Fault` if a conda
+    package needs another version than the wheel's.
+    """
+    from_wheels = {
         record.name.normalized: wheels[project]
         for record in records
         if (project := canonicalize_name(record.name.normalized)) in wheels
         and any(need.split()[0] == "python" for need in record.depends)
     }
-    kept = [record for record in records if record.name.normalized not in twins]
+    kept = [record for record in records if record.name.normalized not in from_wheels]
     for record in kept:
         for need in record.depends:
             name, *bounds = need.split()
-            if name in twins and bounds and not _allows(bounds[0], twins[name]):
+            if name in from_wheels and bounds and not _allows(bounds[0], from_wheels[name]):
                 message = f"conda's {record.name.normalized} needs {need}"
-                message += f", and the locked wheel is {name} {twins[name]}"
-                fix = f"pin a fitting {name} in packages.pip"
+                message += f", but the locked wheel is {name} {from_wheels[name]}"
+                fix = f"pin a compatible version of {name} in packages.pip"
                 raise Fault(error("unresolvable", message, fix, where))
     return tuple(sorted(map(_locked, kept), key=lambda file: file.name))
 

@@ -1,4 +1,4 @@
-"""The error that the resolvers share."""
+"""Builds the error that the resolvers share."""
 
 from __future__ import annotations
 
@@ -9,9 +9,10 @@ from stackbuild.net.sources import SETTING_OF_SOURCE
 
 
 def index_unreachable(source: str, reasons: Iterable[str], offline: bool) -> Unavailable:
+    """Return the error for a package index that could not be read."""
     if offline:
-        message = f"locking needs the {source} index, and --offline forbids asking for it"
-        fix = "run `stackbuild lock` where there is a network, and bring the lock along"
+        message = f"locking needs the {source} index, but --offline forbids network access"
+        fix = "run `stackbuild lock` on a machine with network access, and copy the lock here"
         return Unavailable(error("offline", message, fix))
     message = f"the {source} index could not be read"
     fix = f"check the network, or set {SETTING_OF_SOURCE[source]} to a mirror"

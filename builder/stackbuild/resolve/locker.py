@@ -18,6 +18,7 @@ from stackbuild.workspace import Workspace
 
 
 def licence_in(workspace: Workspace, consent: Consent) -> Licence:
+    """Return the licence, accepted by the `accept_eula` setting or else subject to `consent`."""
     return Licence(workspace.settings.accept_eula or consent)
 
 
@@ -36,13 +37,16 @@ def load_lock(workspace: Workspace, checked: CheckedStack) -> LockedStack:
 def ensure_lock(
     workspace: Workspace, checked: CheckedStack, licence: Licence, *, update: Update = False
 ) -> LockedStack:
-    """Return the stack's lock. It is resolved and written if it is missing, outdated or updated."""
+    """Return the stack's lock, after resolving and writing it if necessary.
+
+    It is resolved if it is missing or outdated, or if `update` asks for newer packages.
+    """
     path = _lock_path(workspace, checked.file)
     previous = read_lock(path) if path.exists() else None
     if previous and not update and not why_outdated(previous, checked):
         return LockedStack(checked, previous, path, False, checked.findings)
     if is_installed(path):
-        fix = f"make your own: `stackbuild init NAME --from {checked.stack.name}`"
+        fix = f"create your own stack: `stackbuild init NAME --from {checked.stack.name}`"
         raise BadInput(error("shipped-lock", "the lock of a shipped stack cannot be changed", fix))
     # Imported here, since the resolvers are slow to load and most builds need none of them.
     from stackbuild.resolve.resolution import resolve_stack

@@ -1,4 +1,4 @@
-"""What a new lock keeps of an earlier one."""
+"""Decides which pins a new lock keeps from an earlier one."""
 
 from __future__ import annotations
 
@@ -14,7 +14,7 @@ from stackbuild.findings import BadInput, error, nearest
 from stackbuild.lockfile.locked_file import LockedFile
 from stackbuild.lockfile.model import Lock, PlatformLock, read_lock
 
-# False keeps every pin, and True keeps none. Names free only those packages.
+# False keeps every pin, and True keeps none. A collection of names updates only those packages.
 Update = bool | Collection[str]
 
 
@@ -25,9 +25,10 @@ class PreviousLock:
     platforms: Mapping[str, PlatformLock]
     # The inputs in which the stack differs from what was locked.
     changed: frozenset[str]
-    frees_all: bool
-    freed: frozenset[str]
-    # Set if this is a parent's lock with another framework or Python, whose wheels are no guide.
+    # Whether the user asked to update everything, and otherwise which packages.
+    updates_all: bool
+    to_update: frozenset[str]
+    # Set for a parent's lock with another framework or Python. Its wheel versions are not reused.
     is_unrelated: bool
 
     @classmethod
@@ -41,31 +42,31 @@ class PreviousLock:
         previous = cls(
             platforms=lock.platforms if lock else {},
             changed=changed,
-            frees_all=update is True,
-            freed=frozenset(() if isinstance(update, bool) else map(canonicalize_name, update)),
+            updates_all=update is True,
+            to_update=frozenset(() if isinstance(update, bool) else map(canonicalize_name, update)),
             is_unrelated=own is None and bool(changed & {"framework", "python"}),
         )
-        previous._require_freed_names(has_base_image=bool(checked.stack.base_image))
+        previous._check_names_to_update(has_base_image=bool(checked.stack.base_image))
         return previous
 
     def pins(self, files: Iterable[LockedFile]) -> list[LockedFile]:
         """Return those of `files` that the user has not asked to update."""
-        if self.frees_all:
+        if self.updates_all:
             return []
-        return [file for file in files if canonicalize_name(file.name) not in self.freed]
+        return [file for file in files if canonicalize_name(file.name) not in self.to_update]
 
     def keeps(self, part: LockPart, files: Sequence[LockedFile]) -> bool:
         """Return whether a part of the lock, which has these files, can stay as it is."""
         return not affects(part, self.changed) and len(self.pins(files)) == len(files)
 
-    def _require_freed_names(self, *, has_base_image: bool) -> None:
+    def _check_names_to_update(self, *, has_base_image: bool) -> None:
         groups = (group for part in self.platforms.values() for group in part.groups.values())
         known: set[str] = {canonicalize_name(file.name) for group in groups for file in group}
         if not known:
             return
         if has_base_image:
             known.add("base")
-        if unknown := sorted(self.freed - known):
+        if unknown := sorted(self.to_update - known):
             guess = nearest(unknown[0], known)
             fix = f"did you mean {guess}?" if guess else "name a package that is in the lock"
             raise BadInput(error("unknown-package", f"the lock has no package {unknown[0]}", fix))

@@ -39,7 +39,13 @@ def resolve_stack(
     findings: list[Finding] = []
     for name in sorted(checked.stack.platforms or previous.platforms or [str(host_platform())]):
         resolver = _PlatformResolver(
-            workspace, checked, previous, conda, system, licence, parse_platform(name)
+            workspace=workspace,
+            checked=checked,
+            previous=previous,
+            conda=conda,
+            system=system,
+            licence=licence,
+            platform=parse_platform(name),
         )
         platforms[name], found = resolver.solve(sibling=next(iter(platforms.values()), None))
         findings += found
@@ -62,11 +68,11 @@ class _PlatformResolver:
 
     def solve(self, sibling: PlatformLock | None) -> tuple[PlatformLock, list[Finding]]:
         """Resolve this platform. `sibling` is another platform that has just been resolved."""
-        base, of_base = self._base_image()
+        base, base_findings = self._base_image()
         cann = None if base and base.cann else self._cann()
-        python, of_python = self._python(base, sibling)
-        debian, of_debian = self._debian(base, python)
-        toolchain, of_toolchain = self._toolchain(base, python, debian)
+        python, python_findings = self._python(base, sibling)
+        debian, debian_findings = self._debian(base, python)
+        toolchain, toolchain_findings = self._toolchain(base, python, debian)
         if base:
             base = base.model_copy(update={"packages": debian.packages})
             debian = self._build_tools(base, debian)
@@ -80,12 +86,14 @@ class _PlatformResolver:
             sources=python.sources or None,
             toolchain=toolchain,
         )
-        return lock, [*of_python, *self._moved_pins(lock), *of_base, *of_debian, *of_toolchain]
+        moved = self._moved_pins(lock)
+        findings = [*python_findings, *moved, *base_findings, *debian_findings, *toolchain_findings]
+        return lock, findings
 
     def _base_image(self) -> tuple[BaseImageLock | None, list[Finding]]:
         if not self.checked.stack.base_image:
             return None, []
-        old = self.old.base if self.old and "base" not in self.previous.freed else None
+        old = self.old.base if self.old and "base" not in self.previous.to_update else None
         is_kept = old and self.previous.keeps("base", old.layers)
         return self.system.base_image(self.platform, old if is_kept else None)
 
@@ -94,7 +102,7 @@ class _PlatformResolver:
         return (base and base.digest) == (old and old.digest)
 
     def _build_tools(self, base: BaseImageLock, added: DebianLock) -> DebianLock:
-        """Lock the Debian packages that the build itself needs beside a base image."""
+        """Lock the Debian packages that the build itself needs on top of a base image."""
         if self.old and self._has_same_base_image(base):
             tools = self.old.debian
         else:
@@ -132,11 +140,17 @@ class _PlatformResolver:
     def _pip_pins(self, sibling: PlatformLock | None) -> list[LockedFile]:
         """Return the wheels to keep. A new platform takes the versions of one that is locked."""
         previous = self.previous
-        guide = self.old or sibling or next(iter(previous.platforms.values()), None)
-        # Another as_of asks for that day's versions, not for the old ones that it still allows.
+        reference = self.old or sibling or next(iter(previous.platforms.values()), None)
+        # A changed as_of asks for that day's versions, even if it still allows the old ones.
         is_new_day = "as_of" in previous.changed and self.checked.stack.as_of
-        is_outdated = (is_new_day or previous.is_unrelated) and guide in previous.platforms.values()
-        return previous.pins(PythonPart.of(guide).pip_files) if guide and not is_outdated else []
+        is_outdated = (
+            is_new_day or previous.is_unrelated
+        ) and reference in previous.platforms.values()
+        return (
+            previous.pins(PythonPart.of(reference).pip_files)
+            if reference and not is_outdated
+            else []
+        )
 
     def _debian(
         self, base: BaseImageLock | None, python: PythonPart
@@ -152,7 +166,7 @@ class _PlatformResolver:
                 and self.previous.keeps("debian", earlier.packages)
             ):
                 return earlier, []
-            # Turning security updates on asks for them now.
+            # Drop the pins when security_updates changes, so that the change takes effect now.
             if "security_updates" not in changed:
                 pins = self.previous.pins(earlier.packages)
         where = self.checked.where("packages", "apt")
@@ -161,7 +175,7 @@ class _PlatformResolver:
     def _toolchain(
         self, base: BaseImageLock | None, python: PythonPart, debian: DebianLock
     ) -> tuple[Toolchain | None, list[Finding]]:
-        """Lock what source builds need beside the image's own packages."""
+        """Lock what source builds need in addition to the image's own packages."""
         if not python.sources:
             return None, []
         extra = list(self.checked.stack.source_builds.apt)
@@ -198,4 +212,8 @@ class _PlatformResolver:
             for change in changes_between(self.old, new)
             if change.before and change.after and change.before != change.after
         ]
-        return [note("pins-moved", "pins have moved", detail="\n".join(moves))] if moves else []
+        return (
+            [note("pins-moved", "locked versions have changed", detail="\n".join(moves))]
+            if moves
+            else []
+        )

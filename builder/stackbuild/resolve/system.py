@@ -1,4 +1,4 @@
-"""Resolves what lies below Python: Debian, or a registry's image and the packages added to it."""
+"""Resolves the operating system: Debian, or a base image and the packages added to it."""
 
 from __future__ import annotations
 
@@ -12,15 +12,17 @@ from stackbuild.lockfile.locked_file import LockedFile
 from stackbuild.lockfile.model import BaseImageLock, DebianLock
 from stackbuild.platforms import Platform
 from stackbuild.resolve.base_image import BaseImageResolver
-from stackbuild.resolve.debian.additions import AdditionsResolver, lacking, suites_of
+from stackbuild.resolve.debian.additions import AdditionsResolver, missing_packages, suites_of
 from stackbuild.resolve.debian.resolver import DebianResolver
 from stackbuild.workspace import Workspace
 
-# From here on, programs call stat() itself, which only a later fakeroot catches.
+# From this glibc on, programs call stat() directly, which only a newer fakeroot intercepts.
 _NEWER_FAKEROOT = ">=2.33"
 
 
 class SystemResolver:
+    """Resolves one stack's base image and apt packages."""
+
     def __init__(self, workspace: Workspace, checked: CheckedStack) -> None:
         self._workspace = workspace
         self._facts, self._stack = checked.facts, checked.stack
@@ -35,7 +37,10 @@ class SystemResolver:
         return base, [*findings, *self._images.check_pins(base)]
 
     def tools_for(self, base: BaseImageLock, platform: Platform) -> DebianLock:
-        """Debian's fakeroot and C library serve the build, whatever the base's system is."""
+        """Lock the Debian fakeroot and C library that a build on `base` needs.
+
+        They come from Debian, whichever distribution the base image has.
+        """
         is_new = within(base.glibc, _NEWER_FAKEROOT)
         oldest_first = reversed(self._facts.bases_newest_first())
         debian = next(one for one in oldest_first if within(one.glibc, _NEWER_FAKEROOT) == is_new)
@@ -51,7 +56,7 @@ class SystemResolver:
         where: str,
         base: BaseImageLock | None = None,
     ) -> tuple[DebianLock, list[Finding]]:
-        """All of Debian; or with `base`, only what is to be installed on it."""
+        """Lock a whole Debian system, or with `base`, only the packages to install on it."""
         if base:
             return self._additions(platform, names, previous, pins, where, base)
         debian = self._facts.base_of(self._stack)
@@ -71,7 +76,10 @@ class SystemResolver:
     ) -> tuple[DebianLock, list[Finding]]:
         assert self._images
         contents = self._images.contents(base.layers)
-        suites, missing = suites_of(contents, platform, self._facts), lacking(contents, names)
+        suites, missing = (
+            suites_of(contents, platform, self._facts),
+            missing_packages(contents, names),
+        )
         if not missing or not suites:
             nothing = DebianLock(snapshot=datetime.date.min.isoformat(), packages=(), tools=())
             return nothing, [self._cannot_install(base, missing, where)] if missing else []
@@ -79,9 +87,9 @@ class SystemResolver:
         return resolver.solve_on(contents.installed, suites, names, previous, pins)
 
     def _cannot_install(self, base: BaseImageLock, names: Sequence[str], where: str) -> Finding:
-        message = f"packages can be added only to Debian and Ubuntu, and the base is {base.system}"
+        message = f"packages can be added only to Debian and Ubuntu, but the base is {base.system}"
         if {*self._stack.packages.apt, *self._stack.source_builds.apt}.intersection(names):
-            fix = "use a base that has them already, or take them from packages.conda"
+            fix = "use a base image that already has them, or move them to packages.conda"
             raise Fault(error("unresolvable", message, fix, where))
         fix = "the audit will name any library that is missing"
         detail = f"On Debian, this stack would get: {', '.join(names)}"

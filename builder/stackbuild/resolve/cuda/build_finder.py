@@ -1,4 +1,4 @@
-"""Gets the resolver to take the framework's build for the stack's CUDA, and never a CPU build."""
+"""Makes the resolver choose the framework's build for the stack's CUDA, never a CPU build."""
 
 from __future__ import annotations
 
@@ -31,6 +31,8 @@ class FoundBuild:
 
 
 class BuildFinder:
+    """Finds the CUDA build of a stack's framework, on the default index or the vendor's."""
+
     def __init__(
         self, workspace: Workspace, checked: CheckedStack, config: CudaConfig, wheels: WheelResolver
     ) -> None:
@@ -55,7 +57,7 @@ class BuildFinder:
     def solve(
         self, version: str, pins: Collection[LockedFile], adjustments: Adjustments
     ) -> FoundBuild:
-        """Resolve again and again, each time without one wheel that is not for CUDA `version`."""
+        """Resolve repeatedly, each time excluding one wheel that is not for CUDA `version`."""
         while True:
             try:
                 resolved = self._wheels.solve(pins, adjustments)
@@ -64,7 +66,7 @@ class BuildFinder:
                 if not failure.is_missing(self._name):
                     raise
                 if not version:
-                    fix = "set cuda.version, so that the vendor's own index can be asked"
+                    fix = "set cuda.version, so that the vendor's index can be searched"
                     raise Fault(replace(failure.findings[0], fix=fix)) from failure
                 if not self._may_ask_vendor(self._name, version, adjustments):
                     raise
@@ -93,10 +95,10 @@ class BuildFinder:
     def _built_for(self, wheel: LockedFile, version: str) -> BuiltFor:
         framework, files = self._config.framework, self._wheels.files
         if framework.add_on:
-            # Its own wheel says nothing: the add-on was requested for this CUDA.
+            # The framework's wheel names no CUDA, but its add-on was requested for this one.
             return BuiltFor((version,) if version else None, brings_libraries=True)
         if wheel.size is None:
-            # It was locked without a download, from the URL that the data gives for this CUDA.
+            # Locked without a download, from the compatibility data's URL for this CUDA.
             return BuiltFor(None)
         found = built_for(wheel.version, files.contents.of(wheel), framework, files.target.markers)
         is_single = framework.plugins and wheel.name != self._framework.name
@@ -114,7 +116,7 @@ class BuildFinder:
         is_framework_fixed = self._name in self._wheels.fixed_names(adjustments)
         if is_framework_fixed and self._may_ask_vendor(wheel.name, version, adjustments):
             return found.cuda == (version,)
-        # Otherwise any minor version of the same CUDA will do.
+        # Otherwise any CUDA with the same major version is accepted.
         return found.cuda is None or fields(version)[0] in (fields(v)[0] for v in found.cuda)
 
     def _without(
@@ -126,7 +128,7 @@ class BuildFinder:
     ) -> Adjustments:
         """Return adjustments that avoid `wheel`. Raises `Fault` if there is no other build."""
         if wheel.name not in self._wheels.fixed_names(adjustments) and Version(wheel.version).local:
-            # An extra index offers it beside the default index's build, and uv prefers it.
+            # This build comes from an extra index, and uv prefers it to the default index's.
             return adjustments.with_constraint(f"{wheel.name}!={wheel.version}")
         if self._may_ask_vendor(wheel.name, version, adjustments):
             return self._from_vendor(wheel.name, wheel.version, version, pins, adjustments)

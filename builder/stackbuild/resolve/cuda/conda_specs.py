@@ -1,4 +1,4 @@
-"""What to ask of conda-forge: CUDA's libraries for a framework that brings none, and nvcc."""
+"""Builds the conda specs for nvcc, and for CUDA's libraries if the framework has none."""
 
 from __future__ import annotations
 
@@ -7,6 +7,7 @@ from collections.abc import Iterable
 from stackbuild.platforms import Platform
 from stackbuild.versions import fields, is_older
 
+# From this version on, conda-forge has a package for each library instead of `cudatoolkit`.
 _FIRST_IN_PARTS = "12.0"
 _PARTS = (
     *("cuda-cudart", "cuda-nvrtc", "cuda-nvtx", "libcublas", "libcufft", "libcurand"),
@@ -15,23 +16,35 @@ _PARTS = (
 
 
 def toolkit_specs(version: str) -> list[str]:
-    """`cuda-version` also picks the builds of cuDNN and NCCL that are for this CUDA."""
+    """Return the specs of CUDA's runtime libraries.
+
+    `cuda-version` also selects the builds of cuDNN and NCCL for this CUDA.
+    """
     if not is_older(version, _FIRST_IN_PARTS):
         return [f"cuda-version={version}", *_PARTS]
-    return [f"cudatoolkit={version}", *[f"cuda-version={version}"] * (fields(version)[0] > 10)]
+    specs = [f"cudatoolkit={version}"]
+    if fields(version)[0] > 10:
+        specs.append(f"cuda-version={version}")
+    return specs
 
 
 def nvcc_specs(version: str, platform: Platform, *, with_headers: bool) -> list[str]:
-    """The parts of `cuda-nvcc` without its own compilers, and without a second libcudart."""
+    """Return the specs of `cuda-nvcc`'s parts, without its compilers or a second libcudart."""
     parts = ("cuda-nvcc-dev", "cuda-cccl", "cuda-cudart-static", "cuda-driver-dev")
     specs = [f"cuda-version={version}", "cuda-nvcc-tools"]
     specs += [f"{part}_{platform.conda_subdir}" for part in parts]
-    specs += ["cuda-nvvm-impl"] * (not is_older(version, "12.2"))
-    return specs + ["cuda-libraries-dev"] * with_headers
+    if not is_older(version, "12.2"):
+        specs.append("cuda-nvvm-impl")
+    if with_headers:
+        specs.append("cuda-libraries-dev")
+    return specs
 
 
 def cudnn_candidates(recommended: str, available: Iterable[str]) -> list[str]:
-    """Those of `available`, which is oldest first, that a build for `recommended` can use."""
+    """Return the cuDNN versions that a build for `recommended` can use, nearest first.
+
+    `available` must be sorted oldest first.
+    """
     same_major = [one for one in available if fields(one)[0] == fields(recommended)[0]]
     later = [one for one in same_major if not is_older(one, recommended)]
     patches = [one for one in same_major if one not in later and not is_older(one, recommended, 2)]

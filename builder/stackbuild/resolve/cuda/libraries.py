@@ -1,4 +1,4 @@
-"""Resolves CUDA's libraries from conda-forge, for a framework whose wheels do not bring them."""
+"""Resolves CUDA's libraries from conda-forge, for a framework whose wheels lack them."""
 
 from __future__ import annotations
 
@@ -31,7 +31,7 @@ def resolve_cuda_libraries(
     cudnn_versions: Sequence[str],
     pins: Iterable[LockedFile],
 ) -> CondaLibraries:
-    """Add the toolkit, NCCL and the first cuDNN that fits to the stack's conda packages.
+    """Add the toolkit, NCCL and the first compatible cuDNN to the stack's conda packages.
 
     `solve` resolves the stack's own conda packages together with the specs that it is given.
     """
@@ -39,7 +39,7 @@ def resolve_cuda_libraries(
     if build.brings_libraries:
         return CondaLibraries(solve(specs), tuple(specs))
     specs += [*toolkit_specs(build.version), *_nccl_specs(checked.facts, build)]
-    # If these alone cannot be resolved, that is the failure to report.
+    # Resolve without cuDNN first, so that an unrelated failure is not blamed on cuDNN.
     solve(specs)
     pin, own = build.config.pins.cudnn, build.built_with.get("cudnn")
     if pin:
@@ -50,13 +50,13 @@ def resolve_cuda_libraries(
     for version in sorted(candidates, key=lambda version: version not in locked):
         with_cudnn, findings = (*specs, f"cudnn=={version}"), []
         if own and not pin and not meets_pin(version, shortened(own, 2)):
-            message = f"conda-forge has no cuDNN {own}, so the nearest that fits is taken"
+            message = f"conda-forge has no cuDNN {own}, so the nearest compatible version is used"
             findings.append(note("nearest-cudnn", f"{message}: {version}"))
         with suppress(Fault):
             return CondaLibraries(solve(with_cudnn), with_cudnn, tuple(findings))
     message = f"conda-forge has no cuDNN {pin or own} for CUDA {build.version}"
     others = [one for one in cudnn_candidates(own or "0", cudnn_versions) if one not in candidates]
-    fix = f"set cuda.cudnn to one of: {', '.join(others)}" if others else "use another CUDA"
+    fix = f"set cuda.cudnn to one of: {', '.join(others)}" if others else "change cuda.version"
     raise Fault(error("unresolvable", message, fix, checked.where("cuda", "cudnn")))
 
 

@@ -1,4 +1,4 @@
-"""Which package provides each of CUDA's libraries. There must be only one."""
+"""Finds the package that provides each CUDA library. There must be only one."""
 
 from __future__ import annotations
 
@@ -21,7 +21,11 @@ _LIBRARY_FILE = re.compile(rf"(?:^|/)lib({'|'.join(_LIBRARIES)})\.so[.\d]*$", re
 def providers_of(
     files: Mapping[str, Iterable[str]], framework: str, conda: Iterable[LockedFile]
 ) -> dict[str, list[str]]:
-    """`files` has the paths in each wheel. Other wheels' private copies don't count."""
+    """Map each CUDA library to the wheels and conda packages that provide it.
+
+    `files` has the paths in each wheel. Only the framework's and NVIDIA's wheels count, since the
+    copies in other wheels are private.
+    """
     providers: dict[str, list[str]] = {library: [] for library in _LIBRARIES}
     for wheel, paths in files.items():
         if wheel == framework or wheel.startswith("nvidia-"):
@@ -30,8 +34,9 @@ def providers_of(
     names = {package.name for package in conda}
     for library in _LIBRARIES:
         spellings = [f"lib{library}", f"cuda-{library}", library]
-        spellings += ["cudatoolkit"] * (library in _IN_TOOLKIT)
-        # From cuDNN 9.8 on, `cudnn` is only a name for `libcudnn` and its headers.
+        if library in _IN_TOOLKIT:
+            spellings.append("cudatoolkit")
+        # From cuDNN 9.8 on, `cudnn` is only a metapackage for `libcudnn` and its headers.
         providers[library] += [name for name in spellings if name in names][:1]
     return {library: packages for library, packages in providers.items() if packages}
 
@@ -42,23 +47,27 @@ def second_providers(
     framework: str,
     where: str,
 ) -> Iterator[Finding]:
+    """Report an error if more than one package provides the same library."""
     shared = {library: names for library, names in providers.items() if len(names) > 1}
     if not shared:
         return
     involved = {name for names in shared.values() for name in names}
-    askers = [
+    requirers = [
         name
         for name, contents in wheels.items()
         if name != framework and not name.startswith(("nvidia-", "cuda-"))
         if involved & _required_names(contents)
     ]
     lines = [f"lib{library}: {', '.join(names)}" for library, names in shared.items()]
-    lines += [f"These can require them: {', '.join(askers)}"] * bool(askers)
+    if requirers:
+        lines.append(f"Possibly required by: {', '.join(requirers)}")
     library, names = next(iter(shared.items()))
     yield error(
         "two-providers",
-        f"{' and '.join(names)} each provide lib{library}, so the order of imports would decide",
-        "remove the package that brings the second; cuda.cudnn and cuda.nccl replace a library",
+        f"{' and '.join(names)} each provide lib{library}, "
+        "so the import order would decide which one is loaded",
+        "remove the package that adds the second copy; "
+        "to change the version of cuDNN or NCCL, set cuda.cudnn or cuda.nccl",
         where,
         "\n".join(lines),
     )
@@ -67,7 +76,10 @@ def second_providers(
 def made_for_other_cuda(
     wheels: Mapping[str, WheelContents], cuda: str, where: str
 ) -> Iterator[Finding]:
-    """A package that does not require CUDA's wheels may still name them, in an extra."""
+    """Warn about wheels that name NVIDIA's wheels for another major version of CUDA.
+
+    Extras count too: a package that does not require CUDA's wheels may still name them there.
+    """
     for name, contents in wheels.items():
         matches = map(_RUNTIME_WHEEL.fullmatch, _required_names(contents))
         majors = {match[1] or "13" for match in matches if match}
@@ -76,13 +88,10 @@ def made_for_other_cuda(
             and cuda.split(".")[0] not in majors
             and not name.startswith(("nvidia-", "cuda-"))
         ):
-            message = f"{name} seems to be made for CUDA {either(sorted(majors))}, not for {cuda}"
+            message = f"{name} seems to be built for CUDA {either(sorted(majors))}, not for {cuda}"
             yield warning("cuda-mismatch", message, f"pin a release of it for CUDA {cuda}", where)
 
 
 def _required_names(contents: WheelContents) -> set[str]:
-    return set(
-        map(
-            package_name, re.findall(r"^Requires-Dist: *([\w.-]+)", contents.metadata, re.MULTILINE)
-        )
-    )
+    names = re.findall(r"^Requires-Dist: *([\w.-]+)", contents.metadata, re.MULTILINE)
+    return set(map(package_name, names))

@@ -1,4 +1,7 @@
-"""Takes single wheels from a vendor's index. The resolver never sees it, so it shadows nothing."""
+"""Takes single wheels from a vendor's index.
+
+uv never sees that index, so it cannot shadow packages of the default index.
+"""
 
 from __future__ import annotations
 
@@ -21,6 +24,8 @@ from stackbuild.workspace import Workspace
 
 
 class VendorIndex:
+    """The part of a framework vendor's index that has the builds for one CUDA version."""
+
     def __init__(
         self, workspace: Workspace, files: WheelFiles, config: CudaConfig, cuda: str, where: str
     ) -> None:
@@ -34,7 +39,10 @@ class VendorIndex:
         self._part = pattern.replace("{tag}", cuda.replace(".", ""))
 
     def lock(self, name: str, version: str, pins: Collection[LockedFile]) -> LockedFile:
-        """A pinned file, else one that the user brought, else the index's."""
+        """Lock a package's wheel for this CUDA version.
+
+        A pinned file is preferred, then one in the vendor directory, then one from the index.
+        """
         kept = {pin.filename: pin for pin in pins if pin.file == f"{self._part}/{pin.filename}"}
         if filename := self._best(name, version, kept):
             return kept[filename]
@@ -49,11 +57,13 @@ class VendorIndex:
             if isinstance(listing, FetchFailed):
                 failures.append(listing)
                 continue
-            offers = {offer.filename: offer for offer in listing[1]}
-            if filename := self._best(name, version, offers):
-                url, sha256 = offers[filename].url, offers[filename].digests.get("sha256")
-                measures = self._files.measured(url, sha256, offers[filename].size, self._vendor)
-                return self._locked(name, filename, *measures)
+            listed = {entry.filename: entry for entry in listing[1]}
+            if filename := self._best(name, version, listed):
+                url, sha256 = listed[filename].url, listed[filename].digests.get("sha256")
+                hash_and_size = self._files.hash_and_size(
+                    url, sha256, listed[filename].size, self._vendor
+                )
+                return self._locked(name, filename, *hash_and_size)
             failures.append(NotFound(listing[0], "does not list it"))
         raise self._explain(name, version, failures)
 
@@ -66,7 +76,7 @@ class VendorIndex:
                 plain = found.base_version if tagged and not found.local else found.public
                 is_release = project == name and Version(plain) == Version(Version(version).public)
                 ranks = [self._files.ranks[tag] for tag in tags if tag in self._files.ranks]
-                # Paddle 3 marks its builds in neither name nor version.
+                # Accept untagged wheels: Paddle 3 has the CUDA in neither name nor version.
                 if is_release and ranks and (tagged == self._cuda or not (tagged or found.local)):
                     ranked.append(
                         (bool(tagged), -len(found.local or ""), -min(ranks), build, filename)

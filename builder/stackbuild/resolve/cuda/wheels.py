@@ -47,7 +47,7 @@ class CudaWheels:
     target: Target
     resolved: Resolved
     version: str
-    # Whether the wheels bring CUDA's libraries. If not, they come from conda-forge.
+    # Whether the wheels provide CUDA's libraries. If not, they come from conda-forge.
     brings_libraries: bool
     # For `cudnn` and `nccl`: the version that the framework was built with, and NVIDIA's wheel.
     built_with: Mapping[str, str]
@@ -56,6 +56,7 @@ class CudaWheels:
 
     @property
     def nvcc_specs(self) -> list[str]:
+        """The conda specs of nvcc and the headers for this CUDA version."""
         return nvcc_specs(
             self.version, self.target.platform, with_headers=not self.brings_libraries
         )
@@ -68,7 +69,7 @@ def resolve_cuda_wheels(
     wheels: WheelResolver,
     pins: Collection[LockedFile],
 ) -> CudaWheels:
-    """Find the framework's build, judge the stack's pins against it, and then apply them."""
+    """Find the framework's build, check the stack's pins against it, and then apply them."""
     finder, target = BuildFinder(workspace, checked, config, wheels), wheels.files.target
     found = finder.find(pins)
     library_wheels = _library_wheels(checked, config, wheels, found)
@@ -136,7 +137,7 @@ def _with_library_pins(
             raise Fault(error("built-in-library", message, f"remove cuda.{library}", where))
         if wheel and not meets_pin(build.resolved.versions[wheel.name], pin):
             requirement = _requirement(checked, wheels, library, wheel.name, pin)
-            # A pin within the framework's own range replaces nothing.
+            # A pin within the framework's own range needs no override.
             if wheel.allowed.contains(pin):
                 adjustments = adjustments.with_constraint(requirement)
             else:
@@ -153,7 +154,7 @@ def _requirement(
         later = [one for one in versions if not is_older(one, pin, 2)][:5] or versions[-3:]
         message = f"the index has no {name} {pin}"
         if checked.stack.as_of:
-            message += " by as_of"
+            message += " published by the as_of date"
         fix = f"set cuda.{library} to one of: {', '.join(later)}"
         raise Fault(error("unresolvable", message, fix, checked.where("cuda", library)))
     return f"{name}=={pin}" if "post" in pin else f"{name}=={pin}.*"

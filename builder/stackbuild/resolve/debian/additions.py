@@ -1,4 +1,4 @@
-"""Locks the packages to install on a base image, against those that it holds."""
+"""Locks the packages to install on a base image, given those that it already has."""
 
 from __future__ import annotations
 
@@ -17,7 +17,10 @@ from stackbuild.resolve.debian.solver import stages
 
 
 def suites_of(contents: BaseContents, platform: Platform, facts: Facts) -> list[Suite]:
-    """None for a system whose archive is not known. Images have updates, so those are read too."""
+    """Return the apt suites for a base image, or an empty list if its archive is unknown.
+
+    The update suites are included, because base images have updates installed.
+    """
     distribution, codename = contents.release.get("ID"), contents.release.get("VERSION_CODENAME")
     if not codename or not contents.installed or distribution not in ("debian", "ubuntu"):
         return []
@@ -33,19 +36,23 @@ def suites_of(contents: BaseContents, platform: Platform, facts: Facts) -> list[
     return suites
 
 
-def lacking(contents: BaseContents, names: Sequence[str]) -> list[str]:
-    held = PackageIndex()
-    held.add(contents.installed, "local")
+def missing_packages(contents: BaseContents, names: Sequence[str]) -> list[str]:
+    """Return those of `names` (each `name` or `name=version`) that the image lacks."""
+    present = PackageIndex()
+    present.add(contents.installed, "local")
 
-    def is_held(text: str) -> bool:
+    def is_installed(text: str) -> bool:
         name, _, version = text.partition("=")
-        offers = (*held.by_name.get(name, ()), *held.providers.get(name, ()))
-        return any(one.meets(Relation(name, "=" * bool(version), version)) for one in offers)
+        candidates = (*present.by_name.get(name, ()), *present.providers.get(name, ()))
+        relation = Relation(name, "=", version) if version else Relation(name)
+        return any(one.meets(relation) for one in candidates)
 
-    return [name for name in names if not is_held(name)]
+    return [name for name in names if not is_installed(name)]
 
 
 class AdditionsResolver(DebianResolver):
+    """Resolves the apt packages to add to a Debian or Ubuntu base image."""
+
     def solve_on(
         self,
         installed: str,
@@ -54,15 +61,18 @@ class AdditionsResolver(DebianResolver):
         previous: DebianLock | None,
         pins: Collection[LockedFile],
     ) -> tuple[DebianLock, list[Finding]]:
-        """What the base holds is upgraded only where a new package needs that."""
+        """Lock `names` on top of the `installed` packages, given as dpkg's status stanzas.
+
+        An installed package is upgraded only if a new package requires it.
+        """
         available = self._available
         available.add(installed, "local")
-        held = {name: found[0].version for name, found in available.by_name.items()}
+        present = {name: found[0].version for name, found in available.by_name.items()}
         findings = [finding for suite in suites for finding in self._read(suite)]
         if previous:
             self._add_superseded(pins, previous.snapshot)
-        # An upgrade that an earlier lock needed is not kept for its own sake.
-        kept = {pin.name: pin.version for pin in pins} | held
-        chosen = self._choose([*sorted(names), *sorted(held)], kept)
-        new = {name: one for name, one in chosen.items() if held.get(name) != one.version}
+        # Installed versions override the pins, so an upgrade that is no longer needed is dropped.
+        kept = {pin.name: pin.version for pin in pins} | present
+        chosen = self._choose([*sorted(names), *sorted(present)], kept)
+        new = {name: one for name, one in chosen.items() if present.get(name) != one.version}
         return self._lock(new, stages(available, new, essential=()), previous, ()), findings

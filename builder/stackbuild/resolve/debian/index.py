@@ -24,16 +24,18 @@ from stackbuild.workspace import Workspace
 
 # The public keys of Debian 11 and 12, from the package debian-archive-keyring.
 KEYRING = Path(__file__).with_name("archive-keyring.gpg")
-# Ubuntu's universe, the largest, has under a third of this.
+# The largest package list, Ubuntu's universe, is under a third of this size.
 _MAX_LIST_BYTES = 256 << 20
 
 
 class _Untrusted(FetchFailed):
-    """What the mirror served is not what Debian signed."""
+    """The mirror served something that Debian did not sign."""
 
 
 @dataclass(frozen=True)
 class Index:
+    """A suite's package lists as one text, with the date and expiry of its Release file."""
+
     text: str
     signed_on: datetime.date
     is_expired: bool
@@ -41,22 +43,26 @@ class Index:
 
 @dataclass(frozen=True)
 class Suite:
+    """One suite of an apt archive, such as bookworm-security."""
+
     source: Source
     name: str
-    # That of the snapshot to fall back on.
+    # The date of the snapshot to fall back on.
     day: str
     components: tuple[str, ...] = ("main",)
-    # Keyrings to trust beside Debian's.
+    # Keyrings to trust in addition to Debian's.
     keys: tuple[bytes, ...] = ()
 
     @property
-    def maker(self) -> str:
+    def distribution(self) -> str:
+        """The distribution's name for messages: Debian or Ubuntu."""
         return self.source.partition("-")[0].title()
 
 
 def fetch_index(workspace: Workspace, suite: Suite, arch: str) -> Index:
+    """Download and verify a suite's index, trying each mirror and then the snapshot archive."""
     source, failures = suite.source, list[FetchFailed]()
-    with workspace.task(f"read {suite.maker}'s {suite.name} index for {arch}"):
+    with workspace.task(f"read {suite.distribution}'s {suite.name} index for {arch}"):
         for root in workspace.sources.apt_roots(source, suite.day):
             try:
                 return _fetch_from(workspace, f"{root}/dists/{suite.name}", suite, arch)
@@ -64,7 +70,7 @@ def fetch_index(workspace: Workspace, suite: Suite, arch: str) -> Index:
                 failures.append(failure)
     reasons = [str(failure) for failure in failures]
     if any(isinstance(failure, _Untrusted) for failure in failures):
-        message = f"the index of {suite.name} is not the one that {suite.maker} signed"
+        message = f"the index of {suite.name} is not the one that {suite.distribution} signed"
         fix = (
             f"set {SETTING_OF_SOURCE[source]} to another mirror, "
             "or STACKBUILD_DEBIAN_KEYRING to the key that your mirror signs with"
@@ -88,10 +94,10 @@ def _fetch_from(workspace: Workspace, directory: str, suite: Suite, arch: str) -
 
 
 def index_of(url: str, release: dict[str, str], lists: list[bytes]) -> Index:
-    """`lists` are the Packages.xz files of the Release file at `url`."""
+    """Build an `Index` from the Release file at `url` and its Packages.xz files, `lists`."""
     try:
-        signed_on = _moment(release["Date"])
-        until = _moment(release["Valid-Until"]) if "Valid-Until" in release else None
+        signed_on = _parse_time(release["Date"])
+        until = _parse_time(release["Valid-Until"]) if "Valid-Until" in release else None
     except (KeyError, ValueError, OverflowError) as cause:
         raise FetchFailed(url, "its dates are missing or not valid") from cause
     text = "\n\n".join(_unpacked(url, content) for content in lists)
@@ -99,9 +105,9 @@ def index_of(url: str, release: dict[str, str], lists: list[bytes]) -> Index:
     return Index(text, signed_on.date(), until is not None and until < now)
 
 
-def _moment(text: str) -> datetime.datetime:
-    moment = parsedate_to_datetime(text)
-    return moment if moment.tzinfo else moment.replace(tzinfo=datetime.timezone.utc)
+def _parse_time(text: str) -> datetime.datetime:
+    time = parsedate_to_datetime(text)
+    return time if time.tzinfo else time.replace(tzinfo=datetime.timezone.utc)
 
 
 def _unpacked(url: str, content: bytes) -> str:
@@ -111,14 +117,14 @@ def _unpacked(url: str, content: bytes) -> str:
     except (lzma.LZMAError, EOFError) as cause:
         raise FetchFailed(url, "its list of packages is damaged") from cause
     if len(text) > _MAX_LIST_BYTES:
-        raise FetchFailed(url, "its list of packages is absurdly large")
+        raise FetchFailed(url, "its list of packages is too large")
     return text.decode(errors="replace")
 
 
 def _packages_file(workspace: Workspace, directory: str, name: str, sha256: str) -> bytes:
     if path := workspace.cache.checked_blob(sha256):
         return path.read_bytes()
-    # The name by hash stays right while a mirror is half updated; not every mirror has it.
+    # The by-hash URL stays valid while a mirror is being updated, but not every mirror has it.
     url = f"{directory}/{name.rpartition('/')[0]}/by-hash/SHA256/{sha256}"
     try:
         content = workspace.http.read(url)
@@ -148,11 +154,11 @@ def _keys(workspace: Workspace, suite: Suite) -> list[pysequoia.Cert]:
 
 
 def _verified(signed: bytes, url: str, keys: list[pysequoia.Cert]) -> str:
-    """Only the text that the signature covers."""
+    """Verify the signature, and return only the text that it covers."""
     try:
         result = pysequoia.verify(signed, store=lambda key_ids: keys)
     except RuntimeError as cause:
-        raise _Untrusted(url, "it has no good signature by a known key") from cause
+        raise _Untrusted(url, "it has no valid signature from a known key") from cause
     if not result.valid_sigs or result.bytes is None:
         raise _Untrusted(url, "it is not signed")
     return result.bytes.decode(errors="replace")

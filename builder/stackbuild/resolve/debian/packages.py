@@ -1,4 +1,4 @@
-"""Parses Debian's control data: a Packages index, a Release file, or a .deb's own."""
+"""Parses Debian's control data: a Packages index, a Release file, or a .deb's control file."""
 
 from __future__ import annotations
 
@@ -18,6 +18,8 @@ _KEY_FIELD = re.compile(r"\n(Package|Provides|Essential): *(.*)")
 
 @dataclass(frozen=True)
 class Relation:
+    """A package name with an optional version bound, such as `libc6 (>= 2.34)`."""
+
     name: str
     operator: str = ""
     bound: str = ""
@@ -26,7 +28,10 @@ class Relation:
         return f"{self.name} ({self.operator} {self.bound})" if self.operator else self.name
 
     def allows(self, candidate: str) -> bool:
-        """An empty `candidate` is a virtual package with no version, which meets no bound."""
+        """Return whether the version `candidate` meets the bound.
+
+        An empty `candidate` is a virtual package with no version, which meets no bound.
+        """
         if not self.operator:
             return True
         return bool(candidate) and version.satisfies(candidate, self.operator, self.bound)
@@ -40,13 +45,17 @@ def parse_fields(stanza: str) -> dict[str, str]:
 
 
 def parse_relations(text: str) -> list[Alternatives]:
+    """Parse a field such as Depends into its groups of alternatives."""
     groups = (map(_RELATION.match, group.split("|")) for group in text.split(","))
     parsed = (tuple(Relation(*match.groups("")) for match in group if match) for group in groups)
     return [alternatives for alternatives in parsed if alternatives]
 
 
 class DebianPackage:
-    """Parsed only when it is looked at: an index has some 60,000 of them."""
+    """One package of an index.
+
+    Its stanza is parsed on first use, since an index has some 60,000 of them.
+    """
 
     def __init__(self, stanza: str, source: Source) -> None:
         self._stanza = stanza
@@ -75,11 +84,13 @@ class DebianPackage:
         return [group for name in fields for group in parse_relations(self.fields.get(name, ""))]
 
     def meets(self, relation: Relation) -> bool:
+        """Return whether this package, or a name that it provides, satisfies `relation`."""
         if self.name == relation.name and relation.allows(self.version):
             return True
         return any(p.name == relation.name and relation.allows(p.bound) for p in self.provides)
 
     def locked(self) -> LockedFile:
+        """Return the package's lock entry. Raises `Unavailable` if its stanza is not valid."""
         try:
             return LockedFile(
                 name=self.name,
@@ -105,6 +116,7 @@ class PackageIndex:
         self.essential: set[str] = set()
 
     def add(self, index: str, source: Source) -> None:
+        """Add every package in the text of a Packages index."""
         for stanza in _stanzas(index):
             keys = dict(_KEY_FIELD.findall("\n" + stanza))
             if "Package" not in keys:
@@ -113,8 +125,9 @@ class PackageIndex:
             self.by_name.setdefault(name, []).append(package)
             if keys.get("Essential") == "yes":
                 self.essential.add(name)
-            for provided in keys["Provides"].split(",") if "Provides" in keys else ():
-                self.providers.setdefault(provided.split("(")[0].strip(), []).append(package)
+            if "Provides" in keys:
+                for provided in keys["Provides"].split(","):
+                    self.providers.setdefault(provided.split("(")[0].strip(), []).append(package)
 
 
 def _stanzas(index: str) -> Iterator[str]:

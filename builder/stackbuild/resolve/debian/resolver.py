@@ -24,10 +24,13 @@ _TOOLS = ("fakeroot", "libfakeroot")
 
 
 def tomorrow() -> str:
+    """Return tomorrow's date, which selects the latest snapshot of an archive."""
     return (datetime.date.today() + datetime.timedelta(days=1)).isoformat()
 
 
 class DebianResolver:
+    """Resolves apt packages from the suites that it has read."""
+
     def __init__(self, workspace: Workspace, system: str, platform: Platform, where: str) -> None:
         self._workspace = workspace
         self._system = system
@@ -45,6 +48,7 @@ class DebianResolver:
         previous: DebianLock | None = None,
         pins: Collection[LockedFile] = (),
     ) -> tuple[DebianLock, list[Finding]]:
+        """Lock `names`, Debian's essential packages, and all their dependencies."""
         available = self._available
         findings = self._read(Suite("debian", base.codename, base.frozen))
         if security_updates and base.has_security_updates:
@@ -61,7 +65,7 @@ class DebianResolver:
         return self._lock(chosen, stage, previous, _TOOLS), findings
 
     def solve_tools(self, base: Base) -> DebianLock:
-        """Only what a build needs beside a base image."""
+        """Lock only the tools and libraries that a build on a base image needs."""
         self._read(Suite("debian", base.codename, base.frozen))
         libraries = {
             n: found[0] for n in SYSTEM_LIBRARIES if (found := self._available.by_name.get(n))
@@ -98,14 +102,14 @@ class DebianResolver:
         )
 
     def _read(self, suite: Suite) -> list[Finding]:
-        """Add a suite's packages to those to choose from. Warns if its index has expired."""
+        """Add a suite's packages to the candidates. Return a warning if its index has expired."""
         index = fetch_index(self._workspace, suite, self._platform.arch)
         self._available.add(index.text, suite.source)
         self._signed_on = max(self._signed_on, index.signed_on)
         if not index.is_expired:
             return []
         message = f"the mirror's index of {suite.name} dates from {index.signed_on} and has expired"
-        fix = "use a mirror that is kept current, or newer updates will be missing"
+        fix = "use an up-to-date mirror; this one may lack recent updates"
         return [warning("stale-index", message, fix)]
 
     def _relation(self, text: str) -> Relation:
@@ -116,14 +120,18 @@ class DebianResolver:
             fix = (
                 f"did you mean {guess}?"
                 if guess
-                else "name a package of main (or Ubuntu's universe)"
+                else "name a package from the main component (or Ubuntu's universe)"
             )
             message = f"{self._system} has no package {name} for {self._platform}"
             raise Fault(error("unresolvable", message, fix, self._where))
         return Relation(name, "=", version) if version else Relation(name)
 
     def _add_superseded(self, pins: Collection[LockedFile], day: str) -> None:
-        """An index lists only the newest update. An older pin's .deb says what it depends on."""
+        """Add the pinned versions that the index no longer lists to the candidates.
+
+        An index lists only the newest update, so the dependencies of an older pin are read from its
+        .deb.
+        """
         downloads = Downloads(self._workspace, Path(), day)
         for pin in pins:
             if any(p.version == pin.version for p in self._available.by_name.get(pin.name, [])):

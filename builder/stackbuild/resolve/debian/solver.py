@@ -22,13 +22,18 @@ _BY_VERSION = cmp_to_key(version.compare)
 
 
 class Unsolvable(Exception):
+    """The requirements cannot be met. `involved` lists the packages to reconsider, in order."""
+
     def __init__(self, reason: str, *involved: DebianPackage | None) -> None:
         super().__init__(reason)
         self.involved = [package for package in involved if package]
 
 
 def solve(available: PackageIndex, wanted: Sequence[Relation], pins: Mapping[str, str]) -> Chosen:
-    """`pins` are versions to keep wherever they still fit."""
+    """Choose the `wanted` packages and their dependencies. Raises `Unsolvable`.
+
+    `pins` are versions to keep wherever the requirements allow.
+    """
     pins, banned = dict(pins), set[DebianPackage]()
     first_failure = None
     for _ in range(_MAX_ROUNDS):
@@ -57,15 +62,15 @@ class _Attempt:
     def run(self, wanted: Sequence[Relation]) -> Chosen:
         queue: deque[tuple[DebianPackage | None, Alternatives]]
         queue = deque((None, (relation,)) for relation in wanted)
-        # Real choices wait, since something else may settle them.
+        # Alternatives and virtual packages come last, since another package may satisfy them.
         choices: deque[tuple[DebianPackage | None, Alternatives]] = deque()
         while queue or choices:
-            needer, options = (queue or choices).popleft()
-            is_named = needer is None and options[0].name in self._available.by_name
+            dependent, options = (queue or choices).popleft()
+            is_named = dependent is None and options[0].name in self._available.by_name
             met_by = _met_by(self._available, self._chosen, options)
             if any(not is_named or package.name == options[0].name for package in met_by):
                 continue
-            package = self._choose(needer, options)
+            package = self._choose(dependent, options)
             self._chosen[package.name] = package
             for group in package.relations(*_NEEDS):
                 is_plain = len(group) == 1 and group[0].name in self._available.by_name
@@ -73,18 +78,20 @@ class _Attempt:
         self._check_conflicts()
         return self._chosen
 
-    def _choose(self, needer: DebianPackage | None, options: Alternatives) -> DebianPackage:
-        fitting = [package for relation in options for package in self._candidates(relation)]
-        free = [package for package in fitting if package.name not in self._chosen]
+    def _choose(self, dependent: DebianPackage | None, options: Alternatives) -> DebianPackage:
+        candidates = [package for relation in options for package in self._candidates(relation)]
+        free = [package for package in candidates if package.name not in self._chosen]
         if free:
             return next((p for p in free if self._pins.get(p.name) == p.version), free[0])
         need = " | ".join(map(str, options))
-        reason = f"{needer or 'the stack'} needs {need}"
-        if fitting:
-            rival = self._chosen[fitting[0].name]
-            raise Unsolvable(f"{reason}, and something else needs {rival}", rival, needer)
+        reason = f"{dependent or 'the stack'} needs {need}"
+        if candidates:
+            conflicting = self._chosen[candidates[0].name]
+            raise Unsolvable(
+                f"{reason}, but something else needs {conflicting}", conflicting, dependent
+            )
         others = ", ".join(map(str, self._available.by_name.get(options[0].name, ())))
-        raise Unsolvable(f"{reason}, and the index has {others or 'no such package'}", needer)
+        raise Unsolvable(f"{reason}, but the index has {others or 'no such package'}", dependent)
 
     def _candidates(self, relation: Relation) -> list[DebianPackage]:
         def preference(package: DebianPackage) -> tuple[bool, bool, str]:
@@ -123,11 +130,15 @@ def _met_by(available: PackageIndex, chosen: Chosen, options: Alternatives) -> l
 
 
 def stages(available: PackageIndex, chosen: Chosen, essential: Collection[str]) -> dict[str, int]:
-    """0 for the essential set and what it needs. A later stage pre-depends on earlier ones only."""
+    """Return the installation stage of each chosen package.
+
+    Stage 0 is the essential set and its dependencies. A package in a later stage pre-depends only
+    on earlier stages.
+    """
 
     def needed(name: str, fields: Iterable[str]) -> list[str]:
         groups = chosen[name].relations(*fields)
-        # On a base image, much is met by what is installed already.
+        # On a base image, many dependencies are already installed.
         return [met[0].name for group in groups if (met := _met_by(available, chosen, group))]
 
     stage = dict.fromkeys(chosen, 1)
@@ -143,7 +154,7 @@ def stages(available: PackageIndex, chosen: Chosen, essential: Collection[str]) 
         for field, gap in (("Pre-Depends", 1), ("Depends", 0))
         for other in needed(name, [field])
     ]
-    # The bound ends a cycle through Pre-Depends, which Debian's policy forbids.
+    # The loop is bounded in case of a Pre-Depends cycle, although Debian's policy forbids one.
     for _ in chosen:
         late = [(name, stage[other] + gap) for name, other, gap in gaps]
         late = [(name, earliest) for name, earliest in late if earliest > stage[name]]

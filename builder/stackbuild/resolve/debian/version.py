@@ -1,4 +1,4 @@
-"""The order of Debian versions (Debian Policy, section 5.6.12)."""
+"""Compares Debian versions (Debian Policy, section 5.6.12)."""
 
 from __future__ import annotations
 
@@ -11,7 +11,7 @@ _END = ((0,), (0, ""))
 
 
 def compare(left: str, right: str) -> int:
-    """-1, 0 or 1."""
+    """Return -1, 0 or 1 if `left` is older than, equal to or newer than `right`."""
     for one, other in zip(_split(left), _split(right), strict=True):
         for first, second in itertools.zip_longest(_runs(one), _runs(other), fillvalue=_END):
             if first != second:
@@ -20,6 +20,7 @@ def compare(left: str, right: str) -> int:
 
 
 def satisfies(version: str, relation: str, bound: str) -> bool:
+    """Return whether `version` meets `bound` under an operator such as `>=` or `<<`."""
     return compare(version, bound) in _OUTCOMES[relation]
 
 
@@ -30,12 +31,12 @@ def _split(version: str) -> tuple[str, str, str]:
 
 
 def _runs(part: str) -> list[tuple[tuple[int, ...], tuple[int, str]]]:
-    # The closing 0 is the end of the text, which sorts after a tilde and before all else.
+    # The final 0 marks the end of the text, which sorts after a tilde and before anything else.
     return [((*map(_weight, text), 0), _number(digits)) for text, digits in _RUN.findall(part)]
 
 
 def _number(digits: str) -> tuple[int, str]:
-    """Sorts as the number does. int() refuses very long ones."""
+    """Return a key that sorts like the number. int() would refuse a very long one."""
     digits = digits.lstrip("0")
     return len(digits), digits
 

@@ -1,4 +1,4 @@
-"""Locks what is installed while a package is built from its source."""
+"""Locks the packages that are installed while another package is built from source."""
 
 from __future__ import annotations
 
@@ -21,6 +21,8 @@ from stackbuild.versions import is_older
 
 
 class BuildEnvironments:
+    """Locks a build environment for each sdist, consistent with the image's packages."""
+
     def __init__(
         self, checked: CheckedStack, resolver: WheelResolver, image: Resolved, cuda: CudaLock | None
     ) -> None:
@@ -31,10 +33,11 @@ class BuildEnvironments:
         self._framework = distribution_of(checked)
 
     def lock(self, sdist: Sdist, pins: Collection[LockedFile]) -> tuple[SourceBuild, list[Finding]]:
+        """Lock the build of `sdist`. Raises `Fault` if a build requirement has no wheel."""
         archive, where = sdist.archive, self._where(sdist)
         requirements, constraints = self._requirements(sdist)
         try:
-            found = self._resolver.solve_apart(
+            found = self._resolver.solve_build_environment(
                 requirements, constraints, [*pins, *self._image.wheels], self._image.adjustments
             )
         except Fault as failure:
@@ -43,14 +46,18 @@ class BuildEnvironments:
             raise Fault(replace(first, message=message, where=where)) from failure
         tools = set(map(project_of, sdist.info.build_requires))
         for other in (other.archive.name for other in found.sources if other.archive.name in tools):
-            message = f"building {archive.name} takes {other}, which has no wheel either"
+            message = f"building {archive.name} requires {other}, which has no wheel either"
             fix = f"build {other} with `pip wheel`, and put the .whl file's path in packages.pip"
             raise Fault(error("no-wheel", message, fix, where))
         build = SourceBuild(archive=archive, languages=self._languages(sdist), wheels=found.wheels)
         return build, [*found.findings, *self._findings(sdist, where)]
 
     def _requirements(self, sdist: Sdist) -> tuple[list[str], list[str]]:
-        """A package that uses the framework is built against the image's, whichever it asks for."""
+        """Return the requirements and constraints of the build environment.
+
+        A package that uses the framework is built against the image's version of it, whichever
+        version it asks for.
+        """
         info, target = sdist.info, self._resolver.files.target
         needed = [text for text in info.requires if target.needs(Requirement(text))]
         named = {*map(project_of, (*needed, *info.build_requires)), *info.setup_imports}

@@ -1,4 +1,4 @@
-"""What is in a wheel, read from its index and a few small members, and remembered by its hash."""
+"""Reads what a wheel contains from its zip index and a few small members."""
 
 from __future__ import annotations
 
@@ -16,14 +16,16 @@ from stackbuild.net.ranges import open_remote
 from stackbuild.packages.wheel_contents import WheelContents, read_contents
 from stackbuild.workspace import Workspace
 
-# A smaller wheel is downloaded whole, which the build then need not do.
-_IN_PARTS_FROM_BYTES = 2 << 20
+# A smaller wheel is downloaded whole, which saves the build from downloading it.
+_MIN_RANGE_READ_BYTES = 2 << 20
 _RECORDS = "wheel-contents-1"
 
 
 class ContentsReader:
+    """Reads the contents of wheels, and caches them by the wheel's hash."""
+
     def __init__(self, workspace: Workspace, directory: Path) -> None:
-        """`directory` holds the stack's local wheels."""
+        """Set up a reader. The stack's local wheels are relative to `directory`."""
         self.downloads = Downloads(workspace, directory, "")
         # Where a resolver has already found a file, by its sha256.
         self.known_urls: dict[str, str] = {}
@@ -31,11 +33,12 @@ class ContentsReader:
         self._directory = directory
 
     def of(self, wheel: LockedFile) -> WheelContents:
+        """Return a wheel's contents. A large wheel is read with range requests if possible."""
         cache = self._workspace.cache
         key = cache_key(cache, read_contents, wheel.sha256)
         if record := cache.recall(_RECORDS, key):
             return WheelContents(**record)
-        contents = self._in_parts(wheel)
+        contents = self._read_without_download(wheel)
         if contents is None:
             with reading(wheel.filename):
                 contents = read_contents(self.downloads.get(wheel))
@@ -43,27 +46,35 @@ class ContentsReader:
         return contents
 
     def of_all(self, wheels: tuple[LockedFile, ...]) -> dict[str, WheelContents]:
-        """Leaves out a vendor's wheel that was locked by its hash alone, unseen or unreadable."""
+        """Return the contents of `wheels`, by package name.
+
+        A vendor's wheel is left out if it was locked by its hash alone, or if it cannot be read.
+        """
 
         def read(wheel: LockedFile) -> WheelContents | None:
-            with suppress(*[BadInput] * wheel.is_from_vendor):
-                return None if wheel.size is None else self.of(wheel)
-            return None
+            if wheel.size is None:
+                return None
+            try:
+                return self.of(wheel)
+            except BadInput:
+                if wheel.is_from_vendor:
+                    return None
+                raise
 
-        with self._workspace.task("read what the wheels hold"):
+        with self._workspace.task("read the wheels' contents"):
             contents = self._workspace.map(read, wheels, CONNECTIONS)
         return {wheel.name: found for wheel, found in zip(wheels, contents, strict=True) if found}
 
-    def _in_parts(self, wheel: LockedFile) -> WheelContents | None:
+    def _read_without_download(self, wheel: LockedFile) -> WheelContents | None:
         workspace, size = self._workspace, wheel.size or 0
-        if workspace.cache.has_blob(wheel.sha256) or size < _IN_PARTS_FROM_BYTES:
+        if workspace.cache.has_blob(wheel.sha256) or size < _MIN_RANGE_READ_BYTES:
             return None
         if wheel.source == "local":
             with reading(wheel.filename):
                 return read_contents(self._directory / wheel.file)
         known = self.known_urls.get(wheel.sha256)
         for url in [known] if known else workspace.sources.addresses(wheel, self._directory, ""):
-            # Whatever goes wrong here is told by the whole download that follows.
+            # Ignore failures here: the full download that follows reports them.
             with suppress(Exception):
                 if not isinstance(url, FetchFailed):
                     return read_contents(open_remote(workspace.http, url, size))

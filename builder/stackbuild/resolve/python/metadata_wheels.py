@@ -1,4 +1,4 @@
-"""Wheels that hold nothing but metadata. The resolver reads them in place of the real files."""
+"""Writes metadata-only wheels, which uv reads in place of the real files."""
 
 from __future__ import annotations
 
@@ -10,6 +10,7 @@ from packaging.requirements import Requirement
 
 
 def metadata_of(name: str, version: str, requires: Iterable[str]) -> str:
+    """Return the text of a minimal METADATA file."""
     requirements = list(map(Requirement, requires))
     lines = ["Metadata-Version: 2.1", f"Name: {name}", f"Version: {version}"]
     lines += [f"Requires-Dist: {requirement}" for requirement in requirements]
@@ -17,6 +18,7 @@ def metadata_of(name: str, version: str, requires: Iterable[str]) -> str:
 
 
 def write_metadata_wheel(directory: Path, name: str, version: str, metadata: str) -> Path:
+    """Write a metadata-only wheel into `directory`, and return its path."""
     stem = f"{name.replace('-', '_')}-{version}"
     path = directory / f"{stem}-py3-none-any.whl"
     with zipfile.ZipFile(path, "w") as archive:

@@ -1,4 +1,4 @@
-"""The part of a lock that goes under /opt/python, and is resolved as one."""
+"""Holds the part of a lock that goes under /opt/python, which is resolved as a unit."""
 
 from __future__ import annotations
 
@@ -10,20 +10,24 @@ from stackbuild.lockfile.model import CudaLock, PlatformLock, SourceBuild
 
 @dataclass(frozen=True)
 class PythonPart:
+    """The conda packages, wheels and source builds of one platform."""
+
     conda: tuple[LockedFile, ...]
     wheels: tuple[LockedFile, ...]
     cuda: CudaLock | None
     sources: tuple[SourceBuild, ...]
-    # The conda packages that source builds get beside the image's.
+    # The conda packages that source builds get in addition to the image's.
     nvcc: tuple[LockedFile, ...]
 
     @classmethod
     def of(cls, lock: PlatformLock) -> PythonPart:
+        """Extract the Python part of a platform's lock."""
         nvcc = lock.toolchain.conda if lock.toolchain else ()
         return cls(lock.conda, lock.wheels, lock.cuda, lock.sources or (), nvcc)
 
     @property
     def versions(self) -> dict[str, str]:
+        """The version of each Python package, including those built from source."""
         archives = (source.archive for source in self.sources)
         return {file.name: file.version for file in (*self.wheels, *archives)}
 
@@ -33,7 +37,10 @@ class PythonPart:
 
     @property
     def pip_files(self) -> tuple[LockedFile, ...]:
-        """The image's come last, and so count where a name is there twice."""
+        """The wheels and sdists of the source builds, then the image's wheels.
+
+        The image's come last, so that they take precedence if a name occurs twice.
+        """
         of_builds = (file for source in self.sources for file in (*source.wheels, source.archive))
         return (*of_builds, *self.wheels)
 

@@ -1,4 +1,4 @@
-"""What the indexes offer of a project, as far as it suits one target."""
+"""Lists a project's releases on the package indexes, and which of them suit a target."""
 
 from __future__ import annotations
 
@@ -27,45 +27,48 @@ _UNREADABLE = (InvalidSdistFilename, InvalidSpecifier, InvalidVersion, InvalidWh
 
 @dataclass
 class IndexRelease:
+    """The files that the indexes have for one version of a project."""
+
     sdist: DistributionPackage | None = None
-    # Whether there is a wheel that fits, and whether there is any.
+    # Whether there is a compatible wheel by `as_of`, and whether there is any wheel at all.
     fits: bool = False
     has_wheels: bool = False
-    # The days after `as_of` on which a wheel that fits came.
+    # The days after `as_of` on which a compatible wheel was uploaded.
     later_days: list[str] = field(default_factory=list)
 
     @property
-    def is_at_hand(self) -> bool:
+    def is_available(self) -> bool:
+        """Whether the release has a compatible wheel or an sdist."""
         return self.fits or bool(self.sdist)
 
 
 def releases_of(
     workspace: Workspace, files: WheelFiles, project: str, as_of: str | None
 ) -> dict[Version, IndexRelease]:
+    """Return a project's releases, ignoring yanked files and those for another Python."""
     listings = (
         one for one in workspace.sources.listings(project) if not isinstance(one, FetchFailed)
     )
-    offers = [offer for _, listed in listings for offer in listed if not offer.is_yanked]
+    entries = [entry for _, listed in listings for entry in listed if not entry.is_yanked]
     releases: dict[Version, IndexRelease] = {}
     # Of a release's .zip and .tar.gz, the latter comes last and wins.
-    for offer in sorted(offers, key=lambda offer: offer.filename, reverse=True):
-        day = offer.upload_time.date().isoformat() if offer.upload_time else None
+    for entry in sorted(entries, key=lambda entry: entry.filename, reverse=True):
+        day = entry.upload_time.date().isoformat() if entry.upload_time else None
         is_in_time = not as_of or bool(day and day <= as_of)
         with suppress(*_UNREADABLE):
-            if files.target.python not in SpecifierSet(offer.requires_python or ""):
+            if files.target.python not in SpecifierSet(entry.requires_python or ""):
                 continue
-            if not offer.filename.endswith(".whl"):
-                name, version = parse_sdist_filename(offer.filename)
+            if not entry.filename.endswith(".whl"):
+                name, version = parse_sdist_filename(entry.filename)
                 if name == project and is_in_time:
-                    releases.setdefault(version, IndexRelease()).sdist = offer
+                    releases.setdefault(version, IndexRelease()).sdist = entry
                 continue
-            name, version, _, tags = parse_wheel_filename(offer.filename)
+            name, version, _, tags = parse_wheel_filename(entry.filename)
             if name == project:
-                release, fits = (
-                    releases.setdefault(version, IndexRelease()),
-                    not tags.isdisjoint(files.ranks),
-                )
+                release = releases.setdefault(version, IndexRelease())
+                fits = not tags.isdisjoint(files.ranks)
                 release.has_wheels = True
                 release.fits |= fits and is_in_time
-                release.later_days += [day] if day and fits and not is_in_time else []
+                if day and fits and not is_in_time:
+                    release.later_days.append(day)
     return releases

@@ -28,6 +28,8 @@ Files = tuple[LockedFile, ...]
 
 @dataclass(frozen=True)
 class PythonResolver:
+    """Resolves the conda packages, wheels and source builds of one stack for one platform."""
+
     workspace: Workspace
     checked: CheckedStack
     conda: CondaResolver
@@ -37,7 +39,7 @@ class PythonResolver:
     def solve(
         self, pins: Collection[LockedFile], conda_pins: Collection[LockedFile]
     ) -> tuple[PythonPart, list[Finding]]:
-        """Resolve everything under /opt/python. The pins are kept wherever they still fit."""
+        """Resolve everything under /opt/python. The pins are kept wherever possible."""
         checked, stack = self.checked, self.checked.stack
         where = (
             checked.where("packages", "conda") if stack.packages.conda else checked.where("python")
@@ -83,8 +85,8 @@ class PythonResolver:
         environments = BuildEnvironments(checked, wheels, resolved, cuda)
         builds = [environments.lock(sdist, pins) for sdist in resolved.sources]
         sources = tuple(source for source, _ in builds)
-        of_builds = (finding for _, found in builds for finding in found)
-        findings += accepted([*resolved.findings, *of_builds], stack.waive)
+        build_findings = (finding for _, found in builds for finding in found)
+        findings += accepted([*resolved.findings, *build_findings], stack.waive)
 
         nvcc: Files = ()
         if build and any("cuda" in source.languages for source in sources):

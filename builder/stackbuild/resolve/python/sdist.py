@@ -1,4 +1,4 @@
-"""Reads what a source archive says of itself. None of its code is run."""
+"""Reads the metadata of a source archive (sdist). None of its code is run."""
 
 from __future__ import annotations
 
@@ -26,7 +26,7 @@ from stackbuild.packages.zips import open_zip
 
 _MAX_TEXT_BYTES = 4 << 20
 _MAX_MEMBERS = 500_000
-_DESCRIBING = re.compile(
+_METADATA_FILE = re.compile(
     r"PKG-INFO|pyproject\.toml|setup\.py|setup\.cfg|([^/]+/)?[^/]+\.egg-info/requires\.txt"
 )
 _LANGUAGES = {
@@ -40,18 +40,23 @@ _LEGACY_BACKEND = ("setuptools", "wheel")
 
 @dataclass(frozen=True)
 class SdistInfo:
+    """What an sdist declares, and what its files show about how it is built."""
+
     name: str
     version: str
     requires: tuple[str, ...]
     build_requires: tuple[str, ...]
-    # Of its files that have to be compiled: "c", "cuda", "rust".
+    # The languages of its files that must be compiled: "c", "cuda", "rust".
     languages: frozenset[str]
     # The names in the import statements of its setup.py.
     setup_imports: frozenset[str]
 
 
 def read_sdist(path: Path) -> SdistInfo:
-    """Where its files disagree, those that a build wrote count before those that it reads."""
+    """Read an sdist's metadata. Raises `BadArchive` if that is missing or not valid.
+
+    If its files disagree, generated files such as PKG-INFO take precedence over the build's inputs.
+    """
     texts: dict[str, str] = {}
     languages = set()
     for count, (name, content) in enumerate(_members(path)):
@@ -69,7 +74,7 @@ def read_sdist(path: Path) -> SdistInfo:
 
 
 def _members(path: Path) -> Iterator[tuple[str, bytes | None]]:
-    """Each file's path below the top directory, and its content if it describes the package."""
+    """Yield each file's path below the top directory, with its content if it is metadata."""
 
     def below_top(name: str) -> str:
         return name.removeprefix("./").partition("/")[2]
@@ -80,7 +85,7 @@ def _members(path: Path) -> Iterator[tuple[str, bytes | None]]:
         with open_zip(path) as archive:
             for item in archive.infolist():
                 name = below_top(item.filename)
-                is_read = _DESCRIBING.fullmatch(name) and not item.flag_bits & 1
+                is_read = _METADATA_FILE.fullmatch(name) and not item.flag_bits & 1
                 yield name, archive.open(item).read(_MAX_TEXT_BYTES) if is_read else None
         return
     with tarfile.open(path, "r:*", tarinfo=BoundedHeader) as tar:
@@ -89,7 +94,9 @@ def _members(path: Path) -> Iterator[tuple[str, bytes | None]]:
             check_expansion(packed, tar.offset, count)
             name = below_top(member.name)
             text = (
-                tar.extractfile(member) if member.isreg() and _DESCRIBING.fullmatch(name) else None
+                tar.extractfile(member)
+                if member.isreg() and _METADATA_FILE.fullmatch(name)
+                else None
             )
             yield name, text.read(_MAX_TEXT_BYTES) if text else None
 
@@ -101,7 +108,7 @@ def _describe(texts: dict[str, str], languages: frozenset[str]) -> SdistInfo:
     options = {**_setup_cfg(texts.get("setup.cfg", "")), **_setup_arguments(script)}
     name, version = (info[k] or project.get(k) or options.get(k) for k in ("name", "version"))
     if not re.fullmatch(r"[A-Za-z0-9][\w.-]*", str(name or ""), re.ASCII) or not version:
-        raise BadArchive("it does not state its name and version plainly")
+        raise BadArchive("its name and version are missing, not valid, or computed at build time")
     requires = (
         info.get_all("Requires-Dist")
         or [*_requires_txt(texts.get("requires.txt", ""))]
@@ -112,14 +119,14 @@ def _describe(texts: dict[str, str], languages: frozenset[str]) -> SdistInfo:
     try:
         version = str(Version(str(version)))
     except InvalidVersion as cause:
-        raise BadArchive(f"its version, {version!r}, is not a plain one") from cause
+        raise BadArchive(f"its version, {version!r}, is not a valid version") from cause
     return SdistInfo(
-        canonicalize_name(str(name)),
-        version,
-        _requirements(requires),
-        _requirements(backend) + _requirements(options.get("setup_requires")),
-        languages,
-        frozenset(re.findall(r"\w+", " ".join(_IMPORT.findall(script)))),
+        name=canonicalize_name(str(name)),
+        version=version,
+        requires=_requirements(requires),
+        build_requires=_requirements(backend) + _requirements(options.get("setup_requires")),
+        languages=languages,
+        setup_imports=frozenset(re.findall(r"\w+", " ".join(_IMPORT.findall(script)))),
     )
 
 
@@ -132,12 +139,17 @@ def _requirements(value: Any) -> tuple[str, ...]:
 
 
 def _requires_txt(text: str) -> Iterator[str]:
-    """setuptools' form, in which a heading such as [extra:marker] holds for the lines below it."""
+    """Yield the requirements in setuptools' requires.txt.
+
+    A heading such as [extra:marker] applies to the lines below it.
+    """
     markers: list[str] = []
     for line in filter(None, map(str.strip, text.splitlines())):
         if line.startswith("["):
             extra, _, marker = line.strip("[]").partition(":")
-            markers = [f"({marker})"] * bool(marker) + [f"extra == {extra!r}"] * bool(extra)
+            markers = [f"({marker})"] if marker else []
+            if extra:
+                markers.append(f"extra == {extra!r}")
         else:
             yield f"{line} ; {' and '.join(markers)}" if markers else line
 
@@ -150,7 +162,7 @@ def _setup_cfg(text: str) -> dict[str, Any]:
 
 
 def _setup_arguments(script: str) -> dict[str, Any]:
-    """Those of the call of setup() that are written out."""
+    """Return the keyword arguments of the setup() call whose values are literals."""
     arguments = {}
     with suppress(SyntaxError, ValueError, RecursionError, MemoryError), warnings.catch_warnings():
         warnings.simplefilter("ignore")

@@ -1,4 +1,4 @@
-"""Offers the resolver packages that have no wheel, each as a stand-in made from its sdist."""
+"""Gives uv the packages that have no wheel, each as a metadata-only wheel made from its sdist."""
 
 from __future__ import annotations
 
@@ -22,12 +22,14 @@ from stackbuild.resolve.python.wheel_files import WheelFiles
 from stackbuild.stack.file import StackFile
 from stackbuild.workspace import Workspace
 
-# How many releases of one package are downloaded in search of one that fits.
-MAX_OFFERS = 8
+# How many releases of one package are downloaded in search of a compatible one.
+MAX_SDISTS = 8
 
 
 @dataclass(frozen=True)
 class Sdist:
+    """A locked source archive, with the metadata-only wheel that represents it to uv."""
+
     archive: LockedFile
     info: SdistInfo
     metadata_wheel: Path
@@ -36,47 +38,54 @@ class Sdist:
 
 
 class SdistSupply:
+    """The sdists that uv can choose from. Their metadata-only wheels are in `directory`."""
+
     def __init__(
         self, workspace: Workspace, file: StackFile, files: WheelFiles, directory: Path
     ) -> None:
         self.directory = directory
-        self.offers: dict[tuple[str, str], Sdist] = {}
+        self.sdists: dict[tuple[str, str], Sdist] = {}
         self._workspace = workspace
         self._file = file
         self._files = files
 
-    def offer_local(self, text: str) -> Sdist:
+    def add_local(self, text: str) -> Sdist:
+        """Add the source archive or directory at the path `text`, relative to the stack file."""
         path = self._file.directory / text
         if path.is_dir():
             path = pack_directory(self._workspace.cache, path)
-        return self._offer(path, "local", text, sha256_of_local(path))
+        return self._add_file(path, "local", text, sha256_of_local(path))
 
-    def offer_url(self, requirement: Requirement, where: str) -> Sdist:
+    def add_url(self, requirement: Requirement, where: str) -> Sdist:
+        """Download and add the source archive that a `name @ URL` requirement names."""
         assert requirement.url
         url = requirement.url.partition("#")[0]
-        sha256, _ = self._files.measured(url, None, None)
-        offer = self._offer(self._workspace.cache.blob_path(sha256), "url", url, sha256)
-        if offer.info.name != canonicalize_name(requirement.name):
-            message = f"{url} holds {offer.info.name}, not {requirement.name}"
+        sha256, _ = self._files.hash_and_size(url, None, None)
+        sdist = self._add_file(self._workspace.cache.blob_path(sha256), "url", url, sha256)
+        if sdist.info.name != canonicalize_name(requirement.name):
+            message = f"{url} contains {sdist.info.name}, not {requirement.name}"
             raise BadInput(error("invalid-value", message, "correct the name", where))
-        return offer
+        return sdist
 
-    def offer_from_index(
+    def add_from_index(
         self, project: str, releases: Mapping[Version, IndexRelease], pins: Collection[LockedFile]
     ) -> bool:
-        """One more of `releases`: the pinned one, or else the newest."""
-        if sum(name == project for name, _ in self.offers) >= MAX_OFFERS:
+        """Add the sdist of one more of `releases`, and return whether that worked.
+
+        The pinned release is preferred, then the newest.
+        """
+        if sum(name == project for name, _ in self.sdists) >= MAX_SDISTS:
             return False
         pinned = {pin.version for pin in pins if pin.name == project}
         found = [
             (str(version) in pinned, version, release.sdist, release.has_wheels)
             for version, release in releases.items()
-            if release.sdist and not release.fits and (project, str(version)) not in self.offers
+            if release.sdist and not release.fits and (project, str(version)) not in self.sdists
         ]
         if not found:
             return False
         _, version, package, has_wheels = max(found, key=lambda one: one[:2])
-        sha256, size = self._files.measured(
+        sha256, size = self._files.hash_and_size(
             package.url, package.digests.get("sha256"), package.size
         )
         archive = LockedFile(
@@ -89,31 +98,32 @@ class SdistSupply:
         )
         try:
             with reading(archive.filename):
-                sdist = read_sdist(self._files.contents.downloads.get(archive))
+                info = read_sdist(self._files.contents.downloads.get(archive))
         except BadInput:
             return False
-        if "rust" in sdist.languages:
+        if "rust" in info.languages:
             # Cargo would need a network.
             return False
-        self._add(archive, sdist, has_wheels)
+        self._add(archive, info, has_wheels)
         return True
 
-    def _offer(self, path: Path, source: Source, file: str, sha256: str) -> Sdist:
+    def _add_file(self, path: Path, source: Source, file: str, sha256: str) -> Sdist:
         with reading(file, "make an sdist of it with `python -m build --sdist`, and name that"):
-            sdist = read_sdist(path)
-        name, version, size = sdist.name, sdist.version, path.stat().st_size
+            info = read_sdist(path)
+        name, version, size = info.name, info.version, path.stat().st_size
         try:
             archive = LockedFile(
                 name=name, version=version, source=source, file=file, sha256=sha256, size=size
             )
         except ValidationError as cause:
             fix = "rename it, with only letters, digits and . _ + -"
-            raise BadInput(error("invalid-value", f"{file} has an unusual name", fix)) from cause
-        return self._add(archive, sdist, False)
+            message = f"{file} has unsupported characters in its name"
+            raise BadInput(error("invalid-value", message, fix)) from cause
+        return self._add(archive, info, False)
 
-    def _add(self, archive: LockedFile, sdist: SdistInfo, has_other_wheels: bool) -> Sdist:
+    def _add(self, archive: LockedFile, info: SdistInfo, has_other_wheels: bool) -> Sdist:
         name, version = archive.name, archive.version
-        metadata = metadata_of(name, version, sdist.requires)
+        metadata = metadata_of(name, version, info.requires)
         metadata_wheel = write_metadata_wheel(self.directory, name, version, metadata)
-        offer = self.offers[name, version] = Sdist(archive, sdist, metadata_wheel, has_other_wheels)
-        return offer
+        sdist = self.sdists[name, version] = Sdist(archive, info, metadata_wheel, has_other_wheels)
+        return sdist

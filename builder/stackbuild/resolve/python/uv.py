@@ -35,6 +35,8 @@ _GLIBCS = (17, 28, *range(31, 41))
 
 @dataclass(frozen=True)
 class Request:
+    """The input of one run of uv."""
+
     requirements: Sequence[str]
     constraints: Sequence[str]
     # These replace whatever any package requires of the same name.
@@ -44,40 +46,40 @@ class Request:
     as_of: str | None
     # Replaces `as_of` for some packages.
     later_days: Mapping[str, str]
-    # A directory of further wheels.
+    # A directory of additional wheels.
     extra_wheels: Path
 
 
 class Unresolvable(Fault):
-    """uv found no solution. `complaint` is uv's own output, on one line."""
+    """uv found no solution. `output` is uv's error output, joined into one line."""
 
-    def __init__(self, finding: Finding, complaint: str) -> None:
+    def __init__(self, finding: Finding, output: str) -> None:
         super().__init__(finding)
-        self._complaint = complaint
+        self._output = output
 
     def is_missing(self, project: str) -> bool:
         """Return whether the index has no usable release of `project` at all."""
         name = re.escape(project)
         return bool(
-            re.search(rf"no versions? of {name}\b|\b{name}\S* (has no|was not)", self._complaint)
+            re.search(rf"no versions? of {name}\b|\b{name}\S* (has no|was not)", self._output)
         )
 
 
 class NoWheel(Unresolvable):
-    def __init__(
-        self, needed: Mapping[str, SpecifierSet], finding: Finding, complaint: str
-    ) -> None:
-        """`needed` has the packages that lack wheels, and the versions that would have done."""
-        super().__init__(finding, complaint)
+    """uv found no solution, because some packages have no wheel for the target."""
+
+    def __init__(self, needed: Mapping[str, SpecifierSet], finding: Finding, output: str) -> None:
+        """Record in `needed` the packages that lack wheels, and their acceptable versions."""
+        super().__init__(finding, output)
         self.needed = needed
 
 
 def resolve(
     workspace: Workspace, target: Target, request: Request, locate: Callable[[str], str]
 ) -> list[dict[str, Any]]:
-    """The `packages` of a pylock.toml.
+    """Run uv, and return the `packages` of the pylock.toml that it writes.
 
-    `locate` is given uv's complaint, and says which line of the stack it is about.
+    On failure, `locate` is given uv's error output, and returns the line of the stack to blame.
     """
     constraints, as_of = request.constraints, request.as_of
     with workspace.cache.scratch() as scratch:
@@ -122,7 +124,10 @@ def _pylock_of(pins: Mapping[str, str]) -> str:
 
 
 def _index_settings(workspace: Workspace, extra_wheels: Path) -> tuple[list[str], dict[str, str]]:
-    """Addresses go into variables, since other users can read a command line."""
+    """Return uv's options and environment for the package indexes.
+
+    URLs go into environment variables, since other users can read a command line.
+    """
     sources, http = workspace.sources, workspace.http
     environment = {
         name: value
@@ -138,7 +143,7 @@ def _index_settings(workspace: Workspace, extra_wheels: Path) -> tuple[list[str]
         # uv asks its default index last, and takes a pin from the first that has its version.
         environment["UV_INDEX"] = " ".join(sources.pip_indexes[:-1])
         environment["UV_DEFAULT_INDEX"] = sources.pip_indexes[-1]
-        # The further indexes come from pip's settings, so they get pip's meaning.
+        # The extra indexes come from pip's settings, so search them as pip does.
         options.append("--index-strategy=unsafe-best-match")
     else:
         options.append("--no-index")
@@ -159,7 +164,7 @@ def _explain(
         return disk_full(str(workspace.cache.root))
     if workspace.http.offline or re.search("Failed to (fetch|download)", words):
         return index_unreachable("pypi", [uv_output], workspace.http.offline)
-    if "not found in the package registry" in words and (reason := _index_trouble(workspace)):
+    if "not found in the package registry" in words and (reason := _index_problem(workspace)):
         return index_unreachable("pypi", [reason], offline=False)
     if _NO_WHEEL.search(words):
         names = re.findall(r"(?:required|available) for `([\w.-]+)`", words)
@@ -176,36 +181,44 @@ def _explain(
     }
     if undated.intersection(re.findall(r"`(\S+)` was filtered by `exclude-newer`", words)):
         fix = "set STACKBUILD_PIP_INDEX to an index that has them, or remove as_of"
-        message = "as_of needs upload dates, and the index gives none"
+        message = "as_of needs upload dates, but the index provides none"
         return Unavailable(error("bad-index", message, fix, where, uv_output))
     if involved := [text for text in constraints if project_of(text) in uv_output.lower()]:
         uv_output += f"\nstackbuild added these known constraints: {', '.join(involved)}"
     fix = "correct or loosen the requirements named above"
     if "exclude-newer" in words:
         uv_output = re.sub(r"\n*hint:.*exclude-newer.*", "", uv_output)
-        fix = "set as_of to a later day: what fits was published after it"
+        fix = "set as_of to a later date: the matching versions were published after it"
     return Unresolvable(unresolvable(target, fix, where, uv_output), words)
 
 
 def unresolvable(target: Target, fix: str, where: str, uv_output: str) -> Finding:
+    """Return the finding for Python requirements that have no solution."""
     goal = f"Python {target.python} on {target.platform}"
     message = f"the Python packages cannot be resolved for {goal}"
     return error("unresolvable", message, fix, where, uv_output)
 
 
-def _needed_versions(project: str, complaint: str) -> SpecifierSet:
-    """From "you require a>=1" or "b depends on a==2.*". Where several differ, the first counts."""
+def _needed_versions(project: str, output: str) -> SpecifierSet:
+    """Read the required versions of `project` from uv's error output.
+
+    uv writes "you require a>=1" or "b depends on a==2.*". If there are several, the first counts.
+    """
     name = rf"{re.escape(project)}(?:\[[\w,.-]*\])?(?:\{{[^}}]*\}})?"
     bounds = r"((?:[<>=!~]=?[\w.*+!]*[\w*],?)*)(?![\w-])"
-    for text in re.findall(rf"(?:you require|depends? on|and) {name}{bounds}(?! ha)", complaint):
+    for text in re.findall(rf"(?:you require|depends? on|and) {name}{bounds}(?! ha)", output):
         with suppress(InvalidSpecifier):
             if text:
                 return SpecifierSet(text)
     return SpecifierSet()
 
 
-def _index_trouble(workspace: Workspace) -> str | None:
-    """To uv, a wrong address or password looks like a missing package. Every stack needs pip."""
+def _index_problem(workspace: Workspace) -> str | None:
+    """Return why no index can be read, or nothing if one can.
+
+    To uv, a wrong URL or password looks like a missing package. The test uses the page of pip,
+    since every stack needs pip.
+    """
     failures = []
     for index in workspace.sources.pip_indexes:
         try:

@@ -1,4 +1,7 @@
-"""A framework's wheel that is only at its vendor's URL. The tables stand in for its metadata."""
+"""Locks a framework wheel that is available only at its vendor's URL.
+
+Its requirements come from the compatibility data instead of the wheel's own metadata.
+"""
 
 from __future__ import annotations
 
@@ -19,7 +22,10 @@ from stackbuild.workspace import Workspace
 def vendor_wheel(
     workspace: Workspace, checked: CheckedStack, target: Target
 ) -> tuple[LockedFile, str] | None:
-    """The locked wheel and its metadata, if the tables give a URL for the stack's framework."""
+    """Return the framework's locked wheel and its metadata.
+
+    Return None if the compatibility data has no URL for the stack's framework.
+    """
     supply = supply_of(checked)
     if supply is None or supply.url is None:
         return None
@@ -39,7 +45,7 @@ def vendor_wheel(
                 sha256, size = download_and_hash(workspace, url)
         except FetchFailed as failure:
             detail = f"No hash is known for it, so locking needs the file.\n{failure}"
-            fix = f"download it elsewhere, and put it in {directory}"
+            fix = f"download it manually and put it in {directory}"
             finding = error("vendor-file-missing", f"{filename} is needed", fix, detail=detail)
             raise Unavailable(finding) from failure
     wheel = LockedFile(name=name, version=version, source="url", file=url, sha256=sha256, size=size)

@@ -28,7 +28,7 @@ _LEGACY_MANYLINUX = {17: "manylinux2014", 12: "manylinux2010", 5: "manylinux1"}
 
 
 def tag_ranks(target: Target) -> dict[tags.Tag, int]:
-    """The tags that the target can install; a lower rank is a better fit."""
+    """Rank the wheel tags that the target can install. A lower rank is a better match."""
     major, minor = map(int, target.python.split(".")[:2])
     systems: list[str] = []
     for glibc in range(int(target.glibc.split(".")[1]), 4, -1):
@@ -43,6 +43,8 @@ def tag_ranks(target: Target) -> dict[tags.Tag, int]:
 
 
 class WheelFiles:
+    """Chooses and locks wheel files for one target."""
+
     def __init__(self, workspace: Workspace, checked: CheckedStack, target: Target) -> None:
         self.target = target
         self.ranks = tag_ranks(target)
@@ -50,16 +52,20 @@ class WheelFiles:
         self._workspace = workspace
         self._checked = checked
         self._file = checked.file
-        self._measured: dict[str, tuple[str, int]] = {}
+        self._hashes_and_sizes: dict[str, tuple[str, int]] = {}
 
     def local_wheels(self) -> dict[str, str]:
-        """A stack may name a wheel for each platform; this gives the target's."""
+        """Return the path of the target's wheel for each package with local wheels.
+
+        A stack may name one wheel for each platform.
+        """
         by_project: dict[str, list[str]] = {}
         for path in filter(is_local_wheel, self._file.stack.packages.pip):
             by_project.setdefault(project_of(path), []).append(path)
         return {name: self.best(name, paths) for name, paths in by_project.items()}
 
     def best(self, project: str, paths: list[str]) -> str:
+        """Return the best wheel in `paths` for the target. Raises `Fault` if none matches."""
         stack = self._file.stack
         any_is_for = self._checked.facts.framework(stack.framework.name).any_wheel_is_for
         is_framework = project == distribution_of(self._checked)
@@ -73,38 +79,47 @@ class WheelFiles:
         if not ranked:
             target = self.target
             message = f"{project} has no wheel for Python {target.python} on {target.platform}"
-            detail = "\n".join(f"{path} is for another processor or Python" for path in paths)
-            fix = "name a wheel that fits, or drop that platform"
+            detail = "\n".join(
+                f"{path} is for another CPU architecture or Python version" for path in paths
+            )
+            fix = "name a compatible wheel, or remove that platform"
             raise Fault(
                 error("no-wheel", message, fix, self._file.where("packages", "pip"), detail)
             )
         return max(ranked)[2]
 
     def lock_local(self, package: dict[str, Any], text: str) -> LockedFile:
+        """Lock the wheel at the path `text` for a `package` of uv's pylock.toml."""
         path = self._file.directory / text
         return _locked(package, "local", text, sha256_of_file(path), path.stat().st_size)
 
     def lock_remote(self, package: dict[str, Any], pins: Collection[LockedFile]) -> LockedFile:
-        offers = {
-            _filename(offer): offer for offer in package.get("wheels") or [package["archive"]]
+        """Lock a wheel for a `package` of uv's pylock.toml, preferring a pinned file."""
+        entries = {
+            _filename(entry): entry for entry in package.get("wheels") or [package["archive"]]
         }
         source: Source = "url" if "archive" in package else "pypi"
-        kept = [p for p in pins if p.source == source == "pypi" and p.filename in offers]
+        kept = [p for p in pins if p.source == source == "pypi" and p.filename in entries]
         if kept:
             return kept[0]
-        filename = self.best(package["name"], list(offers))
-        offer = offers[filename]
-        url = offer.get("url") or Path(offer["path"]).absolute().as_uri()
-        sha256, size = self.measured(url, offer.get("hashes", {}).get("sha256"), offer.get("size"))
+        filename = self.best(package["name"], list(entries))
+        entry = entries[filename]
+        url = entry.get("url") or Path(entry["path"]).absolute().as_uri()
+        sha256, size = self.hash_and_size(
+            url, entry.get("hashes", {}).get("sha256"), entry.get("size")
+        )
         name = url.partition("#")[0] if source == "url" else filename
         return _locked(package, source, name, sha256, size)
 
-    def measured(
+    def hash_and_size(
         self, url: str, sha256: str | None, size: int | None, source: str = "pypi"
     ) -> tuple[str, int]:
-        """Some indexes leave out the hash or the size, and a lock must not depend on its mirror."""
-        if url in self._measured:
-            return self._measured[url]
+        """Return a file's sha256 and size, fetching whichever the index did not give.
+
+        Some indexes leave them out, but a lock must be the same from every mirror.
+        """
+        if url in self._hashes_and_sizes:
+            return self._hashes_and_sizes[url]
         try:
             if sha256 and size is None:
                 size = self._size_of(url)
@@ -112,7 +127,7 @@ class WheelFiles:
                 sha256, size = download_and_hash(self._workspace, url)
         except FetchFailed as failure:
             raise index_unreachable(source, [str(failure)], self._workspace.http.offline) from None
-        self._measured[url] = sha256, size
+        self._hashes_and_sizes[url] = sha256, size
         self.contents.known_urls[sha256] = url
         return sha256, size
 
@@ -125,9 +140,9 @@ class WheelFiles:
         return int(length) if length.isdecimal() else None
 
 
-def _filename(offer: dict[str, Any]) -> str:
-    place = unquote(urlsplit(offer["url"]).path) if "url" in offer else offer["path"]
-    return str(offer.get("name") or posixpath.basename(place))
+def _filename(entry: dict[str, Any]) -> str:
+    place = unquote(urlsplit(entry["url"]).path) if "url" in entry else entry["path"]
+    return str(entry.get("name") or posixpath.basename(place))
 
 
 def _locked(

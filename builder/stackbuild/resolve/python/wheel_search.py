@@ -1,4 +1,7 @@
-"""Runs the resolver, which sees only wheels, until it has been shown the sources that it needs."""
+"""Runs uv repeatedly, adding sdists until it finds a solution.
+
+uv sees only wheels, so each sdist is given to it as a metadata-only wheel.
+"""
 
 from __future__ import annotations
 
@@ -28,6 +31,8 @@ Packages = list[dict[str, Any]]
 
 
 class WheelSearch:
+    """Resolves requirements with uv, falling back on sdists and on wheels newer than `as_of`."""
+
     def __init__(
         self,
         workspace: Workspace,
@@ -48,26 +53,30 @@ class WheelSearch:
         self._framework = framework
 
     def resolve(self, request: uv.Request, pins: Collection[LockedFile]) -> Packages:
-        packages = self._until_offered(request, pins, is_trial=False)
-        for bound in self._doubts(request, packages):
+        """Return the resolved packages, as entries of uv's pylock.toml."""
+        packages = self._resolve_adding_sdists(request, pins, is_trial=False)
+        for bound in self._bounds_to_try(request, packages):
             trial = replace(request, constraints=[*request.constraints, bound])
             with suppress(Fault):
-                found = self._until_offered(trial, pins, is_trial=True)
+                found = self._resolve_adding_sdists(trial, pins, is_trial=True)
                 if self._from_source(found) - self._from_source(packages):
                     request, packages = trial, found
         return packages
 
-    def _doubts(self, request: uv.Request, packages: Packages) -> Iterator[str]:
-        """To avoid a source archive, the resolver takes a pre-release, or a release years old."""
+    def _bounds_to_try(self, request: uv.Request, packages: Packages) -> Iterator[str]:
+        """Yield a pin on the newest final release of packages that uv may have held back.
+
+        To avoid an sdist, uv takes a pre-release, or a release that is years old.
+        """
         named = {project_of(one.name) for _, one in self._file.stack.packages.requirements()}
-        doubted = {
+        suspects = {
             package["name"]: Version(package["version"])
             for package in packages
             if "archive" not in package and request.pins.get(package["name"]) != package["version"]
             if package["name"] in named or Version(package["version"]).is_prerelease
         }
-        self._workspace.map(self.releases, doubted, CONNECTIONS)
-        for name, version in sorted(doubted.items(), key=lambda item: item[0] not in named):
+        self._workspace.map(self.releases, suspects, CONNECTIONS)
+        for name, version in sorted(suspects.items(), key=lambda item: item[0] not in named):
             texts = (
                 text
                 for text in (*request.requirements, *request.constraints)
@@ -80,13 +89,15 @@ class WheelSearch:
                 yield f"{name}=={newest}"
 
     def _within(self, name: str, allowed: SpecifierSet) -> dict[Version, IndexRelease]:
-        releases = {version: one for version, one in self.releases(name).items() if one.is_at_hand}
+        releases = {
+            version: one for version, one in self.releases(name).items() if one.is_available
+        }
         return {version: releases[version] for version in allowed.filter(releases)}
 
     def _from_source(self, packages: Packages) -> set[tuple[str, str]]:
-        return {(one["name"], one["version"]) for one in packages} & self._sources.offers.keys()
+        return {(one["name"], one["version"]) for one in packages} & self._sources.sdists.keys()
 
-    def _until_offered(
+    def _resolve_adding_sdists(
         self, request: uv.Request, pins: Collection[LockedFile], *, is_trial: bool
     ) -> Packages:
         while True:
@@ -94,62 +105,71 @@ class WheelSearch:
                 dated = replace(request, later_days=dict(self._later_days))
                 return uv.resolve(self._workspace, self._files.target, dated, self._locate)
             except uv.NoWheel as failure:
-                offered = {name for name, _ in self._sources.offers}
-                needed = sorted(failure.needed.items(), key=lambda item: item[0] in offered)
+                added = {name for name, _ in self._sources.sdists}
+                needed = sorted(failure.needed.items(), key=lambda item: item[0] in added)
                 if not any(self._supply(*one, pins, is_trial=is_trial) for one in needed):
                     raise self._explain(failure) from None
 
     def _supply(
         self, name: str, allowed: SpecifierSet, pins: Collection[LockedFile], *, is_trial: bool
     ) -> bool:
+        """Make one more release of `name` available to uv, and return whether that worked."""
         releases = self._within(name, allowed)
         if not is_trial and self._take_later(name, allowed):
             return True
         # NVIDIA's source archives only download a wheel, and a framework takes days to build.
         if name == self._framework or name.startswith("nvidia-") or self._has_wheel(name, allowed):
             return False
-        # Where an older wheel would do, nothing is compiled that others get as a wheel.
+        # In a trial an older wheel already works, so skip releases with wheels for other targets.
         usable = {v: one for v, one in releases.items() if not (is_trial and one.has_wheels)}
-        return self._sources.offer_from_index(name, usable, pins)
+        return self._sources.add_from_index(name, usable, pins)
 
     def _has_wheel(self, name: str, allowed: SpecifierSet) -> bool:
         releases = self._within(name, allowed)
         return bool(releases) and releases[max(releases)].fits
 
     def _explain(self, failure: uv.NoWheel) -> Fault:
-        """Old releases with no wheel are beside the point if the newest has one, and clashes."""
+        """Return the error to report for a missing wheel.
+
+        If the newest release has a wheel, the real cause is a conflict, and old releases without
+        wheels are irrelevant.
+        """
         finding = failure.findings[0]
         if failure.needed and all(self._has_wheel(*one) for one in failure.needed.items()):
-            fix = f"pin a version of {' and '.join(failure.needed)} to see what it clashes with"
+            fix = f"pin a version of {' and '.join(failure.needed)} to see what it conflicts with"
             detail = "\n".join(finding.detail.splitlines()[-8:])
             return Fault(uv.unresolvable(self._files.target, fix, finding.where, detail))
         return failure
 
     def _take_later(self, name: str, allowed: SpecifierSet) -> bool:
-        """Where `as_of` leaves a package with no wheel, it gets the first one that came after."""
+        """Allow the first wheel of `name` published after `as_of`, if there is one.
+
+        Return whether that changed anything.
+        """
         releases = self.releases(name).items()
-        fitting = (
+        matching = (
             one for version, one in releases if version in allowed and not version.is_prerelease
         )
-        day = min((day for release in fitting for day in release.later_days), default=None)
+        day = min((day for release in matching for day in release.later_days), default=None)
         if not day or name in self._later_days:
             return False
         self._later_days[name] = day
         return True
 
     def late_wheels(self) -> Iterator[Finding]:
-        """Warn of each package that was taken from after `as_of`."""
+        """Warn about each package whose wheel was published after `as_of`."""
         platform, as_of = self._files.target.platform, self._file.stack.as_of
         for name, day in self._later_days.items():
-            message = f"{name} had no wheel for {platform} by {as_of}, so it is taken as of {day}"
+            message = f"{name} had no wheel for {platform} by {as_of}, "
+            message += f"so it is resolved as of {day}"
             fix = "to build the older version from its source, pin it in packages.pip"
             yield warning("newer-than-as-of", message, fix, self._file.where("as_of"))
 
-    def _locate(self, complaint: str) -> str:
+    def _locate(self, uv_output: str) -> str:
         file = self._file
-        if "exclude-newer" in complaint:
+        if "exclude-newer" in uv_output:
             return file.where("as_of")
-        words = set(re.findall(r"\w[\w-]*", complaint))
+        words = set(re.findall(r"\w[\w-]*", uv_output))
         for index, text in enumerate(file.stack.packages.pip):
             if project_of(text) in words:
                 return file.where("packages", "pip", index)

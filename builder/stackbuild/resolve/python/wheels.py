@@ -48,6 +48,7 @@ class Adjustments:
         return replace(self, overrides=(*self.overrides, text))
 
     def with_substitute(self, wheel: LockedFile, metadata: str) -> Adjustments:
+        """Return a copy in which `wheel` replaces the index's wheels of that package."""
         return replace(self, substitutes=(*self.substitutes, (wheel, metadata)))
 
 
@@ -62,6 +63,7 @@ class Resolved:
 
     @property
     def versions(self) -> dict[str, str]:
+        """The version of each package, including those built from source."""
         files = (*self.wheels, *(sdist.archive for sdist in self.sources))
         return {file.name: file.version for file in files}
 
@@ -91,7 +93,7 @@ class WheelResolver:
         """Resolve the image's packages. `pins` are kept wherever the requirements allow."""
         wanted, asked = wanted_by(self._checked), set()
         with self._workspace.task(f"resolve wheels for {self.files.target.platform}"):
-            # A resolved package can have undeclared needs of its own.
+            # A resolved package can have undeclared dependencies of its own.
             while (wanted.pip, wanted.constraints) not in asked:
                 asked.add((wanted.pip, wanted.constraints))
                 from_index = (text for text in wanted.pip if not is_local(text))
@@ -102,7 +104,7 @@ class WheelResolver:
                 wanted = wanted_by(self._checked, versions)
             return self._locked(packages, pins, adjustments)
 
-    def solve_apart(
+    def solve_build_environment(
         self,
         requirements: Sequence[str],
         constraints: Sequence[str],
@@ -122,11 +124,11 @@ class WheelResolver:
             name: Path(os.path.abspath(file.directory / path)).as_uri()
             for name, path in self.files.local_wheels().items()
         }
-        sdists = [self._sources.offer_local(text) for text in filter(is_local_source, packages.pip)]
+        sdists = [self._sources.add_local(text) for text in filter(is_local_source, packages.pip)]
         for index, requirement in packages.requirements():
             if requirement.url and urlsplit(requirement.url).path.endswith(SOURCE_SUFFIXES):
                 where = file.where("packages", "pip", index)
-                sdists.append(self._sources.offer_url(requirement, where))
+                sdists.append(self._sources.add_url(requirement, where))
             elif requirement.url and self.files.target.needs(requirement):
                 urls[project_of(requirement.name)] = requirement.url
         return urls | {sdist.archive.name: sdist.metadata_wheel.as_uri() for sdist in sdists}
@@ -142,7 +144,7 @@ class WheelResolver:
         return [f"{name} @ {url}" for name, url in urls.items()]
 
     def _plain(self, text: str, adjustments: Adjustments) -> str:
-        """Remove from a requirement what a fixed file, or the choice of a build, settles."""
+        """Remove the parts of a requirement that a fixed file or the CUDA build decides."""
         requirement, name = Requirement(text), project_of(text)
         if name in self._substitutes(adjustments) or (
             name in self._named_files and requirement.url
@@ -181,7 +183,7 @@ class WheelResolver:
                 return self.files.lock_local(package, local[name])
             if name in substitutes:
                 return substitutes[name][0]
-            sdist = self._sources.offers.get((name, package["version"]))
+            sdist = self._sources.sdists.get((name, package["version"]))
             return sdist or self.files.lock_remote(package, pins)
 
         ordered = sorted(packages, key=lambda package: package["name"])
