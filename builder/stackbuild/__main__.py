@@ -1,3 +1,5 @@
+"""Runs the command line for `python -m stackbuild`."""
+
 from stackbuild.cli.main import main
 
 main()

@@ -1,4 +1,4 @@
-"""One error for every way in which an archive can be unreadable."""
+"""Turns the many exceptions that a damaged archive can raise into one finding."""
 
 from __future__ import annotations
 
@@ -17,7 +17,7 @@ from zlib_ng import zlib_ng
 from stackbuild.findings import BadInput, error
 from stackbuild.oci.limits import BadArchive
 
-_DAMAGE: tuple[type[Exception], ...] = (
+_READ_ERRORS: tuple[type[Exception], ...] = (
     BadArchive,
     EOFError,
     NotImplementedError,
@@ -34,11 +34,14 @@ _DAMAGE: tuple[type[Exception], ...] = (
 
 @contextmanager
 def reading(name: str | Callable[[], str], fix: str = "use another build of it") -> Iterator[None]:
-    """`name` is a function where the block goes through several archives."""
+    """Raise `BadInput` if the block fails because the archive `name` is damaged.
+
+    If the block reads several archives, pass a function that returns the current one's name.
+    """
     try:
         yield
-    except _DAMAGE as cause:
-        # bz2 and gzip raise OSError with no number; a bad offset in a zip makes a seek fail.
+    except _READ_ERRORS as cause:
+        # bz2 and gzip raise OSError with no errno; a bad offset in a zip makes a seek fail.
         if isinstance(cause, OSError) and cause.errno not in (None, errno.EINVAL):
             raise
         message = f"{name() if callable(name) else name} cannot be used: {cause}"

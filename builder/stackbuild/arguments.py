@@ -1,4 +1,4 @@
-"""Lets the public functions take one value where they take several."""
+"""Lets the public functions accept a single value in place of a sequence."""
 
 from __future__ import annotations
 
@@ -21,6 +21,7 @@ def as_tuple(value: object) -> tuple[object, ...]:
 
 
 def as_paths(value: str | Path | Iterable[str | Path]) -> tuple[Path, ...]:
+    """Return one path, or several, as a tuple of `Path`."""
     return (Path(value),) if isinstance(value, str | Path) else tuple(map(Path, value))
 
 

@@ -1,4 +1,4 @@
-"""Small file helpers: atomic writes, hashing, and removing stubborn trees."""
+"""Small file helpers: atomic writes, hashing, and removing read-only directory trees."""
 
 from __future__ import annotations
 
@@ -17,6 +17,8 @@ CHUNK = 1 << 20
 
 
 class Readable(Protocol):
+    """Any object with a binary `read` method."""
+
     def read(self, size: int, /) -> bytes: ...
 
 
@@ -41,6 +43,7 @@ class _ChunkStream(io.RawIOBase):
 
 
 def stream_of(source: Iterator[bytes]) -> IO[bytes]:
+    """Wrap an iterator of chunks in a readable stream. An empty chunk ends the stream."""
     return io.BufferedReader(_ChunkStream(source))
 
 
@@ -57,6 +60,7 @@ def sha256_of_file(path: Path) -> str:
 
 
 def canonical_json(value: object) -> bytes:
+    """Encode `value` as compact JSON with sorted keys, so that equal values give equal bytes."""
     return json.dumps(value, sort_keys=True, separators=(",", ":")).encode()
 
 
@@ -66,7 +70,7 @@ def sha256_of_json(value: object) -> str:
 
 @contextmanager
 def atomic_writer(path: Path) -> Iterator[BinaryIO]:
-    """Write `path` so that it holds its old content or all of the new, never a part."""
+    """Open `path` for writing, and replace its content only if the whole block succeeds."""
     if path.exists() and not path.is_file():
         # Renaming over a pipe or a device would replace it.
         with path.open("wb") as stream:
@@ -114,6 +118,7 @@ def remove_tree(path: Path | str) -> None:
 
 
 def human_size(size: int) -> str:
+    """Format a number of bytes for people, such as "1.5 GiB"."""
     for unit, scale in (("GiB", 1 << 30), ("MiB", 1 << 20), ("KiB", 1 << 10)):
         if size >= scale:
             return f"{size / scale:.1f} {unit}"

@@ -26,13 +26,21 @@ def redact(text: str) -> str:
 
 @dataclass(frozen=True)
 class Finding:
-    """One thing worth telling. `code` is stable, and explained in docs/findings.md."""
+    """An error, a warning or a note, with its cause and its fix.
 
+    Credentials in URLs are masked in all of its text.
+    """
+
+    # A stable identifier, which docs/findings.md explains.
     code: str
     severity: Severity
+    # What was found. The wording may change between releases.
     message: str
+    # What to do about it. It may be empty.
     fix: str
+    # The place that it is about, such as a file and line, or an option. It may be empty.
     where: str = ""
+    # Further lines, such as an explanation or an excerpt of a log.
     detail: str = ""
 
     def __post_init__(self) -> None:
@@ -48,6 +56,7 @@ class Finding:
         return "\n".join(lines)
 
     def as_json(self) -> dict[str, str]:
+        """Return the finding as `--json` prints it."""
         return asdict(self)
 
 
@@ -68,7 +77,7 @@ def has_errors(findings: Iterable[Finding]) -> bool:
 
 
 def nearest(word: str, known: Iterable[str]) -> str | None:
-    """The known word that `word` is most likely a misspelling of."""
+    """Return the known word that `word` is most likely a misspelling of, if there is one."""
     by_lower_case = {name.lower(): name for name in known}
     word = word.lower()[:100]
     swaps = (word[:n] + word[n + 1] + word[n] + word[n + 2 :] for n in range(len(word) - 1))
@@ -78,8 +87,9 @@ def nearest(word: str, known: Iterable[str]) -> str | None:
 
 
 class StackbuildError(Exception):
-    """Work could not go on. `status` is the command's exit status."""
+    """The base class of stackbuild's errors. Its attribute `findings` says what went wrong."""
 
+    # The exit status of a command that ends with this error.
     status: ClassVar[int]
 
     def __init__(self, *findings: Finding) -> None:
@@ -88,31 +98,32 @@ class StackbuildError(Exception):
 
 
 class Fault(StackbuildError):
-    """Something is wrong with the stack or the image."""
+    """Something is wrong with the stack or the image. The exit status is 1."""
 
     status = 1
 
 
 class BadInput(StackbuildError):
-    """A file or an argument cannot be understood."""
+    """A file or an argument is invalid. The exit status is 2."""
 
     status = 2
 
 
 class Unavailable(StackbuildError):
-    """It cannot be done on this machine, as it is now."""
+    """Something necessary is missing, such as a network or a GPU. The exit status is 3."""
 
     status = 3
 
 
 def disk_full(place: str) -> Unavailable:
+    """Return the error for a disk that filled up while `place` was written."""
     fix = "free some space, or set STACKBUILD_CACHE to a directory on a larger disk, and run again"
     return Unavailable(error("disk-full", f"no space is left for {place}", fix))
 
 
 @contextmanager
 def explaining_os_errors() -> Iterator[None]:
-    """Turn what the operating system refuses into a finding. Also works as a decorator."""
+    """Turn an `OSError` into `Unavailable`. This also works as a decorator."""
     try:
         yield
     except OSError as cause:
@@ -120,5 +131,5 @@ def explaining_os_errors() -> Iterator[None]:
         if cause.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
             raise disk_full(place) from cause
         message = f"{place}: {cause.strerror or cause}"
-        fix = "check that the path exists and that this user may use it"
+        fix = "check that the path exists and that this user has permission to use it"
         raise Unavailable(error("os-error", message, fix)) from cause

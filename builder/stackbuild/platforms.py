@@ -11,6 +11,8 @@ from stackbuild.findings import BadInput, error
 
 @dataclass(frozen=True)
 class Platform:
+    """Linux on one CPU architecture."""
+
     arch: str  # as OCI and Debian name it
     machine: str  # as uname and wheels name it
     conda_subdir: str
@@ -25,6 +27,7 @@ PLATFORMS = (AMD64, ARM64)
 
 
 def parse_platform(text: str) -> Platform:
+    """Parse a name such as linux/arm64 or x86_64. Raises `ValueError` if it is not supported."""
     name = text.strip().lower().removeprefix("linux/").removesuffix("/v8")
     for platform in PLATFORMS:
         if name in (platform.arch, platform.machine):
@@ -33,11 +36,12 @@ def parse_platform(text: str) -> Platform:
 
 
 def host_platform() -> Platform:
-    """This machine's platform; amd64 on a processor that images are not built for."""
+    """Return this host's platform, or amd64 if its CPU architecture is not supported."""
     return ARM64 if os.uname().machine in (ARM64.arch, ARM64.machine) else AMD64
 
 
 def named_platform(name: str) -> Platform:
+    """Parse one platform given with --platform. Raises `BadInput` if it is not supported."""
     try:
         return parse_platform(name)
     except ValueError as cause:
@@ -51,9 +55,10 @@ def means_all(wanted: str | None) -> bool:
 
 
 def requested_platforms(wanted: str | None, available: Sequence[Platform]) -> list[Platform]:
-    """Parse --platform: "all", or names with commas between them, which may not be `available`.
+    """Parse --platform, which is "all" or a comma-separated list of names.
 
-    The default is the host's platform if it is available, and otherwise the first that is.
+    The default is the host's platform if it is `available`, and otherwise the first that is. Named
+    platforms are not checked against `available`.
     """
     if wanted is None:
         return [host_platform() if host_platform() in available else available[0]]

@@ -1,4 +1,4 @@
-"""Reporting on long work, and stopping it."""
+"""Progress reports and cancellation for long-running work."""
 
 from __future__ import annotations
 
@@ -10,16 +10,21 @@ Advance = Callable[[int], None]
 
 
 class Progress:
-    """Hears of tasks, from any thread. This one stays silent; subclass it to show them."""
+    """Receives progress reports. This class ignores them; override `task` to show them.
+
+    `task(label, total)` is a context manager that spans one task, and may be called from any
+    thread. `total` is the task's size in bytes, or None if it is unknown. It yields a function,
+    which is called with the number of bytes done since the last call.
+    """
 
     @contextmanager
     def task(self, label: str, total: int | None = None) -> Iterator[Advance]:
-        """Spans one task. The function yielded is told of each amount of bytes done."""
+        """Span one task, and yield a function that receives each further number of bytes done."""
         yield lambda amount: None
 
 
 class Cancelled(Exception):
-    """Another part of the work failed or was interrupted, so this part gives up."""
+    """Stops a thread because another part of the work failed or was interrupted."""
 
 
 class Cancellation:
@@ -31,16 +36,19 @@ class Cancellation:
         self._actions: list[Callable[[], object]] = []
 
     def cancel(self) -> None:
+        """Mark the work as cancelled, and run the actions that `calling` has registered."""
         with self._lock:
             self._event.set()
             for action in self._actions:
                 action()
 
     def check(self) -> None:
+        """Raise `Cancelled` if the work has been cancelled."""
         if self._event.is_set():
             raise Cancelled
 
     def sleep(self, seconds: float) -> None:
+        """Wait for `seconds`, but raise `Cancelled` as soon as the work is cancelled."""
         self._event.wait(seconds)
         self.check()
 

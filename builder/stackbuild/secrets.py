@@ -1,4 +1,4 @@
-"""Tells which variables hold secrets, and takes secrets out of text."""
+"""Recognises environment variables that hold secrets, and masks secrets in text."""
 
 from __future__ import annotations
 
@@ -13,6 +13,7 @@ SECRET_NAME = re.compile(
 
 
 def is_secret(name: str, value: str) -> bool:
+    """Return whether an environment variable seems to hold a secret, by its name or its value."""
     return bool(value) and (bool(SECRET_NAME.search(name)) or redact(value) != value)
 
 
@@ -28,7 +29,7 @@ _TOKEN = re.compile(
     r"|(?<=Command ['\"]).*?(?=['\"] (?:returned|died|timed)|$)"
     r"|(?<![\w./-])(?=[A-Za-z]*\d)[A-Za-z0-9]{32,}(?![\w./-])"
 )
-# A dump of variables may hold a secret under any name, so only these keep their values.
+# A dump of the environment may hold a secret under any name, so only harmless names keep values.
 _VARIABLE = re.compile(r"[A-Z][A-Z0-9]*(?:_[A-Z0-9]+)+")
 _HARMLESS = re.compile(
     r".*(PATH|HOME)|(CUDA|NCCL|ASCEND|TORCH|PYTORCH|HCCL|GLOG|LD|MS|OMP|CUDNN|CUBLAS)_.*"
@@ -36,7 +37,11 @@ _HARMLESS = re.compile(
 
 
 def without_secrets(text: str, *, whole: bool = True) -> str:
-    """With `whole`, an unquoted secret is taken to run to the end of the text."""
+    """Replace everything in `text` that may be a secret with asterisks.
+
+    With `whole`, an unquoted value after a secret's name is masked up to the end of the line.
+    Otherwise it is masked up to the next space or comma.
+    """
     text, kept, position = _TOKEN.sub("***", redact(text)), [], 0
     for match in _ASSIGNMENT.finditer(text):
         name = match[1] or match[2]

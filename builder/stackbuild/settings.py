@@ -1,4 +1,4 @@
-"""Local settings: where the cache is, and which servers to ask. No image depends on them."""
+"""Local settings: where the cache is, and which servers to use. No image depends on them."""
 
 from __future__ import annotations
 
@@ -26,7 +26,7 @@ def _server(text: str) -> str:
     if text.startswith("/"):
         return Path(text).as_uri()
     if not re.fullmatch(r"(https?://[^/\s]|file:/)\S*", text):
-        raise Invalid("it is not a URL", "write a whole http(s):// URL, or an absolute path")
+        raise Invalid("it is not a URL", "write a full http(s):// URL, or an absolute path")
     return text.rstrip("/")
 
 
@@ -35,7 +35,7 @@ def _registry(text: str) -> str:
     with suppress(BadReference):
         if "/" not in host and names_a_registry(f"{host}/"):
             return parse_reference(f"{host}/name").registry
-    raise Invalid("it is not a registry's address", "write HOST or HOST:PORT, with no login")
+    raise Invalid("it is not a registry's address", "write HOST or HOST:PORT, without credentials")
 
 
 def _registry_mirror(text: str) -> str:
@@ -60,29 +60,62 @@ LocalPath = Annotated[Path, AfterValidator(lambda path: path.expanduser().absolu
 
 
 class Settings(Model):
+    """Local settings, such as the cache directory and mirrors. No image depends on them.
+
+    `Settings(...)` uses only its arguments and the defaults. `load_settings` also reads the
+    configuration file and the environment variables.
+    """
+
+    # The cache directory. By default, ~/.cache/stackbuild.
     cache: LocalPath = Field(default_factory=lambda: platformdirs.user_cache_path("stackbuild"))
+    # How many CPU cores compress and compile. By default, all.
     jobs: int = Field(default_factory=lambda: len(os.sched_getaffinity(0)), ge=1, le=1024)
+    # Where scripts and tests run: "sandbox", "docker", "podman", or "auto" for the first that
+    # works.
     runtime: Annotated[str, values.one_of("a runtime", {name: name for name in RUNTIMES})] = "auto"
+    # Whether Huawei's licence for CANN is accepted.
     accept_eula: bool = False
+    # A directory that is searched for vendors' files before they are downloaded.
     vendor_files: LocalPath | None = None
+    # A preset, such as "tuna", for `pip_index`, `conda_channel` and `debian_mirror`.
     mirror: Annotated[str, values.one_of("a known mirror", SPELLINGS)] | None = None
+    # The wheel index. By default, the one in pip's or uv's settings, or else PyPI.
     pip_index: Server | None = None
+    # The URL under which PyTorch's indexes are, such as cu126.
     pytorch_index: Server = "https://download.pytorch.org/whl"
+    # The site that has Paddle's wheels.
     paddle_index: Server = "https://www.paddlepaddle.org.cn"
+    # The URL of conda-forge. By default, the one in .condarc, or else conda-forge's own.
     conda_channel: Server | None = None
+    # A Debian mirror, such as http://HOST/debian. By default, this host's apt sources if they are
+    # Debian's, or else the snapshot archive.
     debian_mirror: Server | None = None
+    # Debian's security archive. By default, debian-security beside `debian_mirror`.
     debian_security_mirror: Server | None = None
+    # Debian's snapshot archive.
     debian_snapshot: Server = DEBIAN_SNAPSHOT
+    # A file of additional keys, for a mirror that signs its own indexes.
     debian_keyring: LocalPath | None = None
+    # An Ubuntu mirror, for stacks with an Ubuntu base image.
     ubuntu_mirror: Server | None = None
+    # Ubuntu's snapshot archive.
     ubuntu_snapshot: Server = "https://snapshot.ubuntu.com"
+    # The certificate of a private CA, for registries.
     registry_ca: LocalPath | None = None
+    # The registries, as HOST or HOST:PORT, that may be reached without TLS.
     plain_http: Annotated[tuple[Registry, ...], BeforeValidator(_words)] = ()
+    # Maps a registry to the mirror to pull from, such as `{"docker.io": "HOST/PREFIX"}`.
     registry_mirrors: Annotated[dict[Registry, RegistryMirror], BeforeValidator(_pairs)] = Field({})
 
 
 def load_settings() -> Settings:
-    """From config.yaml, and above that from a STACKBUILD_* variable for each key."""
+    """Read the settings from the configuration file and the environment variables.
+
+    The file is ~/.config/stackbuild/config.yaml, or the one that `STACKBUILD_CONFIG` names. An
+    environment variable overrides each key: `STACKBUILD_PIP_INDEX` for `pip_index`, and so on.
+
+    Raises `BadInput` if the file or a value is invalid.
+    """
     chosen = os.environ.get("STACKBUILD_CONFIG")
     path = Path(chosen) if chosen else platformdirs.user_config_path("stackbuild") / "config.yaml"
     document = read_document(path) if chosen or os.path.exists(path) else Document(str(path))

@@ -1,4 +1,4 @@
-"""Renders the Jinja templates. Their filters are what keeps users' text as text."""
+"""Renders the Jinja templates. Their filters quote users' text, so that it never runs as code."""
 
 from __future__ import annotations
 
@@ -14,19 +14,19 @@ from stackbuild import resources
 
 
 def _dockerfile_word(text: str) -> str:
-    """For ENV, LABEL and WORKDIR, which take quotes, backslashes and $ as a shell would."""
+    """Quote a word for ENV, LABEL and WORKDIR, which treat quotes, backslashes and $ as sh does."""
     if re.fullmatch(r"[\w@%+=:,./-]+", text, re.ASCII):
         return text
     return '"' + re.sub(r'([\\"$])', r"\\\1", text) + '"'
 
 
 def _dockerfile_list(words: Iterable[str]) -> str:
-    """For RUN and CMD, whose JSON form is passed on as it is."""
+    """Format the JSON form of RUN and CMD, whose words are passed on unchanged."""
     return json.dumps(list(words), ensure_ascii=False)
 
 
 def _dockerfile_paths(paths: list[str]) -> str:
-    """For COPY, which expands each word even in its JSON form."""
+    """Quote paths for COPY, which expands each word even in its JSON form."""
     if all(_dockerfile_word(path) == path for path in paths):
         return " ".join(paths)
     return _dockerfile_list(re.sub(r"""([\\"'$])""", r"\\\1", path) for path in paths)
@@ -51,4 +51,5 @@ def _environment() -> jinja2.Environment:
 
 
 def render(template: str, **variables: object) -> str:
+    """Render the file `template`.j2 of the templates directory."""
     return _environment().get_template(f"{template}.j2").render(variables)

@@ -21,6 +21,8 @@ R = TypeVar("R")
 
 
 class Workspace:
+    """The resources that one operation shares. Create it with `open_workspace`."""
+
     def __init__(self, settings: Settings, progress: Progress, *, offline: bool) -> None:
         pip = clients.pip_options()
         self.settings = settings
@@ -52,15 +54,17 @@ class Workspace:
             yield advance
 
     def pool(self, threads: int) -> ThreadPoolExecutor:
-        """Threads that end with the workspace."""
+        """Return a new thread pool, which is shut down when the workspace closes."""
         self._pools.append(pool := ThreadPoolExecutor(max(threads, 1)))
         return pool
 
     def map(self, function: Callable[[T], R], items: Iterable[T], threads: int) -> list[R]:
+        """Apply `function` to the items in parallel, and return the results in order."""
         pool = self.pool(threads)
         return results_of([pool.submit(function, item) for item in items])
 
     def close(self) -> None:
+        """Cancel unfinished work, wait for all threads, and release the resources."""
         self.cancellation.cancel()
         with self.cleanup:
             # Queued work still starts, sees the cancellation, and so wakes whatever waits for it.
@@ -70,7 +74,7 @@ class Workspace:
 
 
 def results_of(futures: list[Future[R]]) -> list[R]:
-    """Wait for all, but raise as soon as one fails."""
+    """Return the results of all futures in order, but raise as soon as one fails."""
     done, _ = wait(futures, return_when=FIRST_EXCEPTION)
     for future in futures:
         if future in done:
@@ -82,6 +86,7 @@ def results_of(futures: list[Future[R]]) -> list[R]:
 def open_workspace(
     settings: Settings | None = None, progress: Progress | None = None, *, offline: bool = False
 ) -> Iterator[Workspace]:
+    """Yield a workspace, and close it afterwards. An `OSError` becomes `Unavailable`."""
     with explaining_os_errors():
         workspace = Workspace(settings or load_settings(), progress or Progress(), offline=offline)
         try:

@@ -1,4 +1,4 @@
-"""What holds for every function of the public interface."""
+"""Rules that every function of the public interface must follow."""
 
 import inspect
 import shlex

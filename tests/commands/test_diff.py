@@ -19,7 +19,7 @@ def with_other_nccl():
     return nccl["size"]
 
 
-def test_another_nccl_costs_its_layer_and_the_metadata():
+def test_another_nccl_pulls_only_its_layer_and_the_metadata():
     size = with_other_nccl()
     for first in (SHIPPED, resources.STACKS / f"{SHIPPED}.lock"):
         result = report("diff", first, "other.lock")
@@ -42,7 +42,7 @@ def test_a_stack_against_a_copy_of_its_own_lock(mirror):
     assert report("diff", shipped, SHIPPED)["platforms"][0]["pull_bytes"] == 0
 
 
-def test_an_empty_pipe_is_not_called_a_damaged_lock():
+def test_an_empty_pipe_is_not_reported_as_a_damaged_lock():
     result = stackbuild("diff", "/dev/stdin", SHIPPED, stdin=None, input="", status=2)
     assert "the lock is empty" in result.stderr
 

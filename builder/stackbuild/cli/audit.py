@@ -34,10 +34,18 @@ def _text(report: AuditReport) -> str:
 @click.option(
     "--prefix",
     type=click.Path(path_type=Path),
-    help="Audit this venv or conda environment, with the caller's variables.",
+    help="Audit this venv or conda environment, with the current environment variables.",
 )
-@click.option("--gpu", "gpus", metavar="CARD", multiple=True, help="A card that it must run on.")
-@click.option("--python", metavar="PATH", help="The image's interpreter, if not that on its PATH.")
+@click.option(
+    "--gpu",
+    "gpus",
+    metavar="GPU",
+    multiple=True,
+    help="A GPU that it must run on, such as A100. May be repeated.",
+)
+@click.option(
+    "--python", metavar="PATH", help="The interpreter in the image. Default: the one on its PATH."
+)
 @click.option("--platform", metavar="P", help="linux/amd64 or linux/arm64.")
 @reports()
 def audit_command(
@@ -47,9 +55,12 @@ def audit_command(
     python: str | None,
     platform: str | None,
 ) -> CommandResult:
-    """Say whether the libraries of IMAGE link, and which cards it runs on. Nothing is executed.
+    """Check that the libraries of IMAGE link.
 
-    IMAGE is a stack that was built, or any image's archive or OCI layout.
+    It also lists the GPUs that the image runs on. Nothing in the image is executed.
+
+    IMAGE is a stack that has been built, an image archive, an OCI layout, or an image in a
+    registry.
     """
     from stackbuild.commands.audit import audit_image, audit_prefix
 
@@ -59,6 +70,6 @@ def audit_command(
         progress = shown_progress()
         report = audit_image(image, platform=platform, gpus=gpus, python=python, progress=progress)
     else:
-        raise click.UsageError("give IMAGE, or --prefix; --python and --platform are for an image")
+        raise click.UsageError("give either IMAGE or --prefix; --python and --platform need IMAGE")
     data = {key: value for key, value in asdict(report).items() if key != "findings"}
     return CommandResult(_text(report), data, report.findings)

@@ -10,7 +10,7 @@ from stackbuild.cli import options as shared
 from stackbuild.cli.completion import STACK
 from stackbuild.cli.consent import accept_eula
 from stackbuild.cli.display import shown_progress
-from stackbuild.cli.publishing import published_outcome
+from stackbuild.cli.publishing import published_result
 from stackbuild.cli.reporting import CommandResult, reports
 from stackbuild.cli.smoke_output import smoke_json, smoke_text
 from stackbuild.fileio import human_size
@@ -52,25 +52,40 @@ def _built_text(built: BuiltImage) -> str:
     "--engine",
     type=click.Choice(["native", "docker", "podman", "buildah"], case_sensitive=False),
     default="native",
-    help="All but native, the default, build the rendered Dockerfile.",
+    help="What builds the image. Default: native. The others build the rendered Dockerfile.",
 )
 @click.option("--platform", metavar="P", help="linux/amd64, linux/arm64 or all.")
-@click.option("-o", "--output", type=shared.PATH, help="Write an OCI and `docker load` archive.")
+@click.option(
+    "-o",
+    "--output",
+    type=shared.PATH,
+    help="Write a tar file that is both an OCI layout and a `docker load` archive.",
+)
 @click.option("-t", "--tag", help="The image's name in the archive and in Docker.")
 @click.option("--load", is_flag=True, help="Load the image into Docker.")
 @click.option("--test", is_flag=True, help="Run the smoke tests.")
 @shared.device
 @click.option("--no-audit", "audit", flag_value=False, default=True, help="Skip the audit.")
-@click.option("--no-cache", is_flag=True, help="Make every layer anew; downloads are kept.")
-@click.option("--push", metavar="REFERENCE", help="Upload it while it is built, as `push` would.")
-@click.option("--candidate", is_flag=True, help="With --push: under a candidate tag.")
-@click.option("--untested", is_flag=True, help="With --push: with no passing test.")
+@click.option("--no-cache", is_flag=True, help="Build every layer again, but use cached downloads.")
+@click.option(
+    "--push",
+    metavar="REFERENCE",
+    help="Also push the image, as `push` does. Layers are uploaded during the build.",
+)
+@click.option(
+    "--candidate", is_flag=True, help="With --push: use a candidate tag, to test the image later."
+)
+@click.option("--untested", is_flag=True, help="With --push: publish without a passing test.")
 @shared.offline
 @shared.locked
 @accept_eula
 @reports()
 def build_command(stacks: tuple[str, ...], push: str | None, **options: Any) -> CommandResult:
-    """Check, lock if need be, and build."""
+    """Build the image of each STACK.
+
+    The stack is checked first, and locked if its lock is missing or outdated. The image is audited,
+    and stays in the cache, where `test`, `run` and `push` find it.
+    """
     from stackbuild.commands.build import build_stacks
 
     gate, pushed = {name: options.pop(name) for name in ("candidate", "untested")}, CommandResult()
@@ -80,7 +95,7 @@ def build_command(stacks: tuple[str, ...], push: str | None, **options: Any) -> 
         report, published = build_and_push(
             stacks[0], push, progress=shown_progress(), **gate, **options
         )
-        pushed = published_outcome("pushed", published)
+        pushed = published_result("pushed", published)
     elif push or any(gate.values()):
         raise click.UsageError("--push takes one stack; --candidate and --untested need --push")
     else:

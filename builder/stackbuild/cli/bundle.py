@@ -23,7 +23,10 @@ from stackbuild.fileio import human_size
 @accept_eula
 @reports()
 def bundle_command(stack: str, **options: Any) -> CommandResult:
-    """Pack a stack and all its inputs into one file, which builds with no network."""
+    """Pack a stack and all its inputs into one file.
+
+    The file builds without a network: stackbuild build NAME.bundle
+    """
     from stackbuild.commands.bundle import bundle_stack
 
     made = bundle_stack(stack, progress=shown_progress(), **options)

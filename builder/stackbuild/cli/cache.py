@@ -48,17 +48,31 @@ def cache_command(context: click.Context, as_json: bool) -> None:
 
 
 @cache_command.command()
-@click.option("--all", "everything", is_flag=True, help="Remove all that can be made again.")
-@click.option("--older-than", type=float, metavar="DAYS", help="Remove what was not needed since.")
 @click.option(
-    "--max-size", metavar="SIZE", callback=_size, help="Remove the oldest, down to such as 20G."
+    "--all",
+    "everything",
+    is_flag=True,
+    help="Remove everything that can be downloaded or built again.",
 )
-@click.option("--dry-run", is_flag=True, help="Only say what would be freed.")
+@click.option(
+    "--older-than",
+    type=float,
+    metavar="DAYS",
+    help="Remove what has not been used for this many days.",
+)
+@click.option(
+    "--max-size",
+    metavar="SIZE",
+    callback=_size,
+    help="Remove the least recently used items, down to this size, such as 20G.",
+)
+@click.option("--dry-run", is_flag=True, help="Only show what would be removed.")
 @reports()
 def prune(**options: Any) -> CommandResult:
-    """Free what nothing has needed for 30 days. Safe beside running builds.
+    """Free space in the cache.
 
-    Evidence, vendors' files, locks and the record of what was published always stay.
+    By default, it removes what has not been used for 30 days. This is safe while builds are
+    running. Test evidence, vendors' files, locks and publication records are never removed.
     """
     from stackbuild.commands.cache import prune_cache
 
@@ -67,6 +81,6 @@ def prune(**options: Any) -> CommandResult:
     head = f"{verb} {human_size(pruned.freed)}, leaving {human_size(pruned.remaining)}"
     lines = [f"{head} in {pruned.path}", *_rows(pruned.kinds)]
     if pruned.in_use:
-        lines.append(f"{human_size(pruned.in_use)} stay, since running commands need them")
+        lines.append(f"kept {human_size(pruned.in_use)} that running commands need")
     data = {**vars(pruned), "path": str(pruned.path), "freed": pruned.freed}
     return CommandResult("\n".join(lines), data)

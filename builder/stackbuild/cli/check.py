@@ -12,7 +12,10 @@ from stackbuild.cli.reporting import CommandResult, reports
 @click.argument("stacks", metavar="STACK...", nargs=-1, required=True, type=STACK)
 @reports()
 def check_command(stacks: tuple[str, ...]) -> CommandResult:
-    """Say whether the pins fit together. Needs no network."""
+    """Check that the pins of each STACK fit together.
+
+    This needs no network.
+    """
     from stackbuild.commands.check import check_stacks
 
     report = check_stacks(stacks)

@@ -23,9 +23,11 @@ STACK = _StackName()
 @click.argument("shell", type=click.Choice(["bash", "zsh", "fish"], case_sensitive=False))
 @click.pass_context
 def completion_command(context: click.Context, shell: str) -> None:
-    """Print the script that completes commands, options and stacks in SHELL.
+    """Print the completion script for a shell.
 
-    In ~/.bashrc, write: eval "$(stackbuild completion bash)"
+    It completes commands, options and stack names. For bash, add this to ~/.bashrc:
+
+    eval "$(stackbuild completion bash)"
     """
     kind = get_completion_class(shell)
     assert kind

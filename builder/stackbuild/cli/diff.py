@@ -25,7 +25,7 @@ def _input_text(value: object) -> str:
 def _change_text(change: Change) -> tuple[str, ...]:
     sign = "+" if not change.before else "-" if not change.after else "~"
     versions = " -> ".join(dict.fromkeys(filter(None, (change.before, change.after))))
-    same = " (another file)" if change.before == change.after else ""
+    same = " (same version, different file)" if change.before == change.after else ""
     return f"  {sign}", change.group, change.name, versions + same
 
 
@@ -42,12 +42,13 @@ def _platform_text(part: PlatformDiff) -> str:
 @click.command()
 @click.argument("first", metavar="A", type=STACK)
 @click.argument("second", metavar="B", type=STACK)
-@click.option("--platform", metavar="P", help="linux/amd64 or linux/arm64. By default, all.")
+@click.option("--platform", metavar="P", help="linux/amd64 or linux/arm64. Default: all.")
 @reports()
 def diff_command(first: str, second: str, platform: str | None) -> CommandResult:
-    """Show what changed from A to B, and what a host that has A must pull.
+    """Show what changed from A to B.
 
-    Each is a lock, a stack, or an image's archive.
+    It also shows which layers a host that has A must pull. A and B are each a lock file, a stack,
+    or an image that stackbuild built.
     """
     from stackbuild.commands.diff import diff_locks
 

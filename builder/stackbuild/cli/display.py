@@ -11,7 +11,7 @@ from contextlib import contextmanager
 from stackbuild.fileio import human_size
 from stackbuild.progress import Advance, Progress
 
-# Quicker tasks leave no line behind.
+# No line is printed for a task that is quicker than this.
 _NOTABLE_SECONDS = 1.0
 
 
@@ -19,7 +19,9 @@ def _summary(label: str, amount: int, seconds: float) -> str:
     return f"{label}: {human_size(amount) + ', ' if amount > 0 else ''}{seconds:.1f} s"
 
 
-class Lines(Progress):
+class LineProgress(Progress):
+    """Prints one line for each slow task, when it ends."""
+
     @contextmanager
     def task(self, label: str, total: int | None = None) -> Iterator[Advance]:
         start, amount = time.monotonic(), 0
@@ -30,14 +32,14 @@ class Lines(Progress):
 
         yield advance
         if (seconds := time.monotonic() - start) >= _NOTABLE_SECONDS:
-            self.say(_summary(label, amount, seconds))
+            self.print_line(_summary(label, amount, seconds))
 
-    def say(self, line: str) -> None:
+    def print_line(self, line: str) -> None:
         sys.stderr.write(line + "\n")
 
 
-class Bars(Lines):
-    """Bars show only while a task runs, so they never draw over a command or a question."""
+class BarProgress(LineProgress):
+    """Also draws progress bars, but only while a task runs, so they never cover other output."""
 
     def __init__(self) -> None:
         from rich import progress
@@ -76,9 +78,10 @@ class Bars(Lines):
                 if not self._bars.tasks:
                     self._bars.stop()
 
-    def say(self, line: str) -> None:
+    def print_line(self, line: str) -> None:
         self._bars.console.print(line, markup=False, highlight=False)
 
 
 def shown_progress() -> Progress:
-    return Bars() if sys.stderr.isatty() else Lines()
+    """Return the progress display that suits standard error: bars on a terminal, or else lines."""
+    return BarProgress() if sys.stderr.isatty() else LineProgress()

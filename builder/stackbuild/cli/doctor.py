@@ -19,7 +19,7 @@ def _host_text(host: Host) -> str:
     from stackbuild.accelerators.registry import ACCELERATORS
 
     vendor_runtimes = {accelerator.engine_runtime for accelerator in ACCELERATORS.values()}
-    rows = [("processor", f"{host.machine} {host.processor}")]
+    rows = [("cpu", f"{host.machine} {host.processor}")]
     for device, found in host.accelerators.items():
         rows.append(
             (
@@ -29,24 +29,30 @@ def _host_text(host: Host) -> str:
                 else f"driver {found.driver or 'unknown'}",
             )
         )
-        rows += [
-            ("", f"{card.index}: {card.name}" + f" ({card.capability})" * bool(card.capability))
-            for card in found.cards
-        ]
+        for one in found.cards:
+            capability = f" ({one.capability})" if one.capability else ""
+            rows.append(("", f"{one.index}: {one.name}{capability}"))
     rows.append(
         ("sandbox", f"does not work: {host.sandbox_problem}" if host.sandbox_problem else "works")
     )
     for engine in host.engines:
-        ways = ["--gpus"] * engine.has_gpus_option + ["CDI"] * engine.has_cdi
-        ways += [f"the {name} runtime" for name in engine.runtimes if name in vendor_runtimes]
-        state = ", not usable" if engine.problem else f", with {' and '.join(ways)}" * bool(ways)
+        methods = []
+        if engine.has_gpus_option:
+            methods.append("--gpus")
+        if engine.has_cdi:
+            methods.append("CDI")
+        methods += [f"the {name} runtime" for name in engine.runtimes if name in vendor_runtimes]
+        if engine.problem:
+            state = ", not usable"
+        else:
+            state = f", with {' and '.join(methods)}" if methods else ""
         rows.append((engine.name, f"{engine.version or 'unknown'}{state}"))
     return table(rows)
 
 
 def _stack_row(stack: StackOnHost) -> tuple[str, ...]:
-    gravest = "warning" if stack.can_run else "error"
-    reason = next((one.message for one in stack.findings if one.severity == gravest), "")
+    most_severe = "warning" if stack.can_run else "error"
+    reason = next((one.message for one in stack.findings if one.severity == most_severe), "")
     return "  yes" if stack.can_run else "  no", stack.name, reason
 
 
@@ -59,7 +65,10 @@ def _stack_json(stack: StackOnHost) -> dict[str, object]:
 @click.argument("stack", required=False, type=STACK)
 @reports()
 def doctor_command(stack: str | None) -> CommandResult:
-    """Examine this host, and say whether STACK, and which other stacks, can run here."""
+    """Examine this host, and show which stacks can run on it.
+
+    With STACK, it says whether that stack can run here, and if not, which others can.
+    """
     from stackbuild.commands.doctor import examine_host
 
     result = examine_host(stack)

@@ -15,11 +15,19 @@ from stackbuild.cli.smoke_output import hardware_text
 
 @click.command()
 @click.argument("image", type=STACK)
-@click.option("--add", multiple=True, type=shared.PATH, help="Keep a report of stackbuild-smoke.")
+@click.option(
+    "--add",
+    multiple=True,
+    type=shared.PATH,
+    help="Import a report of stackbuild-smoke, or a log that contains one. May be repeated.",
+)
 @shared.platform
 @reports()
 def evidence_command(image: str, **options: Any) -> CommandResult:
-    """List the test results that are kept for IMAGE, or bring one back from where it ran."""
+    """List the stored test results of IMAGE.
+
+    With --add, it first imports results from the host where the tests ran.
+    """
     from stackbuild.commands.evidence import image_evidence
 
     result = image_evidence(image, progress=shown_progress(), **options)
@@ -28,7 +36,7 @@ def evidence_command(image: str, **options: Any) -> CommandResult:
             f"  {'passed' if one.passed else 'FAILED'}",
             one.time[:16].replace("T", " ") + " UTC",
             hardware_text(one.device, one.cards, one.driver),
-            one.runtime + ", emulated" * one.emulated,
+            f"{one.runtime}, emulated" if one.emulated else one.runtime,
         )
         for one in result.records
     ]

@@ -18,7 +18,7 @@ _MEANINGS = {
     "stack": "the installed software is at fault",
     "host": "the machine, or how the container was started, is at fault",
     "not-environment": "another image will not help",
-    "unknown": "the log does not settle it",
+    "unknown": "the log does not identify the cause",
 }
 
 
@@ -36,15 +36,23 @@ def _text(result: Explanation) -> str:
 
 @click.command()
 @click.argument("logs", metavar="[LOG]...", nargs=-1, type=click.Path(readable=False))
-@click.option("--signatures", multiple=True, type=shared.PATH, help="A file of further signatures.")
+@click.option(
+    "--signatures",
+    multiple=True,
+    type=shared.PATH,
+    help="A file with your own log signatures. May be repeated.",
+)
 @reports(verdict="unknown")
 def explain_command(logs: tuple[str, ...], signatures: tuple[Path, ...]) -> CommandResult:
-    """Say why a job failed. LOG is a file, a directory of the ranks' logs, or standard input."""
+    """Explain why a job failed, from its logs.
+
+    LOG is a file, a directory with the logs of several ranks, or - for standard input.
+    """
     from stackbuild.commands.explain import explain_logs
 
     is_piped = sys.stdin is not None and not sys.stdin.isatty()
     if (not logs and not is_piped) or ("-" in logs and sys.stdin is None):
-        raise click.UsageError("give a log or a directory, or - to paste one")
+        raise click.UsageError("give a log or a directory, or - to read standard input")
     sources = (sys.stdin.buffer if log == "-" else log for log in logs or "-")
     result = explain_logs(*sources, signatures=signatures)
     data = {

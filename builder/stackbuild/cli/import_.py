@@ -14,15 +14,23 @@ from stackbuild.findings import has_errors
 
 @click.command("import")
 @click.argument("source", required=False, type=click.Path(readable=False))
-@click.option("-o", "--output", type=options.PATH, metavar="FILE", help="Write this file.")
-@click.option("--name", metavar="NAME", help="The stack's name. It goes to stacks/NAME.yaml.")
+@click.option(
+    "-o",
+    "--output",
+    type=options.PATH,
+    metavar="FILE",
+    help="The stack file to write. Default: stacks/NAME.yaml.",
+)
+@click.option("--name", metavar="NAME", help="The stack's name.")
 @click.option("--force", is_flag=True, help="Replace the file if it exists.")
-@click.option("--python", metavar="X.Y", help="By default, the source's own.")
-@click.option("--framework", metavar="NAME", help="Where the source has several, or none.")
+@click.option("--python", metavar="X.Y", help="The Python version. Default: the source's.")
+@click.option(
+    "--framework", metavar="NAME", help="The framework, if the source has several or none."
+)
 @click.option(
     "--device",
     type=options.DEVICE,
-    help="By default, the one that the source points to.",
+    help="The device to build for. Default: detected from the source.",
 )
 @options.platform
 @reports()
@@ -36,11 +44,11 @@ def import_command(
     device: str | None,
     platform: str | None,
 ) -> CommandResult:
-    """Write a stack file from an environment that you have. Nothing of it is executed.
+    """Write a stack file from an existing environment.
 
-    SOURCE is a venv, a conda environment or its python; a requirements file; the output of
-    `pip freeze` or `pip list`, or - to read it; an environment.yml; or an image. By default, it is
-    the active environment.
+    SOURCE is a venv, a conda environment or its python; a requirements file; the output of `pip
+    freeze` or `pip list` (- reads standard input); an environment.yml; or an image. By default, it
+    is the active environment. Nothing in it is executed.
     """
     from stackbuild.commands.import_ import import_environment
 
@@ -59,7 +67,7 @@ def import_command(
     about = (
         f"{stack.framework.name} {stack.framework.version}, Python {stack.python}, {stack.device}"
     )
-    first = "mend the errors above, then run" if has_errors(result.findings) else "run"
+    first = "fix the errors above, then run" if has_errors(result.findings) else "run"
     lines = [f"wrote {result.path}: {about}", f"next: {first}", *(f"  {one}" for one in commands)]
     data = {"path": str(result.path), "stack": stack.as_data(), "next": commands}
     return CommandResult("\n".join(lines), data, result.findings, status=0)

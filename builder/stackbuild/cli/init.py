@@ -16,7 +16,10 @@ from stackbuild.cli.reporting import CommandResult, reports
 @click.option("--force", is_flag=True, help="Replace the file if it exists.")
 @reports()
 def init_command(name: str, example: str | None, force: bool) -> CommandResult:
-    """Start a stack file: stacks/NAME.yaml, or NAME if it ends in .yaml."""
+    """Write a new stack file to start from.
+
+    The file is stacks/NAME.yaml, or NAME itself if that ends in .yaml.
+    """
     from stackbuild.commands.init import init_stack
 
     path = init_stack(name, example=example, force=force)

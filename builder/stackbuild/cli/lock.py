@@ -19,19 +19,24 @@ from stackbuild.cli.reporting import CommandResult, reports
     multiple=True,
     is_flag=False,
     flag_value="",
-    help="Move to the newest versions: all packages, or the one named. May be repeated.",
+    help="Update all packages, or only NAME, to the newest versions. May be repeated.",
 )
-@click.option("--check", is_flag=True, help="Only say whether the lock matches the stack.")
+@click.option(
+    "--check", is_flag=True, help="Only check that the lock is up to date; write nothing."
+)
 @accept_eula
 @reports()
 def lock_command(
     stack: str, update: tuple[str, ...], check: bool, accept_eula: Consent
 ) -> CommandResult:
-    """Write the lock: every file of the image, with its hash. Old pins are kept."""
+    """Write the lock, which pins every file by its hash.
+
+    Existing pins are kept where they still fit, unless --update is given.
+    """
     from stackbuild.commands.lock import lock_stack
 
     if update and check:
-        raise click.UsageError("--update and --check exclude each other")
+        raise click.UsageError("--update cannot be used with --check")
     result = lock_stack(
         stack,
         update="" in update or update,

@@ -47,24 +47,25 @@ class _Commands(click.Group):
 def cli() -> None:
     """Build reproducible, tested images for deep-learning stacks.
 
-    STACK is a shipped name, a name under ./stacks, or a path.
+    STACK is the name of a shipped stack or of one under ./stacks, or the path of a stack file.
 
     \b
-    Exit status: 0 fine, 1 a fault was found, 2 bad input, 3 cannot be done here.
+    Exit status: 0 success, 1 a fault was found, 2 bad input, 3 not possible here.
     """
 
 
 def main() -> None:
+    """Run the command that `sys.argv` names, and exit with its status."""
     # Start-up makes many objects and no garbage, and we have no use for pydantic's plugins.
     gc.set_threshold(100_000)
     atexit.register(gc.freeze)
     os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "1")
-    # Unwind on a polite kill as on Ctrl-C, so that containers and scratch files are removed.
+    # Unwind on SIGTERM as on Ctrl-C, so that containers and scratch files are removed.
     signal.signal(signal.SIGTERM, lambda number, frame: sys.exit(128 + number))
     try:
         sys.exit(cli.main(prog_name="stackbuild", standalone_mode=False))
     except click.Abort:
-        click.echo("interrupted; the next run goes on from what is in the cache", err=True)
+        click.echo("interrupted; the next run continues from what is in the cache", err=True)
         sys.exit(128 + signal.SIGINT)
     except click.ClickException as failure:
         if "--json" in itertools.takewhile(lambda word: word != "--", sys.argv):

@@ -21,8 +21,15 @@ def _job_text(job: Job) -> tuple[str, ...]:
 
 @click.command()
 @click.argument("stacks", metavar="[STACK]...", nargs=-1, type=STACK)
-@click.option("--since", metavar="REV", help="Only the stacks that changed since this revision.")
-@click.option("--watch", multiple=True, metavar="PATH", help="A change here changes every stack.")
+@click.option(
+    "--since", metavar="REV", help="Build only the stacks that changed since this Git revision."
+)
+@click.option(
+    "--watch",
+    multiple=True,
+    metavar="PATH",
+    help="Build every stack if this path changed. May be repeated.",
+)
 @click.option("--registry", metavar="PREFIX", help="Publish each stack as PREFIX/NAME.")
 @click.option("--tag", "tags", multiple=True, help="A tag to publish under. May be repeated.")
 @click.option(
@@ -30,21 +37,34 @@ def _job_text(job: Job) -> tuple[str, ...]:
     "runners",
     multiple=True,
     metavar="DEVICE[/ARCH]=LABELS",
-    help="Such as ascend/arm64=self-hosted,npu. ARCH is amd64 by default. May be repeated.",
+    help="The labels of your own runner for a device, such as ascend/arm64=self-hosted,npu. "
+    "ARCH is amd64 by default. May be repeated.",
 )
 @click.option(
     "--origin",
     type=click.Choice(["push", "pull-request", "fork"], case_sensitive=False),
-    help="What started the run. Only a push, the default, publishes.",
+    help="What started the run. Default: push, the only one that publishes.",
 )
-@click.option("--allow-public-ascend", is_flag=True, help="Publish CANN to a public registry too.")
-@click.option("--accept-eula", is_flag=True, help="Accept Huawei's licence, and so build CANN.")
-@click.option("--github", is_flag=True, help="Read GitHub's event, and write the step's outputs.")
+@click.option(
+    "--allow-public-ascend",
+    is_flag=True,
+    help="Allow publishing images that contain CANN to a public registry.",
+)
+@click.option(
+    "--accept-eula",
+    is_flag=True,
+    help="Accept Huawei's licence. Without it, stacks that install CANN are skipped.",
+)
+@click.option(
+    "--github",
+    is_flag=True,
+    help="In GitHub Actions: read the event, and write the step's outputs.",
+)
 @reports()
 def matrix_command(stacks: tuple[str, ...], github: bool, **options: Any) -> CommandResult:
-    """Check the stacks and their locks, and plan CI jobs for those that changed.
+    """Plan CI jobs for the stacks that changed.
 
-    By default, it takes all under ./stacks.
+    All stacks and their locks are checked first. By default, it takes the stacks under ./stacks.
     """
     from stackbuild.ci.event import Event
     from stackbuild.ci.github import read_event, write_results

@@ -1,4 +1,4 @@
-"""The options that several commands have."""
+"""The options that several commands share."""
 
 from __future__ import annotations
 
@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 
 
 class _Device(click.Choice[str]):
-    """A choice among the registered accelerators, which are slow to import and so read late."""
+    """A choice among the registered accelerators, which are imported late because that is slow."""
 
     def __init__(self) -> None:
         self.case_sensitive = False
@@ -31,45 +31,64 @@ DEVICE = _Device()
 PATH = click.Path(path_type=Path)
 platform = click.option("--platform", metavar="P", help="linux/amd64 or linux/arm64.")
 offline = click.option("--offline", is_flag=True, help="Use only what is in the cache.")
-locked = click.option("--locked", is_flag=True, help="Refuse a missing or outdated lock.")
+locked = click.option("--locked", is_flag=True, help="Fail if the lock is missing or outdated.")
 device = click.option(
     "--device",
     type=DEVICE,
-    help="By default, the stack's own device.",
+    help="The kind of device to run on. Default: the stack's own.",
 )
 runtime = click.option(
     "--runtime",
     type=click.Choice(["auto", "sandbox", "docker", "podman"], case_sensitive=False),
-    help="Where to run it. By default, the first of these that works.",
+    help="What runs the container. Default: the first of these that works.",
 )
 
 
-def _numbers(context: click.Context, parameter: click.Parameter, text: str | None) -> list[int]:
+def _device_indexes(
+    context: click.Context, parameter: click.Parameter, text: str | None
+) -> list[int]:
     if not text or text.lower() == "all":
         return []
     if not re.fullmatch(r"[0-9]{1,3}(-[0-9]{1,3})?(,[0-9]{1,3}(-[0-9]{1,3})?)*", text):
-        raise click.BadParameter("write the cards' numbers, such as 0,1 or 0-3")
+        raise click.BadParameter("write the device indexes, such as 0,1 or 0-3")
     spans = [sorted(map(int, part.split("-"))) for part in text.split(",")]
     return list(dict.fromkeys(n for span in spans for n in range(span[0], span[-1] + 1)))
 
 
-cards = click.option("--cards", metavar="0,1", callback=_numbers, help="Give it only these cards.")
+cards = click.option(
+    "--cards",
+    metavar="0,1",
+    callback=_device_indexes,
+    help="Use only the GPUs or NPUs with these indexes. Default: all.",
+)
 attach = click.option(
     "--attach",
     type=click.Choice(["auto", "gpus", "cdi", "runtime", "nodes"], case_sensitive=False),
     default="auto",
-    help="How an engine gets the cards: --gpus, CDI, the vendor's runtime, or device nodes.",
+    help="How Docker or Podman attaches the devices: with --gpus, CDI, the vendor's runtime, "
+    "or device nodes.",
 )
 shm_size = click.option(
-    "--shm-size", metavar="SIZE", help="Shared memory in Docker and Podman, such as 16g."
+    "--shm-size",
+    metavar="SIZE",
+    help="The size of shared memory in Docker and Podman, such as 16g.",
 )
 volume = click.option(
-    "-v", "--volume", multiple=True, metavar="HOST:INSIDE[:ro]", help="Share a path."
+    "-v",
+    "--volume",
+    multiple=True,
+    metavar="HOST:INSIDE[:ro]",
+    help="Mount a host path in the container. May be repeated.",
 )
-reference = click.option("--reference", metavar="NAME", help="The image's name where it is pulled.")
+reference = click.option(
+    "--reference",
+    metavar="NAME",
+    help="The name under which the server or cluster pulls the image.",
+)
 
 
 def parse_volume(text: str, *, is_here: bool = True) -> Volume:
+    """Parse a --volume. `is_here` is false if the path is on another host, and need not exist."""
     from stackbuild.host.devices import Volume
 
     host, inside, mode = [*text.split(":", 2), "", ""][:3]

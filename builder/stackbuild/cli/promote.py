@@ -6,21 +6,28 @@ from typing import Any
 
 import click
 
-from stackbuild.cli.publishing import published_outcome, publishing_arguments, publishing_options
+from stackbuild.cli.publishing import published_result, publishing_arguments, publishing_options
 from stackbuild.cli.reporting import CommandResult, reports
 
 
 @click.command()
 @click.argument("sources", metavar="REFERENCE...", nargs=-1, required=True)
-@click.option("-t", "--tag", "tags", multiple=True, help="By default, the candidate's real tag.")
+@click.option(
+    "-t",
+    "--tag",
+    "tags",
+    multiple=True,
+    help="A tag to set. Default: the tag that the candidate was pushed for. May be repeated.",
+)
 @click.option("--platform", metavar="P", help="Promote only this platform.")
 @publishing_options
 @reports()
 def promote_command(sources: tuple[str, ...], **options: Any) -> CommandResult:
-    """Give a candidate its real tag, once it has passed. Nothing is uploaded again.
+    """Give a candidate its final tag, once it has passed its tests.
 
-    Several images of one repository, one for each platform, become one manifest list.
+    No layer is uploaded again. Several images in one repository, one for each platform, become one
+    manifest list.
     """
     from stackbuild.commands.promote import promote_image
 
-    return published_outcome("promoted", promote_image(*sources, **publishing_arguments(**options)))
+    return published_result("promoted", promote_image(*sources, **publishing_arguments(**options)))

@@ -17,17 +17,22 @@ from stackbuild.cli.reporting import CommandResult, reports
 @click.command()
 @click.argument("stacks", metavar="[STACK]...", nargs=-1, type=STACK)
 @click.option(
-    "-o", "--output", type=shared.PATH, help="Write the Markdown here, and do not print it."
+    "-o",
+    "--output",
+    type=shared.PATH,
+    help="Write the Markdown to this file instead of printing it.",
 )
 @accept_eula
-@click.option("--github", is_flag=True, help="Write the step's outputs and summary.")
+@click.option(
+    "--github", is_flag=True, help="In GitHub Actions: write the step's outputs and summary."
+)
 @reports()
 def propose_command(
     stacks: tuple[str, ...], output: Path | None, accept_eula: Consent, github: bool
 ) -> CommandResult:
-    """Update the locks, and describe the changes for a pull request.
+    """Update the locks, and describe the changes.
 
-    By default, it takes all stacks under ./stacks.
+    The description is Markdown, for a pull request. By default, it takes the stacks under ./stacks.
     """
     from stackbuild.ci.github import write_results
     from stackbuild.commands.propose import propose_updates

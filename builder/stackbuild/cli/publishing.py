@@ -21,25 +21,39 @@ if TYPE_CHECKING:
 
 _SHARED = (
     click.option(
-        "--evidence", multiple=True, type=shared.PATH, help="A test result from elsewhere."
+        "--evidence",
+        multiple=True,
+        type=shared.PATH,
+        help="A file with test results from another host. May be repeated.",
     ),
-    click.option("--untested", is_flag=True, help="Publish with no passing test, and record that."),
-    click.option("--swr", is_flag=True, help="It is Huawei's SWR, though not named swr.*"),
+    click.option(
+        "--untested", is_flag=True, help="Publish without a passing test, and record that."
+    ),
+    click.option(
+        "--swr",
+        is_flag=True,
+        help="Treat the registry as Huawei SWR, even if it is not named swr.*",
+    ),
     click.option(
         "--records",
         type=click.Path(file_okay=False, path_type=Path),
         metavar="DIR",
-        help="Write the SBOM, provenance and evidence here.",
+        help="Write the SBOM, provenance and evidence to this directory.",
     ),
     click.option("--sign", is_flag=True, help="Sign with cosign: keyless, or with --key."),
-    click.option("--key", help="cosign's private key: a file, or a URI that it takes."),
-    click.option("-u", "--username", help="For the registry, in place of a stored login."),
-    click.option("--password-stdin", is_flag=True, help="Read its password from standard input."),
+    click.option("--key", help="Sign with this private key: a file, or a URI that cosign accepts."),
+    click.option(
+        "-u", "--username", help="The user name for the registry, instead of stored credentials."
+    ),
+    click.option(
+        "--password-stdin", is_flag=True, help="Read the registry password from standard input."
+    ),
     click.option("--plain-http", is_flag=True, help="Allow a registry that has no TLS."),
 )
 
 
 def publishing_options(command: Callable[..., None]) -> Callable[..., None]:
+    """Add the options that `push` and `promote` share to a command."""
     for option in reversed(_SHARED):
         command = option(command)
     return command
@@ -53,6 +67,7 @@ def publishing_arguments(
     key: str | None,
     **others: Any,
 ) -> dict[str, Any]:
+    """Turn the options into arguments for `push_image` or `promote_image`, and read passwords."""
     from stackbuild.publish.signing import Signing
     from stackbuild.registry.credentials import Login
     from stackbuild.registry.session import Access
@@ -64,24 +79,25 @@ def publishing_arguments(
     elif username and password_stdin:
         password = sys.stdin.buffer.read(1 << 20).decode("utf-8-sig", "replace").rstrip("\r\n")
         if not password:
-            raise click.UsageError("standard input holds no password")
+            raise click.UsageError("there is no password on standard input")
         login = Login(username, password)
     elif username or password_stdin:
-        raise click.UsageError("--username and --password-stdin go together")
+        raise click.UsageError("--username and --password-stdin must be used together")
     if key and os.path.isfile(key) and is_terminal and "COSIGN_PASSWORD" not in os.environ:
         key_password = click.prompt(
-            "Password of the key", "", hide_input=True, err=True, show_default=False
+            "Password for the key", "", hide_input=True, err=True, show_default=False
         )
     signing = Signing(key, key_password) if sign or key else None
     access = Access(login, plain_http)
     return {**others, "signing": signing, "access": access, "progress": shown_progress()}
 
 
-def published_outcome(verb: str, result: Published) -> CommandResult:
+def published_result(verb: str, result: Published) -> CommandResult:
+    """Format the result of a push or a promotion. `verb` is "pushed" or "promoted"."""
     names = [f"{result.name}:{tag}" for tag in result.tags] or [result.reference]
     rows = [
         ("  digest", result.digest),
-        ("  status", result.status + ", signed" * result.is_signed),
+        ("  status", f"{result.status}, signed" if result.is_signed else result.status),
     ]
     rows += [(f"  {one.platform}", f"image id {one.image_id}") for one in result.images]
     uploaded = [blob for blob in result.blobs if blob.fate == "uploaded"]
@@ -90,12 +106,13 @@ def published_outcome(verb: str, result: Published) -> CommandResult:
         total = human_size(sum(blob.size for blob in result.blobs))
         counts = f"{len(uploaded)} of {len(result.blobs)} blobs"
         rows.append(("  uploaded", f"{counts}, {human_size(uploaded_bytes)} of {total}"))
-    rows += [("  records", "attached")] * result.is_attached
+    if result.is_attached:
+        rows.append(("  records", "attached"))
     rows += [("  wrote", str(path)) for path in result.files]
     lines = [f"{verb} {', '.join(names)}", table(rows)]
     if result.status == "candidate":
         lines += [
-            "next: run `stackbuild-smoke --output smoke.json` in it on its device, and then",
+            "next: run `stackbuild-smoke --output smoke.json` in the image on its device, and then",
             f"  stackbuild promote {names[0]} --evidence smoke.json",
         ]
     data = {

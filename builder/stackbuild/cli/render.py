@@ -17,17 +17,26 @@ from stackbuild.cli.reporting import CommandResult, reports
 @click.command()
 @click.argument("stack", type=STACK)
 @click.option(
-    "-o", "--output", "folder", type=shared.PATH, required=True, help="The folder to write."
+    "-o", "--output", "folder", type=shared.PATH, required=True, help="The directory to write to."
 )
-@click.option("--dockerfile-only", is_flag=True, help="Leave out the context; download nothing.")
-@click.option("--force", is_flag=True, help="Replace files that stackbuild did not write.")
+@click.option(
+    "--dockerfile-only", is_flag=True, help="Do not write the build context or download its files."
+)
+@click.option(
+    "--force",
+    is_flag=True,
+    help="Also replace files that were edited, or that stackbuild did not write.",
+)
 @shared.platform
 @shared.offline
 @shared.locked
 @accept_eula
 @reports()
 def render_command(stack: str, folder: Path, **options: Any) -> CommandResult:
-    """Write a Dockerfile and its context, which build with no network."""
+    """Write a Dockerfile and its build context.
+
+    Building them needs no network.
+    """
     from stackbuild.commands.render import render_stack
 
     result = render_stack(stack, folder, progress=shown_progress(), **options)

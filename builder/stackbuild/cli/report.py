@@ -32,16 +32,24 @@ def _entry_json(entry: CatalogueEntry, shared_size: int) -> dict[str, object]:
 
 @click.command()
 @click.argument("images", metavar="[IMAGE]...", nargs=-1, type=STACK)
-@click.option("-o", "--output", type=shared.PATH, default="report.html", show_default=True)
+@click.option(
+    "-o",
+    "--output",
+    type=shared.PATH,
+    default="report.html",
+    show_default=True,
+    help="The file to write.",
+)
 @shared.platform
 @click.option("--title", metavar="TEXT", help="The page's heading.")
 @reports()
 def report_command(
     images: tuple[str, ...], output: Path, platform: str | None, title: str | None
 ) -> CommandResult:
-    """Write a catalogue of images as one HTML page, for the people who pull them.
+    """Write a catalogue of images as one HTML page.
 
-    With no IMAGE, it has every stack that was built as it now stands.
+    The page is for the people who pull the images. Without IMAGE, it lists every stack that has an
+    up-to-date build.
     """
     from stackbuild.commands.report import write_report
 

@@ -13,57 +13,68 @@ import click
 
 from stackbuild.findings import Finding, StackbuildError, has_errors
 
-_MOST_OFFLINE = 5
+_MAX_OFFLINE_FINDINGS = 5
 _COLOURS = {"error": "red", "warning": "yellow", "note": "cyan"}
-# Logs and file names must not be able to drive the terminal.
+# Logs and file names must not be able to send control codes to the terminal.
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff]")
 
 
 @dataclass(frozen=True)
 class CommandResult:
+    """What a command prints, and its exit status."""
+
+    # The output without --json.
     text: str = ""
+    # The fields of the output with --json.
     data: Mapping[str, object] = field(default_factory=dict)
     findings: Sequence[Finding] = ()
+    # By default, 1 if a finding is an error, and otherwise 0.
     status: int | None = None
 
 
-def finish(outcome: CommandResult, as_json: bool) -> NoReturn:
+def finish(result: CommandResult, as_json: bool) -> NoReturn:
+    """Print the result as text or as JSON, and exit with its status."""
     if as_json:
-        findings = [finding.as_json() for finding in outcome.findings]
-        click.echo(json.dumps({**outcome.data, "findings": findings}, indent=2))
+        findings = [finding.as_json() for finding in result.findings]
+        click.echo(json.dumps({**result.data, "findings": findings}, indent=2))
     else:
-        for finding in _offline_as_one(outcome.findings):
+        for finding in _collapse_offline(result.findings):
             head, bracket, rest = _CONTROL.sub("?", str(finding)).partition("]")
             styled = click.style(head + bracket, fg=_COLOURS[finding.severity], bold=True)
             click.echo(styled + rest, err=True)
-        if outcome.text:
-            click.echo(_CONTROL.sub("?", outcome.text))
-    raise SystemExit(
-        int(has_errors(outcome.findings)) if outcome.status is None else outcome.status
-    )
+        if result.text:
+            click.echo(_CONTROL.sub("?", result.text))
+    raise SystemExit(int(has_errors(result.findings)) if result.status is None else result.status)
 
 
-def _offline_as_one(findings: Sequence[Finding]) -> Sequence[Finding]:
-    """An empty cache lacks hundreds of files, which would bury what needs another fix."""
+def _collapse_offline(findings: Sequence[Finding]) -> Sequence[Finding]:
+    """Merge many `offline` findings into one.
+
+    An empty cache lacks hundreds of files, which would hide the findings that need another fix.
+    """
     offline = [one for one in findings if one.code == "offline"]
-    if len(offline) <= _MOST_OFFLINE:
+    if len(offline) <= _MAX_OFFLINE_FINDINGS:
         return findings
-    first = replace(offline[0], detail=f"Nor are {len(offline) - 1} more; --json lists them.")
+    detail = f"{len(offline) - 1} more files are also missing; --json lists them."
+    first = replace(offline[0], detail=detail)
     return [first, *(one for one in findings if one.code != "offline")]
 
 
 def reports(**on_failure: object) -> Callable[[Callable[..., CommandResult]], Callable[..., None]]:
-    """Gives a command its --json option. `on_failure` are the JSON fields that an error has too."""
+    """Return a decorator that adds --json to a command, and prints its result or its error.
+
+    `on_failure` holds the JSON fields that are printed even if the command raises an error.
+    """
 
     def decorate(command: Callable[..., CommandResult]) -> Callable[..., None]:
         @click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
         @functools.wraps(command)
         def run(as_json: bool, **options: Any) -> None:
             try:
-                outcome = command(**options)
+                result = command(**options)
             except StackbuildError as failure:
-                outcome = CommandResult("", on_failure, failure.findings, failure.status)
-            finish(outcome, as_json)
+                result = CommandResult("", on_failure, failure.findings, failure.status)
+            finish(result, as_json)
 
         return run
 
@@ -71,6 +82,7 @@ def reports(**on_failure: object) -> Callable[[Callable[..., CommandResult]], Ca
 
 
 def table(rows: Sequence[Sequence[str]]) -> str:
+    """Format rows as left-aligned columns."""
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     lines = ("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows)
     return "\n".join(lines)

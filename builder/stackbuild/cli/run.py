@@ -19,14 +19,25 @@ from stackbuild.findings import StackbuildError
 @click.argument("image", type=STACK)
 @click.argument("command", nargs=-1)
 @shared.volume
-@click.option("-e", "--env", multiple=True, metavar="NAME[=VALUE]", help="Set or pass a variable.")
+@click.option(
+    "-e",
+    "--env",
+    multiple=True,
+    metavar="NAME[=VALUE]",
+    help="Set an environment variable, or pass on its current value. May be repeated.",
+)
 @shared.device
 @shared.cards
 @shared.attach
 @shared.shm_size
 @shared.platform
 @shared.runtime
-@click.option("--print", "only_print", is_flag=True, help="Print the command for a server instead.")
+@click.option(
+    "--print",
+    "only_print",
+    is_flag=True,
+    help="Run nothing; print the Docker or Podman command for another host.",
+)
 @shared.reference
 def run_command(
     image: str,
@@ -37,15 +48,21 @@ def run_command(
     reference: str | None,
     **options: Any,
 ) -> None:
-    """Run a command in IMAGE, and exit with its status: stackbuild run IMAGE -- COMMAND."""
+    """Run a command in IMAGE, and exit with its status.
+
+    Put -- before the command: stackbuild run IMAGE -- COMMAND. Without COMMAND, the image's own
+    command runs.
+    """
     from stackbuild.commands.run import command_for_a_server, run_in_image
 
     if reference and not only_print:
-        raise click.UsageError("--reference is for --print")
+        raise click.UsageError("--reference needs --print")
     options["volumes"] = [shared.parse_volume(text, is_here=not only_print) for text in volume]
     terminal = sys.stdin is not None and sys.stdin.isatty() and sys.stdout.isatty()
     variables = {}
-    for name, equals, value in (text.partition("=") for text in (*["TERM"] * terminal, *env)):
+    assignments = ("TERM", *env) if terminal else env
+    for text in assignments:
+        name, equals, value = text.partition("=")
         if equals or name in os.environ:
             variables[name] = value if equals else os.environ[name]
     try:

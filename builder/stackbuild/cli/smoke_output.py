@@ -1,4 +1,4 @@
-"""A smoke report as text and as JSON."""
+"""Formats a smoke test report as text and as JSON."""
 
 from __future__ import annotations
 
@@ -28,9 +28,12 @@ def smoke_json(report: SmokeReport) -> dict[str, object]:
     }
 
 
-def hardware_text(device: str, cards: Sequence[str], driver: str | None) -> str:
-    parts = [f"{count} x {name}" for name, count in Counter(cards).items()]
-    return ", ".join([device, *parts, *[f"driver {driver}"] * bool(driver)])
+def hardware_text(device: str, device_names: Sequence[str], driver: str | None) -> str:
+    """Describe the hardware of a test, such as "cuda, 2 x Tesla T4, driver 535.54.03"."""
+    parts = [f"{count} x {name}" for name, count in Counter(device_names).items()]
+    if driver:
+        parts.append(f"driver {driver}")
+    return ", ".join([device, *parts])
 
 
 def smoke_text(report: SmokeReport) -> str:

@@ -12,7 +12,7 @@ from stackbuild.cli.display import shown_progress
 from stackbuild.cli.reporting import CommandResult, reports
 from stackbuild.cli.smoke_output import smoke_json, smoke_text
 
-# The options of `test` that belong to one way of running it, by their parameters' names.
+# The options of `test` that apply to only one of its modes, by parameter name.
 _IN_A_CONTAINER = ("runtime", "cards", "attach", "shm_size", "volume")
 _HERE = ("python", "framework")
 _ON_A_CLUSTER = (
@@ -36,8 +36,11 @@ def _labels(
     return {key: value for key, _, value in pairs}
 
 
-def _own_options(options: dict[str, Any], own: tuple[str, ...], way: str) -> dict[str, Any]:
-    """Takes all ways' options out of `options`, and refuses one that is given for another way."""
+def _own_options(options: dict[str, Any], own: tuple[str, ...], mode: str) -> dict[str, Any]:
+    """Remove every mode's options from `options`, and return those in `own`.
+
+    Raises a usage error if an option of another mode was given.
+    """
     context, taken = click.get_current_context(), {}
     for parameter in context.command.params:
         name = parameter.name or ""
@@ -45,7 +48,7 @@ def _own_options(options: dict[str, Any], own: tuple[str, ...], way: str) -> dic
             taken[name] = options.pop(name)
             is_given = context.get_parameter_source(name) is click.core.ParameterSource.COMMANDLINE
             if is_given and name not in own:
-                raise click.UsageError(f"{parameter.opts[-1]} is not for a test {way}")
+                raise click.UsageError(f"{parameter.opts[-1]} does not apply to a test {mode}")
     return {name: taken[name] for name in own}
 
 
@@ -54,9 +57,14 @@ def _own_options(options: dict[str, Any], own: tuple[str, ...], way: str) -> dic
 @shared.device
 @click.option("--junit", type=shared.PATH, help="Write a JUnit report.")
 @click.option(
-    "--timeout", type=click.FloatRange(1, 1e6), metavar="SECONDS", help="For each check; 600."
+    "--timeout",
+    type=click.FloatRange(1, 1e6),
+    metavar="SECONDS",
+    help="The time limit for each check. Default: 600.",
 )
-@click.option("--check", "checks", multiple=True, metavar="NAME", help="Run only this check.")
+@click.option(
+    "--check", "checks", multiple=True, metavar="NAME", help="Run only this check. May be repeated."
+)
 @shared.platform
 @shared.runtime
 @shared.cards
@@ -64,34 +72,55 @@ def _own_options(options: dict[str, Any], own: tuple[str, ...], way: str) -> dic
 @shared.shm_size
 @shared.volume
 @click.option("--here", is_flag=True, help="Test the current Python environment, not an image.")
-@click.option("--python", metavar="PATH", help="With --here: another interpreter.")
-@click.option("--framework", metavar="NAME", help="With --here: which, if it has several.")
-@click.option("--kubernetes", is_flag=True, help="Run as a Job on kubectl's cluster.")
+@click.option("--python", metavar="PATH", help="With --here: the interpreter to test.")
+@click.option(
+    "--framework",
+    metavar="NAME",
+    help="With --here: the framework to test, if several are installed.",
+)
+@click.option("--kubernetes", is_flag=True, help="Run the tests as a Kubernetes Job, with kubectl.")
 @shared.reference
-@click.option("--context", metavar="NAME", help="kubectl's context.")
-@click.option("--namespace", metavar="NAME", help="The Job's namespace.")
+@click.option("--context", metavar="NAME", help="With --kubernetes: the kubectl context.")
+@click.option("--namespace", metavar="NAME", help="With --kubernetes: the Job's namespace.")
 @click.option(
     "--node-selector",
     multiple=True,
     metavar="KEY=VALUE",
     callback=_labels,
-    help="A label of its node.",
+    help="With --kubernetes: a label that the node must have. May be repeated.",
 )
-@click.option("--resource", metavar="NAME", help="The device plugin's name for the cards.")
-@click.option("--count", type=click.IntRange(1), default=1, help="How many cards the Job asks for.")
 @click.option(
-    "--pull-secret", "pull_secrets", multiple=True, metavar="NAME", help="For the registry."
+    "--resource",
+    metavar="NAME",
+    help="With --kubernetes: the device plugin's resource name, such as nvidia.com/gpu.",
+)
+@click.option(
+    "--count",
+    type=click.IntRange(1),
+    default=1,
+    help="With --kubernetes: how many GPUs or NPUs to request. Default: 1.",
+)
+@click.option(
+    "--pull-secret",
+    "pull_secrets",
+    multiple=True,
+    metavar="NAME",
+    help="With --kubernetes: an image pull secret. May be repeated.",
 )
 @click.option(
     "--wait",
     type=click.FloatRange(0, 1e6),
     default=900,
     metavar="SECONDS",
-    help="For the Job to start; 900.",
+    help="With --kubernetes: how long to wait for the Job to start. Default: 900.",
 )
 @reports(device=None, passed=False, checks=[])
 def test_command(image: str | None, here: bool, kubernetes: bool, **options: Any) -> CommandResult:
-    """Run the smoke tests in IMAGE: a stack that was built, an archive or an OCI layout."""
+    """Run the smoke tests in IMAGE.
+
+    IMAGE is a stack that has been built, an image archive, an OCI layout, or an image in a
+    registry.
+    """
     from stackbuild.commands.test import smoke_test_here, smoke_test_image, smoke_test_on_cluster
     from stackbuild.smoke.kubernetes import Cluster
 
@@ -100,13 +129,15 @@ def test_command(image: str | None, here: bool, kubernetes: bool, **options: Any
         own = _own_options(options, _HERE, "with --here")
         report = smoke_test_here(**own, **options)
     elif here:
-        raise click.UsageError("--here takes no IMAGE, --kubernetes or --platform")
+        raise click.UsageError("--here cannot be used with IMAGE, --kubernetes or --platform")
     elif not image:
-        raise click.UsageError("give IMAGE, or --here to test the present environment")
+        raise click.UsageError("give IMAGE, or --here to test the current environment")
     elif kubernetes:
         own = _own_options(options, _ON_A_CLUSTER, "with --kubernetes")
         if not own["reference"]:
-            raise click.UsageError("--kubernetes needs --reference: the name that its nodes pull")
+            raise click.UsageError(
+                "--kubernetes needs --reference: the image name that the nodes pull"
+            )
         report = smoke_test_on_cluster(image, Cluster(**own), **options)
     else:
         own = _own_options(options, _IN_A_CONTAINER, "in a container on this host")

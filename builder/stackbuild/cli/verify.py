@@ -21,7 +21,10 @@ from stackbuild.cli.reporting import CommandResult, reports
 @accept_eula
 @reports()
 def verify_command(stack: str, **options: Any) -> CommandResult:
-    """Build again without cached layers, and name the files that differ."""
+    """Check that a stack builds reproducibly.
+
+    It builds the stack again without cached layers, and lists the files that differ.
+    """
     from stackbuild.commands.verify import verify_stack
 
     result = verify_stack(stack, progress=shown_progress(), **options)

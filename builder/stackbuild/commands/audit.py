@@ -1,4 +1,4 @@
-"""`audit`: of a stack that was built, an archive, or an environment on this host."""
+"""The `audit` command: checks that the libraries of an image or a local environment link."""
 
 from __future__ import annotations
 
@@ -38,7 +38,19 @@ def audit_image(
     settings: Settings | None = None,
     progress: Progress | None = None,
 ) -> AuditReport:
-    """`gpus` are the cards that it must run on, if not its stack's. An error raises nothing."""
+    """Check that an image's shared libraries link, and find the GPUs that it runs on.
+
+    `image` is a stack or bundle that has been built, an image archive, an OCI layout, or an image
+    in a registry. Nothing in it is executed.
+
+    - `gpus` names the GPUs that the image must run on, such as "A100". By default, these are the
+      ones in its stack.
+    - `python` is the path of the interpreter in the image. By default, it is found on the image's
+      `PATH`.
+
+    Problems in the image are findings in the report, and are not raised. Raises `BadInput` if the
+    image has not been built or cannot be read.
+    """
     ref, gpus = parse_image_ref(image), as_tuple(gpus)
     with open_workspace(settings, progress) as workspace:
         if not isinstance(ref, ArchiveRef):
@@ -46,7 +58,7 @@ def audit_image(
             facts = checked.facts if checked else load_facts()
             layers = layers_in_cache(workspace, built)
             return audit_layers(workspace, built.config, layers, facts, gpus, python)
-        # An archive is read in place, which spares copying its layers into the cache.
+        # An archive is read in place, which avoids copying its layers into the cache.
         path = readable_archive(ref)
         with reading(str(path), ARCHIVE_FIX), open_archive(path) as archive:
             found = archived_image(archive, path, named_platform(platform) if platform else None)
@@ -65,14 +77,21 @@ def audit_image(
 def audit_prefix(
     prefix: str | Path, *, env: Mapping[str, str] | None = None, gpus: str | Sequence[str] = ()
 ) -> AuditReport:
-    """Of a venv or a conda environment, with this process's variables unless `env` is given."""
+    """Check that the shared libraries of a venv or a conda environment on this host link.
+
+    - `env` holds the environment variables to assume, such as `LD_LIBRARY_PATH`. By default, these
+      are the current process's.
+    - `gpus` names the GPUs that the environment must run on, such as "A100".
+
+    Problems in the environment are findings in the report, and are not raised.
+    """
     return audit_directory(
         Path(prefix), os.environ if env is None else env, load_facts(), as_tuple(gpus)
     )
 
 
 def _entries(path: Path, name: str, diff_id: str) -> Iterator[Entry]:
-    """Its facts are remembered by its diff id, so that is checked."""
+    """Yield a layer's entries, and verify its diff id, under which its index is cached."""
     digest = hashlib.sha256()
 
     def hashed(chunks: Iterator[bytes]) -> Iterator[bytes]:

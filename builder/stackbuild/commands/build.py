@@ -1,4 +1,4 @@
-"""`build` and `render`: from stack files to images, archives and Dockerfiles."""
+"""The `build` command: turns stack files into images and archives."""
 
 from __future__ import annotations
 
@@ -40,17 +40,28 @@ _TAG = re.compile(
 
 @dataclass(frozen=True)
 class BuiltImage:
+    """The image of one stack for one platform."""
+
+    # The stack's name.
     name: str
+    # Such as "linux/amd64".
     platform: str
+    # The image's name in an archive and in Docker, as NAME:TAG.
     tag: str
+    # A hash of the build's inputs.
     build_id: str
     image: Image
+    # The result of the smoke tests, or None if they were not run.
     smoke: SmokeReport | None = None
 
 
 @dataclass(frozen=True)
 class BuildReport:
+    """The result of `build_stacks`."""
+
+    # One image for each stack and platform.
     images: tuple[BuiltImage, ...]
+    # The warnings and notes of the build, and the errors of failed smoke tests.
     findings: tuple[Finding, ...]
 
 
@@ -72,10 +83,28 @@ def build_stacks(
     settings: Settings | None = None,
     progress: Progress | None = None,
 ) -> BuildReport:
-    """Build into the cache and audit; then write `output`, load into Docker and test, as asked.
+    """Check, lock, build and audit each stack or bundle. The images stay in the cache.
 
-    An error of the audit raises `Fault`. A failed test raises nothing: it is an error among the
-    report's findings.
+    - `engine` is "native", which is reproducible, or "docker", "podman" or "buildah", which build
+      the rendered Dockerfile.
+    - `platform` is one platform, several separated by commas, or "all". The default is the host's
+      platform if the stack lists it, and otherwise the stack's first.
+    - `output` is a tar file to write, which is both an OCI layout and a `docker load` archive.
+    - `load` loads the images into Docker.
+    - `tag` is the image's name in the archive and in Docker. The default is NAME:latest. With
+      several platforms, the architecture is appended, as in NAME:latest-arm64.
+    - `test` runs the smoke tests on `device`, which by default is the stack's own.
+    - `offline` uses only what is in the cache.
+    - `no_cache` builds every layer again, but still uses cached downloads.
+    - `locked` raises `Fault` for a missing or outdated lock, instead of writing the lock.
+    - `accept_eula` accepts Huawei's licence for CANN. It may be a function that receives the terms
+      and returns whether they are accepted.
+    - `on_layer` is called with each layer of a native build as soon as it is ready, from any
+      thread.
+
+    Raises `Fault` if the pins do not fit together or the audit finds an error, `BadInput` for an
+    invalid stack or option, and `Unavailable` if a download, a device or the licence's acceptance
+    is missing. A failed smoke test is not raised: it is an error among the report's findings.
     """
     output = optional_path(output)
     _check_options(engine, tag, len(stacks), output)
@@ -127,7 +156,10 @@ def build_stacks(
 def _audit(
     workspace: Workspace, plans: Sequence[Plan], images: Sequence[Image], earlier: Sequence[Finding]
 ) -> list[Finding]:
-    """Notes are left to `audit` itself. An image that fails stays in the cache."""
+    """Audit the images and return the warnings. Raises `Fault` if there is an error.
+
+    Notes are shown only by the `audit` command. An image that fails stays in the cache.
+    """
     findings = []
     for plan, image in zip(plans, images, strict=True):
         report = audit_layers(
@@ -142,9 +174,12 @@ def _audit(
 
 def _check_options(engine: str, tag: str | None, stacks: int, output: Path | None) -> None:
     if engine not in ENGINES:
-        raise BadInput(error("usage", f"no engine {engine!r}", f"use one of: {', '.join(ENGINES)}"))
+        fix = f"use one of: {', '.join(ENGINES)}"
+        raise BadInput(error("usage", f"unknown engine {engine!r}", fix))
     if tag and (stacks > 1 or len(tag) > 250 or not _TAG.fullmatch(tag)):
-        message = "one tag cannot name several stacks" if stacks > 1 else f"{tag!r} is not a tag"
+        message = (
+            "one tag cannot name several stacks" if stacks > 1 else f"{tag!r} is not a valid tag"
+        )
         raise BadInput(
             error("usage", message, "give one stack, and name:tag in lower case", "--tag")
         )
@@ -154,15 +189,15 @@ def _check_options(engine: str, tag: str | None, stacks: int, output: Path | Non
 
 
 def _tags(plans: Sequence[Plan], chosen: str | None) -> list[str]:
-    """NAME:latest, with the architecture added where a stack is built for several."""
+    """Return each plan's tag. The architecture is appended if a stack has several platforms."""
     tags = []
     for plan in plans:
         match = _TAG.fullmatch(chosen or plan.stack.name)
         assert match
-        is_several = sum(other.stack.name == plan.stack.name for other in plans) > 1
-        suffix = f"-{plan.platform.arch}" if is_several else ""
+        has_several_platforms = sum(other.stack.name == plan.stack.name for other in plans) > 1
+        suffix = f"-{plan.platform.arch}" if has_several_platforms else ""
         tags.append(f"{match[1]}:{match[2] or 'latest'}{suffix}")
     if len(set(tags)) < len(tags):
-        fix = "give each its own `name`"
+        fix = "give each stack its own `name`"
         raise BadInput(error("usage", "two of the stacks have the same name", fix))
     return tags

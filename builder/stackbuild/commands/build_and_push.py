@@ -1,4 +1,4 @@
-"""`build --push`: uploads each layer while the others are still being made."""
+"""The `build --push` command: uploads each layer while the others are still being built."""
 
 from __future__ import annotations
 
@@ -51,14 +51,22 @@ def build_and_push(
     settings: Settings | None = None,
     progress: Progress | None = None,
 ) -> BuiltAndPublished:
-    """`options` are those of `build_stacks`. No manifest names the layers before the gate opens."""
+    """Build a stack, and push it to `reference`, which is REGISTRY/NAME:TAG.
+
+    `candidate` and `untested` are as for `push_image`, and the other options are as for
+    `build_stacks`. With `test`, `candidate` or `untested`, each layer is uploaded while the others
+    are still being built. The manifest and the tag are written last, so a failure publishes no
+    image.
+
+    Raises what those two functions raise, and `Fault` if a smoke test fails.
+    """
     target = checked_target(reference, candidate=candidate, by_digest=False)
     Destination.of(target, swr=False)
     if candidate and untested:
-        raise BadInput(error("usage", "--candidate excludes --untested", "choose one"))
+        raise BadInput(error("usage", "--candidate cannot be used with --untested", "choose one"))
     with open_workspace(settings, progress) as workspace:
         repository, pool = Repository(workspace, target, to_push=True), workspace.pool(CONNECTIONS)
-        # A wrong login is better known before the build than after it.
+        # Find wrong credentials now, and not after a long build.
         repository.find_manifest(target.version)
         uploads: dict[str, Future[Sent]] = {}
 
@@ -69,7 +77,7 @@ def build_and_push(
                 blob = layer_blob(workspace, layer, step.title)
                 uploads[layer.sha256] = pool.submit(upload_blob, repository, blob)
 
-        # Otherwise the gate is likely to stay closed, and gigabytes would go up for nothing.
+        # Without one of these, the gate will probably refuse the image and waste the upload.
         may_pass = candidate or untested or test
         report = build_stacks(
             stack,

@@ -22,10 +22,17 @@ from stackbuild.workspace import Workspace, open_workspace
 
 @dataclass(frozen=True)
 class Bundled:
+    """The result of `bundle_stack`."""
+
+    # The bundle that was written.
     path: Path
+    # The stack's name.
     name: str
+    # The platforms that the bundle can build.
     platforms: tuple[str, ...]
+    # The file's size in bytes.
     size: int
+    # The file's SHA-256 hash, in hexadecimal.
     sha256: str
     findings: tuple[Finding, ...]
 
@@ -41,7 +48,14 @@ def bundle_stack(
     settings: Settings | None = None,
     progress: Progress | None = None,
 ) -> Bundled:
-    """Write `output`, by default NAME.bundle. Nothing is built."""
+    """Pack a stack and all its inputs into one file, which builds without a network.
+
+    The file is `output`, by default NAME.bundle. No image is built. The other options are as for
+    `build_stacks`.
+
+    Raises `BadInput` if `output` is a directory, one of the stack's own files, or a non-empty file
+    that is not a bundle.
+    """
     with open_workspace(settings, progress, offline=offline) as workspace:
         plans, findings = plans_for(
             workspace, [stack], platform, locked=locked, accept_eula=accept_eula
@@ -63,9 +77,9 @@ def _check_output(output: Path, own_files: dict[str, Item]) -> None:
         item.kind is Kind.FILE and item.source.samefile(output) for item in own_files.values()
     ):
         message = f"{output} is one of the stack's own files"
-        fix = "remove it and write the bundle elsewhere, or name it under `exclude`"
+        fix = "remove it and write the bundle elsewhere, or list it under `exclude`"
     elif output.is_file() and output.stat().st_size and not is_bundle(output):
-        message, fix = f"{output} exists, and is no bundle", "name another file, or remove it"
+        message, fix = f"{output} exists, but is not a bundle", "name another file, or remove it"
     else:
         return
     raise BadInput(error("usage", message, fix, "--output"))
@@ -74,10 +88,12 @@ def _check_output(output: Path, own_files: dict[str, Item]) -> None:
 def _cann_findings(
     workspace: Workspace, plans: Sequence[Plan], consent: Consent, output: Path
 ) -> list[Finding]:
-    # For installers, `plans_for` has asked already.
+    # `plans_for` has already required the licence for installers, but not for CANN in a base image.
     if not any(plan.lock.cann for plan in plans):
         if not any(plan.lock.base and plan.lock.base.cann for plan in plans):
             return []
         licence_in(workspace, consent).require()
-    message = "the bundle holds CANN, and Huawei forbids passing it on without written permission"
+    message = (
+        "the bundle contains CANN, which may not be shared without Huawei's written permission"
+    )
     return [warning("cann-licence", message, "keep it within your organisation", str(output))]

@@ -16,17 +16,22 @@ DEFAULT_DAYS = 30
 
 @dataclass(frozen=True)
 class CacheUsage:
+    """The cache's location and size."""
+
+    # The cache directory.
     path: Path
-    # Bytes, by kind.
+    # The size in bytes of each kind of content, such as "downloads" or "layers".
     kinds: dict[str, int]
 
     @property
     def size(self) -> int:
+        """The total size in bytes."""
         return sum(self.kinds.values())
 
 
 @explaining_os_errors()
 def cache_usage(*, settings: Settings | None = None) -> CacheUsage:
+    """Return where the cache is, and how much space each kind of content takes."""
     root = (settings or load_settings()).cache
     permanent = {name: tree_size(root / name, set()) for name in PERMANENT}
     return CacheUsage(root, size_by_kind(items_in(root)) | permanent)
@@ -41,13 +46,22 @@ def prune_cache(
     dry_run: bool = False,
     settings: Settings | None = None,
 ) -> Pruned:
-    """Remove what was not needed for `older_than` days, then the oldest down to `max_size` bytes.
+    """Free space in the cache. This is safe while other commands are running.
 
-    With neither, `older_than` is 30. What killed commands left behind always goes.
+    - `older_than` removes what has not been used for this many days. It is 30 if neither limit is
+      given.
+    - `max_size` then removes the least recently used items, until at most this many bytes remain.
+    - `everything` removes all that can be downloaded or built again.
+    - `dry_run` only reports what would be removed.
+
+    Files left by killed commands are always removed. Test evidence, publication records, locks and
+    vendors' files are never removed, and do not count towards `max_size`.
+
+    Raises `BadInput` if a limit is negative, or is combined with `everything`.
     """
     limits = [limit for limit in (older_than, max_size) if limit is not None]
     if everything and limits:
-        message = "--all leaves nothing for --older-than or --max-size to choose"
+        message = "--all cannot be used with --older-than or --max-size"
         raise BadInput(error("usage", message, "give either --all or the limits"))
     if not all(limit >= 0 for limit in limits):
         raise BadInput(error("usage", "an age or a size must be 0 or more", "see --help"))

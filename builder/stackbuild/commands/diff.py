@@ -1,4 +1,4 @@
-"""`diff`: what changed between two locks, and what a host with the first image has to pull."""
+"""The `diff` command: compares two locks, and works out which layers a host must pull."""
 
 from __future__ import annotations
 
@@ -53,7 +53,15 @@ def diff_locks(
     settings: Settings | None = None,
     progress: Progress | None = None,
 ) -> Diff:
-    """Each is a lock, a stack with a current lock, or an image that stackbuild made."""
+    """Report what changed from `first` to `second`, and what a host with `first` must pull.
+
+    Each is a lock file, a stack with an up-to-date lock, a bundle, or an image that stackbuild
+    built. By default, all platforms are compared; if one side is an image, only its platform is.
+    The size of a layer that has not been built is estimated from its packages.
+
+    Raises `Fault` if a stack's lock is missing or outdated. Raises `BadInput` if a side cannot be
+    read, or if neither side has `platform`.
+    """
     wanted = named_platform(platform) if platform else None
     with open_workspace(settings, progress) as workspace:
         old, new = (_read(workspace, reference, wanted) for reference in (first, second))
@@ -79,8 +87,8 @@ def _read(workspace: Workspace, reference: str | Path, platform: Platform | None
         image = find_image(workspace, ref, str(platform) if platform else None)
         if records := records_of(workspace, image, name):
             return _Side(name, records.lock, image=image)
-        message = f"{name} holds no lock"
-        raise BadInput(error("bad-archive", message, "name an image that stackbuild made"))
+        message = f"{name} contains no lock"
+        raise BadInput(error("bad-archive", message, "name an image that stackbuild built"))
     if path.suffix.lower() not in SUFFIXES and path.exists() and not path.is_dir():
         return _Side(name, read_lock(path))
     if path.suffix.lower() == ".lock":
@@ -90,13 +98,13 @@ def _read(workspace: Workspace, reference: str | Path, platform: Platform | None
 
 
 def _compare(workspace: Workspace, old: _Side, new: _Side, platform: Platform) -> PlatformDiff:
-    held = {name for names, _ in _layers(workspace, old, new, platform) for name in names}
+    present = {name for names, _ in _layers(workspace, old, new, platform) for name in names}
     layers = list(_layers(workspace, new, old, platform))
     parts = (side.lock.platforms.get(str(platform)) for side in (old, new))
     return PlatformDiff(
         str(platform),
         tuple(changes_between(*parts)),
-        tuple(layer for names, layer in layers if held.isdisjoint(names)),
+        tuple(layer for names, layer in layers if present.isdisjoint(names)),
         sum(layer.size for _, layer in layers),
     )
 
@@ -104,7 +112,7 @@ def _compare(workspace: Workspace, old: _Side, new: _Side, platform: Platform) -
 def _layers(
     workspace: Workspace, side: _Side, other: _Side, platform: Platform
 ) -> Iterator[tuple[set[str], PulledLayer]]:
-    """Each layer with what tells it apart: a hash of its inputs, of its content, or both."""
+    """Yield each layer with the hashes that identify it: of its inputs, its content, or both."""
     if str(platform) not in side.lock.platforms:
         return
     if side.image and other.image:
@@ -130,7 +138,7 @@ def _layers(
 
 
 def _stack_for(side: _Side, other: CheckedStack | None) -> CheckedStack:
-    """A lock does not hold its stack's other keys, so they are taken to be as on the other side."""
+    """Reconstruct the stack of a bare lock. Keys that a lock lacks are taken from `other`."""
     inputs = side.lock.inputs
     if other and not changed_inputs(side.lock, inputs_of(other)):
         return other

@@ -1,4 +1,4 @@
-"""`doctor`: what this host has, and which stacks can run on it."""
+"""The `doctor` command: reports what this host has, and which stacks can run on it."""
 
 from __future__ import annotations
 
@@ -22,31 +22,46 @@ from stackbuild.workspace import Workspace, open_workspace
 
 @dataclass(frozen=True)
 class StackOnHost:
+    """Whether one stack can run on this host."""
+
+    # The stack's name.
     name: str
+    # The stack's problems on this host.
     findings: tuple[Finding, ...]
 
     @property
     def can_run(self) -> bool:
+        """Whether none of the findings is an error."""
         return not has_errors(self.findings)
 
 
 @dataclass(frozen=True)
 class Examination:
+    """The result of `examine_host`."""
+
+    # What was found on this host.
     host: Host
-    # The stack that was named, if one was.
+    # The result for the stack that was named, or None if none was.
     stack: StackOnHost | None
-    # The shipped ones, and those under ./stacks.
+    # The results for the shipped stacks and those under ./stacks.
     stacks: tuple[StackOnHost, ...]
+    # The findings about the host, and about the stack that was named.
     findings: tuple[Finding, ...]
 
 
 def examine_host(
     stack: str | Path | None = None, *, settings: Settings | None = None
 ) -> Examination:
-    """The findings are the host's own, and those of `stack`. It asks no server."""
+    """Examine this host's devices, drivers and container engines, and say which stacks can run.
+
+    It checks the shipped stacks, those under ./stacks, and `stack` if it is given. Nothing is
+    downloaded.
+
+    Problems are findings in the result. Raises `BadInput` if `stack` is not a valid stack.
+    """
     named = check_stack(stack) if stack else None
     with open_workspace(settings, offline=True) as workspace:
-        host = _gather(workspace)
+        host = _probe_host(workspace)
     listed = []
     for name, path in known_stacks().items():
         try:
@@ -55,14 +70,17 @@ def examine_host(
             listed.append(StackOnHost(name, failure.findings))
     findings, own = list(judge_host(host, load_facts())), None
     if named:
-        faults = [finding for finding in named.findings if finding.severity == "error"]
-        own = StackOnHost(named.stack.name, (*faults, *judge_stack(named, host)))
-        told = {finding.code for finding in own.findings} | {"old-docker"}
-        findings = [*(finding for finding in findings if finding.code not in told), *own.findings]
+        errors = [finding for finding in named.findings if finding.severity == "error"]
+        own = StackOnHost(named.stack.name, (*errors, *judge_stack(named, host)))
+        reported = {finding.code for finding in own.findings} | {"old-docker"}
+        findings = [
+            *(finding for finding in findings if finding.code not in reported),
+            *own.findings,
+        ]
     return Examination(host, own, tuple(listed), tuple(findings))
 
 
-def _gather(workspace: Workspace) -> Host:
+def _probe_host(workspace: Workspace) -> Host:
     pool = workspace.pool(4)
     accelerators = [pool.submit(one.probe) for one in ACCELERATORS.values() if one.has_devices]
     engines = [pool.submit(probe_engine, name) for name in ("docker", "podman")]
@@ -73,13 +91,13 @@ def _gather(workspace: Workspace) -> Host:
         problem = failure.problems["sandbox"]
     except Unavailable as failure:
         problem = RuntimeProblem(str(failure))
-    about = read_text("/proc/cpuinfo")
+    cpuinfo = read_text("/proc/cpuinfo")
     return Host(
-        os.uname().machine,
-        first_match(r"^model name\s*: (.*)", about) or "",
-        frozenset((first_match(r"^flags\s*: (.*)", about) or "").split()),
-        {future.result().device: future.result() for future in accelerators},
-        tuple(filter(None, (future.result() for future in engines))),
+        machine=os.uname().machine,
+        processor=first_match(r"^model name\s*: (.*)", cpuinfo) or "",
+        flags=frozenset((first_match(r"^flags\s*: (.*)", cpuinfo) or "").split()),
+        accelerators={future.result().device: future.result() for future in accelerators},
+        engines=tuple(filter(None, (future.result() for future in engines))),
         sandbox_problem=problem.reason if problem else None,
         has_bubblewrap=not problem or problem.is_installed,
     )

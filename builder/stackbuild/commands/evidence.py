@@ -25,7 +25,15 @@ def image_evidence(
     settings: Settings | None = None,
     progress: Progress | None = None,
 ) -> EvidenceList:
-    """All that is known of the image, once the reports in `add` are kept too."""
+    """Return the test results that are stored for an image, after importing those in `add`.
+
+    `image` is a stack or bundle that has been built, an image archive, an OCI layout, or an image
+    in a registry. Each file in `add` is a report of `stackbuild-smoke`, a job's log that contains
+    one, or evidence from another host.
+
+    Raises `BadInput`, and imports nothing, if a file has no complete report or is about another
+    image.
+    """
     ref = parse_image_ref(image)
     with open_workspace(settings, progress) as workspace:
         remote = find_remote(workspace, ref, platform) if isinstance(ref, RegistryRef) else None

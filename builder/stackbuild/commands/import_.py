@@ -1,4 +1,4 @@
-"""`import`: reads a source, drafts a stack, and writes it once `check` has seen it."""
+"""The `import` command: drafts a stack from an existing environment, checks it and writes it."""
 
 from __future__ import annotations
 
@@ -39,15 +39,20 @@ from stackbuild.stack.model import Stack
 from stackbuild.stack.validation import Invalid
 from stackbuild.stack.yaml_reader import parse_document
 
-_SAYING_NOTHING = ("stack", "venv", "env", "base", "usr", "local", "conda", "python", "image")
+# Names of environments that are too generic to name a stack after.
+_GENERIC_NAMES = ("stack", "venv", "env", "base", "usr", "local", "conda", "python", "image")
 
 
 @dataclass(frozen=True)
 class Imported:
+    """The result of `import_environment`."""
+
+    # The stack file that was written.
     path: Path
     stack: Stack
+    # What the import changed or left out, and any problems that remain in the stack.
     findings: tuple[Finding, ...]
-    # What to run next, in order.
+    # The commands to run next, in order.
     commands: tuple[str, ...]
 
 
@@ -66,19 +71,31 @@ def import_environment(
     settings: Settings | None = None,
     progress: Progress | None = None,
 ) -> Imported:
-    """Write a stack for `source`, by default the active environment. Nothing of it is run.
+    """Write a stack file that describes an existing environment, without executing any of it.
 
-    `env` stands in for this process's variables. Raises `Fault`, and writes nothing, if `python`
-    or `device` cannot fit.
+    `source` is a venv, a conda environment or its interpreter, a requirements file, the output of
+    `pip freeze` or `pip list` ("-" reads standard input), an environment.yml, or an image. By
+    default, it is the active environment.
+
+    - `output` is the file to write. The default is stacks/NAME.yaml.
+    - `name` is the stack's name. By default, it is derived from `output` or from the source.
+    - `force` replaces an existing file.
+    - `python`, `framework`, `device` and `platform` override what the source suggests.
+    - `env` is used in place of the current process's environment variables.
+
+    If the stack's pins do not fit together, the file is still written and the errors are among the
+    findings. But if `python` or `device` was given, such errors raise `Fault` and nothing is
+    written. Raises `BadInput` if the source cannot be read, or the file exists and `force` is not
+    set.
     """
     facts = load_facts()
     choices = _choices(python, framework, device, platform, facts)
-    name = _typed(name, values.StackName, "--name")
-    # Where the path is known, refuse before an image is pulled.
-    path = _free_path(output, name, source, force) if output or name else None
+    name = _validated(name, values.StackName, "--name")
+    # If the path is already known, check it before an image is pulled.
+    path = _output_path(output, name, source, force) if output or name else None
     variables = os.environ if env is None else env
     environment = read_source(source, variables, facts, choices.platform, settings, progress)
-    path = path or _free_path(None, _name_for(environment.name), source, force)
+    path = path or _output_path(None, _name_for(environment.name), source, force)
     data, findings = draft_stack(environment, choices, facts, host_platform(), path.parent)
     if name and name != name_from_path(path):
         data["name"] = name
@@ -95,14 +112,17 @@ def import_environment(
     write_atomically(path, content)
 
     findings += remaining
-    steps = ["check"] * has_errors(remaining) + ["build", "test"]
+    steps = ["check"] if has_errors(remaining) else []
     if os.path.lexists(file.lock_path):
-        steps.insert(-2, "lock")
-        message = "this lock is of an earlier stack, and `build` would keep its pins where they fit"
+        steps.append("lock")
+        message = "this lock is from an earlier stack, and `build` would keep the pins that fit"
         fix = "lock again with --update, or delete it"
         findings.append(warning("stale-lock", message, fix, str(file.lock_path)))
+    steps += ["build", "test"]
     quoted = shlex.quote(f"./{path}" if str(path).startswith("-") else str(path))
-    commands = (f"stackbuild {step} {quoted}{' --update' * (step == 'lock')}" for step in steps)
+    commands = (
+        f"stackbuild {step} {quoted}{' --update' if step == 'lock' else ''}" for step in steps
+    )
     return Imported(path, file.stack, tuple(dict.fromkeys(findings)), tuple(commands))
 
 
@@ -120,7 +140,7 @@ def _choices(
 ) -> Choices:
     devices = {name: name for name in ACCELERATORS}
     return Choices(
-        _typed(python, values.PythonVersion, "--python"),
+        _validated(python, values.PythonVersion, "--python"),
         _chosen(framework, "a known framework", facts.framework_names(), "--framework"),
         _chosen(device, "a device", devices, "--device"),
         str(named_platform(platform)) if platform else None,
@@ -134,7 +154,7 @@ def _chosen(text: str | None, what: str, spellings: dict[str, str], option: str)
         raise BadInput(error("usage", str(cause), cause.fix, option)) from cause
 
 
-def _typed(text: str | None, kind: Any, option: str) -> str | None:
+def _validated(text: str | None, kind: Any, option: str) -> str | None:
     try:
         return str(TypeAdapter(kind).validate_python(text)) if text else None
     except ValidationError as failure:
@@ -143,12 +163,12 @@ def _typed(text: str | None, kind: Any, option: str) -> str | None:
         raise BadInput(error("usage", str(cause or "it is not text"), fix, option)) from failure
 
 
-def _name_for(own: str) -> str:
-    name = name_from_path(Path(f"{own.replace('/', '-')}.yaml")) if own else "stack"
-    return "imported" if name in _SAYING_NOTHING else name
+def _name_for(source_name: str) -> str:
+    name = name_from_path(Path(f"{source_name.replace('/', '-')}.yaml")) if source_name else "stack"
+    return "imported" if name in _GENERIC_NAMES else name
 
 
-def _free_path(
+def _output_path(
     output: str | Path | None, name: str | None, source: str | Path | None, force: bool
 ) -> Path:
     path = Path(output) if output else LOCAL_STACKS / f"{name}.yaml"
@@ -158,6 +178,6 @@ def _free_path(
     if source and path.exists() and os.path.exists(source) and path.samefile(source):
         raise BadInput(error("usage", f"{path} is the source", "name another file", "--output"))
     if os.path.lexists(path) and not force:
-        fix = "choose another with --name or --output, or pass --force to replace it"
+        fix = "choose another file with --name or --output, or pass --force to replace it"
         raise BadInput(error("exists", f"{path} already exists", fix))
     return path

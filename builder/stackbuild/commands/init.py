@@ -1,4 +1,4 @@
-"""Writes a first stack file."""
+"""The `init` command: writes a new stack file."""
 
 from __future__ import annotations
 
@@ -36,7 +36,14 @@ packages:
 
 @explaining_os_errors()
 def init_stack(name: str, *, example: str | None = None, force: bool = False) -> Path:
-    """Write stacks/NAME.yaml (or `name`, if it ends in .yaml) that extends `example`, if given."""
+    """Write a new stack file to start from, and return its path.
+
+    The file is stacks/NAME.yaml. If `name` ends in .yaml or contains a directory, it is used as the
+    path. `example` names a stack that the new one extends.
+
+    Raises `BadInput` if the file exists and `force` is not set, or if `example` is not a valid
+    stack.
+    """
     path = Path(name)
     if not name.lower().endswith(SUFFIXES):
         named = Path(f"{name}.yaml")

@@ -1,4 +1,4 @@
-"""`list`: the stacks that are known here."""
+"""The `list` command: lists the shipped stacks and those under ./stacks."""
 
 from __future__ import annotations
 
@@ -12,18 +12,25 @@ from stackbuild.stack.file import StackFile
 
 @dataclass(frozen=True)
 class Listing:
+    """The result of `list_stacks`."""
+
+    # The valid stacks, by name.
     stacks: dict[str, StackFile]
+    # A warning for each file that is not a valid stack.
     findings: tuple[Finding, ...]
 
 
 @explaining_os_errors()
 def list_stacks() -> Listing:
-    """The shipped stacks, and those under ./stacks."""
+    """Return the shipped stacks and those under ./stacks.
+
+    An invalid stack file is skipped with a warning.
+    """
     stacks, findings = {}, []
     for name, path in known_stacks().items():
         try:
             stacks[name] = load_stack(path)[0]
         except BadInput:
-            fix = f"`stackbuild check {path}` says why"
+            fix = f"run `stackbuild check {path}` to see why"
             findings.append(warning("invalid-stack", f"{path} is not a valid stack", fix))
     return Listing(stacks, tuple(findings))

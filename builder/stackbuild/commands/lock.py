@@ -25,9 +25,20 @@ def lock_stack(
     settings: Settings | None = None,
     progress: Progress | None = None,
 ) -> LockedStack:
-    """Write the stack's lock. With `check`, raise `Fault` if it is missing or outdated instead."""
+    """Write the stack's lock, which pins every file of the image by its hash.
+
+    A lock that is up to date is not changed, and an outdated one keeps the pins that still fit.
+
+    - `update` moves packages to their newest versions: all if it is True, or else those named.
+    - `check` writes nothing, and raises `Fault` if the lock is missing or outdated. It cannot be
+      used with `update`.
+    - `accept_eula` is as for `build_stacks`.
+
+    Raises `Fault` if the pins do not fit together or cannot be resolved, and `Unavailable` if a
+    package index cannot be reached.
+    """
     if check and update:
-        raise BadInput(error("usage", "`check` and `update` exclude each other", "pass only one"))
+        raise BadInput(error("usage", "`check` cannot be used with `update`", "pass only one"))
     names = update if isinstance(update, bool) else as_tuple(update)
     with open_workspace(settings, progress) as workspace:
         checked = check_stack(stack).or_raise()

@@ -1,4 +1,4 @@
-"""`matrix`: the jobs of a CI run. Which images to build, on which runners, and which to publish."""
+"""The `matrix` command: plans which images a CI run builds and publishes, and on which runners."""
 
 from __future__ import annotations
 
@@ -33,55 +33,72 @@ from stackbuild.workspace import open_workspace
 
 # GitHub's limit for one matrix.
 MAX_JOBS = 256
-# Sites for sharing images. Whether one repository there is private cannot be seen from its name.
+# Every repository on these sites counts as public, since a name does not show that it is private.
 PUBLIC_REGISTRIES = (DOCKER_HUB, "ghcr.io", "quay.io", "public.ecr.aws", "registry.gitlab.com")
 
 
 @dataclass(frozen=True)
 class Job:
-    """One platform of one stack."""
+    """A CI job that builds and tests one stack for one platform, and may publish it."""
 
+    # The stack's name.
     name: str
-    # As another checkout of the repository finds it.
+    # The STACK argument that finds the stack in any checkout of the repository.
     stack: str
     platform: str
-    # What it is tested on: the stack's own device, or else the CPU.
+    # The device to test on: the stack's own if a runner has it, or else the CPU.
     device: str
+    # Whether `device` is the stack's own device.
     on_device: bool
+    # The labels of the runner.
     runner: tuple[str, ...]
-    # The changed file that it is built for; empty when every stack is built.
+    # The changed file that caused this job. It is empty if every stack is built.
     changed: str
-    # Where it is published; or None, and the reason.
+    # The repository to publish to, or None if the image is not published.
     repository: str | None
+    # Why the image is not published. It is empty if it is published.
     reason: str
 
     @property
     def artifact(self) -> str:
-        """Names what a stack's jobs hand on, also where one run publishes it to two registries."""
+        """The name of the CI artifact that passes this stack's results on to its promotion.
+
+        It includes a hash of the repository, since one run may publish a stack to two registries.
+        """
         return f"{self.name}@{sha256_of_json(self.repository)[:8]}"
 
 
 @dataclass(frozen=True)
 class Promotion:
-    """Joins and tags a stack's images, once all of `platforms` are pushed."""
+    """A CI job that joins a stack's pushed images in one manifest list, and tags it."""
 
+    # The stack's name.
     name: str
     repository: str
+    # The platforms whose images must have been pushed.
     platforms: tuple[str, ...]
     tags: tuple[str, ...]
+    # The labels of the runner.
     runner: tuple[str, ...]
+    # The `artifact` of the jobs that push the images.
     artifact: str
 
 
 @dataclass(frozen=True)
 class Matrix:
+    """The jobs of a CI run."""
+
+    # One job for each platform of each stack that changed.
     jobs: tuple[Job, ...]
+    # One promotion for each stack that is published.
     promotions: tuple[Promotion, ...]
     findings: tuple[Finding, ...]
 
 
 @dataclass(frozen=True)
 class _Policy:
+    """Decides where each job runs, and whether it publishes its image."""
+
     origin: Origin
     runners: Runners
     registry: str | None
@@ -94,14 +111,14 @@ class _Policy:
         has_cann = bool(locked.lock.platforms[str(platform)].cann_version)
         is_public = target and target.registry.partition(":")[0] in PUBLIC_REGISTRIES
         is_forbidden = has_cann and is_public and not self.allow_public_ascend
-        obstacles = {
-            "the run is a fork's, or its event is not trusted": self.origin == "fork",
-            "the run is a pull request's": self.origin == "pull-request",
-            "no registry is named": not target,
-            "Huawei's licence forbids passing CANN on, and the registry is public": is_forbidden,
+        reasons = {
+            "the run is from a fork, or its event is not trusted": self.origin == "fork",
+            "the run is for a pull request": self.origin == "pull-request",
+            "no registry was given": not target,
+            "Huawei's licence forbids sharing CANN, and the registry is public": is_forbidden,
             f"there is no runner for {stack.device}/{platform.arch}": device != stack.device,
         }
-        reason = next((text for text, holds in obstacles.items() if holds), "")
+        reason = next((text for text, holds in reasons.items() if holds), "")
         return Job(
             name=stack.name,
             stack=file.path.stem if is_shipped(file.path) else os.path.relpath(file.path),
@@ -125,16 +142,29 @@ def plan_matrix(
     accept_eula: bool = False,
     settings: Settings | None = None,
 ) -> Matrix:
-    """Checks every stack and its lock, and plans those that changed. Needs no network.
+    """Check the stacks and their locks, and plan CI jobs for those that changed.
 
-    A change under `watch` changes every stack. Each of `runners` is DEVICE[/ARCH]=LABELS.
+    By default, it takes the stacks under ./stacks. It needs no network.
+
+    - `event` says what started the run, which revision to compare with, and which tags to publish.
+      By default, every stack counts as changed, and the tag is "latest".
+    - `watch` names paths in which any change rebuilds every stack.
+    - `registry` is the prefix under which each stack is published, as PREFIX/NAME. Without it,
+      nothing is published.
+    - `runners` lists your own runners, each as DEVICE[/ARCH]=LABELS. A run from a fork never uses
+      them.
+    - `allow_public_ascend` allows images that contain CANN to be published to a public registry.
+    - `accept_eula` accepts Huawei's licence. Without it, stacks that install CANN are skipped.
+
+    Raises `Fault` if a stack's pins do not fit together, or its lock is missing or outdated. Raises
+    `BadInput` if two stacks have the same name, or there are more jobs than GitHub allows.
     """
     event = event or Event()
     own_runners, tags = parse_runners(as_tuple(runners)), _checked_tags(event.tags)
     if registry:
-        # Also where nothing has changed, so that the fault shows in the commit that made it.
+        # Validate it even if nothing has changed, so that the commit with the mistake fails.
         _repository(registry, "name")
-    # A stack runs commands of its own, and a stranger's must stay off the user's machines.
+    # A stack can run any command, so a fork's stacks must not run on the user's own runners.
     usable = Runners({}) if event.origin == "fork" else own_runners
     policy = _Policy(event.origin, usable, registry, allow_public_ascend)
     report = check_all(select_stacks(stacks)).or_raise()
@@ -152,24 +182,26 @@ def plan_matrix(
         if changed is not None and not cause:
             continue
         if not accept_eula and any(part.cann for part in locked.lock.platforms.values()):
-            message = "it is not built: it installs CANN, and Huawei's licence is not accepted"
-            fix = "read it; then pass --accept-eula, or set the workflow's input accept-eula"
+            message = (
+                "this stack is skipped: it installs CANN, but Huawei's licence is not accepted"
+            )
+            fix = "read the licence; then pass --accept-eula, or set the workflow input accept-eula"
             findings.append(note("left-out", message, fix, str(file.path)))
             continue
         shown = os.path.relpath(cause) if cause else ""
         jobs += [policy.job(locked, one, shown) for one in choose_platforms(locked, "all")]
-    _require_room(jobs)
+    _check_job_limit(jobs)
     return Matrix(tuple(jobs), _promotions(jobs, tags, usable), tuple(findings))
 
 
 def _repository(prefix: str, name: str) -> Reference:
     try:
-        # GitHub's owners may have capitals, and registries take none.
+        # A GitHub owner's name may have capital letters, but a repository in a registry may not.
         return parse_reference(f"{prefix.lower().rstrip('/')}/{name}")
     except BadReference as cause:
-        fix = "write what goes before a stack's name, such as registry.example.com/team"
+        fix = "write the part before the stack's name, such as registry.example.com/team"
         raise BadInput(
-            error("usage", "it cannot begin an image's name", fix, "--registry")
+            error("usage", "it is not a valid prefix for an image name", fix, "--registry")
         ) from cause
 
 
@@ -184,8 +216,10 @@ def _require_distinct_names(stacks: Sequence[CheckedStack]) -> None:
     seen: dict[str, Path] = {}
     for file in (checked.file for checked in stacks):
         if (other := seen.setdefault(file.stack.name, file.path)) != file.path:
-            message = f"{other} has the name {file.stack.name} too"
-            raise BadInput(error("usage", message, "give each its own `name`", str(file.path)))
+            message = f"{other} also has the name {file.stack.name}"
+            raise BadInput(
+                error("usage", message, "give each stack its own `name`", str(file.path))
+            )
 
 
 def _current_locks(
@@ -199,7 +233,10 @@ def _current_locks(
             except Fault as failure:
                 needs_account = checked.accelerator.needs_vendor_account
                 if needs_account and not checked.file.lock_path.exists():
-                    message = "it is not built: it has no lock, and its CANN needs a login"
+                    message = (
+                        "this stack is skipped: it has no lock, "
+                        "and downloading its CANN needs a Huawei account"
+                    )
                     fix = "lock it with your copy of the installer, and commit the lock"
                     findings.append(note("left-out", message, fix, str(checked.file.path)))
                 else:
@@ -210,22 +247,23 @@ def _current_locks(
 
 
 def _changes(since: str | None, findings: list[Finding]) -> list[Path] | None:
-    """None stands for everything. A new branch's first push comes after a revision of zeros."""
+    """Return the files that changed since a revision, or None if everything counts as changed."""
+    # For the first push of a new branch, GitHub gives a revision of all zeros.
     if not since or not since.strip("0"):
         return None
     try:
         return changed_since(since)
     except NoHistory as failure:
-        fix = "fetch the whole history; after a forced push, this is to be expected"
+        fix = "fetch the whole history; after a force push, this is expected"
         findings.append(note("no-history", f"every stack counts as changed: {failure}", fix))
         return None
 
 
-def _require_room(jobs: Sequence[Job]) -> None:
+def _check_job_limit(jobs: Sequence[Job]) -> None:
     # Jobs that publish have a matrix of their own, since only they get a token that can write.
     most = max(Counter(job.repository is None for job in jobs).values(), default=0)
     if most > MAX_JOBS:
-        message = f"a matrix would have {most} jobs, and GitHub takes {MAX_JOBS}"
+        message = f"a matrix would have {most} jobs, but GitHub allows only {MAX_JOBS}"
         fix = "call the workflow several times, each with some of the stacks"
         raise BadInput(error("too-many-jobs", message, fix))
 
@@ -239,12 +277,12 @@ def _promotions(
             groups.setdefault(job.repository, []).append(job)
     return tuple(
         Promotion(
-            first.name,
-            repository,
-            tuple(job.platform for job in (first, *rest)),
-            tags,
-            runners.choose("cpu", parse_platform(first.platform))[1],
-            first.artifact,
+            name=first.name,
+            repository=repository,
+            platforms=tuple(job.platform for job in (first, *rest)),
+            tags=tags,
+            runner=runners.choose("cpu", parse_platform(first.platform))[1],
+            artifact=first.artifact,
         )
         for repository, (first, *rest) in groups.items()
     )

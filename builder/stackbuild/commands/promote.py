@@ -1,4 +1,4 @@
-"""`promote`: tags images that are in the registry already, once they have passed."""
+"""The `promote` command: tags images that are already in a registry, once their tests pass."""
 
 from __future__ import annotations
 
@@ -32,9 +32,10 @@ from stackbuild.registry.session import Access
 from stackbuild.settings import Settings
 from stackbuild.workspace import open_workspace
 
-_FIX = (
-    "run `stackbuild-smoke --output smoke.json` in it on that device, and pass the file or the "
-    "job's log as --evidence; --platform leaves other platforms out, and --untested overrides"
+_UNTESTED_FIX = (
+    "run `stackbuild-smoke --output smoke.json` in the image on that device, and pass the file or "
+    "the job's log as --evidence; or use --platform to promote only a tested platform, "
+    "or --untested to publish without a test"
 )
 
 
@@ -51,7 +52,20 @@ def promote_image(
     settings: Settings | None = None,
     progress: Progress | None = None,
 ) -> Published:
-    """Several sources make one manifest list. A candidate's tag tells its real one."""
+    """Tag images that are already in a registry, if they have passed their tests.
+
+    Each source is an image reference, usually a candidate from `push_image`. Several sources must
+    be in one repository, one for each platform, and become one manifest list. No layer is uploaded
+    again.
+
+    - `tags` are the tags to set. The default is the tag that the candidate was pushed for.
+    - `platform` promotes only that platform's image.
+    - The other options are as for `push_image`.
+
+    Raises `Fault` if an image has no passing test on its own device and `untested` is not set.
+    Raises `BadInput` if the sources do not fit together, or if they are not candidates for one tag
+    and `tags` is empty.
+    """
     references = _references(sources)
     tags, destination = _tags(references, as_tuple(tags)), Destination.of(references[0], swr=swr)
     with open_workspace(settings, progress) as workspace:
@@ -64,8 +78,11 @@ def promote_image(
         )
         parts = [_part(repository, remote) for remote in remotes]
         name = repository.reference.name
-        status, findings = pass_gate(parts, name, _FIX, untested=untested, earlier=findings)
-        # Made anew, so that it lists nothing that was not judged. Ours comes out the same.
+        status, findings = pass_gate(
+            parts, name, _UNTESTED_FIX, untested=untested, earlier=findings
+        )
+        # Rebuild the index from the images that the gate checked, so that it lists no others.
+        # If stackbuild pushed the index, its digest stays the same.
         top = top_manifest(parts)
         publisher = Publisher(repository, destination, parts, status, optional_path(records))
         return publisher.finish(top, tags, cosign, (), findings)
@@ -86,7 +103,7 @@ def _tags(references: Sequence[Reference], given: Sequence[str]) -> list[str]:
     matches = [re.fullmatch(rf"(.+){CANDIDATE}[0-9a-f]{{12}}", one.tag or "") for one in references]
     own = {match[1] if match else None for match in matches}
     if not given and (None in own or len(own) > 1):
-        message = "only a candidate's name tells which tag it is to get"
+        message = "the tag to set can be derived only from a candidate's name"
         fix = "give the name that `push --candidate` printed, or pass --tag"
         raise BadInput(error("usage", message, fix))
     try:
@@ -106,7 +123,7 @@ def _images(
         found = [remote for top in tops for remote in remote_images(repository, top)]
     remotes = list({remote.manifest.digest: remote for remote in found}.values())
     if not remotes:
-        message = f"{repository.reference} is for no platform that stackbuild knows"
+        message = f"{repository.reference} has no image for a supported platform"
     elif len({remote.image.architecture for remote in remotes}) < len(remotes):
         message = "two of the images are for the same platform"
     elif len({remote.image.format for remote in remotes}) > 1:
@@ -118,7 +135,7 @@ def _images(
 
 def _part(repository: Repository, remote: RemoteImage) -> PlatformImage:
     records, image = None, remote.image
-    # The records that are made from the lock name the manifest as stackbuild writes it.
+    # Records made from the lock refer to the manifest's digest, so it must be the one we wrote.
     if Labels.of(image).build_id and image.digest == remote.manifest.digest:
         last = pull_image(repository, remote, only_last=True)
         records = records_of(repository.workspace, last, repository.reference.name)

@@ -1,4 +1,4 @@
-"""`propose`: moves locks to the newest versions, and says what that changes."""
+"""The `propose` command: updates locks to the newest versions, and describes the changes."""
 
 from __future__ import annotations
 
@@ -21,10 +21,13 @@ from stackbuild.workspace import open_workspace
 
 @dataclass(frozen=True)
 class Proposal:
-    # Both by the stack's path. The lock of a stack that failed is as it was.
+    """The result of `propose_updates`."""
+
+    # The changes to each updated lock, by the stack's path.
     updated: dict[Path, Diff]
+    # The errors of each stack that could not be updated, by its path. Its lock is unchanged.
     failed: dict[Path, tuple[Finding, ...]]
-    # Markdown, short enough for a pull request.
+    # A description of the changes in Markdown, short enough for a pull request.
     body: str
     findings: tuple[Finding, ...]
 
@@ -37,7 +40,14 @@ def propose_updates(
     settings: Settings | None = None,
     progress: Progress | None = None,
 ) -> Proposal:
-    """Writes the locks, and the body to `output`. A stack that fails does not stop the others."""
+    """Update the stacks' locks to the newest versions, and describe the changes in Markdown.
+
+    By default, it takes the stacks under ./stacks. A stack that has no lock is skipped. The
+    description is also written to `output`, if that is given. `accept_eula` is as for
+    `build_stacks`.
+
+    A stack that fails does not stop the others: it keeps its lock, and is listed in `failed`.
+    """
     updated, failed, findings = {}, {}, list[Finding]()
     for path in select_stacks(stacks):
         if is_shipped(path) and not path.resolve().is_relative_to(Path.cwd()):
@@ -75,7 +85,7 @@ def _update(
         with open_workspace(settings) as workspace, workspace.cache.scratch() as scratch:
             (scratch / "before.lock").write_bytes(before)
             diff = diff_locks(scratch / "before.lock", path, settings=settings, progress=progress)
-        # A later day of Debian's snapshot, with the same files, is not worth a new image.
+        # A newer Debian snapshot date alone, with the same files, is not worth a new image.
         if diff.inputs or any(part.changes for part in diff.platforms):
             kept = diff
         return kept, locked.findings

@@ -1,4 +1,4 @@
-"""`push`: uploads an image that has passed, or a candidate that is yet to be tested."""
+"""The `push` command: uploads a tested image, or a candidate that is still to be tested."""
 
 from __future__ import annotations
 
@@ -53,11 +53,33 @@ def push_image(
     settings: Settings | None = None,
     progress: Progress | None = None,
 ) -> Published:
-    """Raises `Fault` if the gate is closed. The tag is set last: a failure leaves it as it was."""
+    """Upload an image that has passed its tests to `reference`, which is REGISTRY/NAME:TAG.
+
+    `image` is a stack or bundle that has been built, an image archive, an OCI layout, or an image
+    in a registry. The tag is set last, so a failed upload leaves it unchanged.
+
+    - `platform` selects the platforms. By default, all that have been built are pushed.
+    - `candidate` uploads under a candidate tag without requiring a test. Test the image from there,
+      and then call `promote_image`.
+    - `untested` publishes without a passing test, and records that.
+    - `by_digest` sets no tag.
+    - `evidence` names files with test results from other hosts.
+    - `format` is "oci" or "docker". The default is "docker" for SWR and ModelArts, and otherwise
+      "oci".
+    - `swr` treats the registry as Huawei SWR, even if its name does not start with "swr.".
+    - `records` is a directory to write the SBOM, the provenance and the evidence to.
+    - `signing` signs the image with cosign.
+    - `access` gives credentials for the registry, or allows plain HTTP.
+
+    Raises `Fault` if an image is too large for its destination, or if it has no passing test on its
+    own device and neither `candidate` nor `untested` is set. Raises `BadInput` if the stack has not
+    been built, and `Unavailable` if the registry cannot be reached or refuses the credentials.
+    """
     target = checked_target(reference, candidate=candidate, by_digest=by_digest)
     if candidate and (untested or by_digest or signing):
-        message = "--candidate excludes --untested, --by-digest and --sign"
-        raise BadInput(error("usage", message, "a candidate is judged and signed by `promote`"))
+        message = "--candidate cannot be used with --untested, --by-digest or --sign"
+        fix = "push with --candidate only; `promote` checks the tests and signs the image later"
+        raise BadInput(error("usage", message, fix))
     ref = parse_image_ref(image)
     destination = Destination.of(target, swr=swr)
     with open_workspace(settings, progress) as workspace:
@@ -70,17 +92,21 @@ def push_image(
         status: Status = "candidate"
         if not candidate:
             fix = f"run `stackbuild test {shlex.quote(str(image))}` on that platform and device; "
-            fix += "where only a registry leads to it, use --candidate; --untested overrides"
+            fix += "if the device can only pull from a registry, push with --candidate and test "
+            fix += "there; --untested publishes without a test"
             status, findings = pass_gate(
                 parts, str(image), fix, untested=untested, earlier=findings
             )
         cosign = Cosign(signing) if signing else None
         repository = Repository(workspace, target, access, to_push=True)
         sent = upload_blobs(repository, (blob for one in parts for blob in _blobs(workspace, one)))
-        for part in parts if len(parts) > 1 else ():
-            repository.put_manifest(part.manifest)
+        if len(parts) > 1:
+            for part in parts:
+                repository.put_manifest(part.manifest)
         top, tag = top_manifest(parts), target.tag or "latest"
-        tags = [] if by_digest else [tag + (CANDIDATE + short_digest(top)) * candidate]
+        if candidate:
+            tag += CANDIDATE + short_digest(top)
+        tags = [] if by_digest else [tag]
         publisher = Publisher(repository, destination, parts, status, optional_path(records))
         return publisher.finish(top, tags, cosign, sent, findings)
 
@@ -99,8 +125,9 @@ def _part(
 
 def _blobs(workspace: Workspace, part: PlatformImage) -> Iterator[Blob]:
     image, base = part.image, part.records.own_lock.base if part.records else None
-    for pulled in base.layers if base else ():
-        note_base_layer(workspace, pulled)
+    if base:
+        for pulled in base.layers:
+            note_base_layer(workspace, pulled)
     yield Blob.of(image.config_json, "the config")
     for layer, title in zip(image.layers, layer_titles(image), strict=True):
         yield layer_blob(workspace, layer, title or "a layer")

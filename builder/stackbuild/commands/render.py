@@ -16,6 +16,9 @@ from stackbuild.workspace import open_workspace
 
 @dataclass(frozen=True)
 class Rendered:
+    """The result of `render_stack`."""
+
+    # The path of the Dockerfile that was written.
     dockerfile: Path
     findings: tuple[Finding, ...]
 
@@ -33,7 +36,16 @@ def render_stack(
     settings: Settings | None = None,
     progress: Progress | None = None,
 ) -> Rendered:
-    """Write folder/Dockerfile, and its context in folder/context."""
+    """Write a Dockerfile and its build context, which build without a network.
+
+    They are written to `Dockerfile` and `context` in the directory `folder`, for one platform.
+    Earlier output of this function is replaced.
+
+    - `dockerfile_only` does not write the context, and so downloads none of its files.
+    - `force` also replaces files that were edited, or that stackbuild did not write. Without it,
+      such a file raises `BadInput`.
+    - The other options are as for `build_stacks`.
+    """
     folder = Path(folder)
     with open_workspace(settings, progress, offline=offline) as workspace:
         plans, findings = plans_for(

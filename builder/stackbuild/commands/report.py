@@ -1,4 +1,4 @@
-"""`report`: a catalogue of images, written as one page."""
+"""The `report` command: writes a catalogue of images as one HTML page."""
 
 from __future__ import annotations
 
@@ -20,14 +20,19 @@ from stackbuild.settings import Settings
 from stackbuild.stack.discovery import known_stacks, locked_stacks_in
 from stackbuild.workspace import Workspace, open_workspace
 
-# Each image with the IMAGE that named it.
+# Each image with the IMAGE argument that named it.
 _Found = list[tuple[ImageRef, Image]]
 
 
 @dataclass(frozen=True)
 class Catalogue:
+    """The result of `write_report`."""
+
+    # The HTML page that was written.
     path: Path
+    # One entry for each image.
     entries: tuple[CatalogueEntry, ...]
+    # Which layers the images share, and how much storage that saves.
     sharing: Sharing
     findings: tuple[Finding, ...]
 
@@ -40,7 +45,15 @@ def write_report(
     settings: Settings | None = None,
     progress: Progress | None = None,
 ) -> Catalogue:
-    """With no `images`, of each stack, known or in this directory, built as it now stands."""
+    """Write a catalogue of `images` to `output`, as one HTML page with the heading `title`.
+
+    Each image is a stack or bundle that has been built, an image archive, an OCI layout, or an
+    image in a registry. By default, the page has every stack with an up-to-date build, among those
+    that are shipped, under ./stacks or in the current directory. `platform` limits the page to one
+    platform.
+
+    Raises `BadInput` if a named stack has not been built, or if there is no image to list.
+    """
     path = Path(output)
     platform = str(named_platform(platform)) if platform and not means_all(platform) else None
     with open_workspace(settings, progress) as workspace:
@@ -81,10 +94,12 @@ def _all_built(workspace: Workspace, platform: str | None) -> tuple[_Found, list
             found += _named(workspace, [path], platform)[0]
         except (BadInput, Fault) as failure:
             if not {one.code for one in failure.findings} & {"not-built", "unknown-platform"}:
-                fix = f"`stackbuild check {name}` says why"
+                fix = f"run `stackbuild check {name}` to see why"
                 findings.append(warning("invalid-stack", f"{name} is left out", fix, str(path)))
     if not found:
-        message = "no stack has been built as it now stands" + f" for {platform}" * bool(platform)
+        message = "no stack has an up-to-date build"
+        if platform:
+            message += f" for {platform}"
         fix = "run `stackbuild build STACK`, or name an archive"
         raise BadInput(*findings, error("not-built", message, fix))
     return found, findings

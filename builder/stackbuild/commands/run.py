@@ -34,7 +34,26 @@ def run_in_image(
     settings: Settings | None = None,
     progress: Progress | None = None,
 ) -> int:
-    """Run `command`, or the image's own, and return its exit status. The image is not changed."""
+    """Run `command` in an image, and return its exit status.
+
+    `image` is a stack or bundle that has been built, an image archive, an OCI layout, or an image
+    in a registry. By default, the image's own command runs. A string is one word, and is not split
+    as a shell would. The command shares this process's standard streams and the host's network.
+    What it writes outside `volumes` is discarded.
+
+    - `env` sets environment variables.
+    - `terminal` runs the command interactively, on this process's terminal.
+    - `device` is "cpu", "cuda" or "ascend". By default, the container gets the image's own kind of
+      device if this host has one.
+    - `cards` are the indexes of the GPUs or NPUs to use. By default, all are used.
+    - `attach` is how Docker or Podman passes the devices on: "auto", "gpus", "cdi", "runtime" or
+      "nodes".
+    - `shm_size` is the size of shared memory in Docker and Podman, such as "16g".
+    - `runtime` is "sandbox", "docker" or "podman". By default, the settings decide.
+
+    Raises `BadInput` if the stack has not been built, and `Unavailable` if no runtime works or a
+    requested device is missing.
+    """
     with open_workspace(settings, progress) as workspace:
         return run_command(
             workspace,
@@ -63,7 +82,16 @@ def command_for_a_server(
     runtime: str | None = None,
     settings: Settings | None = None,
 ) -> str:
-    """A shell's command line. It looks at nothing of this host; `env` has NAME or NAME=VALUE."""
+    """Return the shell command that runs an image on another host, with Docker or Podman.
+
+    This host's devices are not examined, and a stack need not be built.
+
+    - `reference` is the image's name on that host. By default, it is derived from `image`.
+    - `env` is a mapping, or strings of the form NAME=VALUE. A bare NAME passes on that host's
+      value.
+    - `runtime` is "docker", the default, or "podman". "sandbox" raises `BadInput`.
+    - The other options are as for `run_in_image`.
+    """
     if runtime == "sandbox":
         raise BadInput(
             error(

@@ -8,10 +8,13 @@ from stackbuild.accelerators.registry import stack_model
 
 
 def stack_schema() -> dict[str, Any]:
-    """The JSON Schema of stack files, for editors."""
+    """Return the JSON Schema of stack files, which editors use to complete and validate them."""
     schema = stack_model().model_json_schema()
     # A stack that extends another may leave out anything.
-    of_framework = {"required": schema["$defs"]["Framework"].pop("required")}
+    framework_rule = {"required": schema["$defs"]["Framework"].pop("required")}
     schema["if"] = {"not": {"required": ["extends"]}}
-    schema["then"] = {"required": schema.pop("required"), "properties": {"framework": of_framework}}
+    schema["then"] = {
+        "required": schema.pop("required"),
+        "properties": {"framework": framework_rule},
+    }
     return {"$schema": "https://json-schema.org/draft/2020-12/schema", **schema}

@@ -1,4 +1,4 @@
-"""`test` and `run`, of an image that was built."""
+"""The `test` command: runs the smoke tests in an image, on a cluster, or on this host."""
 
 from __future__ import annotations
 
@@ -44,7 +44,21 @@ def smoke_test_image(
     settings: Settings | None = None,
     progress: Progress | None = None,
 ) -> SmokeReport:
-    """Run the smoke tests that the image carries, with no network, and keep the evidence."""
+    """Run an image's smoke tests without a network, and store the result as evidence.
+
+    `image` is a stack or bundle that has been built, an image archive, an OCI layout, or an image
+    in a registry.
+
+    - `device` is the device to test on. By default, it is the image's own; the CPU is never used in
+      its place unless you ask for it.
+    - `timeout` is the time limit for each check, in seconds. The default is 600.
+    - `checks` runs only the named checks. Such a run does not count as evidence.
+    - `junit` is a file to write a JUnit report to, even if the tests cannot start.
+    - The other options are as for `run_in_image`.
+
+    A failed check is in the report, and is not raised. Raises `BadInput` if the stack has not been
+    built, and `Unavailable` if the device is missing or no runtime works.
+    """
 
     def run() -> SmokeReport:
         ref, request = (
@@ -53,7 +67,7 @@ def smoke_test_image(
         )
         with open_workspace(settings, progress) as workspace:
             if checked := checked_stack_of(workspace, ref):
-                # Before the user is told to build gigabytes that cannot be tested here.
+                # Check this first, so that nobody is told to build an image that cannot run here.
                 accelerator = accelerator_named(device or checked.stack.device)
                 require_devices(workspace, accelerator, request.cards, runtime)
             found = find_image(workspace, ref, platform)
@@ -82,7 +96,14 @@ def smoke_test_on_cluster(
     settings: Settings | None = None,
     progress: Progress | None = None,
 ) -> SmokeReport:
-    """The cluster pulls `cluster.reference`, which must be `image`. The evidence is kept."""
+    """Run an image's smoke tests as a Kubernetes Job, and store the result as evidence.
+
+    The cluster pulls `cluster.reference`, which must be the same image as `image`. The Job is
+    created with `kubectl`. The other options are as for `smoke_test_image`.
+
+    A failed check is in the report, and is not raised. Raises `Unavailable` if the cluster cannot
+    be reached or cannot start the Job.
+    """
 
     def run() -> SmokeReport:
         with open_workspace(settings, progress) as workspace:
@@ -92,14 +113,16 @@ def smoke_test_on_cluster(
             resource = cluster.resource or usual_resource
             options = smoke_options(accelerator.name, timeout, as_tuple(checks))
             job = job_of(cluster, resource, found.architecture, options)
-            printed = JobRun(workspace, cluster, job).run(accelerator.name)
-            if printed.build_id is None:
-                # Nothing shows that it was this image that failed.
-                return report_of(printed, found.id, f"linux/{found.architecture}", "kubernetes")
+            smoke_output = JobRun(workspace, cluster, job).run(accelerator.name)
+            if smoke_output.build_id is None:
+                # Without a build id, the failure cannot be stored as evidence for this image.
+                return report_of(
+                    smoke_output, found.id, f"linux/{found.architecture}", "kubernetes"
+                )
             return keep(
                 workspace,
                 found,
-                report_from_elsewhere(found, printed, "kubernetes", cluster.reference),
+                report_from_elsewhere(found, smoke_output, "kubernetes", cluster.reference),
             )
 
     return with_junit(optional_path(junit), run)
@@ -115,14 +138,24 @@ def smoke_test_here(
     junit: str | Path | None = None,
     progress: Progress | None = None,
 ) -> SmokeReport:
-    """By default on the device that the framework was built for. It is evidence for no image."""
+    """Run the smoke tests in a Python environment on this host. No evidence is stored.
+
+    - `python` is an interpreter, or the directory of a venv. By default, it is the first that has a
+      framework, of the active environment, stackbuild's own, and `python3` on `PATH`.
+    - `framework` chooses the framework, if the environment has several.
+    - `device` is the device to test on. By default, it is the one that the framework was built for.
+    - The other options are as for `smoke_test_image`.
+
+    A failed check is in the report, and is not raised. Raises `BadInput` if no framework is found,
+    or if there are several and none was chosen.
+    """
 
     @explaining_os_errors()
     def run() -> SmokeReport:
         interpreter, name = find_environment(python, framework)
         argv = [interpreter, "-B", str(resources.SMOKE_TESTS / "__main__.py"), "--here"]
         argv += [f"--framework={name}", *smoke_options(device, timeout, as_tuple(checks))]
-        # Launchers such as msrun lie beside the interpreter.
+        # Launchers such as msrun are in the interpreter's directory.
         env = {**os.environ, "PATH": f"{os.path.dirname(interpreter)}:{os.environ.get('PATH', '')}"}
         pipe = subprocess.PIPE
         with (
@@ -134,9 +167,9 @@ def smoke_test_here(
             try:
                 output, log = process.communicate()
             finally:
-                # Not kill(): it has its own checks' processes to end.
+                # Not kill(), since the runner must first end the processes of its checks.
                 process.terminate()
-        printed = printed_by_run(output, log, process.returncode, device or "cpu")
-        return report_of(printed, "", str(host_platform()), interpreter)
+        smoke_output = printed_by_run(output, log, process.returncode, device or "cpu")
+        return report_of(smoke_output, "", str(host_platform()), interpreter)
 
     return with_junit(optional_path(junit), run)

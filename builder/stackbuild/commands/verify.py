@@ -1,4 +1,4 @@
-"""`verify`: builds a stack again without cached layers, and compares."""
+"""The `verify` command: builds a stack again without cached layers, and compares the images."""
 
 from __future__ import annotations
 
@@ -24,14 +24,19 @@ _SHOWN_FILES = 40
 
 @dataclass(frozen=True)
 class Verification:
+    """The result of `verify_stack`."""
+
+    # The image that was built with cached layers.
     first: Image
+    # The image that was built without them.
     second: Image
-    # How each path differs.
+    # Maps the path of each file that differs to how it differs.
     differences: dict[str, str]
     findings: tuple[Finding, ...]
 
     @property
     def is_reproducible(self) -> bool:
+        """Whether both builds have the same digest."""
         return self.first.digest == self.second.digest
 
 
@@ -45,7 +50,13 @@ def verify_stack(
     settings: Settings | None = None,
     progress: Progress | None = None,
 ) -> Verification:
-    """The first build takes what the cache has; the second makes every layer anew."""
+    """Build a stack twice for one platform, and report the files that differ.
+
+    The first build uses cached layers, and the second builds every layer again. The options are as
+    for `build_stacks`.
+
+    A layer that differs is an error among the findings, and is not raised.
+    """
     with open_workspace(settings, progress, offline=offline) as workspace:
         plans, findings = plans_for(
             workspace, [stack], platform, locked=locked, accept_eula=accept_eula
@@ -73,9 +84,11 @@ def _compare(
 
 
 def _explain(title: str, found: dict[str, str]) -> Finding:
-    lines = [f"{path}: {how}" for path, how in found.items()] or ["what it deletes, or its packing"]
+    lines = [f"{path}: {how}" for path, how in found.items()]
+    if not lines:
+        lines = ["the layer differs only in the files that it deletes, or in how it is packed"]
     if len(lines) > _SHOWN_FILES:
         lines[_SHOWN_FILES:] = [f"and {len(lines) - _SHOWN_FILES} more; --json lists all"]
-    fix = "keep times and random values out of these files, or delete them in the same step"
+    fix = "keep timestamps and random values out of these files, or delete them in the same step"
     message = f"the layer of {title} differs between two builds"
     return error("not-reproducible", message, fix, detail="\n".join(lines))

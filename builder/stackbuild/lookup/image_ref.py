@@ -44,6 +44,7 @@ class RegistryRef(_Ref):
 
     @property
     def reference(self) -> Reference:
+        """The parsed reference. Raises `BadInput` if it is invalid."""
         return named_reference(self.text)
 
 
@@ -74,7 +75,7 @@ def is_archive(path: Path) -> bool:
     """Return whether `path` is a readable tar file, compressed or not, or an OCI layout."""
     if os.path.isdir(path):
         return any(os.path.isfile(path / name) for name in ("index.json", "manifest.json"))
-    # Reading from a pipe would take its first bytes away.
+    # Reading from a pipe would consume its first bytes.
     if not os.path.isfile(path):
         return False
     try:
@@ -86,6 +87,7 @@ def is_archive(path: Path) -> bool:
 
 
 def named_reference(text: str) -> Reference:
+    """Parse an image reference that the user gave. Raises `BadInput` if it is invalid."""
     try:
         return parse_reference(text)
     except BadReference as cause:

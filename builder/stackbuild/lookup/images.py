@@ -62,8 +62,8 @@ def built_images(
     findings = [
         warning(
             "not-built",
-            f"{ref} has not been built for {name}, which is left out",
-            f"run `stackbuild build {ref} --platform all`, or pass --platform to say which",
+            f"{ref} has not been built for {name}, so that platform is skipped",
+            f"run `stackbuild build {ref} --platform all`, or pass --platform to choose",
         )
         for name in missing
     ]
@@ -121,5 +121,5 @@ def _platforms_in(workspace: Workspace, ref: ArchiveRef | RegistryRef) -> list[s
         remotes = remote_images(repository, repository.manifest(repository.reference.version))
         return list(dict.fromkeys(remote.image.architecture for remote in remotes))
     with reading(str(ref), ARCHIVE_FIX), open_archive(readable_archive(ref)) as archive:
-        held = {image.architecture for image in archive.images()}
-    return [str(platform) for platform in PLATFORMS if platform.arch in held]
+        architectures = {image.architecture for image in archive.images()}
+    return [str(platform) for platform in PLATFORMS if platform.arch in architectures]

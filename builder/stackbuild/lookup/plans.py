@@ -27,9 +27,11 @@ def plans_for(
     accept_eula: Consent,
     installs: bool = True,
 ) -> tuple[list[Plan], list[Finding]]:
-    """Checks all stacks first, and locks those whose lock is missing or outdated.
+    """Return a plan for each stack or bundle and each platform, and the findings.
 
-    A bundle may stand for a stack.
+    All stacks are checked first. A missing or outdated lock is then written, or with `locked`
+    raises `Fault`. `installs` is false if the caller will not fetch or install CANN, so that
+    Huawei's licence need not be accepted.
     """
     plans: list[Plan] = []
     findings: list[Finding] = []
@@ -60,6 +62,7 @@ def plans_for(
 
 
 def only_plan(plans: Sequence[Plan]) -> Plan:
+    """Return the single plan. Raises `BadInput` if several platforms were requested."""
     if len(plans) > 1:
         message = "this command works on one platform at a time"
         raise BadInput(
