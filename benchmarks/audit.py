@@ -41,7 +41,7 @@ def seconds(work, prefix):
 
 
 def main(prefix):
-    # This also brings the files into the page cache, for both sides.
+    # This also loads the files into the page cache, for both measurements.
     size = hash_files(prefix)
     rounds = [(seconds(hash_files, prefix), seconds(audit, prefix)) for _ in range(ROUNDS)]
     hashing, auditing = map(statistics.median, zip(*rounds, strict=True))

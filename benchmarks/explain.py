@@ -15,12 +15,12 @@ MB = 10**6
 FAILURE = b"RuntimeError: CUDA out of memory. Tried to allocate 2.00 GiB\n"
 
 
-def ordinary(chance):
-    """A megabyte of a job's output, with colours, warnings and errors that it outlives."""
+def ordinary(rng):
+    """Return a megabyte of a job's output, with colours, warnings and non-fatal errors."""
     lines = []
     for step in range(10_000):
         stamp = f"2026-01-01 10:{step % 60:02}:00,{step % 1000:03}"
-        figures = f"epoch 3, step {step}, loss: {chance.random():.5f}, torch memory 812 MB"
+        figures = f"epoch 3, step {step}, loss: {rng.random():.5f}, torch memory 812 MB"
         lines.append(f"[rank{step % 8}]: {stamp} \x1b[32mINFO\x1b[0m {figures}")
         if step % 100 == 0:
             lines.append(
@@ -31,6 +31,7 @@ def ordinary(chance):
 
 
 def measure(path, piece, megabytes):
+    """Write a log, and return the seconds and the peak megabytes that explaining it takes."""
     with path.open("wb") as stream:
         stream.writelines([piece] * megabytes)
         stream.write(FAILURE)

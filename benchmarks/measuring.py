@@ -17,8 +17,10 @@ STACKBUILD = Path(sys.executable).with_name("stackbuild")
 
 @dataclass
 class Measured:
+    """The duration, peak memory and standard output of a command."""
+
     seconds: float
-    # The largest sum of the resident sets, sampled ten times a second.
+    # The peak total resident memory of all its processes in bytes, sampled ten times a second.
     memory: int
     output: str
 
@@ -36,6 +38,7 @@ def _resident(pid):
 
 
 def measure(*argv, env=None):
+    """Run a command and measure it. Exit if it fails."""
     peak, done = 0, threading.Event()
     variables = {**os.environ, **{name: str(value) for name, value in (env or {}).items()}}
     with tempfile.TemporaryFile() as log:

@@ -1,4 +1,4 @@
-"""The peers: a Dockerfile with uv and a cache mount, under Buildah and BuildKit."""
+"""Builds the images to compare with: a Dockerfile with uv, under Buildah and BuildKit."""
 
 import secrets
 import shlex
@@ -19,6 +19,8 @@ RUN --mount=type=cache,target=/root/.cache/uv \\
 
 
 class Peer:
+    """Another image builder, with the commands that build, push and clean up."""
+
     def __init__(self, name, variables, build, push, cleanup):
         self.name = name
         self._variables = variables
@@ -27,13 +29,16 @@ class Peer:
         self._cleanup = cleanup
 
     def warm(self, directory, plan, base, wheels):
-        """Pulls the base and fills the cache mount, as an earlier build would have."""
+        """Pull the base and fill the cache mount, as an earlier build would have."""
         self._run(directory, plan, base, wheels, "--link-mode=symlink --target /tmp/unused", "warm")
 
     def build_and_push(self, directory, plan, base, wheels, target):
-        options = "--link-mode=copy" + " --compile-bytecode" * plan.stack.bytecode
+        """Build and push the image, and return the seconds that both took."""
+        options = "--link-mode=copy"
+        if plan.stack.bytecode:
+            options += " --compile-bytecode"
         for pattern in (pattern for patterns in plan.omitted.values() for pattern in patterns):
-            # What `slim` leaves out of our image, a careful author would delete too.
+            # For a fair comparison, delete the files that `slim` leaves out of our image.
             site = f"/{plan.prefix.site_packages}"
             options += f" && find {site} ! -type d -path {shlex.quote(f'{site}/{pattern}')} -delete"
         seconds = self._run(directory, plan, base, wheels, options, target)
@@ -70,7 +75,7 @@ def buildah(directory):
     with podman_storage(directory) as variables:
         yield Peer(
             "Buildah",
-            # It keeps cache mounts under TMPDIR.
+            # Buildah keeps cache mounts under TMPDIR.
             variables | {"TMPDIR": directory},
             ["buildah", "bud", "--tls-verify=false"],
             ["buildah", "push", "--tls-verify=false"],

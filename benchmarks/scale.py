@@ -1,4 +1,4 @@
-"""Whether time and memory grow faster than the input: the usual size, and ten times that.
+"""Measures how time and memory grow with the input, at a typical size and at ten times that.
 
 Usage: python -m benchmarks.scale [CASE...]   (it needs about 12 GB in the temporary directory)
 """
@@ -22,7 +22,7 @@ def write_wheel(directory, name, version, files=None, **options):
 
 
 def stack_with(directory, wheels, name="stack", **keys):
-    """Real Debian and Python, and an empty wheel in the framework's place."""
+    """Write a stack with real Debian and Python, and an empty wheel as the framework."""
     tag = f"cp39-cp39-manylinux1_{host_platform().machine}"
     packages = {"pip": [write_wheel(directory, "mindspore", "2.0.0", tag=tag), *wheels]}
     return write_stack(
@@ -52,13 +52,13 @@ def files(directory, count):
 
 
 def one_file(directory, mebibytes):
-    wheel, chance = write_wheel(directory, "large", str(mebibytes)), random.Random(1)
+    wheel, rng = write_wheel(directory, "large", str(mebibytes)), random.Random(1)
     with (
         zipfile.ZipFile(directory / wheel, "a", zipfile.ZIP_DEFLATED, compresslevel=1) as archive,
         archive.open("large/weights.bin", "w", force_zip64=True) as stream,
     ):
         for _ in range(mebibytes):
-            stream.write(chance.randbytes(MIB // 16).ljust(MIB, b"\0"))
+            stream.write(rng.randbytes(MIB // 16).ljust(MIB, b"\0"))
     return [stack_with(directory, [wheel])]
 
 

@@ -1,4 +1,4 @@
-"""stackbuild beside its peers, from locked packages to an image in a loopback registry.
+"""Times stackbuild and other builders, from locked packages to an image in a loopback registry.
 
 Usage, as root: python -m benchmarks.speed [STACK...] [--runs N] [--peer-runs N] [--no-bytecode]
 docs/performance.md has the method. The torch stack needs about 40 GB in the temporary directory.
@@ -45,6 +45,8 @@ IMPORT = "import time; start = time.time(); import {}; print(time.time() - start
 
 
 class Bench:
+    """The cache, the registry and the plans for measuring one stack."""
+
     def __init__(self, stack, directory, registry, options):
         self.directory, self.registry, self.options = directory, registry, options
         self.cache = directory / "cache"
@@ -62,7 +64,7 @@ class Bench:
         return make_plan(lock_stack(path), host_platform())
 
     def _prepare(self):
-        """Both sides get the packages, and Debian with Python as their base."""
+        """Give both sides the downloaded packages, and Debian with Python as their base."""
         (self.directory / "wheels").mkdir()
         (self.cache / "blobs").mkdir(parents=True)
         files = {file for plan in self.plans.values() for file in plan.lock.files}
@@ -73,7 +75,7 @@ class Bench:
             for file, path in zip(files, paths, strict=True):
                 own = workspace.cache.add_blob(Path(shutil.copy(path, self.directory)), file.sha256)
                 (self.directory / "wheels" / file.filename).symlink_to(own)
-            steps = tuple(step for step in plan.steps if _is_of_the_base(step))
+            steps = tuple(step for step in plan.steps if _is_base_step(step))
             base, _ = NativeBuild(workspace, replace(plan, steps=steps)).run()
             for layer in layers_in_cache(workspace, base):
                 index_of_layer(workspace, layer)
@@ -82,8 +84,8 @@ class Bench:
             with_uv = assemble(plan.platform.arch, layers, settings=plan.settings.as_config())
             write_archive(workspace, self.directory / "base.tar", [with_uv])
 
-    def start_anew(self):
-        """Leaves the cache and the registry with only the base and the packages."""
+    def reset(self):
+        """Remove everything but the base and the packages from the cache and the registry."""
         for path in set(self.cache.rglob("*")) - self.ready:
             remove_tree(path)
         remove_tree(self.registry.directory / "data/docker")
@@ -92,6 +94,7 @@ class Bench:
         os.sync()
 
     def ours(self, name):
+        """Build and push one variant of the stack with stackbuild, and measure it."""
         command = ("build", self.directory / f"{name}.yaml", "--locked", "--json")
         return measure(STACKBUILD, *command, "--push", self.repository, "--untested", env=self.env)
 
@@ -101,7 +104,7 @@ class Bench:
     def run_ours(self):
         rows = {"first": [], "added": [], "same": [], "same, no push": []}
         for _ in range(self.options.runs):
-            self.start_anew()
+            self.reset()
             rows["first"].append(self.ours("first"))
             os.sync()
             rows["added"].append(self.ours("added"))
@@ -110,7 +113,8 @@ class Bench:
             rows["same, no push"].append(measure(STACKBUILD, *build, env=self.env))
         return rows
 
-    def shared_part(self):
+    def shared_fraction(self):
+        """Return the fraction of a second image's bytes that it shares with the first."""
         self.ours("second")
         with open_workspace(Settings(cache=self.cache)) as workspace:
             first, second = (
@@ -120,7 +124,7 @@ class Bench:
         return sum(layer.size for layer in set(first.layers) & set(second.layers)) / second.size
 
     def import_seconds(self):
-        """With the image's bytecode, and with it hidden."""
+        """Return the framework's import time with the image's bytecode, and without it."""
         program = (
             "--",
             "python",
@@ -136,12 +140,13 @@ class Bench:
         return seconds(), seconds("--env=PYTHONPYCACHEPREFIX=/nowhere")
 
     def run_peer(self, peer, wheels):
+        """Return another builder's median seconds and uploaded bytes for each variant."""
         context, base = self.directory / "context", f"{self.repository}:base"
         rows = {"first": [], "added": []}
-        self.start_anew()
+        self.reset()
         peer.warm(context, self.plans["added"], base, wheels)
         for _ in range(self.options.peer_runs):
-            self.start_anew()
+            self.reset()
             for name, row in rows.items():
                 before, target = self.stored_bytes(), f"{self.repository}:{name}"
                 seconds = peer.build_and_push(context, self.plans[name], base, wheels, target)
@@ -153,13 +158,16 @@ class Bench:
         }
 
 
-def _is_of_the_base(step):
+def _is_base_step(step):
     is_conda = isinstance(step, PackagesStep) and step.files[0].source == "conda-forge"
     return is_conda or isinstance(step, BaseStep)
 
 
 def serve(directory, stack):
-    """In a process of its own, so that it takes no time from this one's."""
+    """Serve `directory` over HTTP, and return its URL.
+
+    The server is a separate process, so that it does not slow down this one.
+    """
     argv = [
         sys.executable,
         "-u",
@@ -203,14 +211,16 @@ def compare(name, options):
             "peak memory",
             f"{max(one.memory for row in runs.values() for one in row) / MIB:.0f} MiB",
         )
-        show("a second stack shares", f"{bench.shared_part():.1%}")
+        show("a second stack shares", f"{bench.shared_fraction():.1%}")
         if options.bytecode:
             show(
                 "import, with bytecode and without",
                 "{:.2f} s, {:.2f} s".format(*bench.import_seconds()),
             )
         wheels = serve(directory / "wheels", stack)
-        for start in map(PEERS.get, options.peers if options.peer_runs else ()):
+        if not options.peer_runs:
+            return
+        for start in map(PEERS.get, options.peers):
             with start(Path(tempfile.mkdtemp(prefix="peer"))) as peer:
                 rows = bench.run_peer(peer, wheels)
             for key, title in (("first", "no cached layers"), ("added", "one small package added")):
@@ -229,7 +239,7 @@ def main():
     parser.add_argument("--peers", nargs="+", choices=PEERS, default=[*PEERS])
     parser.add_argument("--no-bytecode", dest="bytecode", action="store_false")
     options = parser.parse_args()
-    # So that the engines and their gigabytes are removed.
+    # Exit normally on SIGTERM, so that the engines and their gigabytes of data are removed.
     signal.signal(signal.SIGTERM, lambda *details: sys.exit(1))
     print("start-up")
     for words in (["--help"], ["list"], *(["check", name] for name in options.stacks)):

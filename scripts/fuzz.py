@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Fuzzes our parsers. A find is any exception but their own, a hang, or a huge allocation."""
+"""Fuzzes our parsers, and reports unexpected exceptions, hangs and huge allocations."""
 
 import argparse
 import os
@@ -20,7 +20,7 @@ MEMORY_BYTES = 1 << 30
 
 
 class Hang(BaseException):
-    """Not an Exception, which a parser might catch."""
+    """Signals that one input took too long. It is not an Exception, which a parser might catch."""
 
 
 def hang(number, frame):
@@ -28,7 +28,7 @@ def hang(number, frame):
 
 
 def fuzz(name, seed, seconds, output):
-    """Keeps one input for each place at which something is raised, and gives their number."""
+    """Fuzz one target, and save one input for each place that fails. Return how many there are."""
     target, places, end = TARGETS[name], set(), time.monotonic() + seconds
     for count, content in enumerate(target.inputs(seed), 1):
         signal.setitimer(signal.ITIMER_PROF, CPU_SECONDS_FOR_ONE)

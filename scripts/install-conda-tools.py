@@ -1,4 +1,7 @@
-"""Installs static programs from conda-forge for the tests: install-conda-tools.py DIRECTORY NAME..."""
+"""Installs static programs from conda-forge for the tests.
+
+Usage: install-conda-tools.py DIRECTORY NAME...
+"""
 
 import asyncio
 import os
@@ -24,7 +27,7 @@ async def install(directory: Path, names: list[str], subdir: str) -> None:
 
 
 def install_emulated(directory: Path, names: list[str]) -> None:
-    """Some mirrors have these programs only for amd64."""
+    """Install the amd64 programs with qemu wrappers, because some mirrors have no others."""
     asyncio.run(install(directory / "amd64", names, AMD64.conda_subdir))
     (directory / "bin").mkdir(exist_ok=True)
     for name in names:

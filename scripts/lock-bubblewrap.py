@@ -1,4 +1,4 @@
-"""Rewrites the lock of the bubblewrap that is used where the host has none."""
+"""Regenerates the lock of the bubblewrap that stackbuild downloads if the host has none."""
 
 from stackbuild.facts.tables import load_facts
 from stackbuild.lockfile.model import one_file_per_line
@@ -14,8 +14,8 @@ lock: dict[str, object] = {"snapshot": base.frozen}
 with open_workspace() as workspace:
     for platform in PLATFORMS:
         index = fetch_index(workspace, "debian", base.codename, platform.arch, base.frozen)
-        catalogue = PackageIndex()
-        catalogue.add(index.text, "debian")
-        chosen = solve(catalogue, [Relation("bubblewrap")], {})
+        packages = PackageIndex()
+        packages.add(index.text, "debian")
+        chosen = solve(packages, [Relation("bubblewrap")], {})
         lock[platform.arch] = [chosen[name].locked().model_dump() for name in sorted(chosen)]
 LOCK.write_text(one_file_per_line(lock) + "\n")

@@ -1,4 +1,4 @@
-"""Installs the METADATA files under amended/ over the wheels' own, and keeps each RECORD true."""
+"""Replaces installed wheels' METADATA with the files under amended/, and updates each RECORD."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""Deletes the files that omitted.json names from installed wheels, and keeps each RECORD true."""
+"""Deletes the files that omitted.json names from installed wheels, and updates each RECORD."""
 
 from __future__ import annotations
 
@@ -12,6 +12,7 @@ import site
 
 
 def trim(record: str, patterns: list[str]) -> None:
+    """Delete the files in `record` that match `patterns`, and remove their rows."""
     home = os.path.dirname(os.path.dirname(record))
     with open(record, newline="", encoding="utf-8") as stream:
         rows = list(csv.reader(stream))

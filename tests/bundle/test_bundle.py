@@ -1,4 +1,7 @@
-"""Writing and opening bundles. A build id covers all that a digest follows from."""
+"""Writing and opening bundles.
+
+The tests compare build ids, which cover everything that an image's digest depends on.
+"""
 
 import json
 import os
@@ -31,7 +34,7 @@ from tests.support.commands import codes, report, write_stack
 
 @pytest.fixture(autouse=True)
 def sources(mirror, tmp_path, monkeypatch):
-    """Adds what the mirror lacks: a bubblewrap for each host, and the conda package itself."""
+    """Add what the mirror lacks: a bubblewrap for each host, and the conda package itself."""
     lock = {"snapshot": "2026-07-12"}
     for arch in ("amd64", "arm64"):
         file = f"pool/bubblewrap_1_{arch}.deb"
@@ -44,14 +47,14 @@ def sources(mirror, tmp_path, monkeypatch):
 
 
 @pytest.fixture
-def far(tmp_path):
-    """Another machine: an empty cache, and no network."""
-    with open_workspace(Settings(cache=tmp_path / "far"), offline=True) as workspace:
+def offline_host(tmp_path):
+    """Yield the workspace of another machine, with an empty cache and no network."""
+    with open_workspace(Settings(cache=tmp_path / "offline_host"), offline=True) as workspace:
         yield workspace
 
 
 @pytest.fixture
-def made():
+def bundle():
     put("app/train.py", "print('training')")
     return bundle_stack(write_stack(files=[{"from": "app", "to": "/app"}])).path
 
@@ -68,7 +71,7 @@ def planned(workspace, stack, platform=None, accept_eula=False):
 
 
 def rewritten(path, change=lambda manifest: None, extra=()):
-    """With a changed manifest that has the right hash, and further members."""
+    """Copy a bundle with a changed but correctly hashed manifest, and with extra members."""
     with tarfile.open(path) as tar:
         members = [(m, tar.extractfile(m).read() if m.isfile() else b"") for m in tar]
     manifest = json.loads(members[0][1])
@@ -84,7 +87,7 @@ def rewritten(path, change=lambda manifest: None, extra=()):
 
 
 def test_every_kind_of_input_gives_the_same_plan_elsewhere(
-    sources, workspace, far, tmp_path, monkeypatch
+    sources, workspace, offline_host, tmp_path, monkeypatch
 ):
     monkeypatch.setattr(resources, "STACKS", tmp_path / "home/shipped")
     write_stack("home/shipped/start.yaml", security_updates=False, user="trainer")
@@ -123,19 +126,19 @@ def test_every_kind_of_input_gives_the_same_plan_elsewhere(
     [original], _ = planned(workspace, stack)
     remove_tree("home")
 
-    [plan], findings = planned(far, path)
+    [plan], findings = planned(offline_host, path)
     assert plan.build_id == original.build_id
     assert (plan.settings, plan.steps[-1].files) == (original.settings, original.steps[-1].files)
     assert "bundle-version" not in [finding.code for finding in findings]
     assert {"extra", "mine"} <= {file.name for file in plan.lock.files if file.source == "local"}
     for wanted in (*(file.sha256 for file in plan.lock.files), sha256(b"amd64"), sha256(b"arm64")):
-        assert far.cache.checked_blob(wanted)
+        assert offline_host.cache.checked_blob(wanted)
     assert b"password" not in path.read_bytes()
     assert bundle_stack(path, Path("again.bundle")).sha256 == sha256(path.read_bytes())
 
 
-def test_the_bytes_owe_nothing_to_the_machine(made, sources, tmp_path):
-    content = made.read_bytes()
+def test_the_bytes_do_not_depend_on_the_machine(bundle, sources, tmp_path):
+    content = bundle.read_bytes()
     assert str(tmp_path).encode() not in content and sources.server.url.encode() not in content
     Path("moved").mkdir()
     for name in ("app", "stack.yaml", "stack.lock"):
@@ -146,35 +149,38 @@ def test_the_bytes_owe_nothing_to_the_machine(made, sources, tmp_path):
     assert (again.size, again.sha256) == (len(content), sha256(content))
 
 
-def test_a_bundle_is_known_by_its_content(made, far):
+def test_a_bundle_is_recognised_by_its_content(bundle, offline_host):
     with tarfile.open("other.bundle", "w") as tar:
         tar.add("stack.yaml")
     os.mkfifo("pipe")
     for other in ("other.bundle", "stack.yaml", "app", "pipe", "mindspore-2.0-cpu", "n" * 300):
         assert not is_bundle(Path(other))
-        assert opened_stack(far, other) == other
-    unpacked = opened_stack(far, made.rename("renamed.yaml"))
-    assert unpacked.is_relative_to(far.cache.root)
+        assert opened_stack(offline_host, other) == other
+    unpacked = opened_stack(offline_host, bundle.rename("renamed.yaml"))
+    assert unpacked.is_relative_to(offline_host.cache.root)
     assert check_stack(unpacked).file.stack.name == "stack"
 
 
-def test_it_is_unpacked_once_and_again_if_the_cache_is_damaged(made, far, monkeypatch):
-    directory = opened_stack(far, made).parent
+def test_it_is_unpacked_once_and_again_if_the_cache_is_damaged(bundle, offline_host, monkeypatch):
+    directory = opened_stack(offline_host, bundle).parent
     with monkeypatch.context() as patch:
         patch.delattr(bundles, "_unpack")
-        assert opened_stack(far, made).parent == directory
-    script, blob = directory / "inputs/files-0/app/train.py", far.cache.blob_path(sha256(b"amd64"))
+        assert opened_stack(offline_host, bundle).parent == directory
+    script, blob = (
+        directory / "inputs/files-0/app/train.py",
+        offline_host.cache.blob_path(sha256(b"amd64")),
+    )
     for path in (script, blob):
         content = path.read_bytes()
         path.write_text("damaged")
-        opened_stack(far, made)
+        opened_stack(offline_host, bundle)
         assert path.read_bytes() == content
 
 
-def test_a_cut_or_damaged_bundle_is_refused(made, far):
-    content = made.read_bytes()
-    opened_stack(far, made)
-    with tarfile.open(made) as tar:
+def test_a_truncated_or_damaged_bundle_is_refused(bundle, offline_host):
+    content = bundle.read_bytes()
+    opened_stack(offline_host, bundle)
+    with tarfile.open(bundle) as tar:
         members = [member for member in tar if member.isfile()]
     for member in members:
         cuts = (member.offset + 100, member.offset_data, member.offset_data + member.size - 1)
@@ -183,9 +189,9 @@ def test_a_cut_or_damaged_bundle_is_refused(made, far):
             variants.append(content[:at] + bytes([content[at] ^ 1]) + content[at + 1 :])
         for variant in variants:
             with pytest.raises(BadInput, match=r"bad-archive\] the bundle bad.bundle cannot be"):
-                opened_stack(far, put("bad.bundle", variant))
+                opened_stack(offline_host, put("bad.bundle", variant))
             os.unlink("bad.bundle")
-    assert all(far.cache.checked_blob(name) for name in os.listdir("far/blobs"))
+    assert all(offline_host.cache.checked_blob(name) for name in os.listdir("offline_host/blobs"))
     put("cut.bundle", content[: len(content) // 2])
     assert codes(report("build", "cut.bundle", status=2)) == ["bad-archive"]
 
@@ -199,42 +205,46 @@ def test_a_cut_or_damaged_bundle_is_refused(made, far):
         ("stack.yml", "../../../../escaped"),
     ],
 )
-def test_a_member_cannot_lead_outside(made, far, name, link):
+def test_a_member_cannot_lead_outside(bundle, offline_host, name, link):
     member = tarfile.TarInfo(name)
     if link:
         member.type, member.linkname = tarfile.SYMTYPE, link
     listed = {name: f"link:{link}" if link else f"sha256:{sha256(b'')}"}
     for change in (lambda manifest: manifest["members"].update(listed), lambda manifest: None):
         with pytest.raises(BadInput, match="bad-archive"):
-            opened_stack(far, rewritten(made, change, [member]))
-    assert not list(Path().rglob("escaped")) and not os.listdir("far/bundles")
+            opened_stack(offline_host, rewritten(bundle, change, [member]))
+    assert not list(Path().rglob("escaped")) and not os.listdir("offline_host/bundles")
 
 
-def test_other_releases(made, far, monkeypatch):
+def test_other_releases(bundle, offline_host, monkeypatch):
     with pytest.raises(BadInput, match=r"has format 2.*\n.*upgrade stackbuild"):
-        planned(far, rewritten(made, lambda manifest: manifest.update(format=2, new=True)))
+        planned(
+            offline_host, rewritten(bundle, lambda manifest: manifest.update(format=2, new=True))
+        )
     other_code = {"linux/amd64": "0" * 64, "linux/arm64": "0" * 64}
-    _, [found] = planned(far, rewritten(made, lambda m: m.update(platforms=other_code)))
+    _, [found] = planned(offline_host, rewritten(bundle, lambda m: m.update(platforms=other_code)))
     assert (found.code, found.severity) == ("bundle-version", "warning")
     monkeypatch.setattr(bundled, "__version__", "99.0")
-    _, [found] = planned(far, made)
+    _, [found] = planned(offline_host, bundle)
     assert found.code == "bundle-version" and "this is 99.0" in found.message
 
 
-def test_platforms(far):
+def test_platforms(offline_host):
     stack = write_stack(platforms=["amd64", "arm64"])
     one = bundle_stack(stack, Path("one"), platform="arm64").path
     for wanted in (None, "all"):
-        assert [str(plan.platform) for plan in planned(far, one, wanted)[0]] == ["linux/arm64"]
+        assert [str(plan.platform) for plan in planned(offline_host, one, wanted)[0]] == [
+            "linux/arm64"
+        ]
     with pytest.raises(BadInput, match="has the files for linux/arm64, not for linux/amd64"):
-        planned(far, one, "amd64")
+        planned(offline_host, one, "amd64")
     files = {file.sha256 for file in read_lock(Path("stack.lock")).platforms["linux/amd64"].files}
-    assert not all(map(far.cache.has_blob, files))
-    assert len(planned(far, bundle_stack(stack, platform="all").path, "all")[0]) == 2
-    assert all(map(far.cache.has_blob, files))
+    assert not all(map(offline_host.cache.has_blob, files))
+    assert len(planned(offline_host, bundle_stack(stack, platform="all").path, "all")[0]) == 2
+    assert all(map(offline_host.cache.has_blob, files))
 
 
-def test_cann_needs_the_licence_at_both_ends(sources, far):
+def test_cann_needs_the_licence_to_bundle_and_to_build(sources, offline_host):
     put("cann/toolkit.run", "an installer")
     ascend = {"kernels": False, "installers": {"toolkit": "cann/toolkit.run"}}
     checked = check_stack(write_stack("npu.yaml", base="debian:11", ascend=ascend))
@@ -249,22 +259,22 @@ def test_cann_needs_the_licence_at_both_ends(sources, far):
     result = bundle_stack("npu.yaml", accept_eula=lambda terms: not questions.append(terms))
     assert "cann-licence" in codes(result) and len(questions) == 1
     with pytest.raises(Unavailable, match="eula"):
-        planned(far, result.path)
-    [plan], _ = planned(far, result.path, accept_eula=True)
-    assert far.cache.checked_blob(plan.lock.cann[0].sha256).read_text() == "an installer"
+        planned(offline_host, result.path)
+    [plan], _ = planned(offline_host, result.path, accept_eula=True)
+    assert offline_host.cache.checked_blob(plan.lock.cann[0].sha256).read_text() == "an installer"
 
 
-def test_a_failure_replaces_nothing(made):
-    content = made.read_bytes()
+def test_a_failure_replaces_nothing(bundle):
+    content = bundle.read_bytes()
     for output in ("app", "app/train.py", "stack.yaml", "stack.lock"):
         with pytest.raises(BadInput, match="--output"):
             bundle_stack("stack.yaml", Path(output))
     with pytest.raises(Fault, match="lock-missing"):
-        bundle_stack(write_stack("new.yaml"), made, locked=True)
+        bundle_stack(write_stack("new.yaml"), bundle, locked=True)
     os.unlink(f"cache/blobs/{sha256(b'arm64')}")
     with pytest.raises(Unavailable, match="is not in the cache"):
         bundle_stack("stack.yaml", offline=True)
-    assert made.read_bytes() == content
+    assert bundle.read_bytes() == content
 
 
 def test_the_command():

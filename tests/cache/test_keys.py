@@ -19,7 +19,7 @@ from stackbuild.images.store import import_image
 from stackbuild.lockfile.locked_file import LockedFile
 from stackbuild.packages.prefix import Prefix
 from stackbuild.plan.steps import AmendmentStep, FilesStep, Interpreter, PackagesStep, TextStep
-from stackbuild.plan.user_files import survey
+from stackbuild.plan.user_files import scan_copy
 from stackbuild.platforms import AMD64
 from stackbuild.stack.model import FileCopy
 from tests.support.archives import make_wheel, sha256
@@ -179,10 +179,11 @@ def test_all_code_that_runs_for_a_layer_is_in_its_key(workspace):
         sha256=sha256(content),
     )
     prefix = Prefix("3.9", has_bytecode=False)
-    copy = survey(FileCopy.model_validate({"from": filename, "to": "/app/"}), Path(), "")
+    copy = scan_copy(FileCopy.model_validate({"from": filename, "to": "/app/"}), Path(), "")
+    common = {"below": (), "files": (wheel,), "prefix": prefix, "python": wheel, "omitted": {}}
     steps = [
-        PackagesStep("wheel", (), (wheel,), prefix, wheel, {}, frozenset([wheel])),
-        AmendmentStep("amended", (), (wheel,), prefix, wheel, {}, frozenset(), {"other": "2"}),
+        PackagesStep("wheel", **common, linked=frozenset([wheel])),
+        AmendmentStep("amended", **common, linked=frozenset(), versions={"other": "2"}),
         FilesStep("files", (), (copy,), (0, 0), prefix),
         TextStep("texts", (), {"a": "#!/bin/sh"}),
     ]

@@ -1,3 +1,5 @@
+"""Measuring and pruning the cache."""
+
 import fcntl
 import os
 import re
@@ -25,7 +27,7 @@ OLD, NEW = sha256(b"old"), sha256(b"new")
 
 @pytest.fixture
 def settings(tmp_path, monkeypatch):
-    """Two images, each with a layer and a download, last used 50 and 40 days ago."""
+    """Cache two images, each with a layer and a download, last used 50 and 40 days ago."""
     monkeypatch.setenv("STACKBUILD_CACHE", str(tmp_path / "cache"))
     settings = api.load_settings()
     for key, days in ((OLD, 50), (NEW, 40)):
@@ -43,7 +45,7 @@ def settings(tmp_path, monkeypatch):
 
 
 def kept(settings, key):
-    """Whether the image, its download, its layer's record and its warnings are there."""
+    """Return a set of booleans: whether the image, its download and its layer's records exist."""
     with open_workspace(settings) as workspace:
         layer = recall_layer(workspace, sha256(key.encode()))
         return {
@@ -70,9 +72,9 @@ def test_a_plain_prune_keeps_all_that_a_recently_used_image_needs(settings):
 
 @pytest.mark.parametrize("options", [("--older-than", "45"), ("--max-size", "0.08M")])
 def test_the_oldest_goes_first(settings, options):
-    foreseen = report("cache", "prune", *options, "--dry-run")
-    assert report("cache", "prune", *options) == {**foreseen, "dry_run": False}
-    assert foreseen["remaining"] == api.cache_usage().size
+    predicted = report("cache", "prune", *options, "--dry-run")
+    assert report("cache", "prune", *options) == {**predicted, "dry_run": False}
+    assert predicted["remaining"] == api.cache_usage().size
     assert False in kept(settings, OLD) and kept(settings, NEW) == {True}
 
 
@@ -84,7 +86,7 @@ def test_bad_options_remove_nothing(settings, options):
     assert kept(settings, OLD) == {True}
 
 
-def test_what_cannot_be_made_again_or_is_not_ours_stays(settings):
+def test_permanent_and_unrelated_files_are_kept(settings):
     others = [
         *(f"evidence/{OLD}/a.json", f"published/{OLD}.json", "locks/a.lock", f"vendor/{OLD}"),
         *("notes.txt", "scratch/thesis/a", "scratch/tmpabcdefgh/a", "images/cat.json", "uv/a"),
@@ -118,7 +120,7 @@ def test_what_a_running_command_uses_stays(settings):
 
 
 def test_prune_does_not_wait_for_ever(settings, monkeypatch):
-    monkeypatch.setattr(pruning, "PATIENCE_SECONDS", 0)
+    monkeypatch.setattr(pruning, "LOCK_TIMEOUT_SECONDS", 0)
     stopped = holding(settings.cache / "scratch", fcntl.LOCK_SH)
     with stopped, pytest.raises(api.Unavailable, match="cache-busy"):
         api.prune_cache()

@@ -1,3 +1,5 @@
+"""Planning an image, and rendering the plan as a Dockerfile."""
+
 import json
 import os
 import subprocess
@@ -55,7 +57,7 @@ def test_one_more_package_changes_one_layer(size):
     assert (wheels[-1],) in after
 
 
-def test_the_build_id_follows_content_and_nothing_else():
+def test_the_build_id_depends_only_on_content():
     Path("app/.git").mkdir(parents=True)
     Path("app/train.py").write_text("one")
     keys = {"files": [{"from": "app", "to": "/app", "exclude": ["*.log"]}]}
@@ -78,11 +80,11 @@ def test_files_follow_the_links_and_directories_of_the_base():
     assert paths == ["new/name", "tmp/tool", "usr/bin/tool"]
 
 
-def test_a_stacks_search_path_goes_in_front_of_the_images():
+def test_a_stacks_search_path_is_prepended():
     assert plan_of(env={"PATH": "/x"}).settings.env["PATH"].startswith("/x:/opt/python/bin:")
 
 
-def test_a_script_with_windows_line_ends_warns():
+def test_a_script_with_windows_line_endings_warns():
     Path("start.sh").write_bytes(b"#!/bin/sh\r\necho\r\n")
     stack = stack_with_shipped_lock(files=[{"from": "start.sh", "to": "/bin/", "mode": "755"}])
     assert codes(render_stack(stack, Path("out"), dockerfile_only=True)) == ["crlf-script"]
@@ -116,7 +118,7 @@ def test_line_breaks_add_no_instruction_to_the_dockerfile():
     assert json.loads(lines[-1].removeprefix("CMD ")) == [text]
 
 
-def test_dockerfile_only_downloads_nothing_and_spares_other_files():
+def test_dockerfile_only_downloads_nothing_and_keeps_an_edited_file():
     stack = stack_with_shipped_lock()
     for _ in range(2):
         render_stack(stack, Path("out"), dockerfile_only=True, offline=True)

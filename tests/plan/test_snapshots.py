@@ -1,4 +1,4 @@
-"""The plan and the Dockerfile of each shipped stack, against recorded snapshots.
+"""Compares the plan and the Dockerfile of each shipped stack with recorded snapshots.
 
 After an intended change, run this file with STACKBUILD_UPDATE_SNAPSHOTS=1 and read the diff.
 """

@@ -15,7 +15,7 @@ DAMAGE = {
 
 
 @pytest.mark.parametrize("damage", DAMAGE.values(), ids=DAMAGE)
-def test_a_damaged_root_is_unpacked_again_and_not_taken_from_its_user(workspace, damage):
+def test_a_damaged_root_is_unpacked_again_but_kept_while_in_use(workspace, damage):
     layers = [layer_of(workspace, {"lib/a.so": "good"})]
     with kept_root(workspace, layers) as first:
         with kept_root(workspace, layers) as again:

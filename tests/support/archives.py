@@ -37,7 +37,7 @@ def make_zip(files, compression=zipfile.ZIP_DEFLATED, executable=()):
 
 
 def make_wheel(name, version, files=None, requires=(), tag="py3-none-any", scripts="", **options):
-    """The wheel's file name and its content."""
+    """Return a wheel's file name and content."""
     stem = f"{name.replace('-', '_')}-{version}"
     metadata = f"Metadata-Version: 2.1\nName: {name}\nVersion: {version}\n"
     metadata += "".join(f"Requires-Dist: {requirement}\n" for requirement in requires)
@@ -55,7 +55,10 @@ def make_wheel(name, version, files=None, requires=(), tag="py3-none-any", scrip
 
 
 def make_tar(members):
-    """A value is a file's content, None for a directory, or ("symlink" or "hardlink", target)."""
+    """Return a tar of `members`, by path.
+
+    A value is a file's content, None for a directory, or ("symlink" or "hardlink", target).
+    """
     buffer = io.BytesIO()
     with tarfile.open(fileobj=buffer, mode="w") as tar:
         for name, value in members.items():
@@ -73,7 +76,7 @@ def make_tar(members):
 
 
 def make_sdist(name, version, files=None, requires=()):
-    """The archive's file name and its content."""
+    """Return an sdist's file name and content."""
     stem = f"{name.replace('-', '_')}-{version}"
     info = f"Metadata-Version: 2.1\nName: {name}\nVersion: {version}\n"
     info += "".join(f"Requires-Dist: {requirement}\n" for requirement in requires)

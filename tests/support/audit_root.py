@@ -1,4 +1,4 @@
-"""Small images with real libraries, to audit."""
+"""Makes small images with real libraries, for the audit's tests."""
 
 import json
 
@@ -24,7 +24,7 @@ class Root:
         path.write_text(text)
 
     def library(self, path, defines=(), uses=(), needs=(), **options):
-        """`needs` are names, or stubs."""
+        """Link a library at `path`. Each of `needs` is a library's name or the path of a stub."""
         path = self.path / path[1:] if path.startswith("/") else self.site / path
         stubs = [self.linker.stub(one, *uses) if isinstance(one, str) else one for one in needs]
         return self.linker.library(path, defines, uses, stubs, **options)
@@ -53,7 +53,7 @@ class Root:
 
 
 def fatbin(machine_code=(), ptx=()):
-    """C for a section in the form of nvcc's, with empty pieces."""
+    """Return C source for a fatbin section like nvcc's, with empty entries."""
     entries = [(2, n) for n in machine_code] + [(1, n) for n in ptx]
     words = [0xBA55ED50, 16 << 16 | 1, 64 * len(entries), 0]
     for kind, number in entries:

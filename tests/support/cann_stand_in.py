@@ -1,6 +1,6 @@
-"""Stands in for Huawei's installers: their documented flags, and the documented tree.
+"""Mocks Huawei's installers, with their documented flags and directory layout.
 
-Like the real ones, it unpacks itself, runs pip, and writes a log with the time in it.
+Like the real ones, a mock unpacks itself, runs pip, and writes a log with timestamps.
 """
 
 import gzip
@@ -84,13 +84,13 @@ def kernels(version="6.3.RC1"):
 
 
 def zipped(name, installer):
-    """As Huawei serves it: signatures beside the payload, which is a zip again."""
+    """Zip an installer as Huawei does: an inner zip, with signatures next to it."""
     payload = make_zip({name: installer, f"{name}.asc": "signature"})
     return make_zip({"payload.zip": payload, "payload.zip.cms": "", "payload.zip.crl": ""})
 
 
 def publish(server, directory="cann", **toolkit_options):
-    """Puts CANN 6.3.RC1 there under Huawei's file names, and gives the directory's URL."""
+    """Serve a mock CANN 6.3.RC1 under Huawei's file names, and return the directory's URL."""
     for machine in ("x86_64", "aarch64"):
         stem = f"Ascend-cann-toolkit_6.3.RC1_linux-{machine}"
         server.put(

@@ -1,4 +1,4 @@
-"""A real Kubernetes of one node, with conda-forge's programs and Debian's containerd."""
+"""Runs a real one-node Kubernetes cluster, with conda-forge's programs and Debian's containerd."""
 
 import os
 import subprocess
@@ -12,7 +12,7 @@ from tests.support.real_packages import conda_files
 
 @contextmanager
 def cluster(directory, pause_image):
-    """Yields the variables with which `kubectl` and `ctr` reach it."""
+    """Start a cluster, and yield the environment variables for `kubectl` and `ctr`."""
     require_programs("containerd", "ctr", "ip", "nsenter", "openssl", "runc", root=True)
     require(Path("/usr/lib/cni/ptp").exists(), "containernetworking-plugins")
     for spec in (

@@ -1,18 +1,18 @@
 #!/bin/sh
-# A Kubernetes of one node in the present folder. It is the first process of mount, network and
-# process namespaces of its own, so it changes nothing of the host, and nothing outlives it.
+# Runs a one-node Kubernetes cluster in the current directory. This is the first process in private
+# mount, network and PID namespaces, so it does not change the host, and no process outlives it.
 set -eu
 mount --make-rshared /
-for folder in /proc/sys/kernel /proc/sys/vm; do
-    mount --bind -o ro "$folder" "$folder"
+for directory in /proc/sys/kernel /proc/sys/vm; do
+    mount --bind -o ro "$directory" "$directory"
 done
 # The kubelet insists on these values. It reads them from plain files, and the kernel keeps its own.
 for setting in kernel/panic=10 kernel/panic_on_oops=1 vm/overcommit_memory=1; do
     echo "${setting#*=}" >"setting-${setting#*/}"
     mount --bind "setting-${setting#*/}" "/proc/sys/${setting%=*}"
 done
-for folder in /run /var/log /var/lib; do
-    mount -t tmpfs none "$folder"
+for directory in /run /var/log /var/lib; do
+    mount -t tmpfs none "$directory"
 done
 ip link set lo up
 ip address add 10.77.0.1/32 dev lo

@@ -31,7 +31,7 @@ def run(*argv, status=0, env=None, **options):
 
 
 def stackbuild(*arguments, before=(), **options):
-    """`before` is a command that it runs under."""
+    """Run stackbuild, and assert that it prints no traceback. `before` is a wrapper command."""
     result = run(*before, *STACKBUILD, *arguments, **options)
     assert "builder/stackbuild/" not in result.stderr, f"a traceback:\n{result.stderr}"
     return result
@@ -42,7 +42,7 @@ def report(*arguments, **options):
 
 
 def codes(findings):
-    """Of a JSON report, an error, or a result."""
+    """Return the finding codes of a JSON report, an error or a result."""
     if isinstance(findings, dict):
         return [finding["code"] for finding in findings["findings"]]
     return [finding.code for finding in getattr(findings, "value", findings).findings]

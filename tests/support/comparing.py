@@ -31,7 +31,7 @@ def files_of(tag, docker):
 
 
 def launchers_of(tag, docker):
-    """Scripts for entry points, which pip and stackbuild each word in their own way."""
+    """Return the entry point scripts as allowed differences: pip and stackbuild write their own."""
     command = f"cat {SITE}/*.dist-info/entry_points.txt"
     lines = run("docker", "run", "--rm", "--network=none", tag, "sh", "-c", command, env=docker)
     names = {line.split("=")[0].strip() for line in lines.stdout.splitlines() if "=" in line}
@@ -64,7 +64,7 @@ def build_and_compare(stack, docker, buildkit, edit=lambda text: text, may_grow=
     archives = [path for path in rendered if path.endswith((".deb", ".whl", ".conda", ".tar.bz2"))]
     own_wheels = ("/ensurepip/", "/test/", "/usr/local/Ascend/")
     assert [path for path in archives if not any(part in path for part in own_wheels)] == []
-    # Nor do they lie in a lower layer, hidden by a whiteout.
+    # The size shows that they are not in a lower layer either, hidden by a whiteout.
     one, other = json.loads(run("docker", "inspect", "native", "rendered", env=docker).stdout)
     assert other["Size"] < one["Size"] * may_grow
     for key in ("User", "WorkingDir", "Cmd", "Labels"):

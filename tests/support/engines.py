@@ -1,4 +1,4 @@
-"""A Docker daemon on its own socket, and storage of their own for Podman and Buildah."""
+"""Provides a private Docker daemon, and private storage for Podman and Buildah."""
 
 import os
 import shutil
@@ -23,7 +23,7 @@ tmp_dir = "{directory}/tmp"
 
 
 def require(condition, what):
-    """What is missing skips a test on a developer's machine, and fails it in CI."""
+    """Unless `condition` holds, skip the test on a developer's machine, and fail it in CI."""
     if not condition:
         (pytest.fail if os.environ.get("CI") else pytest.skip)(f"needs {what}")
 
@@ -36,9 +36,9 @@ def require_programs(*names, root=False):
 
 @contextmanager
 def docker_daemon(directory):
-    """Yields the variables that lead a client to it."""
+    """Start a Docker daemon, and yield the environment variables that point a client to it."""
     require_programs("dockerd", "docker", root=True)
-    # Debian's client goes with Debian's daemon, and has BuildKit without a plugin.
+    # Debian's client matches Debian's daemon, and supports BuildKit without a plugin.
     (directory / "bin").mkdir()
     client = "/usr/bin/docker" if Path("/usr/bin/docker").exists() else shutil.which("docker")
     (directory / "bin/docker").symlink_to(client)
@@ -97,7 +97,7 @@ def _remove(directory):
 
 
 def path_with(*programs):
-    """A PATH that has these programs and no other."""
+    """Return a directory for PATH with only `programs` and a few basic tools."""
     Path("bin").mkdir()
     for name in ("env", "sh", "taskset", "unshare", "mount", *programs):
         Path("bin", name).symlink_to(shutil.which(name))

@@ -1,4 +1,4 @@
-"""As much of MindSpore as its vendor's check needs, with the fault that FAULT names."""
+"""Mocks enough of MindSpore for its vendor check. FAULT selects a failure to simulate."""
 
 import os
 import signal

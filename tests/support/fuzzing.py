@@ -1,4 +1,4 @@
-"""Seeded mutation of generated inputs, for each parser that we wrote."""
+"""Mutates generated inputs from a random seed, for each parser that we wrote."""
 
 import gzip
 import hashlib
@@ -45,54 +45,54 @@ WORDS = (
 VALUES = (None, True, -1, 1.5, 10**30, "", "..", "/a", "a\0", "\ud800", "é" * 300, [], {}, [[]])
 
 
-def mutated_binary(content, chance):
+def mutated_binary(content, rng):
     data = bytearray(content)
     # Most of a small library is padding.
     places = [match.start() for match in re.finditer(rb"[^\0]", content)]
-    for _ in range(chance.randint(1, 6)):
-        width = chance.choice((1, 2, 4, 8))
-        at = chance.choice(places) // width * width
-        number = chance.choice((*NUMBERS, len(data), chance.randrange(len(data)), at))
+    for _ in range(rng.randint(1, 6)):
+        width = rng.choice((1, 2, 4, 8))
+        at = rng.choice(places) // width * width
+        number = rng.choice((*NUMBERS, len(data), rng.randrange(len(data)), at))
         data[at : at + width] = (number % 256**width).to_bytes(width, "little")
-    return bytes(data[: chance.randrange(len(data))] if chance.random() < 0.05 else data)
+    return bytes(data[: rng.randrange(len(data))] if rng.random() < 0.05 else data)
 
 
-def mutated_text(content, chance):
+def mutated_text(content, rng):
     tokens = re.findall(rb"[A-Za-z]+|[0-9]+|.", content, re.DOTALL)
-    for _ in range(chance.randint(1, 4)):
-        at, other = chance.randrange(len(tokens)), chance.randrange(len(tokens))
-        tokens[at] = chance.choice(
+    for _ in range(rng.randint(1, 4)):
+        at, other = rng.randrange(len(tokens)), rng.randrange(len(tokens))
+        tokens[at] = rng.choice(
             (
-                chance.choice(WORDS),
-                tokens[at] + chance.choice(WORDS),
-                b"".join(tokens[other : other + 12])[:500] * chance.choice((1, 1, 200)),
+                rng.choice(WORDS),
+                tokens[at] + rng.choice(WORDS),
+                b"".join(tokens[other : other + 12])[:500] * rng.choice((1, 1, 200)),
             )
         )
     return b"".join(tokens)
 
 
-def mutated_json(content, chance):
-    if chance.random() < 0.3:
-        return mutated_text(content, chance)
+def mutated_json(content, rng):
+    if rng.random() < 0.3:
+        return mutated_text(content, rng)
     node = data = json.loads(content)
     while True:
-        key = chance.choice(list(node) if isinstance(node, dict) else range(len(node)))
-        if not (node[key] and isinstance(node[key], dict | list) and chance.random() < 0.85):
+        key = rng.choice(list(node) if isinstance(node, dict) else range(len(node)))
+        if not (node[key] and isinstance(node[key], dict | list) and rng.random() < 0.85):
             break
         node = node[key]
     old = node.pop(key)
     if isinstance(node, list):
-        node.append(chance.choice(VALUES))
-    elif (how := chance.random()) < 0.6:
-        node[key] = chance.choice(VALUES)
+        node.append(rng.choice(VALUES))
+    elif (how := rng.random()) < 0.6:
+        node[key] = rng.choice(VALUES)
     elif how < 0.85:
-        node[key + chance.choice([value for value in VALUES if isinstance(value, str)])] = old
+        node[key + rng.choice([value for value in VALUES if isinstance(value, str)])] = old
     return json.dumps(data).encode()
 
 
-def mutated_tar(content, chance):
-    """With true checksums, or nothing would get past the first header."""
-    data = bytearray(chance.choice((mutated_binary, mutated_text))(content, chance))
+def mutated_tar(content, rng):
+    """Mutate a tar and fix its checksums, or no input would get past the first header."""
+    data = bytearray(rng.choice((mutated_binary, mutated_text))(content, rng))
     for at in range(0, len(data) - 511, 512):
         if data[at + 257 : at + 262] == b"ustar":
             data[at + 148 : at + 156] = b" " * 8
@@ -100,10 +100,10 @@ def mutated_tar(content, chance):
     return bytes(data)
 
 
-def mutated_log(content, chance):
-    text = mutated_text(content, chance)
-    if (how := chance.random()) < 0.1:
-        return mutated_binary(gzip.compress(text, mtime=0), chance)
+def mutated_log(content, rng):
+    text = mutated_text(content, rng)
+    if (how := rng.random()) < 0.1:
+        return mutated_binary(gzip.compress(text, mtime=0), rng)
     return text.decode(errors="replace").encode("utf-16") if how < 0.15 else text
 
 
@@ -153,21 +153,21 @@ RELEASE = b"Date: Sat, 10 Feb 2024 11:07:25 UTC\nValid-Until: Sat, 17 Feb 2024 1
 
 
 def read_packages(content):
-    catalogue = PackageIndex()
-    catalogue.add(content.decode(errors="replace"), "debian")
+    index = PackageIndex()
+    index.add(content.decode(errors="replace"), "debian")
     with suppress(Unsolvable):
-        chosen = solve(catalogue, [Relation("a")], {})
-        stages(catalogue, chosen, catalogue.essential)
+        chosen = solve(index, [Relation("a")], {})
+        stages(index, chosen, index.essential)
         for package in chosen.values():
             package.locked()
 
 
 def read_release(content):
-    """Either half of an index: its Release file, or its compressed list of packages."""
+    """Parse either part of an index: its Release file, or its compressed package list."""
     is_list = content[:1] == b"\xfd"
     fields = parse_fields((RELEASE if is_list else content).decode(errors="replace"))
     with suppress(FetchFailed):
-        index_of("InRelease", fields, [content] * is_list)
+        index_of("InRelease", fields, [content] if is_list else [])
 
 
 def compare_versions(content):
@@ -239,16 +239,16 @@ def logs():
 
 @dataclass(frozen=True)
 class Target:
-    """`seeds` and `read` may write in the current directory."""
+    """A parser to fuzz. `seeds` and `read` may write in the current directory."""
 
     seeds: Callable[[], list[bytes]]
     mutate: Callable[[bytes, random.Random], bytes]
     read: Callable[[bytes], object]
 
     def inputs(self, seed):
-        chance, seeds = random.Random(seed), self.seeds()
+        rng, seeds = random.Random(seed), self.seeds()
         while True:
-            yield self.mutate(chance.choice(seeds), chance)
+            yield self.mutate(rng.choice(seeds), rng)
 
     def check(self, content):
         with suppress(StackbuildError):

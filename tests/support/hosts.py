@@ -1,4 +1,4 @@
-"""Stand-ins for a host's vendor tools and driver."""
+"""Mocks a host's vendor tools and driver."""
 
 import sys
 from pathlib import Path
@@ -16,11 +16,11 @@ int cuDeviceGetName(char *name, int size, int device) {
 
 _NVIDIA_SMI = """
 import sys
-driver, cards = {driver!r}, {cards!r}
+driver, gpus = {driver!r}, {gpus!r}
 major, arguments = int(driver[:3]), " ".join(sys.argv[1:])
 if "--query-gpu=" in arguments:
     fields = arguments.split("--query-gpu=")[1].split()[0].split(",")
-    for index, (name, capability) in enumerate(cards):
+    for index, (name, capability) in enumerate(gpus):
         known = dict(index=index, uuid=f"GPU-{{index}}abc", name=name, driver_version=driver)
         if major >= 510:
             known["compute_cap"] = capability
@@ -59,8 +59,8 @@ def program(directory, name, source):
     path.chmod(0o755)
 
 
-def nvidia_smi(directory, driver, *cards):
-    program(directory, "nvidia-smi", _NVIDIA_SMI.format(driver=driver, cards=cards))
+def nvidia_smi(directory, driver, *gpus):
+    program(directory, "nvidia-smi", _NVIDIA_SMI.format(driver=driver, gpus=gpus))
 
 
 def npu_table(chip, driver, number=0, health="OK", device="", bus="0000:81:00.0"):

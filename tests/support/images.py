@@ -11,7 +11,7 @@ from tests.support.archives import sha256
 
 
 def layer_members(blob):
-    """Each member with its content. Asserts that the layer is well formed."""
+    """Return each member with its content, and assert that the layer is well formed."""
     members = {}
     with tarfile.open(fileobj=io.BytesIO(gzip.decompress(blob))) as tar:
         for member in tar:
@@ -24,7 +24,7 @@ def layer_members(blob):
 
 
 def validate_archive(path):
-    """The config and the manifest of an archive's one image, once all its hashes agree."""
+    """Check all hashes of an archive with one image, and return its config and manifest."""
     with tarfile.open(path) as tar:
 
         def blob(descriptor):
@@ -51,7 +51,7 @@ def validate_archive(path):
 
 
 def tar_listing(stream):
-    """For each path of a tar: its type, mode, owner, and its content's hash or link's target."""
+    """Map each path in a tar to its type, mode, owner, and content hash or link target."""
     listing = {}
     with tarfile.open(fileobj=stream, mode="r|") as tar:
         for member in tar:

@@ -16,7 +16,7 @@ def write(files, root="."):
 
 
 def imported(source, **options):
-    """The file's keys and the findings. Whatever is written must pass `check`."""
+    """Import `source`, assert that the stack passes `check`, and return its keys and findings."""
     result = import_environment(source, **{"output": "a.yaml", "force": True, "env": {}, **options})
     assert check_stack(result.path).fits
     return yaml.safe_load(result.path.read_text()), "\n".join(map(str, result.findings))

@@ -33,12 +33,12 @@ def unschedulable(message):
 
 
 def rejected(reason, message):
-    """The kubelet refused the pod, so it has no container."""
+    """Return the status of a pod that the kubelet refused, which has no container."""
     return {"phase": "Failed", "reason": reason, "message": message}
 
 
 class Kubectl:
-    """The test's side. The program is `directory/kubectl`."""
+    """Controls the mock from a test. The program is `directory/kubectl`."""
 
     def __init__(self, directory):
         self.directory = directory

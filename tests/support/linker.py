@@ -16,7 +16,7 @@ MACHINE = host_platform().machine
 MODULE = f"cpython-311-{MACHINE}-linux-gnu.so"
 SITE = "lib/python3.11/site-packages"
 
-# In Python's place: it opens each argument as Python opens a module, and lists what is loaded.
+# A mock Python: it opens each argument as Python opens a module, and lists the loaded libraries.
 _INTERPRETER = """
 #define _GNU_SOURCE
 #include <dlfcn.h>
@@ -61,7 +61,7 @@ class Linker:
         versions=None,
         source="",
     ):
-        """`needs` are the paths to link against. `versions` has each version's symbols."""
+        """Link a shared library against the paths `needs`. `versions` maps versions to symbols."""
         path = Path(path)
         path.parent.mkdir(parents=True, exist_ok=True)
         sources = [source, *(f"void {name}(void) {{}}" for name in defines)]
@@ -70,9 +70,12 @@ class Linker:
             for name in uses
         ]
         argv = ["ld", "-shared", "-o", path, *(self._compiled(text, "-c") for text in sources)]
-        argv += ["-soname", path.name if soname is None else soname] * (soname != "")
-        argv += ["--disable-new-dtags", "-rpath", rpath] if rpath else []
-        argv += ["--enable-new-dtags", "-rpath", runpath] if runpath else []
+        if soname != "":
+            argv += ["-soname", path.name if soname is None else soname]
+        if rpath:
+            argv += ["--disable-new-dtags", "-rpath", rpath]
+        if runpath:
+            argv += ["--enable-new-dtags", "-rpath", runpath]
         if versions:
             script = "".join(
                 f"{name} {{ {''.join(f'{s};' for s in of)} }};" for name, of in versions.items()
@@ -83,13 +86,13 @@ class Linker:
         return path
 
     def stub(self, name, *defines, **options):
-        """A library to link against, which is in no environment."""
+        """Return a library to link against, which is not installed in any environment."""
         directory = sha256(f"{defines}{options}".encode())[:16]
         path = self.directory / "stubs" / directory / name
         return path if path.exists() else self.library(path, defines, **options)
 
     def system(self, root):
-        """The host's own loader and libc, at their paths below `root`."""
+        """Put the host's loader and libc at their usual paths under `root`."""
         listing = subprocess.check_output(["ldd", self._compiled(_INTERPRETER, "-ldl")], text=True)
         for path in re.findall(r"(/\S+) \(0x", listing):
             kept = self.directory / Path(path).name
@@ -114,7 +117,7 @@ def tar_of(root):
 
 
 def write_image(path, layers, env=(), labels=None):
-    """As `docker save` does. Each layer is a tar's bytes."""
+    """Write an image archive as `docker save` does. Each layer is a tar's bytes."""
     config = {
         "architecture": host_platform().arch,
         "config": {

@@ -1,4 +1,4 @@
-"""Failures as frameworks print them, written for these tests, and ordinary output to bury them in."""
+"""Holds failure messages written for these tests, and ordinary output to surround them with."""
 # ruff: noqa: E501
 
 import random
@@ -6,7 +6,7 @@ import random
 SITE = "/opt/env/lib/python3.9/site-packages"
 NOT_FOUND = "cannot open shared object file: No such file or directory"
 
-# For each fault, lines that must lead to it.
+# For each fault, log lines that must be diagnosed as that fault.
 FAILURES = {
     "cann-mismatch": [
         f"ImportError: {SITE}/torch_npu/lib/libtorch_npu.so: undefined symbol: aclrtGetStreamOverflowSwitch",
@@ -136,10 +136,10 @@ Epoch 0, Step 1, loss: 9.5
 
 
 def ordinary(lines, seed=0):
-    chance = random.Random(seed)
+    rng = random.Random(seed)
     kinds = (
         "2026-01-01 10:00:00,{0} [INFO] Epoch 1, Step {0}, loss: 0.{0}, lr: 0.01\n",
         "  option_{0}: true\n",
         "[WARNING] 2026-01-01-10:00:00 [model.py:{0}] 该接口已弃用\n",
     )
-    return "".join(chance.choice(kinds).format(number) for number in range(lines))
+    return "".join(rng.choice(kinds).format(number) for number in range(lines))

@@ -1,4 +1,4 @@
-"""Small stand-ins for a wheel index, a conda channel and a signed Debian archive."""
+"""Mocks a wheel index, a conda channel and a signed Debian archive."""
 
 import functools
 import itertools
@@ -76,7 +76,7 @@ class Mirror:
         self.server.put(f"simple/{project}/index.json", json.dumps(page).encode())
 
     def publish_bare_index(self):
-        """The same wheels on pages with no hashes, sizes or dates."""
+        """Serve the same wheels on pages without hashes, sizes or dates, and return the URL."""
         for project, files in self.wheels.items():
             links = "".join(f'<a href="{file["url"]}">{file["filename"]}</a>' for file in files)
             self.server.put(f"bare/{project}/index.html", links.encode())
@@ -86,7 +86,7 @@ class Mirror:
         self.add_file(name, *make_sdist(name, version, **options), uploaded)
 
     def add_vendor_wheels(self, page, *wheels):
-        """As the vendors' indexes often are: with no hashes, sizes or dates."""
+        """Serve wheels as vendors' indexes often do, without hashes, sizes or dates."""
         for filename, content in wheels:
             self.server.put(f"vendor-files/{filename}", content)
         links = (f'<a href="/vendor-files/{quote(name)}">{name}</a>' for name, _ in wheels)
@@ -105,7 +105,7 @@ class Mirror:
             self.server.put(f"conda-forge/{subdir}/repodata.json", json.dumps(index).encode())
 
     def add_deb(self, name, version, suite="bookworm", publish=True, **fields):
-        """Replaces the suite's other version of the package, as Debian's archive does."""
+        """Add a package, replacing its other version in the suite as Debian's archive does."""
         fields = {"Package": name, "Version": version, **fields}
         control = "".join(f"{key.replace('_', '-')}: {value}\n" for key, value in fields.items())
         path, content = f"pool/{name}_{version}_all.deb", make_deb(control)

@@ -1,4 +1,4 @@
-"""A framework for the smoke tests, in numpy, with the fault that FAULT names."""
+"""Mocks a framework for the smoke tests, in numpy. FAULT selects a failure to simulate."""
 
 import concurrent.futures
 import ctypes
@@ -75,7 +75,8 @@ class Trainer:
             self.kernel - self.rate * gradients[0],
             self.dense - self.rate * gradients[1],
         )
-        kept.extend([images] * (FAULT == "leak"))
+        if FAULT == "leak":
+            kept.append(images)
         return float((errors**2).mean()) * {"nan": float("nan"), "loss": 2}.get(FAULT, 1)
 
     def evaluate(self, images, targets):
@@ -130,7 +131,7 @@ def launch(device, count, command, port):
 def join(device):
     rank = int(os.environ["RANK"])
     if FAULT == "hung rank" and rank == 1:
-        # In a session of its own, as torchrun's ranks are.
+        # The child runs in its own session, as torchrun's ranks do.
         Path(os.environ["STRAY"]).write_text(
             str(subprocess.Popen(["sleep", "600"], start_new_session=True).pid)
         )

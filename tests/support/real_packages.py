@@ -1,4 +1,4 @@
-"""Environments and single files from the real indexes."""
+"""Fetches environments and single files from the real package indexes."""
 
 import os
 import sys
@@ -41,7 +41,7 @@ def unpack_wheel(directory, requirement):
 
 
 def conda_files(directory, spec, start):
-    """Those of one package whose names begin with `start`. Gives their prefix."""
+    """Unpack a conda package's files whose names begin with `start`, and return their prefix."""
     with open_workspace() as workspace:
         records = CondaResolver(workspace).solve([spec], host_platform(), "2.36", (), "")
         (file,) = (one for one in locked_files(records, {}, "") if spec.startswith(f"{one.name}="))

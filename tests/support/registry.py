@@ -1,4 +1,4 @@
-"""Debian's docker-registry on loopback, and a proxy in front of it that misbehaves."""
+"""Runs Debian's docker-registry on loopback, and a proxy in front of it that injects faults."""
 
 import base64
 import http.client
@@ -33,20 +33,20 @@ class Registry:
 
     @property
     def variables(self):
-        """What a user of one with TLS and a password has set."""
+        """The environment variables for using this registry with TLS and a password."""
         return {
             "STACKBUILD_REGISTRY_CA": self.directory / "certs/ca.crt",
             "DOCKER_CONFIG": self.directory / "client",
         }
 
     def skopeo(self, *arguments, **options):
-        login = (
+        credentials = (
             "--authfile",
             self.directory / "client/config.json",
             "--cert-dir",
             self.directory / "certs",
         )
-        return run("skopeo", "inspect", *login, *arguments, **options).stdout
+        return run("skopeo", "inspect", *credentials, *arguments, **options).stdout
 
     def tags(self, repository):
         tags = (
@@ -63,7 +63,7 @@ class Registry:
 
 @contextmanager
 def running_registry(directory, *, secure):
-    """`secure` gives it TLS from a private CA, and a password."""
+    """Run a registry. With `secure`, it uses TLS from a private CA and requires a password."""
     require_programs("docker-registry", "openssl")
     with socket.create_server(("127.0.0.1", 0)) as probe:
         port = probe.getsockname()[1]
@@ -84,8 +84,8 @@ def running_registry(directory, *, secure):
         (directory / "htpasswd").write_text(f"{USER}:{_BCRYPT}\n")
         config["http"]["tls"] = {"certificate": certificate, "key": key}
         config["auth"] = {"htpasswd": {"realm": "tests", "path": str(directory / "htpasswd")}}
-    logins = {"auths": {registry.host: {"auth": BASIC}}}
-    (directory / "client/config.json").write_text(json.dumps(logins))
+    client_config = {"auths": {registry.host: {"auth": BASIC}}}
+    (directory / "client/config.json").write_text(json.dumps(client_config))
     (directory / "config.yml").write_text(yaml.safe_dump(config))
     with (directory / "log").open("w") as log:
         process = subprocess.Popen(
@@ -112,9 +112,10 @@ class Request:
 
 
 class Proxy:
-    """`meddle` sees each request. It returns None to pass it on, or what happens to it instead:
+    """A proxy that passes each request to `meddle`, which decides what happens to it.
 
-    "drop" or "drop after", a status, or a status with headers and perhaps a body.
+    `meddle` returns None to forward the request, "drop" or "drop after" to drop the connection, a
+    status, or a status with headers and an optional body.
     """
 
     def __init__(self, upstream, meddle=lambda request: None):
@@ -152,7 +153,7 @@ class _Handler(BaseHTTPRequestHandler):
         pass
 
     def handle(self):
-        # A TLS greeting need not hold a line end, for which the base class would wait.
+        # A TLS ClientHello may contain no newline, and the base class would wait for one.
         if self.rfile.peek(1)[:1] == b"\x16":
             self.wfile.write(b"HTTP/1.1 400 Bad Request\r\n\r\n")
             self.rfile.read1()
@@ -164,12 +165,12 @@ class _Handler(BaseHTTPRequestHandler):
         request = Request(self.command, self.path, self.headers, self.rfile.read(size))
         with proxy.lock:
             proxy.requests.append(request)
-            fate = proxy.meddle(request)
-        if fate in (None, "drop after"):
+            action = proxy.meddle(request)
+        if action in (None, "drop after"):
             answer = proxy.forward(request)
-        elif fate != "drop":
-            answer = (fate, {}, b"") if isinstance(fate, int) else (*fate, b"")[:3]
-        if isinstance(fate, str):
+        elif action != "drop":
+            answer = (action, {}, b"") if isinstance(action, int) else (*action, b"")[:3]
+        if isinstance(action, str):
             self.close_connection = True
             return
         status, headers, body = answer
@@ -188,7 +189,7 @@ def complaint(status, code, message):
 
 
 class Tokens:
-    """A token service for a proxy. Each token is good for `uses` requests, in its scopes alone."""
+    """A token service for a proxy. Each token is valid for `uses` requests, only in its scopes."""
 
     def __init__(self, uses):
         self.uses = uses
@@ -216,7 +217,7 @@ class Tokens:
 
 
 def as_swr(request):
-    """What Huawei's basic edition is documented or reported to refuse."""
+    """Reject the requests that Huawei SWR's basic edition is documented or reported to refuse."""
     if not (named := re.match(r"/v2/(.+)/(blobs|manifests|referrers)/", request.path)):
         return None
     if not re.fullmatch(r"[a-z][a-z0-9._-]{0,63}/.{1,128}", named[1]) or "--" in named[1]:

@@ -1,4 +1,4 @@
-"""A loopback web server over a directory, which can be told to misbehave."""
+"""Serves a directory over HTTP on loopback, and injects faults on request."""
 
 import re
 import threading
@@ -12,7 +12,7 @@ class Server:
         self.root = root
         root.mkdir(parents=True, exist_ok=True)
         self.requests = []
-        # For a path, what its next requests meet: a status, "cut", "corrupt" or a URL to go to.
+        # The faults for each path's next requests: a status, "cut", "corrupt" or a redirect URL.
         self.faults = defaultdict(list)
         self.honours_ranges = True
         self._httpd = ThreadingHTTPServer(("127.0.0.1", 0), _Handler)

@@ -1,4 +1,4 @@
-"""Images of a few files, with the labels and records that stackbuild gives its own."""
+"""Makes images of a few files, with the same labels and records as stackbuild's own."""
 
 import json
 import random
@@ -14,7 +14,7 @@ from stackbuild.oci.image import assemble
 
 
 def layer_of(workspace, files):
-    """A value is a file's content, or ("symlink", target)."""
+    """Store a layer of `files`. A value is a file's content, or ("symlink", target)."""
     entries = (
         symlink_entry(path, value[1])
         if isinstance(value, tuple)
@@ -33,7 +33,7 @@ def write_archive(workspace, path, images):
 def write_trainer(
     workspace, path="image.tar", arches=("amd64",), device="cpu", seeds=(1, 2), **stack
 ):
-    """Each seed makes a layer of noise. Gives the images by their architectures."""
+    """Write an archive with one random layer per seed, and return its images by architecture."""
     lock = (resources.STACKS / "mindspore-2.0-cpu.lock").read_text()
     stack = {
         "name": "trainer",
@@ -65,7 +65,7 @@ def write_trainer(
 
 
 def write_smoke_report(image, path="smoke.json", status="passed", device=None, **more):
-    """As `stackbuild-smoke --output` writes it."""
+    """Write a report as `stackbuild-smoke --output` does."""
     printed = {
         "format": 1,
         "build_id": image.labels["stackbuild.build-id"],

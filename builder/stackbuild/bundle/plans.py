@@ -1,4 +1,4 @@
-"""The plans of a bundle, which are those of the stack that it was made from."""
+"""Makes the plans of a bundle. They equal the plans of the stack that it was made from."""
 
 from __future__ import annotations
 
@@ -20,42 +20,47 @@ from stackbuild.platforms import (
 def bundled_plans(
     bundle: OpenBundle, checked: CheckedStack, platform: str | None
 ) -> tuple[list[Plan], list[Finding]]:
-    """`checked` is the bundle's unpacked stack. Nothing is locked anew."""
+    """Plan the bundle's images from its own lock, which is never updated.
+
+    `checked` is the bundle's unpacked stack.
+    """
     file = checked.file
     locked = LockedStack(
         checked, read_lock(file.lock_path), file.lock_path, False, checked.findings
     )
-    held = [parse_platform(n) for n in locked.lock.platforms if n in bundle.manifest.platforms]
-    if not held:
+    available = [parse_platform(n) for n in locked.lock.platforms if n in bundle.manifest.platforms]
+    if not available:
         message = "the bundle's lock has none of the bundle's platforms"
-        raise BadInput(error("bad-archive", message, "make it anew", str(bundle.path)))
+        raise BadInput(error("bad-archive", message, "create the bundle again", str(bundle.path)))
     plans = [
         make_plan(locked, chosen, recorded_stack=bundle.stack_data)
-        for chosen in _choose(bundle, held, platform)
+        for chosen in _choose_platforms(bundle, available, platform)
     ]
-    return plans, [*checked.findings, *_other_release(bundle, plans)]
+    return plans, [*checked.findings, *_version_warnings(bundle, plans)]
 
 
-def _choose(bundle: OpenBundle, held: list[Platform], wanted: str | None) -> list[Platform]:
-    chosen = requested_platforms(wanted, held)
+def _choose_platforms(
+    bundle: OpenBundle, available: list[Platform], wanted: str | None
+) -> list[Platform]:
+    chosen = requested_platforms(wanted, available)
     for platform in chosen:
-        if platform not in held:
+        if platform not in available:
             message = (
-                f"the bundle has the files for {', '.join(map(str, held))}, not for {platform}"
+                f"the bundle has the files for {', '.join(map(str, available))}, not for {platform}"
             )
             fix = f"make one with `stackbuild bundle STACK --platform {platform}`"
             raise BadInput(error("unknown-platform", message, fix, str(bundle.path)))
     return chosen
 
 
-def _other_release(bundle: OpenBundle, plans: list[Plan]) -> list[Finding]:
+def _version_warnings(bundle: OpenBundle, plans: list[Plan]) -> list[Finding]:
     manifest = bundle.manifest
     if manifest.stackbuild != __version__:
-        writer = f"stackbuild {manifest.stackbuild} wrote it, and this is {__version__}"
+        writer = f"stackbuild {manifest.stackbuild} wrote the bundle, but this is {__version__}"
     elif any(plan.build_id != manifest.platforms[str(plan.platform)] for plan in plans):
-        writer = f"another copy of stackbuild {__version__} wrote it, which plans another image"
+        writer = f"a different build of stackbuild {__version__} wrote the bundle"
     else:
         return []
-    message = f"{writer}, so the digest will not be the original's"
-    fix = "for the same digest, build with the stackbuild that wrote it"
+    message = f"{writer}, so the image's digest will differ from the original"
+    fix = "to get the same digest, build with the stackbuild that wrote the bundle"
     return [warning("bundle-version", message, fix, str(bundle.path))]

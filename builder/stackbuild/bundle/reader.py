@@ -1,4 +1,4 @@
-"""Opens a bundle: its locked files become blobs of the cache, and the rest a directory there."""
+"""Opens a bundle: its locked files become cache blobs, and the rest is unpacked in the cache."""
 
 from __future__ import annotations
 
@@ -28,31 +28,36 @@ from stackbuild.oci.rootfs import Unpacker
 from stackbuild.workspace import Workspace
 
 _MAX_MANIFEST_BYTES = 256 << 20
-# The stack with its paths turned to the unpacked inputs. By its name, stack.lock is its lock.
+# A copy of the stack whose paths point to the unpacked inputs. It has the same stem as stack.lock,
+# so that file is its lock.
 _RELOCATED = "stack.yml"
 
 
 @dataclass(frozen=True)
 class OpenBundle:
+    """A bundle that has been verified and unpacked into `directory`."""
+
     path: Path
     manifest: BundleManifest
     directory: Path
 
     @property
     def stack_file(self) -> Path:
+        """The stack file whose paths point to the unpacked inputs."""
         return self.directory / _RELOCATED
 
     @property
     def stack_data(self) -> dict[str, Any]:
-        """The stack with its paths as they were written, which is how the image holds it."""
+        """The stack with its original paths, as the image records it."""
         return dict(yaml.safe_load((self.directory / layout.STACK).read_bytes()))
 
 
 def is_bundle(path: Path) -> bool:
-    """A tar starts with the name of its first member."""
+    """Return whether `path` is a bundle, judging by its content and not by its name."""
+    # A tar starts with the name of its first member.
     start = layout.MANIFEST.encode() + b"\0"
     try:
-        # Reading from a pipe would take its first bytes away.
+        # Reading from a pipe would consume its first bytes.
         if not path.is_file():
             return False
         with path.open("rb") as stream:
@@ -62,26 +67,29 @@ def is_bundle(path: Path) -> bool:
 
 
 def opened_stack(workspace: Workspace, reference: str | Path) -> str | Path:
-    """A bundle's stack file, unpacked in the cache. Any other reference is returned as it is.
+    """Unpack a bundle and return its stack file. Return any other reference unchanged.
 
-    That file is for `check_stack`. Its paths are not those that the image records, so a plan, and
-    with it a build id, must come from giving the bundle itself to `plans_for`.
+    Use that file only for `check_stack`. Its paths differ from those that the image records, so to
+    get a plan or a build id, pass the bundle itself to `plans_for`.
     """
     bundle = open_bundle(workspace, reference)
     return bundle.stack_file if bundle else reference
 
 
 def open_bundle(workspace: Workspace, reference: str | Path) -> OpenBundle | None:
-    """None if `reference` is no bundle. One that was opened before is not read through again."""
+    """Verify a bundle and unpack it into the cache. Return None if `reference` is not a bundle.
+
+    A bundle that is unchanged since it was last opened is not unpacked again.
+    """
     path, cache = Path(reference), workspace.cache
     if not is_bundle(path):
         return None
-    fix = "copy it again, or make it anew with `stackbuild bundle`"
+    fix = "copy it again, or create it again with `stackbuild bundle`"
     with reading(f"the bundle {path}", fix), path.open("rb") as stream:
         status = os.fstat(stream.fileno())
         stamp = [status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns]
         if status.st_size < tarfile.BLOCKSIZE:
-            raise BadArchive("it is cut short")
+            raise BadArchive("it is truncated")
         entries = read_tar(stream, status.st_size)
         manifest, key = _read_manifest(entries, path)
         bundle = OpenBundle(path, manifest, cache.directory("bundles") / key)
@@ -91,7 +99,7 @@ def open_bundle(workspace: Workspace, reference: str | Path) -> OpenBundle | Non
             staged = replace(bundle, directory=scratch / "bundle")
             _unpack(workspace, entries, staged, status.st_size)
             with holding(bundle.directory.parent):
-                # Another build may be reading the one that is there.
+                # Keep an intact copy, because another build may be reading it.
                 if not _is_unpacked(workspace, bundle):
                     remove_tree(bundle.directory)
                     staged.directory.rename(bundle.directory)
@@ -100,24 +108,24 @@ def open_bundle(workspace: Workspace, reference: str | Path) -> OpenBundle | Non
 
 
 def _read_manifest(entries: Iterator[Entry], path: Path) -> tuple[BundleManifest, str]:
-    """With its sha256."""
+    """Read and verify the manifest. Return it with its sha256."""
 
     def member(name: str) -> bytes:
         entry = next(entries, None)
         if not entry or entry.path != name or entry.size > _MAX_MANIFEST_BYTES:
-            raise BadArchive(f"it is cut short or damaged at {name}")
+            raise BadArchive(f"it is truncated or damaged at {name}")
         return entry.read(_MAX_MANIFEST_BYTES)
 
     content = member(layout.MANIFEST)
     try:
         data = json.loads(content)
-        is_later = data["format"] > layout.BUNDLE_FORMAT
+        is_newer = data["format"] > layout.BUNDLE_FORMAT
     except (ValueError, LookupError, TypeError, RecursionError) as cause:
         raise BadArchive("its manifest is damaged") from cause
-    if is_later:
+    if is_newer:
         message = (
             f"the bundle has format {data['format']}, "
-            f"and stackbuild {__version__} reads up to {layout.BUNDLE_FORMAT}"
+            f"but stackbuild {__version__} only reads formats up to {layout.BUNDLE_FORMAT}"
         )
         raise BadInput(error("bad-archive", message, "upgrade stackbuild", str(path)))
     key = hashlib.sha256(content).hexdigest()
@@ -152,11 +160,11 @@ def _unpack(workspace: Workspace, entries: Iterator[Entry], bundle: OpenBundle, 
             else:
                 unpacker.apply([replace(entry, content=content, mode=plain_mode(entry.mode))])
             if layout.fingerprint(entry, digest.hexdigest()) != mark:
-                raise BadArchive(f"{entry.path} is damaged: it is not what the manifest lists")
+                raise BadArchive(f"{entry.path} is damaged: it does not match the manifest")
             if is_blob:
                 workspace.cache.add_blob(blob, digest.hexdigest())
     if expected:
-        raise BadArchive(f"it is cut short or damaged at {next(iter(expected))}")
+        raise BadArchive(f"it is truncated or damaged at {next(iter(expected))}")
     unpacker.apply(_relocated(bundle))
 
 
@@ -174,13 +182,13 @@ def _relocated(bundle: OpenBundle) -> Iterator[Entry]:
             data["facts"][named.index] = named.place
         else:
             data["packages"]["pip"][named.index] = named.place
-            # `check` wants it to exist. Its content is a locked file, and so a blob.
+            # `check` only needs the path to exist. The content is a locked file, so it is a blob.
             yield file_entry(named.place, b"")
     yield file_entry(_RELOCATED, yaml.safe_dump(data, sort_keys=False, width=1000).encode())
 
 
 def _is_unpacked(workspace: Workspace, bundle: OpenBundle) -> bool:
-    def is_there(member: str, mark: str) -> bool:
+    def is_intact(member: str, mark: str) -> bool:
         path, sha256 = bundle.directory / member, mark.removeprefix(layout.FILE)
         if member.startswith(layout.BLOBS):
             return workspace.cache.has_blob(sha256)
@@ -189,4 +197,4 @@ def _is_unpacked(workspace: Workspace, bundle: OpenBundle) -> bool:
         return os.path.lexists(path)
 
     members = bundle.manifest.members
-    return bundle.stack_file.is_file() and all(is_there(*member) for member in members.items())
+    return bundle.stack_file.is_file() and all(is_intact(*member) for member in members.items())

@@ -44,14 +44,20 @@ def write_bundle(
 
 
 def _records(plan: Plan) -> Iterator[_Member]:
-    """As the image holds them. What the stack extends is merged in, so no parent is looked for."""
+    """Yield the stack and the lock as the image records them.
+
+    The stack's parents are already merged in, so the bundle does not need them.
+    """
     for name, path in ((layout.STACK, STACK_PATH), (layout.LOCK, LOCK_PATH)):
         content = plan.last_layer.files[path].encode()
         yield file_entry(name, content), hashlib.sha256(content).hexdigest()
 
 
 def own_files_of(plan: Plan) -> Iterator[tuple[str, Item]]:
-    """Local wheels, sources and installers are not among these, but among the locked files."""
+    """Yield each of the stack's `files` and `facts`, with its path in the bundle.
+
+    Local wheels, sources and installers are not included, because they are locked files.
+    """
     copies = [copy for step in plan.steps_of(FilesStep) for copy in step.copies]
     for named in layout.inputs_named(plan.stack):
         if named.key == "files":
@@ -63,21 +69,21 @@ def own_files_of(plan: Plan) -> Iterator[tuple[str, Item]]:
 
 
 def _blobs(workspace: Workspace, plans: Sequence[Plan]) -> list[tuple[str, Item]]:
-    # For every kind of host, since the one that builds need not be of the image's platform.
+    # Include bubblewrap for every CPU architecture: the build host may differ from the image.
     tools = json.loads(bubblewrap.LOCK.read_bytes())
     sandbox = [LockedFile.model_validate(item) for host in PLATFORMS for item in tools[host.arch]]
     wanted = [(plan.lock.files, plan.lock.debian.snapshot) for plan in plans]
     paths: dict[str, Path] = {}
     for files, day in (*wanted, (sandbox, tools["snapshot"])):
         downloads = Downloads(workspace, plans[0].directory, day)
-        # A vendor's server is the likeliest to be out of reach, so its files are settled first.
+        # A vendor's server is the most likely to be unreachable, so fetch its files first.
         downloads.get_all(file for file in files if file.is_from_vendor)
         paths.update(zip((file.sha256 for file in files), downloads.get_all(files), strict=True))
     return [(layout.BLOBS + sha256, _item(path, sha256)) for sha256, path in paths.items()]
 
 
 def _item(path: Path, sha256: str) -> Item:
-    return Item("", path, Kind.FILE, 0o644, path.stat().st_size, sha256)
+    return Item("", path, Kind.FILE, 0o644, size=path.stat().st_size, content=sha256)
 
 
 def _member(place: str, item: Item) -> _Member:
@@ -100,8 +106,7 @@ def _manifest(plans: Sequence[Plan], members: Sequence[_Member]) -> list[Entry]:
 
 
 def _write(workspace: Workspace, entries: Sequence[Entry], output: Path) -> tuple[int, str]:
-    """The file's size and sha256."""
-
+    """Write the archive, and return its size and sha256."""
     size, digest = 0, hashlib.sha256()
     total = sum(entry.size for entry in entries)
     with workspace.task(f"write {output}", total) as advance, atomic_writer(output) as stream:

@@ -37,6 +37,7 @@ class SourceTree:
 
     @classmethod
     def read(cls, package: Path, templates: Path) -> SourceTree:
+        """Read every module under `package` and every file under `templates`."""
         modules = {}
         for path in package.rglob("*.py"):
             name = ".".join((_PACKAGE, *path.relative_to(package).with_suffix("").parts))
@@ -160,7 +161,7 @@ class _Graph:
 
 
 class _Simplifier(ast.NodeTransformer):
-    """Removes docstrings and imports from a syntax tree, and perhaps messages too."""
+    """Removes docstrings and imports from a syntax tree, and optionally messages too."""
 
     def __init__(self, with_messages: bool) -> None:
         self._with_messages = with_messages

@@ -1,4 +1,7 @@
-"""The cache directory. Whatever is in place there is whole: work is done aside, then renamed."""
+"""Manages the cache directory.
+
+Every entry is complete, because it is written in a scratch directory and then renamed into place.
+"""
 
 from __future__ import annotations
 
@@ -18,10 +21,11 @@ from stackbuild.fileio import canonical_json, remove_tree, sha256_of_file, sha25
 from stackbuild.findings import disk_full
 
 _NEARLY_FULL_BYTES = 1 << 20
-# Names that nobody else gives, since the cache may be a directory with a `scratch` or a `uv` in it.
+# These names are distinctive, because the cache may be an existing directory that already has a
+# `scratch` or a `uv` in it.
 SCRATCH_PREFIX = "stackbuild-"
 RESOLVER = "stackbuild-uv"
-# In a scratch directory: the keys that its process relies on, one to a line.
+# A file in a scratch directory that lists the keys its process is using, one per line.
 CLAIMS = "claims"
 
 
@@ -37,19 +41,24 @@ def holding(path: Path, mode: int = fcntl.LOCK_EX) -> Iterator[None]:
 
 
 class Cache:
+    """Blobs stored by content hash, and JSON records stored by kind and key.
+
+    Several threads and processes can use one cache at the same time.
+    """
+
     def __init__(self, root: Path) -> None:
         self.root = root
-        self._swept = False
-        self._lent: dict[str, list[Path]] = {}
+        self._has_removed_abandoned = False
+        self._temporary_blobs: dict[str, list[Path]] = {}
         self._claiming = threading.Lock()
         self._claimed: set[str] = set()
         self._claims: int | None = None
         self._held = ExitStack()
 
     def claim(self, name: str) -> None:
-        """Keep `prune` from all that has this name's key until `close`, and mark it as used.
+        """Mark `name` as used, and protect every item with its key from pruning until `close`.
 
-        It comes before the look at whether the thing is there, so that the answer stays true.
+        Call this before checking whether an item exists, so that the answer stays true.
         """
         if name in self._claimed:
             return
@@ -66,26 +75,29 @@ class Cache:
             os.utime(self.root / name)
 
     def close(self) -> None:
+        """Release all claims."""
         with self._claiming, self._held:
             self._claims, self._claimed = None, set()
 
     def directory(self, name: str) -> Path:
+        """Return a subdirectory of the cache, and create it if necessary."""
         path = self.root / name
         path.mkdir(parents=True, exist_ok=True)
         return path
 
     def blob_path(self, sha256: str) -> Path:
-        # The time of use goes on its record: a touched blob would have to be hashed again.
+        """Claim a blob and return its path. The file may not exist."""
+        # The time of use is set on the blob's record: a touched blob would have to be hashed again.
         self.claim(f"checked/{sha256}.json")
-        lent = (path for path in self._lent.get(sha256, ()) if path.exists())
-        return next(lent, self.root / "blobs" / sha256)
+        temporary = (path for path in self._temporary_blobs.get(sha256, ()) if path.exists())
+        return next(temporary, self.root / "blobs" / sha256)
 
-    def lend(self, path: Path, sha256: str) -> None:
-        """Let a scratch file stand for a blob, in this process and while the file exists."""
-        self._lent.setdefault(sha256, []).append(path)
+    def add_temporary_blob(self, path: Path, sha256: str) -> None:
+        """Use a scratch file as a blob, only in this process and while the file exists."""
+        self._temporary_blobs.setdefault(sha256, []).append(path)
 
     def checked_blob(self, sha256: str) -> Path | None:
-        """The blob, if it is there and hashes to its name. A damaged one is removed."""
+        """Return the blob's path if it exists and its hash is right. Remove a damaged blob."""
         path = self.blob_path(sha256)
         with suppress(FileNotFoundError):
             if sha256_of_file(path) == sha256:
@@ -94,7 +106,10 @@ class Cache:
         return None
 
     def has_blob(self, sha256: str) -> bool:
-        """As `checked_blob`, but a file untouched since its last check is not read again."""
+        """Return whether the blob exists and is intact.
+
+        Unlike `checked_blob`, this does not read a file that is unchanged since its last check.
+        """
         stamp = self._stamp(sha256)
         if stamp and self.recall("checked", sha256) == stamp:
             return True
@@ -104,9 +119,9 @@ class Cache:
         return False
 
     def add_blob(self, path: Path, sha256: str) -> Path:
-        """Move in a file from inside the cache, whose hash the caller has computed."""
+        """Move a file on the cache's file system into the blobs. The caller computes the hash."""
         with path.open("rb") as stream:
-            # Or a power cut could leave an empty file under a stamp that says it was checked.
+            # Without this, a power failure could leave an empty file that is marked as checked.
             os.fsync(stream.fileno())
         path.chmod(0o644)
         self.claim(f"checked/{sha256}.json")
@@ -120,14 +135,14 @@ class Cache:
             return [status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns]
         return None
 
-    def check_room(self, log: bytes) -> None:
-        """Raise if the disk is full, or if the log of a program that wrote to it says it was."""
+    def check_disk_space(self, log: bytes) -> None:
+        """Raise `Unavailable` if the disk is full, or if a program's `log` says that it was."""
         is_full = shutil.disk_usage(self.root).free < _NEARLY_FULL_BYTES
         if is_full or re.search(b"No space left on device|Disk quota exceeded", log):
             raise disk_full(str(self.root))
 
     def recall(self, kind: str, key: str) -> Any:
-        """What was remembered, or None if nothing was or the record is damaged."""
+        """Return the value that `remember` stored, or None if the record is missing or damaged."""
         self.claim(f"{kind}/{key}.json")
         with suppress(FileNotFoundError, ValueError, LookupError, TypeError):
             record = json.loads((self.root / kind / f"{key}.json").read_bytes())
@@ -136,6 +151,7 @@ class Cache:
         return None
 
     def remember(self, kind: str, key: str, value: object) -> None:
+        """Store the JSON data `value` atomically, with a checksum."""
         record = {"value": value, "check": sha256_of_json([key, value])}
         self.claim(f"{kind}/{key}.json")
         with self.scratch() as scratch:
@@ -144,17 +160,20 @@ class Cache:
 
     @contextmanager
     def scratch(self) -> Iterator[Path]:
-        """A private directory on the cache's disk, which a later run removes if this one cannot."""
+        """Yield a private temporary directory on the cache's file system.
+
+        If this process is killed, a later one removes the directory.
+        """
         parent = self.directory("scratch")
-        if not self._swept:
-            self._swept = True
-            self._sweep(parent)
+        if not self._has_removed_abandoned:
+            self._has_removed_abandoned = True
+            self._remove_abandoned(parent)
         with holding(parent, fcntl.LOCK_SH):
             path = Path(tempfile.mkdtemp(prefix=SCRATCH_PREFIX, dir=parent))
             descriptor = os.open(path, os.O_RDONLY)
             fcntl.flock(descriptor, fcntl.LOCK_EX)
         try:
-            # Files must not inherit a group or permissions from around the cache.
+            # Files must not inherit a group or an ACL from the parent directories.
             path.chmod(0o700)
             with suppress(OSError):
                 os.removexattr(path, "system.posix_acl_default")
@@ -166,7 +185,7 @@ class Cache:
                 os.close(descriptor)
 
     @staticmethod
-    def _sweep(parent: Path) -> None:
+    def _remove_abandoned(parent: Path) -> None:
         with holding(parent):
             candidates = list(parent.glob(SCRATCH_PREFIX + "?" * 8))
         for path in candidates:

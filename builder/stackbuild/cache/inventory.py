@@ -1,6 +1,7 @@
-"""What a cache holds, and when each thing was last needed.
+"""Lists the items in a cache, and when each was last used.
 
-The setting may point at any directory, so only names that the cache itself gives are looked at.
+The cache setting may point at any directory, so only names that the cache itself creates are
+listed.
 """
 
 from __future__ import annotations
@@ -17,7 +18,7 @@ from pathlib import Path
 from stackbuild.cache.directory import RESOLVER, SCRATCH_PREFIX
 
 _HASH = "[0-9a-f]{64}"
-# For each directory of records, the kind that it is counted under, with the blobs that it makes.
+# The kind under which each directory of records is counted, together with the blobs it produces.
 RECORD_KINDS = {
     "layers": "layers",
     "bytecode": "bytecode",
@@ -26,9 +27,11 @@ RECORD_KINDS = {
     **dict.fromkeys(("images", "reports", "checked", "bundles", "blob-places"), "records"),
     **dict.fromkeys(("vetted", "wheel-contents-1", "code-fingerprints"), "records"),
 }
-_MAKERS = ("layer-facts", "bytecode", "layers")
-# Each one's directory, the pattern of its names, its kind, and whether it is a directory itself.
-_PLACES = (
+# The directories whose records point to blobs that a build produced.
+_PRODUCERS = ("layer-facts", "bytecode", "layers")
+# Each row has a directory, a pattern for its items' names, their kind, and whether they are
+# directories.
+_LOCATIONS = (
     ("blobs", _HASH, "downloads", False),
     ("partial", _HASH, "downloads", False),
     ("logs", r"[0-9a-f]{12}\.log", "records", False),
@@ -38,20 +41,22 @@ _PLACES = (
     ("scratch", rf"{SCRATCH_PREFIX}\w{{8}}", "scratch", True),
     *((directory, rf".*{_HASH}.*\.json", kind, False) for directory, kind in RECORD_KINDS.items()),
 )
-# In the order in which things of one age are given up.
+# Items of the same age are removed in this order.
 KINDS = ("scratch", "unpacked", "resolver", "downloads", "bytecode", "audits", "layers", "records")
-# These cannot be made again.
+# These directories are never pruned, because their content cannot be recreated.
 PERMANENT = ("evidence", "published", "locks", "vendor")
 
 
 @dataclass(frozen=True)
 class CacheItem:
+    """A file or directory in the cache that can be pruned."""
+
     path: Path
     kind: str
     is_directory: bool
     size: int
     last_used: float
-    # The hashes that a record names.
+    # The hashes that a record refers to.
     needs: frozenset[str] = frozenset()
 
     @property
@@ -60,50 +65,57 @@ class CacheItem:
 
 
 def items_in(root: Path) -> list[CacheItem]:
-    items = list(_found(root))
+    """List the items of the cache at `root`.
+
+    An item counts as used whenever a record that refers to it was used.
+    """
+    items = list(_scan(root))
     used: dict[str, float] = defaultdict(float)
     for item in items:
         used[item.key] = max(used[item.key], item.last_used)
 
-    def pass_on(directory: str) -> None:
+    def propagate_last_use(directory: str) -> None:
         for record in (item for item in items if item.path.parent == root / directory):
             for key in record.needs:
                 used[key] = max(used[key], used[record.key])
 
-    pass_on("images")
+    propagate_last_use("images")
     blobs = {item.key for item in items if item.path.parent == root / "blobs"}
     kinds: dict[Path, str] = {}
-    for directory in _MAKERS:
-        # A blob is of no use without the record by which it is found.
+    for directory in _PRODUCERS:
+        # A produced blob can only be found through its record, so keep them equally long.
         for record in (item for item in items if item.path.parent == root / directory):
             for key in record.needs & blobs:
                 used[record.key] = max(used[record.key], used[key])
                 kinds[root / "blobs" / key] = record.kind
-        pass_on(directory)
+        propagate_last_use(directory)
     return [replace(i, kind=kinds.get(i.path, i.kind), last_used=used[i.key]) for i in items]
 
 
-def _found(root: Path) -> Iterator[CacheItem]:
+def _scan(root: Path) -> Iterator[CacheItem]:
     counted: set[int] = set()
-    for directory, pattern, kind, is_directory in _PLACES:
-        place = root / directory
-        if not place.is_dir() or (directory and place.is_symlink()):
+    for directory, pattern, kind, is_directory in _LOCATIONS:
+        parent = root / directory
+        if not parent.is_dir() or (directory and parent.is_symlink()):
             continue
-        for name in sorted(filter(re.compile(pattern).fullmatch, os.listdir(place))):
-            path = place / name
-            # Other processes are at work.
+        for name in sorted(filter(re.compile(pattern).fullmatch, os.listdir(parent))):
+            path = parent / name
+            # Another process may remove the item at any time.
             with suppress(FileNotFoundError):
                 status = path.lstat()
                 if is_directory and stat.S_ISDIR(status.st_mode):
                     yield CacheItem(path, kind, True, tree_size(path, counted), status.st_mtime)
                 elif not is_directory and stat.S_ISREG(status.st_mode):
-                    text = path.read_text("latin-1") if directory in ("images", *_MAKERS) else ""
+                    text = path.read_text("latin-1") if directory in ("images", *_PRODUCERS) else ""
                     needs = frozenset(re.findall(f'"({_HASH})"', text))
                     yield CacheItem(path, kind, False, status.st_size, status.st_mtime, needs)
 
 
 def tree_size(path: Path, counted: set[int]) -> int:
-    """A file with several names counts once: `counted` has the inodes of those met so far."""
+    """Return the total size of the files under `path`.
+
+    A file with several hard links counts once: `counted` collects the inodes seen so far.
+    """
     size = 0
     for directory, _, names in os.walk(path):
         for name in names:

@@ -15,7 +15,7 @@ from stackbuild.cache.directory import Cache
 from stackbuild.fileio import sha256_of_json
 
 # These only deliver bytes that are checked against a hash, so they cannot change a result.
-# If one is renamed it is followed again, which costs a rebuild and is never stale.
+# If one is renamed, it becomes part of the key. That costs a rebuild, but is never stale.
 TRANSPORT = tuple(
     f"stackbuild.{name}"
     for name in ("cache", "fetch.downloads", "net", "progress", "registry", "workspace")

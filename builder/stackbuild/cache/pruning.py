@@ -16,24 +16,29 @@ from stackbuild.cache.inventory import KINDS, CacheItem, items_in
 from stackbuild.fileio import remove_tree
 from stackbuild.findings import Unavailable, error
 
-PATIENCE_SECONDS = 10.0
-_AT_ONCE = 100
-_IF_FREE = fcntl.LOCK_EX | fcntl.LOCK_NB
+LOCK_TIMEOUT_SECONDS = 10.0
+_BATCH_SIZE = 100
+_TRY_LOCK = fcntl.LOCK_EX | fcntl.LOCK_NB
 
 
 @dataclass(frozen=True)
 class Pruned:
+    """The result of pruning the cache. In a dry run, the sizes say what would have happened."""
+
+    # The cache directory.
     path: Path
+    # Whether this was a dry run, which removes nothing.
     dry_run: bool
-    # Bytes, by kind.
+    # The bytes removed for each kind of item, such as `downloads` or `layers`.
     kinds: dict[str, int]
-    # Bytes that would have gone too, had no running command needed them.
+    # The bytes that were due for removal, but were kept because a running command uses them.
     in_use: int
-    # Bytes that are left, without the parts that are never pruned.
+    # The bytes left in the cache, not counting the directories that are never pruned.
     remaining: int
 
     @property
     def freed(self) -> int:
+        """The total number of bytes removed."""
         return sum(self.kinds.values())
 
 
@@ -50,12 +55,13 @@ def remove_items(
         return everything or is_over or item.kind == "scratch" or item.last_used < cutoff
 
     needs = {item.key: item.needs for item in items if item.needs}
-    gone, in_use = [], 0
-    for start in range(0, len(items), _AT_ONCE):
-        batch = items[start : start + _AT_ONCE]
+    removed, in_use = [], 0
+    for start in range(0, len(items), _BATCH_SIZE):
+        batch = items[start : start + _BATCH_SIZE]
         if not any(map(is_due, batch)):
             break
-        # Others wait only for names to go. The slow freeing of space comes after.
+        # Other processes wait only while items are unlinked or renamed. Freeing the space is slow,
+        # so it happens after the lock is released.
         with ExitStack() as freeing, _no_new_claims(root / "scratch", dry_run):
             claimed = _claims(root / "scratch")
             claimed.update(*(needs.get(key, ()) for key in list(claimed)))
@@ -63,15 +69,15 @@ def remove_items(
                 try:
                     if item.key in claimed:
                         raise BlockingIOError
-                    _take(root, item, freeing, dry_run)
-                    gone.append(item)
+                    _remove(root, item, freeing, dry_run)
+                    removed.append(item)
                 except BlockingIOError:
                     in_use += item.size
                     continue
                 except FileNotFoundError:
                     pass
                 remaining -= item.size
-    return Pruned(root, dry_run, size_by_kind(gone), in_use, remaining)
+    return Pruned(root, dry_run, size_by_kind(removed), in_use, remaining)
 
 
 def size_by_kind(items: Sequence[CacheItem]) -> dict[str, int]:
@@ -82,15 +88,15 @@ def size_by_kind(items: Sequence[CacheItem]) -> dict[str, int]:
 def _no_new_claims(scratch: Path, dry_run: bool) -> Iterator[None]:
     if not dry_run:
         scratch.mkdir(exist_ok=True)
-    deadline = time.monotonic() + PATIENCE_SECONDS
+    deadline = time.monotonic() + LOCK_TIMEOUT_SECONDS
     with ExitStack() as held:
         while scratch.exists():
             with suppress(BlockingIOError):
-                held.enter_context(holding(scratch, _IF_FREE))
+                held.enter_context(holding(scratch, _TRY_LOCK))
                 break
             if time.monotonic() > deadline:
                 message = f"another process keeps {scratch} locked"
-                fix = "resume or end the stackbuild that is stopped, and prune again"
+                fix = "resume or end the suspended stackbuild process, and prune again"
                 raise Unavailable(error("cache-busy", message, fix))
             time.sleep(0.005)
         yield
@@ -101,24 +107,28 @@ def _claims(scratch: Path) -> set[str]:
     for directory in scratch.glob(f"{SCRATCH_PREFIX}*"):
         with suppress(FileNotFoundError, NotADirectoryError):
             try:
-                with holding(directory, _IF_FREE):
+                with holding(directory, _TRY_LOCK):
                     pass
             except BlockingIOError:
                 claimed.update((directory / CLAIMS).read_text("latin-1").split("\n"))
     return claimed
 
 
-def _take(root: Path, item: CacheItem, freeing: ExitStack, dry_run: bool) -> None:
-    """Raises `BlockingIOError` for a download, a root or a scratch directory that is held."""
+def _remove(root: Path, item: CacheItem, freeing: ExitStack, dry_run: bool) -> None:
+    """Remove an item from the cache. Its space is freed when `freeing` closes.
+
+    Raises `BlockingIOError` if the item is a download, root or scratch directory that is locked.
+    """
     with ExitStack() as held:
         if item.path.parent == root / "roots":
-            held.enter_context(holding(item.path.parent, _IF_FREE))
-        freeing.enter_context(holding(item.path, _IF_FREE))
+            held.enter_context(holding(item.path.parent, _TRY_LOCK))
+        freeing.enter_context(holding(item.path, _TRY_LOCK))
         if dry_run:
             return
         if not item.is_directory:
             os.unlink(item.path)
             return
-        # Half a directory must never be in place. Nothing is written, since the disk may be full.
+        # Rename first, so that no half-deleted directory stays in place. This writes no data,
+        # because the disk may be full.
         aside = item.path.rename(root / "scratch" / f"{SCRATCH_PREFIX}{secrets.token_hex(4)}")
         freeing.callback(remove_tree, aside)

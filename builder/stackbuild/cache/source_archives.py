@@ -1,4 +1,4 @@
-"""A directory of source code as one archive, whose bytes depend only on the files' content."""
+"""Packs a source directory into a reproducible archive, which has no timestamps or owners."""
 
 from __future__ import annotations
 
@@ -13,7 +13,7 @@ from stackbuild.fileio import file_chunks
 from stackbuild.oci.entries import Entry, Kind, plain_mode, symlink_entry
 from stackbuild.oci.layer import tar_chunks
 
-# What tools leave behind. At the top, `build` and `dist` are the output of an earlier build.
+# Files that tools generate. At the top level, `build` and `dist` come from an earlier build.
 _NOT_SOURCE = (".*", "__pycache__", "*.egg-info", "*.so", "*.o")
 _NOT_SOURCE_AT_TOP = (*_NOT_SOURCE, "build", "dist", "venv", "*.lock")
 
@@ -38,7 +38,7 @@ def _tar_of(directory: Path) -> Iterator[bytes]:
 
 
 def sha256_of_local(path: Path) -> str:
-    """Of a file, or of a directory's archive."""
+    """Return the sha256 of a file, or of a directory's archive."""
     digest = hashlib.sha256()
     for chunk in _tar_of(path) if path.is_dir() else file_chunks(path):
         digest.update(chunk)
@@ -46,7 +46,7 @@ def sha256_of_local(path: Path) -> str:
 
 
 def pack_directory(cache: Cache, directory: Path) -> Path:
-    """The blob, which is named by its sha256."""
+    """Store the directory's archive as a blob, and return its path. Its name is its sha256."""
     with cache.scratch() as scratch:
         with (scratch / "tar").open("wb") as stream:
             stream.writelines(_tar_of(directory))

@@ -1,4 +1,4 @@
-"""Debian's packages, unpacked just far enough for dpkg to run and install them properly."""
+"""Makes the seed: just enough unpacked Debian packages for dpkg to run and install them all."""
 
 from __future__ import annotations
 
@@ -21,7 +21,10 @@ _FIRST_ACCOUNTS = {
 
 
 def essential_packages(debian: DebianLock) -> list[LockedFile]:
-    """base-files comes first, since it has the right modes for the top directories."""
+    """Return the packages of the seed.
+
+    base-files comes first, because it has the right modes for the top-level directories.
+    """
     essential = [deb for deb in debian.packages if deb.stage == 0]
     return sorted(essential, key=lambda deb: deb.name != "base-files")
 
@@ -29,7 +32,7 @@ def essential_packages(debian: DebianLock) -> list[LockedFile]:
 def seed_entries(
     packages: Iterable[LockedFile], platform: Platform, downloads: Downloads
 ) -> Iterator[Entry]:
-    """The packages' files, on a merged /usr."""
+    """Yield the files of `packages`, with /bin, /sbin and /lib merged into /usr."""
     merged = ("bin", "sbin", "lib", *(["lib64"] if platform == AMD64 else []))
 
     def moved(path: str) -> str:
@@ -42,7 +45,7 @@ def seed_entries(
         with reading(package.filename):
             for entry in deb_entries(downloads.get(package)):
                 if entry.path in _FIRST_ACCOUNTS:
-                    # Podman would write files of its own where there are none.
+                    # If these files were missing, Podman would write its own.
                     yield file_entry(_FIRST_ACCOUNTS[entry.path], entry.read())
                 elif not entry.path.startswith(_NOT_NEEDED):
                     link = moved(entry.link) if entry.kind is Kind.HARDLINK else entry.link
@@ -54,6 +57,7 @@ def seed_entries(
 def fakeroot_entries(
     tools: Iterable[LockedFile], directory: str, downloads: Downloads
 ) -> Iterator[Entry]:
+    """Yield fakeroot's daemon and library from the packages `tools`, placed in `directory`."""
     for tool in tools:
         with reading(tool.filename):
             for entry in deb_entries(downloads.get(tool)):

@@ -10,11 +10,12 @@ from dataclasses import replace
 from stackbuild.findings import Fault, Finding
 from stackbuild.runtime.interface import last_lines
 
-# An engine's log may put a step number and a time in front.
+# A container engine may prefix each line with a step number and a time.
 _REPORT = re.compile(rb"^.{0,30}?stackbuild-finding: (\{.*\})\r?$", re.MULTILINE)
 
 
 def reported_in(log: bytes) -> list[Finding]:
+    """Return the errors and warnings that a script reported in `log`, without duplicates."""
     findings = []
     for text in _REPORT.findall(log):
         with suppress(ValueError, TypeError):
@@ -24,8 +25,11 @@ def reported_in(log: bytes) -> list[Finding]:
     return list(dict.fromkeys(findings))
 
 
-def script_fault(otherwise: Finding, log: bytes, footer: str = "") -> Fault:
-    """The script's own error if it reported one, with the end of its log."""
+def script_fault(fallback: Finding, log: bytes, footer: str = "") -> Fault:
+    """Return the error for a failed script, with the end of its log as the detail.
+
+    It is the first error that the script reported, or `fallback` if it reported none.
+    """
     errors = (finding for finding in reported_in(log) if finding.severity == "error")
     detail = last_lines(_REPORT.sub(b"", log), 40) + footer
-    return Fault(replace(next(errors, otherwise), detail=detail))
+    return Fault(replace(next(errors, fallback), detail=detail))

@@ -1,4 +1,4 @@
-"""Layers in the cache, each remembered under a hash of what went into it."""
+"""Stores layers in the cache, each under a hash of its inputs."""
 
 from __future__ import annotations
 
@@ -21,7 +21,11 @@ def store_layer(
     scratch: Path | None = None,
     inspect: Callable[[Entry], None] | None = None,
 ) -> Layer:
-    """With a `scratch` directory of the cache, the layer lasts only as long as that directory."""
+    """Write `entries` as a layer, and store it as a blob in the cache.
+
+    With `scratch`, a scratch directory of the cache, the layer only lasts as long as that
+    directory.
+    """
 
     def watched() -> Iterator[Entry]:
         for entry in entries:
@@ -32,13 +36,15 @@ def store_layer(
     with workspace.cache.scratch() as own:
         layer = write_layer(watched(), own / "layer", workspace.compressors, make_parent, inspect)
         if scratch:
-            workspace.cache.lend((own / "layer").rename(scratch / layer.sha256), layer.sha256)
+            path = (own / "layer").rename(scratch / layer.sha256)
+            workspace.cache.add_temporary_blob(path, layer.sha256)
         else:
             workspace.cache.add_blob(own / "layer", layer.sha256)
     return layer
 
 
 def recall_layer(workspace: Workspace, key: str) -> Layer | None:
+    """Return the layer cached under `key`, or None if it is missing or damaged."""
     record = workspace.cache.recall("layers", key)
     return Layer(**record) if record and workspace.cache.has_blob(record["sha256"]) else None
 

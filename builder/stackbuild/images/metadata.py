@@ -1,4 +1,4 @@
-"""What an image says about itself: its labels, and the records under /etc/stackbuild.
+"""Reads and writes an image's metadata: its labels, and the records under /etc/stackbuild.
 
 This is the only module that knows their names and layout. Inside the image, the smoke tests read
 the records with `smoke_tests.records`.
@@ -65,6 +65,7 @@ class Labels:
 
     @classmethod
     def of(cls, image: Image) -> Labels:
+        """Read the labels of `image`."""
         labels = {name: str(value) for name, value in image.labels.items()}
         named = {name: labels.pop(label, None) for name, label in _LABEL_OF_FIELD.items()}
         version = labels.pop(_VERSION_LABEL, None)
@@ -88,12 +89,12 @@ class Labels:
 
 
 def device_of(image: Image) -> str:
-    """Return the device that the image is for. An image that does not say is for the CPU."""
+    """Return the device that the image is for. Without a device label, that is the CPU."""
     return Labels.of(image).device or "cpu"
 
 
 def stack_and_lock_files(stack_data: Mapping[str, Any], lock: Lock) -> dict[str, str]:
-    """Return the records of the stack and the lock, by path. Comments do not reach them."""
+    """Return the records of the stack and the lock, by path. The stack's comments are dropped."""
     return {
         STACK_PATH: yaml.safe_dump(stack_data, sort_keys=False, width=1000),
         LOCK_PATH: lock.as_bytes().decode(),
@@ -143,6 +144,7 @@ class Records:
 
     @property
     def name(self) -> str:
+        """The stack's name, or an empty string."""
         return str(self.stack.get("name", ""))
 
     @property

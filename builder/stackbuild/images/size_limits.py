@@ -12,18 +12,19 @@ _FIX = "leave out packages, and keep data and weights in object storage"
 
 
 def size_findings(image: Image, profile_name: str) -> Iterator[Finding]:
+    """Report an image or a layer that is larger than the profile allows or recommends."""
     profile = PROFILES[profile_name]
     size = f"the image is {image.unpacked_size / GB:.1f} GB unpacked"
     if profile.max_bytes and image.unpacked_size > profile.max_bytes:
-        message = f"{size}, and {profile_name} takes {profile.max_bytes // GB} GB at most"
+        message = f"{size}, but {profile_name} accepts at most {profile.max_bytes // GB} GB"
         yield error("image-too-large", message, _FIX)
     elif profile.advised_bytes and image.unpacked_size > profile.advised_bytes:
-        message = f"{size}, and {profile_name} advises {profile.advised_bytes // GB} GB at most"
+        message = f"{size}, but {profile_name} recommends at most {profile.advised_bytes // GB} GB"
         yield warning("image-too-large", message, _FIX)
     for number, layer in enumerate(image.layers, 1):
         if profile.max_layer_bytes and layer.size > profile.max_layer_bytes:
-            message = f"layer {number} is {layer.size / GB:.1f} GB, "
-            message += (
-                f"and {profile_name}'s registry takes {profile.max_layer_bytes // GB} GB at most"
+            message = (
+                f"layer {number} is {layer.size / GB:.1f} GB, "
+                f"but {profile_name}'s registry accepts at most {profile.max_layer_bytes // GB} GB"
             )
             yield error("image-too-large", message, _FIX)

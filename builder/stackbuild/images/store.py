@@ -1,4 +1,4 @@
-"""Images in the cache: by build id, and to and from archives."""
+"""Stores images in the cache by build id, and converts them to and from archives."""
 
 from __future__ import annotations
 
@@ -32,7 +32,10 @@ ARCHIVE_FIX = "name an image archive or an OCI layout; if this is one, save or d
 def remember_image(
     workspace: Workspace, build_id: str, image: Image, inputs: Iterable[str] = ()
 ) -> None:
-    """`inputs` are the hashes of its locked files, which `prune` keeps as long as the image."""
+    """Record `image` in the cache under `build_id`.
+
+    `inputs` are the hashes of its locked files. Pruning keeps them for as long as the image.
+    """
     record = {
         "inputs": sorted(inputs),
         "config": image.config_json.decode(),
@@ -43,6 +46,7 @@ def remember_image(
 
 
 def recall_image(workspace: Workspace, build_id: str) -> Image | None:
+    """Return the cached image, or None if it or one of its layers is missing or damaged."""
     record = workspace.cache.recall("images", build_id)
     if not record or not all(workspace.cache.has_blob(item["sha256"]) for item in record["layers"]):
         return None
@@ -51,7 +55,9 @@ def recall_image(workspace: Workspace, build_id: str) -> Image | None:
 
 
 def archive_of(workspace: Workspace, images: Mapping[str, Image], label: str) -> Iterator[bytes]:
-    total = sum(layer.size for layer in {l for image in images.values() for l in image.layers})  # noqa: E741
+    """Yield the bytes of an archive of `images`, by tag. `label` is the progress label."""
+    layers = {layer for image in images.values() for layer in image.layers}
+    total = sum(layer.size for layer in layers)
     with workspace.task(label, total) as advance, reading("the image", "build it again"):
         for chunk in archive_chunks(images, workspace.cache.blob_path):
             yield chunk
@@ -59,21 +65,23 @@ def archive_of(workspace: Workspace, images: Mapping[str, Image], label: str) ->
 
 
 def archived_image(archive: ImageArchive, path: Path, platform: Platform | None) -> ArchivedImage:
-    """That for `platform`; by default the host's, else the only one."""
+    """Select the archive's image for `platform`. Raise `BadInput` unless there is exactly one.
+
+    Without `platform`, select the image for the host, or else the only supported image.
+    """
     supported = [platform.arch] if platform else [known.arch for known in PLATFORMS]
-    held = archive.images()
-    images = [image for image in held if image.architecture in supported]
+    available = archive.images()
+    images = [image for image in available if image.architecture in supported]
     images = [image for image in images if image.architecture == host_platform().arch] or images
     if len(images) != 1:
         message = f"{path} holds {len(images)} images for {' or '.join(supported)}"
-        detail = f"It holds: {', '.join(image.architecture for image in held) or 'nothing'}"
-        raise BadInput(
-            error("bad-archive", message, "name an archive with exactly one", "", detail)
-        )
+        detail = f"It contains: {', '.join(image.architecture for image in available) or 'nothing'}"
+        raise BadInput(error("bad-archive", message, "use an archive with exactly one", "", detail))
     return images[0]
 
 
 def import_image(workspace: Workspace, path: Path, platform: Platform | None) -> Image:
+    """Copy an image from an archive or an OCI layout into the cache."""
     with (
         reading(str(path), ARCHIVE_FIX),
         open_archive(path) as archive,
@@ -87,16 +95,20 @@ def import_image(workspace: Workspace, path: Path, platform: Platform | None) ->
 
 
 def import_layer(workspace: Workspace, archive: ImageArchive, name: str, diff_id: str) -> Layer:
-    """A gzip blob is kept as it is: the digest stays, and whoever has the layer needs no other."""
+    """Verify one layer of an archive, and copy it into the cache.
+
+    A gzip blob is kept unchanged, so that its digest stays the same and a registry or host that
+    already has the layer can reuse it.
+    """
     key = cache_key(workspace.cache, import_layer, [COMPRESSOR, diff_id, archive.size_of(name)])
     if layer := recall_layer(workspace, key):
         return layer
     with workspace.cache.scratch() as scratch, workspace.task("import a layer") as advance:
         with (scratch / "layer").open("wb") as output:
-            take = _copied if archive.is_gzip(name) else _compressed
-            layer = take(workspace, archive, name, output, advance)
+            store = _copied if archive.is_gzip(name) else _compressed
+            layer = store(workspace, archive, name, output, advance)
         if layer.diff_id != diff_id:
-            raise BadArchive(f"{name} is not the layer that the config names")
+            raise BadArchive(f"{name} does not match its hash in the image's config")
         workspace.cache.add_blob(scratch / "layer", layer.sha256)
     remember_layer(workspace, key, layer)
     return layer
@@ -116,7 +128,7 @@ def _copied(
 def _read_vetted(
     archive: ImageArchive, name: str, use: Callable[[bytes], object], advance: Advance
 ) -> int:
-    """Gives all of the layer's tar to `use`, and returns its size."""
+    """Validate the layer's uncompressed tar while passing it to `use`. Return its size."""
     size = 0
 
     def used() -> Iterator[bytes]:
@@ -142,7 +154,10 @@ def _compressed(
 
 
 def records_of(workspace: Workspace, image: Image, name: str) -> Records | None:
-    """Read the image's records, usually from its last layer. None if stackbuild did not make it."""
+    """Read the image's records, usually from its last layer.
+
+    Returns None if stackbuild did not make the image.
+    """
     for layer in reversed(image.layers):
         with reading(name, "build it again"):
             found = {

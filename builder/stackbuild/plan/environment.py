@@ -1,4 +1,4 @@
-"""The variables of an image."""
+"""Computes the environment variables of an image."""
 
 from __future__ import annotations
 
@@ -13,12 +13,13 @@ from stackbuild.stack.profiles import PROFILES
 
 BASE_PATH = f"/{PREFIX}/bin:/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 
-# Set while a stack's commands run, so that what they make repeats. The image does not keep them.
+# Set while a stack's commands run, to make their output reproducible. The image does not keep them.
 BUILD_ENV = {"SOURCE_DATE_EPOCH": str(EPOCH), "PYTHONHASHSEED": "0", "PYTHONDONTWRITEBYTECODE": "1"}
 _SEARCH_PATHS = ("PATH", "PYTHONPATH", "LD_LIBRARY_PATH")
 
 
 def image_env(stack: Stack, lock: PlatformLock, parts: ImageParts) -> dict[str, str]:
+    """Merge the environment variables of the base, the profile, the accelerator and the stack."""
     env = {"PATH": BASE_PATH, "LANG": "C.UTF-8"}
     if lock.base:
         env = merge_env(merge_env(env, lock.base.env), {"PATH": f"/{PREFIX}/bin"})
@@ -28,7 +29,11 @@ def image_env(stack: Stack, lock: PlatformLock, parts: ImageParts) -> dict[str, 
 
 
 def merge_env(lower: Mapping[str, str], upper: Mapping[str, str]) -> dict[str, str]:
-    """A search path is put in front of the lower one, since losing that would break the image."""
+    """Merge two sets of environment variables. Values in `upper` win.
+
+    A search path in `upper` is prepended instead, because losing the lower one would break the
+    image.
+    """
     env = {**lower, **upper}
     for name in _SEARCH_PATHS:
         if name in lower and name in upper:

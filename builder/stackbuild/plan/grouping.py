@@ -21,7 +21,10 @@ Group = tuple[LockedFile, ...]
 def group_packages(
     conda: Sequence[LockedFile], wheels: Sequence[LockedFile], layers: int
 ) -> tuple[list[Group], list[Group]]:
-    """The conda groups and the wheel groups, `layers` at most in all. Python's is the first."""
+    """Split packages into at most `layers` groups. Return the conda groups and the wheel groups.
+
+    The first conda group contains Python.
+    """
 
     def size(file: LockedFile) -> int:
         # Only a vendor's large files are locked without a size.

@@ -1,4 +1,4 @@
-"""The last layer: the image's own stack, lock and smoke tests, and its package sources."""
+"""Makes the files of the last layer: smoke tests, package sources and other small settings."""
 
 from __future__ import annotations
 
@@ -19,7 +19,7 @@ from stackbuild.templating import render
 
 _JUPYTER_KERNELS = "usr/local/share/jupyter/kernels"
 _SMOKE_TESTS = "opt/stackbuild/smoke_tests"
-# In Python, so that torchrun and the like can start it as they would a training script.
+# The launcher is Python, so that tools such as torchrun can start it like a training script.
 _LAUNCHER = f"""\
 #!{{interpreter}} -B
 import runpy
@@ -45,7 +45,8 @@ def last_layer_files(
             "argv": [interpreter, "-m", "ipykernel_launcher", "-f", "{connection_file}"],
             "display_name": stack.name,
             "language": "python",
-            # The platform's Jupyter may start with other variables. It would expand a lone $.
+            # The platform may start Jupyter with other environment variables. Jupyter expands a
+            # single $, so it is doubled.
             "env": {name: value.replace("$", "$$") for name, value in env.items()},
         }
         files[f"{_JUPYTER_KERNELS}/{stack.name}/kernel.json"] = json.dumps(kernel, indent=2) + "\n"

@@ -1,4 +1,4 @@
-"""A plan: the steps and the configuration of one image."""
+"""Defines a plan: the steps and the configuration of one image."""
 
 from __future__ import annotations
 
@@ -22,6 +22,8 @@ S = TypeVar("S", bound=Step)
 
 @dataclass(frozen=True)
 class ImageSettings:
+    """The settings that a container of the image starts with."""
+
     env: dict[str, str]
     labels: dict[str, str]
     user: str | None
@@ -29,6 +31,7 @@ class ImageSettings:
     command: tuple[str, ...]
 
     def as_config(self) -> dict[str, object]:
+        """Return the settings as the `config` object of an OCI image configuration."""
         return {
             "Env": [f"{name}={value}" for name, value in self.env.items()],
             "Labels": self.labels,
@@ -40,6 +43,8 @@ class ImageSettings:
 
 @dataclass(frozen=True, kw_only=True)
 class Plan:
+    """Everything that an engine needs to build the image of one stack for one platform."""
+
     stack: Stack
     facts: Facts
     directory: Path
@@ -49,9 +54,9 @@ class Plan:
     steps: tuple[Step, ...]
     settings: ImageSettings
     build_id: str
-    # For a wheel's name, the patterns of its files that stay out.
+    # The patterns of the files to leave out, by wheel name.
     omitted: Mapping[str, tuple[str, ...]]
-    # The stack's own, and what its profile adds.
+    # The stack's `run` commands, and those that its profile adds.
     commands: tuple[str, ...]
     # The accelerator's installer, whose step is among `steps`.
     installation: Installation | None
@@ -64,10 +69,12 @@ class Plan:
 
     @property
     def format(self) -> str:
+        """The image's manifest format, which the profile decides."""
         return PROFILES[self.stack.profile].format
 
     @property
     def interpreter(self) -> Interpreter:
+        """The Python that compiles the image's bytecode."""
         libraries = tuple(deb for deb in self.lock.debian.packages if deb.name in SYSTEM_LIBRARIES)
         return Interpreter(self.platform, self.prefix, self.lock.python, libraries)
 

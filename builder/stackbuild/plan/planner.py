@@ -1,4 +1,4 @@
-"""Makes the plan of an image. It follows from the stack, its files and its lock alone."""
+"""Makes the plan of an image. It depends only on the stack, its files and its lock."""
 
 from __future__ import annotations
 
@@ -33,7 +33,7 @@ from stackbuild.plan.steps import (
     TextStep,
 )
 from stackbuild.plan.system_steps import account_steps, base_steps
-from stackbuild.plan.user_files import survey
+from stackbuild.plan.user_files import scan_copy
 from stackbuild.platforms import (
     Platform,
     parse_platform,
@@ -81,11 +81,19 @@ def make_plan(
         stack, checked.facts, lock.wheel_versions, lock.conda, lock.cuda_version
     )
 
-    # One step for one group, whether the image or a source build asks for it.
+    # Cached, so that the image and the source builds share one step for the same group.
     @functools.cache
     def packages(group: Group) -> PackagesStep:
         linked = frozenset(file for file in group if parts.has_cuda_links and is_part_of_cuda(file))
-        return PackagesStep(_title(group), (), group, prefix, lock.python, omitted, linked)
+        return PackagesStep(
+            _title(group),
+            below=(),
+            files=group,
+            prefix=prefix,
+            python=lock.python,
+            omitted=omitted,
+            linked=linked,
+        )
 
     base = base_steps(stack, lock)
     account = account_steps(stack, lock, workdir, base)
@@ -150,7 +158,10 @@ def _workdir(stack: Stack) -> str:
 
 
 def _user(stack: Stack) -> str | None:
-    """Use numbers unless the profile needs a name: Kubernetes cannot tell a name from root."""
+    """Return the image's user, as numeric ids unless the profile needs a name.
+
+    Kubernetes cannot verify that a user given by name is not root.
+    """
     if not (account := stack.account):
         return None
     return account.name if PROFILES[stack.profile].user else f"{account.uid}:{account.gid}"
@@ -163,8 +174,17 @@ def _amendment_steps(
     if not lock.cuda or not wheels:
         return ()
     versions = {override.package: override.version for override in lock.cuda.overrides}
-    title = "amended requirements"
-    return (AmendmentStep(title, (), wheels, prefix, lock.python, omitted, frozenset(), versions),)
+    step = AmendmentStep(
+        "amended requirements",
+        below=(),
+        files=wheels,
+        prefix=prefix,
+        python=lock.python,
+        omitted=omitted,
+        linked=frozenset(),
+        versions=versions,
+    )
+    return (step,)
 
 
 def _owner(stack: Stack) -> Owner:
@@ -175,10 +195,10 @@ def _commands(stack: Stack) -> tuple[str, ...]:
     reserved = PROFILES[stack.profile].reserved
     if not stack.run or not reserved:
         return stack.run
-    complaint = f"{stack.profile} hides what is under {reserved}"
+    message = f"{stack.profile} hides what is under {reserved}"
     return (
         *stack.run,
-        f"! ls -A {reserved} 2>/dev/null | grep . || {{ echo {complaint}; exit 1; }}",
+        f"! ls -A {reserved} 2>/dev/null | grep . || {{ echo {message}; exit 1; }}",
     )
 
 
@@ -208,7 +228,7 @@ def _installation_step(
         name=installation.name,
         script=render(installation.template, **variables),
         tools=lock.debian.tools,
-        fix="the log shows how far the installation got",
+        fix="check the log to see where the installation stopped",
         texts=installation.texts,
         installers=installation.installers,
     )
@@ -216,7 +236,7 @@ def _installation_step(
 
 def _files_steps(file: StackFile, system: tuple[Step, ...], prefix: Prefix) -> tuple[Step, ...]:
     copies = tuple(
-        survey(copy, file.directory, file.where("files", index))
+        scan_copy(copy, file.directory, file.where("files", index))
         for index, copy in enumerate(file.stack.files)
     )
     owner = _owner(file.stack)

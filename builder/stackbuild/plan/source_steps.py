@@ -1,4 +1,4 @@
-"""The steps that build wheels from source. Only the last makes a layer of the image."""
+"""Plans the steps that build wheels from source. Only the last one adds a layer to the image."""
 
 from __future__ import annotations
 
@@ -18,10 +18,11 @@ from stackbuild.templating import render
 
 # Where a source build leaves its wheel.
 BUILT_DIRECTORY = "built"
-# Enough for each large wheel to have the layer that it has in the image.
+# High enough that each large wheel gets its own layer, which it then shares with the image.
 _LAYERS = 60
 _FIX = (
-    "the log shows what it lacks: source_builds takes further pip and apt packages, and variables"
+    "check the log for what is missing, "
+    "and add pip packages, apt packages or environment variables under source_builds"
 )
 
 
@@ -34,7 +35,11 @@ def built_wheels_step(
     python: tuple[Step, ...],
     packages: Callable[[Group], Step],
 ) -> BuiltWheelsStep:
-    """`python` are the steps of the base that has the compilers, and of the image's Python."""
+    """Return the step that installs the wheels built from source, with their builds below it.
+
+    `python` holds the steps of the base with the compilers, and of the image's Python. `packages`
+    returns the step for a group of packages.
+    """
     builds = []
     for source in lock.sources or ():
         archive = source.archive
@@ -46,13 +51,13 @@ def built_wheels_step(
         builds.append(
             ScriptStep(
                 f"build {archive.name} {archive.version}",
-                (*python, *map(packages, groups)),
-                "build",
-                script,
-                lock.debian.tools,
-                _FIX,
-                {"build_wheel.py": program},
-                (archive,),
+                below=(*python, *map(packages, groups)),
+                name="build",
+                script=script,
+                tools=lock.debian.tools,
+                fix=_FIX,
+                texts={"build_wheel.py": program},
+                installers=(archive,),
                 is_exclusive=True,
             )
         )

@@ -1,4 +1,4 @@
-"""The steps of a plan. Each makes one layer."""
+"""Defines the steps of a plan. Each step makes one layer."""
 
 from __future__ import annotations
 
@@ -25,20 +25,26 @@ class Interpreter:
 
 @dataclass(frozen=True, eq=False)
 class Step:
+    """One step of a build, which makes one layer."""
+
+    # A short description, as shown in the image's history.
     title: str
-    # The steps whose layers this one is made on top of, in their order.
+    # The steps whose layers this one is built on, lowest first.
     below: tuple[Step, ...]
 
     def identity(self) -> object:
-        """Everything that the layer depends on, apart from the layers below, as JSON data."""
+        """Return everything that the layer depends on except the layers below, as JSON data."""
         raise NotImplementedError
 
     def downloads(self) -> tuple[LockedFile, ...]:
+        """Return the locked files that this step needs."""
         return ()
 
 
 @dataclass(frozen=True, eq=False)
 class BaseStep(Step):
+    """Installs Debian from its packages, as the first layer."""
+
     debian: DebianLock
     script: str
 
@@ -52,7 +58,7 @@ class BaseStep(Step):
 
 @dataclass(frozen=True, eq=False)
 class PulledStep(Step):
-    """A layer of the base image."""
+    """Pulls one layer of the base image."""
 
     layer: LockedLayer
 
@@ -65,12 +71,12 @@ class PulledStep(Step):
 
 @dataclass(frozen=True, eq=False)
 class PackagesStep(Step):
-    """Wheels or conda packages. Where two hold one path, the later one's file is installed."""
+    """Installs wheels or conda packages. If two have the same path, the later one's file wins."""
 
     files: tuple[LockedFile, ...]
     prefix: Prefix
     python: LockedFile
-    # For a wheel's name, the patterns of its files that stay out.
+    # The patterns of the files to leave out, by wheel name.
     omitted: Mapping[str, tuple[str, ...]]
     # The packages that get links under /usr/local/cuda.
     linked: frozenset[LockedFile]
@@ -85,7 +91,7 @@ class PackagesStep(Step):
 
 @dataclass(frozen=True, eq=False)
 class AmendmentStep(PackagesStep):
-    """The METADATA and RECORD of wheels that require another version of what the stack pins."""
+    """Rewrites the METADATA and RECORD of wheels whose requirements the stack's pins override."""
 
     versions: Mapping[str, str]
 
@@ -100,9 +106,9 @@ class BuiltWheelsStep(Step):
     archives: tuple[LockedFile, ...]
     prefix: Prefix
     python: LockedFile
-    # For a wheel's name, the patterns of its files that stay out.
+    # The patterns of the files to leave out, by wheel name.
     omitted: Mapping[str, tuple[str, ...]]
-    # What the wheels' requirements are held against.
+    # The versions and environment markers that the wheels' requirements are checked against.
     installed: Mapping[str, str]
     markers: Mapping[str, str]
 
@@ -113,17 +119,19 @@ class BuiltWheelsStep(Step):
 
 @dataclass(frozen=True, eq=False)
 class ScriptStep(Step):
+    """Runs a shell script on top of the steps below, and captures its changes."""
+
     name: str
     script: str
     tools: tuple[LockedFile, ...]
-    # What to tell the user if it fails.
+    # The fix to suggest if the script fails.
     fix: str
-    # What the script finds beside it: small files by name, and installers or a source archive.
+    # The script's input files: small files by name, and installers or a source archive.
     texts: Mapping[str, str] = field(default_factory=dict)
     installers: tuple[LockedFile, ...] = ()
-    # Where each of the commands that it runs was written.
+    # The place in the stack file of each command that the script runs.
     places: tuple[str, ...] = ()
-    # For one that takes all cores and much memory: no two such run at once.
+    # Set for a script that uses all cores and much memory. Only one such script runs at a time.
     is_exclusive: bool = False
 
     def identity(self) -> object:
@@ -135,6 +143,8 @@ class ScriptStep(Step):
 
 @dataclass(frozen=True, eq=False)
 class FilesStep(Step):
+    """Copies the stack's `files` into the image."""
+
     copies: tuple[Copy, ...]
     owner: Owner
     prefix: Prefix
@@ -145,9 +155,9 @@ class FilesStep(Step):
 
 @dataclass(frozen=True, eq=False)
 class TextStep(Step):
-    """Small files by their paths. Those that start with `#!` are executable.
+    """Writes small text files, given by path. Those that start with `#!` are executable.
 
-    The files of the steps below it are in its layer too.
+    Its layer also contains the files of the steps below it.
     """
 
     files: Mapping[str, str]
@@ -157,4 +167,5 @@ class TextStep(Step):
 
 
 def mode_of_text(text: str) -> int:
+    """Return the file mode for `text`, which is executable if it starts with `#!`."""
     return 0o755 if text.startswith("#!") else 0o644

@@ -1,4 +1,4 @@
-"""The steps below Python: the base, and the user."""
+"""Plans the steps below Python: the base system and the user account."""
 
 from __future__ import annotations
 
@@ -12,8 +12,8 @@ from stackbuild.templating import render
 def base_steps(
     stack: Stack, lock: PlatformLock, compilers: DebianLock | None = None
 ) -> tuple[Step, ...]:
-    """With `compilers`, those of the base that source builds run on."""
-    suffix = " with compilers" * bool(compilers)
+    """Return the steps of the image's base, or with `compilers`, of the base for source builds."""
+    suffix = " with compilers" if compilers else ""
     if not lock.base:
         debian = compilers or lock.debian
         stages = sorted({deb.stage for deb in debian.packages} - {0})
@@ -27,11 +27,11 @@ def base_steps(
         return pulled
     added = ScriptStep(
         f"packages of {lock.base.system}{suffix}",
-        pulled,
-        "compilers" if compilers else "packages",
-        render("scripts/add-packages.sh", packages=packages, epoch=EPOCH),
-        lock.debian.tools,
-        "the log names the package; if it is in packages.apt, try without it",
+        below=pulled,
+        name="compilers" if compilers else "packages",
+        script=render("scripts/add-packages.sh", packages=packages, epoch=EPOCH),
+        tools=lock.debian.tools,
+        fix="find the failing package in the log; if it is in packages.apt, try without it",
         installers=packages,
     )
     return (*pulled, added)
@@ -40,8 +40,16 @@ def base_steps(
 def account_steps(
     stack: Stack, lock: PlatformLock, workdir: str, base: tuple[Step, ...]
 ) -> tuple[Step, ...]:
+    """Return the step that creates the user and the working directory, if either is needed."""
     if not stack.account and workdir == "/":
         return ()
     script = render("scripts/account.sh", user=stack.account, workdir=workdir, epoch=EPOCH)
-    title, fix = "user and working directory", "choose another `user` or `workdir`"
-    return (ScriptStep(title, base, "account", script, lock.debian.tools, fix),)
+    step = ScriptStep(
+        "user and working directory",
+        below=base,
+        name="account",
+        script=script,
+        tools=lock.debian.tools,
+        fix="choose another `user` or `workdir`",
+    )
+    return (step,)

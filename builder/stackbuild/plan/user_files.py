@@ -1,4 +1,4 @@
-"""The stack's own `files`: what they are, and their entries in a layer."""
+"""Scans the stack's `files`, and turns them into the entries of a layer."""
 
 from __future__ import annotations
 
@@ -22,7 +22,9 @@ ALWAYS_EXCLUDED = (".git", "__pycache__")
 
 @dataclass(frozen=True)
 class Item:
-    # Below the copied directory; empty for the file or directory itself.
+    """One file, directory or symlink to copy."""
+
+    # The path relative to the copied directory. It is empty for the copied path itself.
     relative: str
     source: Path
     kind: Kind
@@ -34,6 +36,8 @@ class Item:
 
 @dataclass(frozen=True)
 class Copy:
+    """One entry of the stack's `files`, with everything that it copies."""
+
     target: str
     name: str
     items: tuple[Item, ...]
@@ -43,11 +47,13 @@ class Copy:
         return self.items[0].kind is Kind.DIRECTORY
 
     def identity(self) -> object:
+        """Return what the copy contributes to the layer's cache key, as JSON data."""
         items = [(item.relative, item.kind.name, item.mode, item.content) for item in self.items]
         return [self.target, "" if self.is_directory else self.name, items]
 
 
-def survey(copy: FileCopy, directory: Path, where: str) -> Copy:
+def scan_copy(copy: FileCopy, directory: Path, where: str) -> Copy:
+    """List and hash the files that `copy` selects. `where` is its place in the stack file."""
     source = directory / copy.source
     patterns = (*ALWAYS_EXCLUDED, *(pattern.rstrip("/") for pattern in copy.exclude))
 
@@ -65,10 +71,11 @@ def survey(copy: FileCopy, directory: Path, where: str) -> Copy:
         elif path.is_file() and not path.name.startswith(WHITEOUT):
             status = path.stat()
             mode = int(copy.mode, 8) if copy.mode else plain_mode(status.st_mode)
-            yield Item(relative, path, Kind.FILE, mode, status.st_size, sha256_of_file(path))
+            sha256 = sha256_of_file(path)
+            yield Item(relative, path, Kind.FILE, mode, size=status.st_size, content=sha256)
         else:
-            fix = "remove it, or name it under `exclude`"
-            raise BadInput(error("invalid-value", f"an image cannot hold {path}", fix, where))
+            fix = "remove it, or add it to `exclude`"
+            raise BadInput(error("invalid-value", f"an image cannot contain {path}", fix, where))
 
     is_named = source.is_dir() or not copy.target.endswith("/")
     target = posixpath.normpath(copy.target) if is_named else copy.target + source.name
@@ -76,17 +83,25 @@ def survey(copy: FileCopy, directory: Path, where: str) -> Copy:
 
 
 def windows_scripts(copies: Sequence[Copy]) -> Iterator[Finding]:
+    """Warn about executable scripts whose `#!` line ends with CRLF."""
     for item in (item for copy in copies for item in copy.items):
         if item.kind is Kind.FILE and item.mode & 0o111:
             with item.source.open("rb") as stream:
                 line = stream.readline(256)
             if line.startswith(b"#!") and line.endswith(b"\r\n"):
-                message = "the script has Windows line ends, so Linux cannot find its interpreter"
-                yield warning("crlf-script", message, "save it with LF", f"{item.source}:1")
+                message = (
+                    "the script has Windows line endings, so Linux cannot find its interpreter"
+                )
+                fix = "save it with LF line endings"
+                yield warning("crlf-script", message, fix, f"{item.source}:1")
 
 
 def copied_entries(copies: Sequence[Copy], below: Tree, owner: Owner) -> Iterator[Entry]:
-    """Links and directories of the layers `below` stay as they are: /bin stays a link, /tmp sticky."""
+    """Yield the layer entries for `copies`.
+
+    Symlinks and directories in the layers `below` are kept: /bin stays a symlink, and /tmp stays
+    sticky.
+    """
     placed: dict[str, Item] = {}
     for copy in copies:
         for item in copy.items:
@@ -103,16 +118,18 @@ def copied_entries(copies: Sequence[Copy], below: Tree, owner: Owner) -> Iterato
         if item.kind is Kind.SYMLINK:
             yield symlink_entry(path, item.content, owner)
         elif item.kind is Kind.FILE:
-            yield Entry(path, Kind.FILE, item.mode, owner, item.size, unchanged_chunks(item))
+            content = unchanged_chunks(item)
+            yield Entry(path, Kind.FILE, item.mode, owner, size=item.size, content=content)
         elif not below.is_directory(path):
             yield Entry(path, Kind.DIRECTORY, item.mode, owner)
 
 
 def unchanged_chunks(item: Item) -> Iterator[bytes]:
+    """Yield a file's content. Raise `BadInput` at the end if it changed since it was scanned."""
     digest = hashlib.sha256()
     for chunk in file_chunks(item.source):
         digest.update(chunk)
         yield chunk
     if digest.hexdigest() != item.content:
         message = f"{item.source} changed during the build"
-        raise BadInput(error("file-changed", message, "build again, or name it under `exclude`"))
+        raise BadInput(error("file-changed", message, "build again, or add it to `exclude`"))

@@ -1,4 +1,4 @@
-"""Finds bubblewrap: the one on PATH, or else a locked copy that needs nothing of the host."""
+"""Finds bubblewrap: the one on PATH, or else a locked copy that brings its own libraries."""
 
 from __future__ import annotations
 
@@ -14,12 +14,13 @@ from stackbuild.packages.deb import deb_entries
 from stackbuild.platforms import host_platform
 from stackbuild.workspace import Workspace
 
-# Debian 12's bubblewrap and its libraries, for each host. scripts/lock-bubblewrap.py writes it.
+# Debian 12's bubblewrap and its libraries, for each CPU architecture. Written by scripts/lock-
+# bubblewrap.py.
 LOCK = Path(__file__).with_name("bubblewrap.json")
 
 
 def find_bubblewrap(workspace: Workspace) -> list[str]:
-    """The command line that starts it."""
+    """Return the command line that starts bubblewrap. Download it if it is not installed."""
     if installed := shutil.which("bwrap"):
         return [installed]
     lock = json.loads(LOCK.read_bytes())

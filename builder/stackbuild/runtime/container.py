@@ -1,4 +1,7 @@
-"""Runs commands in Docker or Podman. Only streams cross, so the daemon may be on another host."""
+"""Runs commands in Docker or Podman.
+
+Images and output are streamed, so the daemon may be on another host.
+"""
 
 from __future__ import annotations
 
@@ -18,13 +21,15 @@ from stackbuild.runtime.interface import HOSTNAME, Command, Root, is_privileged,
 from stackbuild.workspace import Workspace
 
 
-def quietly(*argv: str) -> subprocess.CompletedProcess[bytes]:
+def run_captured(*argv: str) -> subprocess.CompletedProcess[bytes]:
+    """Run a command without input, and capture its stdout and stderr together."""
     return subprocess.run(
         argv, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, stderr=subprocess.STDOUT
     )
 
 
 def engine_failed(engine: str, action: str, log: bytes) -> Unavailable:
+    """Return the error for a container engine that could not do `action`."""
     if b"no space left" in log.lower():
         return disk_full(f"{engine}'s storage")
     fix = f"check that `{engine} info` works for this user"
@@ -33,11 +38,11 @@ def engine_failed(engine: str, action: str, log: bytes) -> Unavailable:
 
 
 def engine_options(access: DeviceAccess, volumes: Sequence[Volume]) -> list[str]:
+    """Return the `docker run` options for shared memory, devices and volumes."""
     options = [f"--shm-size={access.shm_size}", *access.options]
     for node in access.nodes:
-        options.append(
-            f"--device={node.host}" + f":{node.inside}" * (str(node.host) != node.inside)
-        )
+        target = "" if str(node.host) == node.inside else f":{node.inside}"
+        options.append(f"--device={node.host}{target}")
     for volume in (*access.mounts, *volumes):
         options.append(
             f"--volume={volume.host}:{volume.inside}:{'ro' if volume.read_only else 'rw'}"
@@ -46,26 +51,29 @@ def engine_options(access: DeviceAccess, volumes: Sequence[Volume]) -> list[str]
 
 
 class Container:
+    """The runtime that uses Docker or Podman. `name` is the engine's command."""
+
     def __init__(self, workspace: Workspace, name: str) -> None:
         self.name = name
         self._workspace = workspace
 
     @contextmanager
     def open(self, image: Image, *, keep: bool = False) -> Iterator[Root]:
+        """Load `image` into the engine. Unless `keep` is set, remove it afterwards."""
         if keep:
             tag = f"localhost/stackbuild-run:{image.id[7:23]}"
-            if quietly(self.name, "image", "inspect", tag).returncode:
+            if run_captured(self.name, "image", "inspect", tag).returncode:
                 self._load(tag, image)
             yield _ContainerRoot(self._workspace, self.name, tag, image)
             return
-        # An id of its own, so that removing it cannot disturb another build.
+        # Give the image a unique id, so that removing it cannot disturb another build.
         token = secrets.token_hex(8)
         tag = f"localhost/stackbuild-step:{token}"
         try:
             self._load(tag, relabelled(image, {"stackbuild.step": token}))
             yield _ContainerRoot(self._workspace, self.name, tag, image)
         finally:
-            quietly(self.name, "rmi", "--force", tag)
+            run_captured(self.name, "rmi", "--force", tag)
 
     def _load(self, tag: str, image: Image) -> None:
         with self._workspace.cache.scratch() as scratch, (scratch / "log").open("w+b") as log:
@@ -112,5 +120,5 @@ class _ContainerRoot:
             yield [*argv, self.tag, *command.argv[1:]]
         except BaseException:
             # Killing the client does not stop its container.
-            quietly(self.engine, "rm", "--force", name)
+            run_captured(self.engine, "rm", "--force", name)
             raise

@@ -1,4 +1,4 @@
-"""Hands images to a Docker daemon, through the docker SDK."""
+"""Loads images into a Docker daemon, through the Docker SDK."""
 
 from __future__ import annotations
 
@@ -13,7 +13,7 @@ from stackbuild.oci.image import Image
 from stackbuild.runtime.container import engine_failed
 from stackbuild.workspace import Workspace
 
-# The daemon is silent while it unpacks.
+# The timeout is long, because the daemon sends nothing while it unpacks.
 _LOAD_SECONDS = 3600
 
 
@@ -27,6 +27,7 @@ def _daemon(action: str) -> Iterator[docker.DockerClient]:
 
 
 def require_docker() -> None:
+    """Raise `Unavailable` if the Docker daemon is unreachable."""
     with _daemon("be reached") as client:
         client.ping()
 

@@ -1,4 +1,4 @@
-"""What the sandbox, Docker and Podman have in common."""
+"""Defines the interface that the sandbox, Docker and Podman share."""
 
 from __future__ import annotations
 
@@ -20,6 +20,8 @@ Stream = IO[bytes] | int | None
 
 @dataclass(frozen=True)
 class Command:
+    """A command to run in an image, with its environment, mounts and devices."""
+
     argv: Sequence[str]
     env: Mapping[str, str] = field(default_factory=dict)
     workdir: str = "/"
@@ -34,21 +36,24 @@ class Root(Protocol):
     """An image, ready to run commands in."""
 
     def launching(self, command: Command) -> AbstractContextManager[list[str]]:
-        """The host's command line that runs `command`. Leaving the block cleans up after it."""
+        """Yield the host's command line that runs `command`, and clean up on exit."""
 
     def privileged_entries(self) -> list[Entry]:
-        """The entries that only root can make, as the image has them."""
+        """Return the image's entries that only root can create, with their owners and modes."""
 
 
 class Runtime(Protocol):
+    """A way to run commands in an image: the sandbox, Docker or Podman."""
+
     @property
     def name(self) -> str: ...
 
     def open(self, image: Image, *, keep: bool = False) -> AbstractContextManager[Root]:
-        """With `keep`, the image stays at hand, so that the next time is quick."""
+        """Prepare `image` for running commands. With `keep`, keep it ready for the next run."""
 
 
 def is_privileged(entry: Entry) -> bool:
+    """Return whether `entry` has a non-root owner, or is a non-directory with special mode bits."""
     return entry.owner != ROOT or (entry.kind is not Kind.DIRECTORY and bool(entry.mode & 0o7000))
 
 
@@ -62,7 +67,10 @@ def started(
     stdout: Stream = None,
     stderr: Stream = None,
 ) -> Iterator[subprocess.Popen[bytes]]:
-    """The process is killed if the work is cancelled, or the block is left before it ends."""
+    """Start `command` in `root`, and yield its process.
+
+    The process is killed if the work is cancelled, or if the block exits while it is still running.
+    """
     with (
         root.launching(command) as argv,
         subprocess.Popen(argv, stdin=stdin, stdout=stdout, stderr=stderr) as process,

@@ -33,7 +33,10 @@ def probe_devices(
 def require_devices(
     workspace: Workspace, accelerator: Accelerator, indexes: Sequence[int], runtime: str | None
 ) -> HostDevices | None:
-    """Like `probe_devices`, but raise `Unavailable` if there is none, or one of `indexes` lacks."""
+    """Find this host's devices, as `probe_devices` does.
+
+    Raises `Unavailable` if the host has no such device, or lacks one of `indexes`.
+    """
     host = probe_devices(workspace, accelerator, runtime)
     if host is None:
         return None
@@ -42,7 +45,7 @@ def require_devices(
     present = [device.index for device in host.cards]
     for index in indexes:
         if index not in present:
-            fix = f"choose among: {', '.join(map(str, present))}"
+            fix = f"choose from: {', '.join(map(str, present))}"
             raise Unavailable(
                 error("no-device", f"this host has no device {index}", fix, "--cards")
             )
@@ -134,17 +137,18 @@ def run_command(
     volumes: Sequence[Volume],
     terminal: bool,
 ) -> int:
-    """The command shares this process's standard streams and the host's network.
+    """Run a command in `image`, and return its exit status.
 
-    It gets the image's kind of card if there is one. Only if cards were asked for must there be.
+    The command shares this process's standard streams and the host's network. It gets the kind of
+    device that the image is for, if the host has one. A missing device is an error only if the
+    request names a device.
     """
     if not request.device and not request.cards:
         found = probe_devices(workspace, accelerator_for(image, None), runtime)
-        request = (
-            replace(request, device="cpu", attach="auto") if found and found.missing else request
-        )
+        if found and found.missing:
+            request = replace(request, device="cpu", attach="auto")
     with prepared_command(workspace, image, argv, request, runtime) as (root, command, _):
-        # Through a shell, so that a missing program is status 127 in every runtime.
+        # Use a shell, so that a missing program gives exit status 127 in every runtime.
         argv = ["/bin/sh", "-c", 'exec "$@"', "stackbuild run", *command.argv]
         env = {**command.env, **env}
         command = replace(

@@ -1,4 +1,4 @@
-"""Finds out whether a runtime can run a platform's programs, by running the smallest one."""
+"""Tests whether a runtime can run a platform's programs, by running a minimal one."""
 
 from __future__ import annotations
 
@@ -35,7 +35,7 @@ def _smallest_program(platform: Platform) -> bytes:
 
 
 def probe_runtime(workspace: Workspace, runtime: Runtime, platform: Platform) -> str | None:
-    """Why `runtime` cannot run programs for `platform`; None if it can."""
+    """Return why `runtime` cannot run programs for `platform`, or None if it can."""
     layer = store_layer(workspace, [file_entry("probe", _smallest_program(platform), 0o755)])
     try:
         with (
@@ -53,19 +53,22 @@ def probe_runtime(workspace: Workspace, runtime: Runtime, platform: Platform) ->
         if failure.findings[0].code != "engine-failed":
             raise
         return failure.findings[0].detail
-    return (
-        (last_lines(log, 2) or f"exit status {process.returncode}") if process.returncode else None
-    )
+    if not process.returncode:
+        return None
+    return last_lines(log, 2) or f"exit status {process.returncode}"
 
 
 def private_emulation(platform: Platform) -> list[str]:
-    """Shell commands that register qemu in a namespace of their own (Linux 6.7 and later)."""
+    """Return shell commands that register qemu in a private namespace (Linux 6.7 and later).
+
+    The list is empty if qemu or unshare is not installed.
+    """
     names = (f"qemu-{platform.machine}-static", f"qemu-{platform.machine}")
     qemu = next(filter(None, map(shutil.which, names)), None)
     if not qemu or not shutil.which("unshare"):
         return []
     magic = _ELF_IDENTITY + struct.pack("<HH", 2, _MACHINES[platform][0])
-    # Any ABI byte, and position-independent programs too.
+    # The mask accepts any ABI byte, and position-independent programs too.
     mask = b"\xff" * 7 + b"\x00" + b"\xff" * 8 + b"\xfe\xff\xff\xff"
     patterns = ":".join("".join(f"\\x{byte:02x}" for byte in data) for data in (magic, mask))
     rule = f":qemu:M::{patterns}:{os.path.realpath(qemu)}:F"

@@ -1,4 +1,4 @@
-"""Images unpacked on disk, for the sandbox."""
+"""Unpacks images on disk for the sandbox, and keeps the most recently used ones."""
 
 from __future__ import annotations
 
@@ -19,7 +19,8 @@ from stackbuild.oci.rootfs import Unpacker
 from stackbuild.runtime.interface import is_privileged
 from stackbuild.workspace import Workspace
 
-# An image takes two: one up to its last large layer, and one of links to that with the rest on top.
+# An image uses up to two roots. The first ends at its last large layer. The second has hard links
+# to the first, with the remaining layers on top.
 KEPT_ROOTS = 6
 _LARGE_BYTES = 32 << 20
 
@@ -27,13 +28,16 @@ _LARGE_BYTES = 32 << 20
 def unpack(
     workspace: Workspace, layers: Sequence[Layer], root: Path, start: Path | None = None
 ) -> list[Entry]:
-    """Gives the entries that could not be put on disk as they are."""
+    """Unpack `layers` into `root`, on top of hard links to `start` if it is given.
+
+    Returns the privileged entries, whose owners or modes could not be set on disk.
+    """
     privileged: list[Entry] = []
     unpacker = Unpacker(root)
     total = sum(layer.unpacked_size for layer in layers)
     with workspace.task("unpack layers", total) as advance, reading("the image"):
 
-        def noting(entries: Iterable[Entry]) -> Iterator[Entry]:
+        def tracked(entries: Iterable[Entry]) -> Iterator[Entry]:
             for entry in entries:
                 yield entry
                 advance(entry.size + 512)
@@ -43,25 +47,29 @@ def unpack(
         if start:
             unpacker.link_in(start)
         for layer in layers:
-            unpacker.apply(noting(read_layer(workspace.cache.blob_path(layer.sha256))))
+            unpacker.apply(tracked(read_layer(workspace.cache.blob_path(layer.sha256))))
     unpacker.finish()
     return privileged
 
 
 @contextmanager
 def kept_root(workspace: Workspace, layers: Sequence[Layer]) -> Iterator[Path]:
-    """Never written to. An edit of a stack's files or variables unpacks only the small layers."""
+    """Yield a cached directory with `layers` unpacked. The caller must not write to it.
+
+    After a change to a stack's files or environment variables, only the small layers are unpacked
+    again.
+    """
     cache = workspace.cache
     roots = cache.directory("roots")
     large = max(
         (n for n, layer in enumerate(layers, 1) if layer.unpacked_size > _LARGE_BYTES), default=0
     )
     with ExitStack() as held:
-        # Holding `roots` keeps another process from dropping one before it is held.
+        # Lock `roots`, so that another process cannot remove a root before this one has locked it.
         with holding(roots):
             root, done = None, 0
             for count in sorted({large or len(layers), len(layers)}):
-                home = _sound_or_free_home(roots, layers[:count])
+                home = _intact_or_unused_home(roots, layers[:count])
                 if not home.exists():
                     with cache.scratch() as scratch:
                         (new := scratch / "home").mkdir(0o700)
@@ -71,13 +79,16 @@ def kept_root(workspace: Workspace, layers: Sequence[Layer]) -> Iterator[Path]:
                 held.enter_context(holding(home, fcntl.LOCK_SH))
                 os.utime(home)
                 root, done = home / "root", count
-            _drop_the_oldest(workspace, roots)
+            _remove_oldest(workspace, roots)
         assert root
         yield root
 
 
-def _sound_or_free_home(roots: Path, layers: Sequence[Layer]) -> Path:
-    """A damaged root may still be in use, so it is passed over and left to grow old."""
+def _intact_or_unused_home(roots: Path, layers: Sequence[Layer]) -> Path:
+    """Return the directory of an intact root for `layers`, or an unused path for a new one.
+
+    A damaged root may still be in use, so it is skipped, and removed later when it is the oldest.
+    """
     attempt = 0
     while True:
         home = roots / sha256_of_json([attempt, *(layer.diff_id for layer in layers)])
@@ -90,7 +101,10 @@ def _sound_or_free_home(roots: Path, layers: Sequence[Layer]) -> Path:
 
 
 def _stamp(root: Path) -> bytes:
-    """Changes when a file is added, removed or written to, since all have one time long past."""
+    """Return a hash that changes when a file is added, removed or written to.
+
+    All unpacked files have the same old timestamp, so any write changes a modification time.
+    """
     stamp = hashlib.sha256()
     for directory, directories, files in os.walk(root):
         directories.sort()
@@ -101,8 +115,8 @@ def _stamp(root: Path) -> bytes:
     return stamp.digest()
 
 
-def _drop_the_oldest(workspace: Workspace, roots: Path) -> None:
-    # The directory may hold things that are not the cache's.
+def _remove_oldest(workspace: Workspace, roots: Path) -> None:
+    # The directory may contain files that do not belong to the cache.
     homes = sorted(roots.glob("[0-9a-f]" * 64), key=lambda path: path.stat().st_mtime)
     for old in homes[:-KEPT_ROOTS]:
         unused = holding(old, fcntl.LOCK_EX | fcntl.LOCK_NB)

@@ -26,7 +26,7 @@ _MOUNT_OVERLAY = (
 
 
 def in_namespace(setup: Sequence[str], argv: Sequence[str]) -> list[str]:
-    """Run shell commands as root of a private namespace, and then `argv` there."""
+    """Wrap `argv` to run in a private namespace, after the shell commands `setup` run as root."""
     if not setup:
         return list(argv)
     script = " && ".join([*setup, 'exec "$@"'])
@@ -35,18 +35,21 @@ def in_namespace(setup: Sequence[str], argv: Sequence[str]) -> list[str]:
 
 
 class Sandbox:
+    """The runtime that uses bubblewrap."""
+
     name = "sandbox"
 
     def __init__(
         self, workspace: Workspace, bwrap: Sequence[str], setup: Sequence[str] = ()
     ) -> None:
-        """`setup` are shell commands that prepare a namespace around each run."""
+        """Create a sandbox. The shell commands `setup` prepare a namespace around each run."""
         self._workspace = workspace
         self._bwrap = bwrap
         self._setup = setup
 
     @contextmanager
     def open(self, image: Image, *, keep: bool = False) -> Iterator[Root]:
+        """Unpack `image`. With `keep`, use an overlay on a cached root if the host allows it."""
         with ExitStack() as stack:
             scratch = stack.enter_context(self._workspace.cache.scratch())
             (scratch / "hosts").write_text(_HOSTS)
@@ -54,14 +57,19 @@ class Sandbox:
             if keep and self._has_overlays():
                 lower = stack.enter_context(kept_root(self._workspace, image.layers))
                 setup = [*self._setup, _overlay(scratch, lower)]
-                yield _SandboxRoot(self._bwrap, setup, scratch, scratch / "merged", lower, [])
+                mount = scratch / "merged"
+                yield _SandboxRoot(
+                    self._bwrap, setup, scratch, mount=mount, files=lower, privileged=[]
+                )
             else:
                 root = scratch / "root"
                 privileged = unpack(self._workspace, image.layers, root)
-                yield _SandboxRoot(self._bwrap, self._setup, scratch, root, root, privileged)
+                yield _SandboxRoot(
+                    self._bwrap, self._setup, scratch, mount=root, files=root, privileged=privileged
+                )
 
     def _has_overlays(self) -> bool:
-        """Linux 5.11 and later, on most file systems."""
+        """Return whether overlayfs works without root, as on most file systems since Linux 5.11."""
         if not shutil.which("unshare"):
             return False
         with self._workspace.cache.scratch() as scratch:
@@ -71,7 +79,10 @@ class Sandbox:
 
 
 def _overlay(scratch: Path, lower: Path) -> str:
-    """Relative names, since mount options cannot hold every path."""
+    """Create an overlay's directories, and return the shell command that mounts it.
+
+    The command uses relative names, because mount options cannot express every path.
+    """
     for name in ("upper", "work", "merged"):
         (scratch / name).mkdir()
         (scratch / name).chmod(0o755)
@@ -96,15 +107,16 @@ class _SandboxRoot:
         uid, gid, home = self._account(command.user)
         argv = ["env", "-i", *_resolved(self.bwrap), "--die-with-parent"]
         argv += ["--unshare-user", "--uid", uid, "--gid", gid, "--cap-drop", "ALL"]
-        for capability in _CAPABILITIES if uid == "0" else ():
-            argv += ["--cap-add", f"CAP_{capability}"]
+        if uid == "0":
+            for capability in _CAPABILITIES:
+                argv += ["--cap-add", f"CAP_{capability}"]
         argv += ["--unshare-pid", "--unshare-ipc", "--unshare-uts", "--hostname", HOSTNAME]
         argv += ["--bind", str(self.mount), "/", "--proc", "/proc", "--dev", "/dev"]
-        # Frameworks read the processor's layout from /sys.
+        # Frameworks read the CPU topology from /sys.
         argv += ["--ro-bind-try", "/sys", "/sys"]
         if command.network:
             argv += ["--ro-bind-try", "/etc/resolv.conf", "/etc/resolv.conf"]
-            argv += ["--ro-bind", str(self._hosts_with_hosts()), "/etc/hosts"]
+            argv += ["--ro-bind", str(self._merged_hosts_file()), "/etc/hosts"]
         else:
             argv += ["--unshare-net", "--ro-bind", str(self.scratch / "hosts"), "/etc/hosts"]
         for node in command.access.nodes:
@@ -117,21 +129,21 @@ class _SandboxRoot:
             argv += ["--setenv", name, value]
         yield in_namespace(self.setup, [*argv, "--chdir", command.workdir, "--", *command.argv])
 
-    def _hosts_with_hosts(self) -> Path:
+    def _merged_hosts_file(self) -> Path:
         path = self.scratch / "shared-hosts"
         own = Path("/etc/hosts")
         path.write_bytes((own.read_bytes() if own.exists() else b"") + b"\n" + _HOSTS.encode())
         return path
 
     def _account(self, user: str) -> tuple[str, str, str]:
-        """The uid, gid and home of `user[:group]`, by the image's own account files."""
+        """Return the uid, gid and home of `user[:group]`, from the image's own account files."""
         name, _, group = user.partition(":")
         row = next((row for row in self._table("passwd", 6) if name in (row[0], row[2])), None)
         groups = {row[0]: row[2] for row in self._table("group", 3)}
         uid, gid, home = (row[2], row[3], row[5]) if row else (name, "0", "/")
         gid = groups.get(group, group) or gid
         if not (uid.isdecimal() and gid.isdecimal()):
-            message = f"the image runs as {user}, and has no such account"
+            message = f"the image runs as {user}, but has no such account"
             raise BadInput(error("bad-archive", message, "build the image again"))
         return uid, gid, home
 
@@ -142,5 +154,5 @@ class _SandboxRoot:
 
 
 def _resolved(argv: Sequence[str]) -> list[str]:
-    """`env -i` would not search this process's PATH."""
+    """Return `argv` with the program's full path, because `env -i` clears PATH."""
     return [shutil.which(argv[0]) or argv[0], *argv[1:]]

@@ -41,7 +41,10 @@ class NoRuntime(Unavailable):
 
 
 def choose_runtime(workspace: Workspace, platform: Platform, name: str | None = None) -> Runtime:
-    """A runtime that was seen to run a program for `platform`."""
+    """Return the first runtime that can run a test program for `platform`.
+
+    `name` overrides the `runtime` setting. Raises `Unavailable` if no runtime works.
+    """
     name = name or workspace.settings.runtime
     names = ("sandbox", "docker", "podman") if name == "auto" else (name,)
     problems: dict[str, RuntimeProblem] = {}

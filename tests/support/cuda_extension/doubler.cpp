@@ -1,13 +1,13 @@
 #include <ATen/cuda/CUDAContext.h>
 #include <torch/extension.h>
 
-void twice_on_card(float* values, long count);
+void twice_on_gpu(float* values, long count);
 int runtime_version();
 
 torch::Tensor twice(torch::Tensor values) {
   if (!values.is_cuda()) return values * 2;
   auto result = values.clone();
-  twice_on_card(result.data_ptr<float>(), result.numel());
+  twice_on_gpu(result.data_ptr<float>(), result.numel());
   return result;
 }
 

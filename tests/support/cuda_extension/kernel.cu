@@ -7,6 +7,6 @@ __global__ void twice(float* values, long count) {
 }
 }  // namespace
 
-void twice_on_card(float* values, long count) { twice<<<count / 256 + 1, 256>>>(values, count); }
+void twice_on_gpu(float* values, long count) { twice<<<count / 256 + 1, 256>>>(values, count); }
 
 int runtime_version() { return CUDART_VERSION; }

@@ -1,4 +1,4 @@
-"""Writes the context of a plan's Dockerfile: every file that it installs."""
+"""Writes the build context of a plan's Dockerfile: every file that the Dockerfile installs."""
 
 from __future__ import annotations
 
@@ -37,13 +37,13 @@ from stackbuild.workspace import Workspace
 
 
 def multiline_env_of(plan: Plan) -> dict[str, str]:
-    """The variables that ENV has no way to spell."""
+    """Return the environment variables that ENV cannot express, such as those with line breaks."""
     env = plan.settings.env.items()
     return {name: text for name, text in env if CONTROL_CHARACTER.search(text.replace("\t", ""))}
 
 
 def copies_of(plan: Plan) -> list[tuple[str, Copy]]:
-    """Each copy, with a plain name for it in the context."""
+    """Return each entry of the stack's `files`, with a safe path for it in the build context."""
     copies = [copy for step in plan.steps_of(FilesStep) for copy in step.copies]
     names = (re.sub(r"[^\w.+-]", "_", copy.name, flags=re.ASCII).strip(".") for copy in copies)
     return [
@@ -57,6 +57,8 @@ def _template(name: str) -> str:
 
 
 class Context:
+    """Writes the build context of one plan into the directory `root`."""
+
     def __init__(self, workspace: Workspace, plan: Plan, root: Path) -> None:
         self._workspace = workspace
         self._plan = plan
@@ -65,6 +67,7 @@ class Context:
         self._downloads = Downloads(workspace, plan.directory, plan.lock.debian.snapshot)
 
     def write(self) -> None:
+        """Download the plan's files, and write the whole context."""
         plan, lock = self._plan, self._plan.lock
         if plan.installation:
             self._downloads.get_all(plan.installation.installers)
@@ -73,7 +76,7 @@ class Context:
             for base in plan.steps_of(BaseStep):
                 self._debian("debian", base)
             for script in plan.steps_of(ScriptStep):
-                # The stack's commands stand in the Dockerfile itself.
+                # The stack's commands are written in the Dockerfile itself.
                 if script.name != "run":
                     self._script(script)
             self._archive("python/python.tar.gz", self._conda_entries(lock.conda))
@@ -173,16 +176,15 @@ class Context:
     def _entries(self, file: LockedFile) -> Iterator[Entry]:
         paths = []
         with reading(file.filename):
-            for entry in open_package(file, self._downloads.get(file), self._plan.prefix).entries(
-                dict
-            ):
+            package = open_package(file, self._downloads.get(file), self._plan.prefix)
+            for entry in package.entries(dict):
                 paths.append(entry.path)
                 yield entry
         if is_part_of_cuda(file):
             self._cuda_links += links_to(file, paths)
 
     def _links_so_far(self, wheels: Sequence[LockedFile]) -> Iterator[Entry]:
-        """Those of `wheels`, and of the conda packages that have been read."""
+        """Yield the CUDA symlinks for `wheels` and for conda packages read since the last call."""
         for wheel in filter(is_part_of_cuda, wheels):
             # Only the names are needed, and no content is read.
             deque(self._entries(wheel), maxlen=0)
@@ -193,7 +195,10 @@ class Context:
         self._file(name, [text.encode()], mode_of_text(text))
 
     def _directory(self, path: Path) -> None:
-        """COPY keeps modes, so they must not depend on the umask."""
+        """Create a directory and its parents with mode 755.
+
+        COPY keeps modes, so they must not depend on the umask.
+        """
         if path != self._root.parent and not path.is_dir():
             self._directory(path.parent)
             path.mkdir(parents=True)

@@ -1,4 +1,4 @@
-"""Builds the rendered Dockerfile with Docker, Podman or Buildah, and takes in the result."""
+"""Builds the rendered Dockerfile with Docker, Podman or Buildah, and imports the image."""
 
 from __future__ import annotations
 
@@ -13,51 +13,54 @@ from stackbuild.images.store import import_image
 from stackbuild.oci.image import Image
 from stackbuild.plan.model import Plan
 from stackbuild.platforms import host_platform
-from stackbuild.runtime.container import engine_failed, quietly
+from stackbuild.runtime.container import engine_failed, run_captured
 from stackbuild.workspace import Workspace
 
 
 def build_with_engine(
     workspace: Workspace, plan: Plan, engine: str, tag: str, *, use_cache: bool
 ) -> tuple[Image, list[Finding]]:
-    """The image also stays in the engine, under `tag`."""
+    """Build `plan` with a container engine, and import the image into the cache.
+
+    The image also stays in the engine, under `tag`.
+    """
     if not shutil.which(engine):
-        fix = "install it, or leave --engine out: the native engine needs none"
+        fix = "install it, or omit --engine to use the built-in native engine"
         raise Unavailable(error("engine-failed", f"{engine} is not installed", fix))
-    if (info := quietly(engine, "info")).returncode:
+    if (info := run_captured(engine, "info")).returncode:
         raise engine_failed(engine, "be reached", info.stdout)
     with workspace.cache.scratch() as scratch:
         findings = write_directory(workspace, plan, scratch / "directory", dockerfile_only=False)
         argv = [engine, *(["bud", "--layers"] if engine == "buildah" else ["build"]), "--tag", tag]
         if engine == "docker" or os.environ.get("BUILDAH_ISOLATION") != "chroot":
-            # That isolation, which CI often uses, has no network namespaces.
+            # Buildah's chroot isolation, which CI often uses, has no network namespaces.
             argv.append("--network=none")
         if plan.platform != host_platform():
             argv.append(f"--platform={plan.platform}")
         if not use_cache:
             argv.append("--no-cache")
         with workspace.task(f"{engine} build"):
-            result = quietly(*argv, str(scratch / "directory"))
+            result = run_captured(*argv, str(scratch / "directory"))
         if result.returncode:
-            raise _explain(plan, engine, result.stdout)
+            raise _build_error(plan, engine, result.stdout)
         findings += reported_in(result.stdout)
 
         archive = scratch / "image.tar"
         with workspace.task(f"read the image back from {engine}"):
             if engine == "buildah":
-                result = quietly(engine, "push", tag, f"docker-archive:{archive}")
+                result = run_captured(engine, "push", tag, f"docker-archive:{archive}")
             else:
-                result = quietly(engine, "save", "--output", str(archive), tag)
+                result = run_captured(engine, "save", "--output", str(archive), tag)
         if result.returncode:
             raise engine_failed(engine, "save the image", result.stdout)
         return replace(import_image(workspace, archive, None), format=plan.format), findings
 
 
-def _explain(plan: Plan, engine: str, log: bytes) -> Fault | Unavailable:
+def _build_error(plan: Plan, engine: str, log: bytes) -> Fault | Unavailable:
     if b"no space left" in log.lower():
         return disk_full(f"{engine}'s storage")
     if b"exec format error" in log.lower():
         message = f"{engine} cannot run programs for {plan.platform} without qemu"
         return Unavailable(error("no-emulator", message, "install qemu-user-static on its host"))
-    fix = "`stackbuild render` writes the Dockerfile, to build it by hand"
+    fix = "to debug it, write the Dockerfile with `stackbuild render` and build it by hand"
     return script_fault(error("script-failed", f"{engine} build failed", fix), log)

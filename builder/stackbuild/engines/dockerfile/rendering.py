@@ -1,4 +1,4 @@
-"""Renders a plan as a Dockerfile and its context, which build with no stackbuild and no network."""
+"""Renders a plan as a Dockerfile and a context that build without stackbuild or a network."""
 
 from __future__ import annotations
 
@@ -18,19 +18,19 @@ from stackbuild.templating import render
 from stackbuild.workspace import Workspace
 
 CONTEXT = "context"
-_SEAL = b"\n# `stackbuild render` replaces this file only while it is unedited: "
+_CHECKSUM_PREFIX = b"\n# `stackbuild render` replaces this file only while it is unedited: "
 _WITH_ENV = "/usr/local/bin/stackbuild-env"
 
 
 def render_dockerfile(plan: Plan) -> str:
+    """Return the Dockerfile's text, without the checksum line that `write_directory` adds."""
     multiline = multiline_env_of(plan)
     launcher = [_WITH_ENV] if multiline else []
+    base = plan.lock.base
     return render(
         "Dockerfile",
         plan=plan,
-        base_image=parse_reference(base.image).pinned(base.digest)
-        if (base := plan.lock.base)
-        else None,
+        base_image=parse_reference(base.image).pinned(base.digest) if base else None,
         prefix=f"/{PREFIX}",
         scripts={step.name for step in plan.steps_of(ScriptStep)},
         env={name: text for name, text in plan.settings.env.items() if name not in multiline},
@@ -43,24 +43,31 @@ def render_dockerfile(plan: Plan) -> str:
     )
 
 
-def _seal_of(text: bytes) -> bytes:
+def _checksum_of(text: bytes) -> bytes:
     return f"{zlib.crc32(text):08x}\n".encode()
 
 
 def write_directory(
     workspace: Workspace, plan: Plan, directory: Path, *, dockerfile_only: bool, force: bool = False
 ) -> list[Finding]:
-    """Replaces what an earlier render wrote, and nothing else unless `force` is set."""
+    """Write the Dockerfile and its context into `directory`, and return any warnings.
+
+    Unless `force` is set, this only replaces an earlier render whose Dockerfile is unedited.
+    """
     dockerfile, context = directory / "Dockerfile", directory / CONTEXT
     if directory.exists() and not directory.is_dir():
         raise BadInput(
             error("usage", f"{directory} is not a directory", "name a directory", "--output")
         )
-    text, _, seal = (dockerfile.read_bytes() if dockerfile.is_file() else b"").rpartition(_SEAL)
-    for path in () if force or seal == _seal_of(text) else (dockerfile, context):
-        if os.path.lexists(path):
-            message = f"{path} was edited, or not written by stackbuild"
-            raise BadInput(error("exists", message, "choose another directory, or pass --force"))
+    text, _, checksum = (dockerfile.read_bytes() if dockerfile.is_file() else b"").rpartition(
+        _CHECKSUM_PREFIX
+    )
+    if not force and checksum != _checksum_of(text):
+        for path in (dockerfile, context):
+            if os.path.lexists(path):
+                message = f"{path} was edited, or not written by stackbuild"
+                fix = "choose another directory, or pass --force"
+                raise BadInput(error("exists", message, fix))
     unfinished = directory / f".{CONTEXT}.tmp"
     if not dockerfile_only:
         try:
@@ -70,7 +77,7 @@ def write_directory(
             remove_tree(unfinished)
             raise
     text = render_dockerfile(plan).encode()
-    write_atomically(dockerfile, text + _SEAL + _seal_of(text))
+    write_atomically(dockerfile, text + _CHECKSUM_PREFIX + _checksum_of(text))
     if not dockerfile_only:
         remove_tree(context)
         unfinished.rename(context)

@@ -1,4 +1,4 @@
-"""The native engine: builds a plan's layers side by side, with no daemon and no root."""
+"""The native engine: builds a plan's layers in parallel, without a daemon or root."""
 
 from __future__ import annotations
 
@@ -21,11 +21,16 @@ from stackbuild.plan.steps import (
 )
 from stackbuild.workspace import Workspace, results_of
 
-# Hears of each layer of the image as soon as it is there, from any thread.
+# Called for each layer of the image as soon as it is ready, from any thread.
 LayerListener = Callable[[Layer, Step], None]
 
 
 class NativeBuild:
+    """One build of a plan.
+
+    `use_cache` allows reusing cached layers, and `remember` records new ones for later builds.
+    """
+
     def __init__(
         self,
         workspace: Workspace,
@@ -46,21 +51,22 @@ class NativeBuild:
         self._layers: dict[Step, Future[Layer]] = {}
 
     def run(self) -> tuple[Image, list[Finding]]:
+        """Build the image, and return it with the findings that its scripts reported."""
         plan = self._plan
         cached = cached_layers(self._workspace, plan) if self._use_cache else {}
         missing = [step for step in self._steps if step not in cached]
         if any(isinstance(step, BaseStep | ScriptStep) for step in missing):
-            # Before gigabytes are downloaded for a build that cannot be done here.
+            # If scripts cannot run on this host, fail before downloading gigabytes.
             self._maker.runtime()
         needed = [file for step in missing for file in step.downloads()]
-        # A vendor's server is the likeliest to be out of reach, so its files are settled first.
+        # A vendor's server is the most likely to be unreachable, so fetch its files first.
         is_offline = self._workspace.http.offline
         self._downloads.get_all(f for f in needed if is_offline or f.is_from_vendor)
         self._downloads.start(needed)
 
         pool = self._workspace.pool(len(self._steps))
-        for step in sorted(self._steps, key=_urgency):
-            self._layers[step] = pool.submit(self._announced, step, cached.get(step))
+        for step in sorted(self._steps, key=_start_order):
+            self._layers[step] = pool.submit(self._build_and_notify, step, cached.get(step))
         results_of(list(self._layers.values()))
         layers = [self._layers[step].result() for step in plan.steps]
         image = assemble(
@@ -74,7 +80,7 @@ class NativeBuild:
         reports = (self._workspace.cache.recall("reports", layer.diff_id) for layer in layers)
         return image, [Finding(**item) for report in reports for item in report or ()]
 
-    def _announced(self, step: Step, cached: Layer | None) -> Layer:
+    def _build_and_notify(self, step: Step, cached: Layer | None) -> Layer:
         layer = cached or self._layer(step)
         if self._on_layer and step in self._plan.steps:
             self._on_layer(layer, step)
@@ -92,6 +98,7 @@ class NativeBuild:
 
 
 def cached_layers(workspace: Workspace, plan: Plan) -> dict[Step, Layer]:
+    """Return the layer of each step that is already in the cache."""
     cached: dict[Step, Layer] = {}
     for step in _all_steps(plan.steps):
         if all(lower in cached for lower in step.below):
@@ -102,12 +109,18 @@ def cached_layers(workspace: Workspace, plan: Plan) -> dict[Step, Layer]:
 
 
 def _all_steps(steps: Sequence[Step]) -> list[Step]:
-    """With those whose layers are not in the image, each after the steps that it is made on."""
+    """Return `steps` and all the steps below them, with dependencies first.
+
+    This includes steps whose layers are not part of the image.
+    """
     return list(dict.fromkeys(one for step in steps for one in (*_all_steps(step.below), step)))
 
 
-def _urgency(step: Step) -> int:
-    """The largest first, or it would be left to one core at the end. Others keep their order."""
+def _start_order(step: Step) -> int:
+    """Return a sort key that starts the largest independent steps first.
+
+    Otherwise the largest would run alone on one core at the end. Dependent steps keep their order.
+    """
     return 1 if step.below else -sum(file.size or 0 for file in step.downloads())
 
 

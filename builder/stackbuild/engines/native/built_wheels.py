@@ -1,4 +1,4 @@
-"""Takes the wheel that a source build made, and holds it to what the lock expected of it."""
+"""Extracts the wheel that a source build made, and checks it against the lock."""
 
 from __future__ import annotations
 
@@ -19,16 +19,16 @@ from stackbuild.packages.wheel_contents import read_contents
 from stackbuild.plan.source_steps import BUILT_DIRECTORY
 
 
-def take_wheel(layer: Path, archive: LockedFile, directory: Path) -> tuple[LockedFile, Path]:
-    """Copies the wheel from the build's layer into `directory`."""
+def extract_wheel(layer: Path, archive: LockedFile, directory: Path) -> tuple[LockedFile, Path]:
+    """Copy the wheel from the build's layer into `directory`, and check its name and version."""
     for entry in read_layer(layer):
         parent, filename = posixpath.split(entry.path)
         if parent == BUILT_DIRECTORY and entry.kind is Kind.FILE and filename.endswith(".whl"):
             name, version, _, _ = parse_wheel_filename(filename)
             # A build may add a local part, such as +cu126.
             if (name, Version(version.public)) != (archive.name, Version(_public(archive.version))):
-                message = f"{archive.name} {archive.version} built itself as {name} {version}"
-                fix = "set the variable that fixes its version under source_builds.env"
+                message = f"building {archive.name} {archive.version} produced {name} {version}"
+                fix = "in source_builds.env, set the environment variable that sets its version"
                 raise Fault(error("source-build-differs", message, fix))
             path = directory / filename
             with path.open("wb") as stream:
@@ -36,13 +36,16 @@ def take_wheel(layer: Path, archive: LockedFile, directory: Path) -> tuple[Locke
             update = {"source": "local", "file": filename, "sha256": sha256_of_file(path)}
             return archive.model_copy(update=update), path
     fix = "build it with `pip wheel`, and put the .whl file's path in packages.pip"
-    raise Fault(error("source-build-differs", f"{archive.name} built no wheel", fix))
+    raise Fault(error("source-build-differs", f"building {archive.name} produced no wheel", fix))
 
 
 def check_requirements(
     wheel: Path, name: str, installed: Mapping[str, str], markers: Mapping[str, str]
 ) -> None:
-    """The lock could only go by what the source archive said without being run."""
+    """Raise `Fault` if the `installed` packages do not satisfy the built wheel's requirements.
+
+    Locking never runs a source archive, so it only knew the requirements declared there.
+    """
     with reading(wheel.name):
         requirements = list(read_contents(wheel).requirements(markers))
     unmet = [
@@ -52,7 +55,7 @@ def check_requirements(
         or not requirement.specifier.contains(version, prereleases=True)
     ]
     if unmet:
-        message = f"once built, {name} needs packages that its source archive does not declare"
+        message = f"the built {name} needs packages that its source archive does not declare"
         fix = f"add to packages.pip: {', '.join(unmet)}"
         raise Fault(error("source-build-differs", message, fix))
 

@@ -1,4 +1,4 @@
-"""Compiles each package's modules on its own, with the image's Python, and caches the result."""
+"""Compiles each package's modules separately, with the image's Python, and caches the result."""
 
 from __future__ import annotations
 
@@ -29,7 +29,7 @@ from stackbuild.runtime.interface import Command, Root, Runtime, last_lines, sta
 from stackbuild.workspace import Workspace
 
 _LENGTH_BYTES = 8
-# Of the interpreter's files, those that compiling never opens. Each build unpacks the rest.
+# The interpreter's files that compiling never opens. Leaving them out makes unpacking faster.
 _NOT_NEEDED = re.compile(
     r"\.a$|/(gconv|include|share)/"
     r"|/python3\.\d+/(?!(encodings|lib-dynload|re|collections|importlib)/)[^/]+/"
@@ -37,6 +37,8 @@ _NOT_NEEDED = re.compile(
 
 
 class Compiler:
+    """Compiles packages to bytecode in the background, once for each package."""
+
     def __init__(
         self,
         workspace: Workspace,
@@ -58,6 +60,7 @@ class Compiler:
         self._root: Root | None = None
 
     def start(self, file: LockedFile, package: Package, omitted: Sequence[str]) -> Bytecode:
+        """Start compiling `package`, and return a function that waits for its bytecode."""
         if not self._interpreter.prefix.has_bytecode:
             return dict
         with self._starting:
@@ -104,9 +107,10 @@ class Compiler:
             process.wait()
         if process.returncode:
             log = last_lines((scratch / "log").read_bytes())
-            self._workspace.cache.check_room(log.encode())
+            self._workspace.cache.check_disk_space(log.encode())
             message = f"compiling {file.name} failed (exit status {process.returncode})"
-            raise Fault(error("script-failed", message, "build again, or report it", detail=log))
+            fix = "build again; if it fails again, report a bug"
+            raise Fault(error("script-failed", message, fix, detail=log))
 
     def _open_root(self) -> Root:
         with self._lock:
@@ -116,7 +120,10 @@ class Compiler:
             return self._root
 
     def _interpreter_layer(self) -> Layer:
-        """It is cached, since making it takes longer than compiling a small package."""
+        """Return a layer with only Python and its libraries.
+
+        It is cached, because making it takes longer than compiling a small package.
+        """
         prefix, python = self._interpreter.prefix, self._interpreter.python
         libraries = self._interpreter.libraries
         inputs = [[file.sha256 for file in (*libraries, python)], astuple(prefix)]

@@ -29,7 +29,7 @@ from stackbuild.runtime.interface import Command, Runtime, started
 from stackbuild.templating import render
 from stackbuild.workspace import Workspace
 
-# Where a script finds its inputs. Nothing below it reaches the image.
+# The directory with a script's inputs. Nothing in it reaches the image.
 INPUTS = ".stackbuild"
 
 _PATHS_PER_COMMAND = 200
@@ -37,11 +37,15 @@ _PATHS_PER_COMMAND = 200
 
 @dataclass(frozen=True)
 class Script:
+    """A shell script to capture, with its input files."""
+
     title: str
     text: str
-    # Entries below INPUTS, fakeroot's among them.
+    # The entries under INPUTS, including fakeroot.
     inputs: Iterable[Entry]
+    # The fix to suggest if the script fails.
     fix: str
+    # The place in the stack file of each command that the script runs.
     places: Sequence[str] = ()
     # Capture the whole root, not only the changes.
     is_first_layer: bool = False
@@ -54,6 +58,10 @@ def capture(
     below: Sequence[Layer],
     script: Script,
 ) -> tuple[Layer, list[Finding]]:
+    """Run `script` on top of the layers `below`. Return its layer and the findings it reported.
+
+    If the script fails, this saves its log in the cache and raises `Fault`.
+    """
     driver = render("scripts/capture.sh", is_first_layer=script.is_first_layer)
     own = [
         file_entry(f"{INPUTS}/capture.sh", driver.encode()),
@@ -83,17 +91,19 @@ def capture(
                 layer, problem = _receive(workspace, process, script.is_first_layer)
             output = (scratch / "log").read_bytes()
             # A script may hide a failed write, and its layer must not be cached.
-            cache.check_room(output)
+            cache.check_disk_space(output)
     findings = reported_in(output)
     if layer and not process.returncode:
         return layer, findings
     log_path = cache.directory("logs") / f"{inputs.diff_id[:12]}.log"
     log_path.write_bytes(output)
     reason = f"exit status {process.returncode}" if process.returncode else problem
-    begun = [int(index) for index in re.findall(rb"^\+ run\[(\d{1,5})\]", output, re.MULTILINE)]
-    where = "".join(script.places[begun[-1] :][:1]) if begun else ""
+    started_commands = [
+        int(index) for index in re.findall(rb"^\+ run\[(\d{1,5})\]", output, re.MULTILINE)
+    ]
+    where = "".join(script.places[started_commands[-1] :][:1]) if started_commands else ""
     failure = error("script-failed", f"{script.title} failed ({reason})", script.fix, where)
-    raise script_fault(failure, output, f"\nthe whole log: {log_path}")
+    raise script_fault(failure, output, f"\nfull log: {log_path}")
 
 
 def _receive(
@@ -112,11 +122,14 @@ def _receive(
 
 
 def _layer_entries(stream: IO[bytes], is_first_layer: bool) -> Iterator[Entry]:
-    """The tar starts with the list of deleted paths, and then has the changed ones, sorted."""
+    """Convert the output of capture.sh to a layer's entries, with whiteouts for deleted paths.
+
+    The tar starts with the list of deleted paths. The changed paths follow in sorted order.
+    """
     entries = read_tar(stream)
     listing = next(entries, None)
     if listing is None:
-        raise BadArchive("it gave no result")
+        raise BadArchive("it produced no output")
     whiteouts: dict[str, list[Entry]] = {}
     for path in filter(None, map(os.fsdecode, listing.read().split(b"\0"))):
         directory, name = posixpath.split(path.removeprefix("./"))
@@ -128,14 +141,17 @@ def _layer_entries(stream: IO[bytes], is_first_layer: bool) -> Iterator[Entry]:
         yield from map(directory_entry, ("dev", "proc", "sys"))
     for entry in entries:
         if posixpath.basename(entry.path).startswith(WHITEOUT):
-            raise BadArchive(f"an image cannot hold a file named /{entry.path}")
+            raise BadArchive(f"an image cannot contain a file named /{entry.path}")
         yield entry
         if entry.kind is Kind.DIRECTORY:
             yield from whiteouts.get(entry.path, ())
 
 
 def _ownership_commands(entries: Iterable[Entry]) -> bytes:
-    """Tells fakeroot what the layers below hold, which an ordinary user cannot put on disk."""
+    """Return shell commands that give fakeroot the owners and special modes of `entries`.
+
+    An ordinary user cannot set these on disk when the lower layers are unpacked.
+    """
     by_command: dict[str, list[str]] = {}
     for entry in sorted({entry.path: entry for entry in entries}.values(), key=lambda e: e.path):
         path = shlex.quote(f"/{entry.path}")

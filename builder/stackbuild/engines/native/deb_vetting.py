@@ -1,4 +1,4 @@
-"""Reads a .deb through before dpkg gets it: dpkg would fill the disk with a bomb."""
+"""Checks a .deb before dpkg installs it, because a decompression bomb would fill the disk."""
 
 from __future__ import annotations
 
@@ -12,7 +12,10 @@ from stackbuild.packages.deb import deb_entries
 
 
 def vet_deb(cache: Cache, file: LockedFile, path: Path, *, is_in_seed: bool) -> None:
-    """The files of one that is in the seed have been read already."""
+    """Read a .deb to the end, and raise `BadInput` if it is damaged or a decompression bomb.
+
+    The data of a package in the seed is skipped, because it was checked when it was unpacked.
+    """
     key = cache_key(cache, vet_deb, file.sha256)
     if cache.recall("vetted", key):
         return

@@ -11,7 +11,7 @@ from pathlib import Path
 from stackbuild.archive_errors import reading
 from stackbuild.audit.layer_index import recording
 from stackbuild.engines.debian_seed import essential_packages, fakeroot_entries, seed_entries
-from stackbuild.engines.native.built_wheels import check_requirements, take_wheel
+from stackbuild.engines.native.built_wheels import check_requirements, extract_wheel
 from stackbuild.engines.native.bytecode import Compiler
 from stackbuild.engines.native.capture import INPUTS, Script, capture
 from stackbuild.engines.native.deb_vetting import vet_deb
@@ -48,6 +48,11 @@ from stackbuild.workspace import Workspace
 
 
 class LayerMaker:
+    """Makes layers from steps.
+
+    All the code that this class reaches is part of each layer's cache key.
+    """
+
     def __init__(
         self,
         workspace: Workspace,
@@ -64,17 +69,20 @@ class LayerMaker:
         )
         self._lock = threading.Lock()
         self._exclusive = threading.Lock()
-        # A layer is one stream, so with more at once than cores the largest would end last.
+        # Each layer is packed as one stream. If more ran at once than there are cores, the largest
+        # would be slowed down and finish last.
         self._packers = threading.Semaphore(workspace.settings.jobs)
         self._chosen_runtime: Runtime | None = None
 
     def runtime(self) -> Runtime:
+        """Return the runtime that scripts run in. It is chosen on the first call."""
         with self._lock:
             if self._chosen_runtime is None:
                 self._chosen_runtime = choose_runtime(self._workspace, self._platform)
             return self._chosen_runtime
 
     def make(self, step: Step, below: Sequence[Layer]) -> Layer:
+        """Make the layer of `step`. `below` holds the layers of `step.below`."""
         if isinstance(step, BaseStep):
             return self._base(step)
         if isinstance(step, PulledStep):
@@ -110,7 +118,7 @@ class LayerMaker:
                 for deb in debian.packages
             ),
         )
-        fix = "the log names the package; if it is in packages.apt, try without it"
+        fix = "find the failing package in the log; if it is in packages.apt, try without it"
         script = Script(f"configure {step.title}", step.script, inputs, fix, is_first_layer=True)
         with workspace.cache.scratch() as scratch:
             with workspace.task(f"unpack {step.title}"), reading(step.title):
@@ -149,25 +157,25 @@ class LayerMaker:
             left_out = omitted.get(file.name, ())
             package = open_package(file, path, prefix, left_out)
             started.append((file, package, self._compiler.start(file, package, left_out)))
-        reading_now = [title]
+        current_file = [title]
 
         def entries() -> Iterator[Entry]:
-            # A layer keeps the first entry of a path, and the last package's must win.
+            # A layer keeps the first entry for a path, but the last package's file must win.
             for file, package, bytecode in reversed(started):
-                reading_now[0] = file.filename
+                current_file[0] = file.filename
                 own = package.entries(bytecode)
                 yield from with_links(file, own) if file in linked else own
 
         workspace = self._workspace
         with (
             workspace.task(f"pack {title}") as advance,
-            reading(lambda: reading_now[0]),
-            recording(workspace) as facts,
+            reading(lambda: current_file[0]),
+            recording(workspace) as recorder,
         ):
             layer = store_layer(
-                workspace, entries(), prefix.directory_entry, advance, inspect=facts.add
+                workspace, entries(), prefix.directory_entry, advance, inspect=recorder.add
             )
-            facts.keep(layer.diff_id)
+            recorder.keep(layer.diff_id)
         return layer
 
     def _amendments(self, step: AmendmentStep) -> Layer:
@@ -184,7 +192,7 @@ class LayerMaker:
         cache = self._workspace.cache
         with cache.scratch() as scratch:
             wheels = dict(
-                take_wheel(cache.blob_path(layer.sha256), archive, scratch)
+                extract_wheel(cache.blob_path(layer.sha256), archive, scratch)
                 for archive, layer in zip(step.archives, below, strict=True)
             )
             for wheel, path in wheels.items():
@@ -203,7 +211,7 @@ class LayerMaker:
                 return step.prefix.directory_entry(path)
             return directory_entry(path, owner=step.owner)
 
-        fix = "check that the targets under `files` do not run into each other"
+        fix = "check that the targets under `files` do not conflict"
         with self._workspace.task(step.title) as advance, reading("`files`", fix):
             entries = copied_entries(step.copies, tree, step.owner)
             return store_layer(self._workspace, entries, parent, advance)
