@@ -1,36 +1,36 @@
 # Checks the stacks, builds and tests those that changed, and publishes what passed. See docs/ci.md.
 #
-# `uses: ./` starts from the workspace, whichever repository the workflow is in. So a job checks out
-# this workflow's own commit as `tool`, beside the caller's as `project`. It reads the `job` context
-# through JSON because actionlint 1.7 does not know these two fields.
+# `uses: ./` is relative to the workspace, not to the workflow's repository. So each job checks out
+# this workflow's own commit as `tool`, next to the caller's commit as `project`. The `job` context
+# is read through JSON because actionlint 1.7 does not know its two `workflow_` fields.
 name: Build stacks
 
 on:
   workflow_call:
     inputs:
       stacks:
-        description: Names or paths, with spaces between them. By default, all under ./stacks.
+        description: Stack names or paths, separated by spaces. By default, all stacks under ./stacks.
         type: string
         default: ""
       watch:
-        description: Paths whose change rebuilds every stack, with spaces between them.
+        description: Paths whose change rebuilds every stack, separated by spaces.
         type: string
         default: ""
       runners:
-        description: DEVICE[/ARCH]=LABELS, one on each line, such as cuda=self-hosted,gpu.
+        description: Your own runners as DEVICE[/ARCH]=LABELS, one per line, such as cuda=self-hosted,gpu.
         type: string
         default: ""
       registry:
-        description: Each stack is published as REGISTRY/NAME. Without it, none is.
+        description: Each stack is published as REGISTRY/NAME. Without a registry, nothing is published.
         type: string
         default: ""
-      # No secret: GitHub drops an output that holds one, and a user's name is often in an image's.
+      # Not a secret: GitHub drops outputs that contain one, and image names often contain the user name.
       registry-username:
-        description: By default, whoever started the run.
+        description: The user name for the registry. By default, the user who started the run.
         type: string
         default: ""
       tags:
-        description: With spaces between them. By default the commit, a git tag, and on the default branch `latest`.
+        description: Image tags, separated by spaces. By default the commit, the git tag if there is one, and `latest` on the default branch.
         type: string
         default: ""
       sign:
@@ -46,7 +46,7 @@ on:
         type: boolean
         default: false
       debian-mirror:
-        description: Without it, .deb files come from the slower snapshot archive.
+        description: The URL of a Debian mirror. Without it, .deb files come from the slower snapshot archive.
         type: string
         default: ""
       lfs:
@@ -59,10 +59,10 @@ on:
         default: false
     secrets:
       registry-password:
-        description: By default the run's token for GHCR, and elsewhere the runner's own Docker login.
+        description: The password or token for the registry. By default the run's token for GHCR, and the runner's Docker credentials for other registries.
         required: false
       stackbuild-token:
-        description: Reads stackbuild's own repository, if that is private.
+        description: A token that can read stackbuild's own repository, if that is private.
         required: false
 
 defaults:
@@ -117,7 +117,7 @@ jobs:
           [[ $ALLOW_PUBLIC_ASCEND != true ]] || options+=(--allow-public-ascend)
           stackbuild matrix --github --registry="$REGISTRY" "${options[@]}" -- "${stacks[@]}"
 
-  # Apart from `publish`, so that what is not published never meets a token that can write.
+  # Separate from `publish`, so that jobs that publish nothing never get a token with write access.
   test:
     name: Test ${{ matrix.name }} for ${{ matrix.platform }} on ${{ matrix.device }}
     needs: plan
@@ -190,9 +190,9 @@ jobs:
           debian-mirror: ${{ inputs.debian-mirror }}
           free-disk: true
           username: ${{ inputs.registry-username || github.actor }}
-          # The run's token goes to no registry but GitHub's.
+          # The run's token is sent only to GitHub's own registry.
           password: ${{ secrets.registry-password || (startsWith(matrix.repository, 'ghcr.io/') && github.token) || '' }}
-      # Some registries take no attachments, so the evidence travels beside the image.
+      # Some registries do not accept attachments, so the evidence is passed on as an artifact.
       - uses: actions/upload-artifact@v6
         with:
           name: ${{ matrix.artifact }}-${{ strategy.job-index }}
@@ -200,7 +200,7 @@ jobs:
           if-no-files-found: error
           overwrite: true
 
-  # It has the caller's permissions. To name `id-token` here would demand it of every caller.
+  # This job inherits the caller's permissions. Listing `id-token` here would require it of every caller.
   promote:
     name: Tag ${{ matrix.name }}
     needs: [plan, publish]

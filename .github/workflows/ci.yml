@@ -28,7 +28,7 @@ jobs:
       - name: Allow user namespaces
         run: sudo sysctl kernel.apparmor_restrict_unprivileged_userns=0
       - name: Lint and test
-        # The tests start a Docker daemon of their own, which takes root.
+        # The tests start a Docker daemon of their own, which requires root.
         run: sudo env "PATH=$PATH" STACKBUILD_DEBIAN_MIRROR="$MIRROR" .ci/run
         env:
           # Optional. Without it, .deb files come from the slower snapshot archive.

@@ -1,4 +1,4 @@
-# The tests that take too long, or too much disk, for every push.
+# Runs the tests that need too much time or disk space to run on every push.
 name: Heavy tests
 
 on:
@@ -59,7 +59,7 @@ jobs:
           sudo apt-get update -qq
           sudo apt-get install -qq --no-install-recommends containernetworking-plugins iproute2
       - name: Run the heavy tests
-        # The tests start a Docker daemon of their own, which takes root.
+        # The tests start a Docker daemon of their own, which requires root.
         run: sudo env "PATH=$PATH" STACKBUILD_DEBIAN_MIRROR="$MIRROR" .ci/run -m heavy -k "$KEYWORDS"
         env:
           KEYWORDS: ${{ matrix.keywords }}

@@ -1,4 +1,4 @@
-# The shipped stacks. The repository's variables say where they are tested and published.
+# Builds the shipped stacks. The repository's variables set where they are tested and published.
 name: Images
 
 on:
@@ -10,7 +10,7 @@ on:
 
 permissions: {}
 
-# A push builds only what it changed, so no later one may cancel it.
+# A push builds only what it changed, so a later push must not cancel its run.
 concurrency:
   group: images-${{ github.event.pull_request.number || github.run_id }}
   cancel-in-progress: true

@@ -1,15 +1,15 @@
-# Updates the locks, and opens or renews one pull request with their diff. See docs/ci.md.
+# Updates the locks, and opens or updates one pull request with their diff. See docs/ci.md.
 #
-# `uses: ./` starts from the workspace, whichever repository the workflow is in. So a job checks out
-# this workflow's own commit as `tool`, beside the caller's as `project`. It reads the `job` context
-# through JSON because actionlint 1.7 does not know these two fields.
+# `uses: ./` is relative to the workspace, not to the workflow's repository. So each job checks out
+# this workflow's own commit as `tool`, next to the caller's commit as `project`. The `job` context
+# is read through JSON because actionlint 1.7 does not know its two `workflow_` fields.
 name: Propose locks
 
 on:
   workflow_call:
     inputs:
       stacks:
-        description: Names or paths, with spaces between them. By default, all under ./stacks.
+        description: Stack names or paths, separated by spaces. By default, all stacks under ./stacks.
         type: string
         default: ""
       branch:
@@ -21,7 +21,7 @@ on:
         type: boolean
         default: false
       debian-mirror:
-        description: Without it, .deb files come from the slower snapshot archive.
+        description: The URL of a Debian mirror. Without it, .deb files come from the slower snapshot archive.
         type: string
         default: ""
       lfs:
@@ -34,10 +34,10 @@ on:
         default: false
     secrets:
       pull-request-token:
-        description: Opens the pull request. One that the run's own token opens starts no workflow by itself.
+        description: The token that opens the pull request. A pull request opened with the run's own token does not start workflows by itself.
         required: false
       stackbuild-token:
-        description: Reads stackbuild's own repository, if that is private.
+        description: A token that can read stackbuild's own repository, if that is private.
         required: false
 
 permissions: {}
@@ -82,7 +82,7 @@ jobs:
         run: |
           read -ra stacks <<<"${STACKS//$'\n'/ }"
           stackbuild propose --github --output="$RUNNER_TEMP/proposal/body.md" -- "${stacks[@]}"
-      # A stack that failed turns the run red, and the others are still proposed.
+      # If one stack fails, the run fails, but the other stacks' updates are still proposed.
       - name: Make the patch
         if: ${{ !cancelled() && steps.propose.outputs.changed == 'true' }}
         working-directory: project
@@ -94,7 +94,7 @@ jobs:
           path: ${{ runner.temp }}/proposal
           overwrite: true
 
-  # A job of its own, so that nothing from a package index runs beside a token that can write.
+  # A separate job, so that code from a package index never runs with a token that has write access.
   pull-request:
     name: Open the pull request
     needs: update

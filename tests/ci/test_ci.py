@@ -1,4 +1,4 @@
-"""`matrix` and `propose`, and the workflows that call them."""
+"""Tests `matrix` and `propose`, and the workflows that call them."""
 
 import json
 import os
@@ -51,7 +51,7 @@ def write(path, text="# changed\n"):
 
 
 def own_stack(name, parent=CPU, **keys):
-    """With no pin of its own, so that the shipped lock fits."""
+    """Write a stack that adds no pins, so that the shipped lock fits it."""
     write(f"stacks/{name}.yaml", yaml.safe_dump({"extends": parent, **keys}))
     shutil.copy(resources.STACKS / f"{CPU}.lock", f"stacks/{name}.lock")
 
@@ -209,7 +209,7 @@ def test_bad_options(options, where):
     assert failure.value.findings[0].where == where and "secret" not in str(failure.value)
 
 
-def test_no_stacks_twins_and_too_many(monkeypatch):
+def test_no_stacks_duplicate_names_and_too_many_jobs(monkeypatch):
     with pytest.raises(BadInput, match="no stack under"):
         plan_matrix()
     own_stack("twin", security_updates=False)
@@ -222,7 +222,7 @@ def test_no_stacks_twins_and_too_many(monkeypatch):
         plan_matrix(CPU, CUDA)
 
 
-def test_githubs_events(github):
+def test_github_events(github):
     def pull(head):
         return {"pull_request": {"head": {"repo": head}, "base": {"repo": {"id": 1}, "sha": "b"}}}
 
@@ -269,7 +269,7 @@ def test_one_failure_does_not_stop_the_proposal(mirror, github):
     assert outputs()["changed"] == "true" and "left-out" in codes(result)
 
 
-def test_a_later_snapshot_day_alone_is_not_proposed(mirror):
+def test_a_later_snapshot_date_alone_is_not_proposed(mirror):
     path = lock_stack(write_stack()).path
     older = re.sub(r'"snapshot": "[^"]+"', '"snapshot": "2020-01-01"', path.read_text())
     path.write_text(older)
@@ -302,7 +302,7 @@ STEPS = [*ACTION_STEPS, *(step for job in JOBS.values() for step in job.get("ste
 
 
 def run_step(name, status=0, **variables):
-    """As GitHub runs it; an input that is not given is empty."""
+    """Run a workflow step as GitHub does. An input that is not given is empty."""
     (step,) = (step for step in STEPS if step.get("name") == name)
     path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
     env = {**dict.fromkeys(step["env"], ""), "PATH": path, **variables}
@@ -339,7 +339,7 @@ def test_no_tag_is_set_while_a_platform_is_missing(tmp_path):
 
 def test_actionlint_and_shellcheck():
     require_programs("actionlint", "shellcheck", "git")
-    # With the action where a job has it, its inputs and outputs are checked too.
+    # Copy the action to where a job checks it out, so that its inputs and outputs are checked too.
     for place in (".github", "tool/.github"):
         shutil.copytree(REPOSITORY / ".github", place)
     manual = (REPOSITORY / "docs/ci.md").read_text()
@@ -371,7 +371,7 @@ def test_least_permissions():
         assert "password" not in json.dumps(JOBS["build-stacks.yml", key])
 
 
-def test_nothing_from_outside_becomes_code():
+def test_workflows_allow_no_script_injection():
     assert not any({"pull_request_target", "workflow_run"} & {*w["on"]} for w in WORKFLOWS.values())
     for step in STEPS:
         assert "${{" not in step.get("run", "")

@@ -1,3 +1,5 @@
+"""Tests `explain` on generated logs."""
+
 import gzip
 import html
 import io
@@ -10,9 +12,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from stackbuild.api import BadInput, explain_logs
-from stackbuild.explain import reading
+from stackbuild.explain import pins, reading
 from stackbuild.explain.patterns import Pattern, spellings, squeezed
 from stackbuild.explain.signatures import load_signatures
+from stackbuild.stack.model import Ascend, Cuda, Stack
 from tests.support.commands import codes, report, stackbuild
 from tests.support.logs import FAILURES, SITE, USUAL_WARNINGS, ordinary
 
@@ -31,7 +34,7 @@ MESSES = {
     ).encode(),
     "GBK": lambda text: f"训练报错如下：\n{text}请问如何解决".encode("gbk"),  # noqa: RUF001
     "UTF-16 with CRLF": lambda text: text.replace("\n", "\r\n").encode("utf-16"),
-    "UTF-16 with no mark": lambda text: text.encode("utf-16-be"),
+    "UTF-16 with no BOM": lambda text: text.encode("utf-16-be"),
     "ranks and colours": lambda text: re.sub(
         r"(?m)^(\w*)", "[rank3]: 10:00:01 \x1b[31m\\1\x1b[0m", text
     ).encode(),
@@ -93,7 +96,7 @@ def test_a_healthy_log_blames_nothing(mess):
             + NO_DRIVER,
             "nvidia-driver-missing",
         ),
-        # The job outlived the first.
+        # The job recovered from the first error.
         (f"{NO_DRIVER}\n{ordinary(99)}{OUT_OF_MEMORY}", "device-memory"),
         (f"{NO_DRIVER}\n{ordinary(99)}{TRACEBACK}KeyError: 'lr'", None),
         (f"No module named 'tensorboard'\n{ordinary(99)}", None),
@@ -110,12 +113,12 @@ def test_a_healthy_log_blames_nothing(mess):
             f"{TRACEBACK}{NO_DRIVER}\ninitializing torch distributed ...\n{OUT_OF_MEMORY}",
             "device-memory",
         ),
-        # The other ranks trained on for a while.
+        # The other ranks kept training for a while.
         (
             f"{OUT_OF_MEMORY}\n{ordinary(99)}Socket Timeout{LAUNCHER}",
             "device-memory",
         ),
-        # Versions that do not fit, beside a fault that is not theirs.
+        # A version mismatch, next to a fault that it cannot cause.
         ("mindspore==2.0.0\nCANN 6.0.1\n" + FAILURES["bad-dataset"][0], "bad-dataset"),
         ("mindspore==2.0.0\nCANN 6.0.1\nKeyError: 'lr'", None),
         ("mindspore==2.0.0\nCANN 6.0.1\n", "cann-mismatch"),
@@ -133,7 +136,7 @@ def test_the_first_cause_and_no_other_is_blamed(text, cause):
     assert result.cause == cause and (cause or result.verdict == "unknown")
 
 
-def test_what_cannot_be_settled_gets_candidates_and_a_next_step():
+def test_an_unknown_cause_gets_candidates_and_a_next_step():
     result = explained(
         f'File "{SITE}/torch/nn/conv.py"\nRuntimeError: cuDNN error: CUDNN_STATUS_EXECUTION_FAILED'
     )
@@ -157,7 +160,7 @@ def test_a_directory_of_ranks_gives_one_finding():
     assert "8 logs" in finding["detail"]
 
 
-def test_of_two_ranks_faults_the_earlier_counts_if_the_logs_tell():
+def test_the_earlier_of_two_ranks_faults_wins_if_the_logs_have_timestamps():
     assert explained(NO_DRIVER, OUT_OF_MEMORY).verdict == "unknown"
     result = explained(f"2026-01-01 10:00:09 {NO_DRIVER}", f"2026-01-01 10:00:01 {OUT_OF_MEMORY}")
     assert result.cause == "device-memory"
@@ -187,7 +190,7 @@ def test_of_two_ranks_faults_the_earlier_counts_if_the_logs_tell():
         ("MindSpore版本\uff1a1.10.1", {"mindspore": "1.10.1"}),
     ],
 )
-def test_versions_are_picked_out(text, versions):
+def test_versions_are_extracted(text, versions):
     assert explained(text).versions == versions
 
 
@@ -207,6 +210,50 @@ def test_versions_are_picked_out(text, versions):
 )
 def test_a_shipped_stack_is_named_only_if_it_fits(text, stack):
     assert explained(text).stack == stack
+
+
+# Logs whose versions break a rule of `check`, with the code of that rule.
+BROKEN_RULES = [
+    ("cann-mismatch", "mindspore 2.0.0\nCANN 6.0.1"),
+    ("cann-mismatch", "torch 2.1.0\ntorch-npu 2.1.0.post10\nCANN 7.0.0"),
+    ("torch-npu-mismatch", "torch 2.1.0\ntorch-npu 2.3.1\nCANN 8.0.RC2"),
+    ("chip-mismatch", "mindspore 2.0.0\nCANN 6.3.RC1\n| 0  910B3  | OK |"),
+    ("chip-mismatch", "torch 2.1.0\nCANN 6.0.1\n| 0  910B3  | OK |"),
+    ("driver-mismatch", "torch 2.1.0\nCANN 8.0.RC2\nnpu-smi 21.0.4"),
+    ("driver-mismatch", "torch 2.7.1+cu126\nNVIDIA-SMI 470.57.02"),
+    ("gpu-mismatch", "torch 2.7.1+cu126\nwith CUDA capability sm_120"),
+    ("gpu-mismatch", "torch 2.1.0+cu121\nwith CUDA capability sm_120"),
+    ("cudnn-mismatch", "paddle 2.6.1.post120\ncudnn 7.6.5"),
+    ("nccl-mismatch", "paddle 2.6.1.post120\nnccl 2.4.8"),
+    ("library-mismatch", "torch 2.1.0\ntorchvision 0.15.2"),
+    ("undeclared-constraint", "mindspore 2.0.0\npillow 11.3.0"),
+    ("bad-release", "paddle 2.6.1.post120\nnccl 2.26.2"),
+    ("bad-release", "paddle 2.5.1"),
+]
+_NESTED_KEYS = [
+    *("framework.name", "framework.version", "packages.pip", "packages.conda", "packages.apt"),
+    *(f"cuda.{key}" for key in Cuda.model_fields),
+    *(f"ascend.{key}" for key in Ascend.model_fields),
+]
+_TOP_KEYS = "|".join(Stack.model_fields)
+STACK_WORDING = re.compile(
+    rf"(?i)\b(?:this|the) stack\b|leave it out|`(?:{_TOP_KEYS})[`:]|\bset (?:{_TOP_KEYS}) to|"
+    + "|".join(map(re.escape, _NESTED_KEYS))
+)
+
+
+@pytest.mark.parametrize(("code", "text"), BROKEN_RULES, ids=[code for code, _ in BROKEN_RULES])
+def test_a_finding_from_check_does_not_assume_a_stack_file(code, text):
+    result = explained(text)
+    assert code in codes(result)
+    for finding in result.findings:
+        # An aside such as "(in a stack file, cuda.nccl)" says whom it is for.
+        advice = re.sub(r"\(in a stack file[^)]*\)", "", str(finding))
+        assert not STACK_WORDING.search(advice), advice
+
+
+def test_every_code_that_explain_takes_from_check_has_a_case():
+    assert {code for code, _ in BROKEN_RULES} == set(pins._VERSION_CODES)
 
 
 @pytest.mark.parametrize(
@@ -274,7 +321,7 @@ def test_the_command_exits_0_whenever_it_could_read_the_log():
     assert codes(report("explain", "absent.log", status=2)) == ["unreadable"]
 
 
-def test_signatures_of_ones_own():
+def test_user_signatures():
     Path("job.log").write_text("OurError: licence server at lic-1 is down")
     own = "faults: [{code: licence, verdict: host, message: '{server} is down', fix: start it}]\n"
     own += "signatures: [{faults: licence, source: us, patterns: 'server at {server} is down'}]"

@@ -1,29 +1,29 @@
 name: stackbuild
-description: Installs stackbuild, and with `job` builds, tests and pushes one image.
+description: Installs stackbuild. If `job` is set, it also builds, tests and pushes one image.
 
 inputs:
   job:
     description: >-
-      One job of `stackbuild matrix`, as JSON. It is pushed by digest if it has a `repository`.
-      Without it, stackbuild is only installed.
+      One job of `stackbuild matrix`, as JSON. The image is pushed by digest if the job has a
+      `repository`. Without a job, the action only installs stackbuild.
     default: "{}"
   working-directory:
-    description: The folder that the job's stack is found from.
+    description: The directory that the path of the job's stack is relative to.
     default: .
   accept-eula:
     description: '"true" accepts Huawei''s licence for CANN.'
     default: "false"
   debian-mirror:
-    description: Without it, .deb files come from the slower snapshot archive.
+    description: The URL of a Debian mirror. Without it, .deb files come from the slower snapshot archive.
     default: ""
   free-disk:
-    description: '"true" deletes the Android and .NET kits of a GitHub-hosted runner, to make room.'
+    description: '"true" deletes the Android and .NET SDKs of a GitHub-hosted runner, to free disk space.'
     default: "false"
   username:
-    description: For the registry.
+    description: The user name for the registry.
     default: ""
   password:
-    description: For the registry. Without it, Docker's config.json is read.
+    description: The password or token for the registry. Without it, Docker's config.json is read.
     default: ""
 
 outputs:
@@ -31,13 +31,13 @@ outputs:
     description: NAME@DIGEST of the pushed image.
     value: ${{ steps.push.outputs.reference }}
   records:
-    description: A folder that has, under the platform's name, the reference, SBOM, provenance and evidence.
+    description: A directory that contains the reference, SBOM, provenance and test evidence, under the platform's name.
     value: ${{ steps.push.outputs.records }}
 
 runs:
   using: composite
   steps:
-    # From the checkout that holds this action, so that the two are always of one version.
+    # Install from the checkout that contains this action, so that the two versions always match.
     - name: Install stackbuild
       shell: bash
       env:
@@ -71,7 +71,7 @@ runs:
         STACK: ${{ fromJSON(inputs.job).stack }}
         PLATFORM: ${{ fromJSON(inputs.job).platform }}
         DEVICE: ${{ fromJSON(inputs.job).device }}
-        # It outranks the settings of a self-hosted runner.
+        # This overrides the settings of a self-hosted runner.
         STACKBUILD_ACCEPT_EULA: ${{ inputs.accept-eula == 'true' }}
       run: stackbuild build --locked --platform="$PLATFORM" --test --device="$DEVICE" -- "$STACK"
 

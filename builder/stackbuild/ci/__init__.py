@@ -1,1 +1,1 @@
-"""What a CI system asks: which images to make and where, and which locks to update."""
+"""Helps a CI system decide which images to build on which runners, and which locks to update."""

@@ -1,4 +1,4 @@
-"""Which stacks a change in a git repository touches."""
+"""Finds the stacks that a change in a git repository affects."""
 
 from __future__ import annotations
 
@@ -16,7 +16,7 @@ from stackbuild.stack.values import is_local
 
 
 class NoHistory(Exception):
-    """Git cannot say what changed."""
+    """Git cannot determine what changed."""
 
 
 @dataclass(frozen=True)
@@ -27,13 +27,14 @@ class Input:
     excluded: Sequence[str] = ()
 
     def touched_by(self, changed: Iterable[Path]) -> Iterator[Path]:
-        # A link changes when it is pointed elsewhere, and when its target does.
+        """Yield the paths in `changed` that affect this input."""
+        # A symlink changes when it is redirected, and also when its target changes.
         places = {Path(os.path.abspath(self.path)), Path(os.path.realpath(self.path))}
         return (path for path in changed if any(self._touches(path, place) for place in places))
 
     def _touches(self, changed: Path, place: Path) -> bool:
         if not changed.is_relative_to(place):
-            # Git names a submodule or a link as a whole.
+            # Git reports a submodule or a symlink as one path, without the files under it.
             return place.is_relative_to(changed)
         below = changed.relative_to(place)
         names = (*below.parts, *(str(path) for path in (below, *below.parents) if path.name))
@@ -42,6 +43,7 @@ class Input:
 
 
 def stack_inputs(file: StackFile, lock: Lock) -> list[Input]:
+    """Return the local files and directories that the stack's image is made from."""
     stack = file.stack
     installers = (one for part in lock.platforms.values() for one in part.cann or ())
     named = [*filter(is_local, stack.packages.pip), *stack.facts]
@@ -52,12 +54,15 @@ def stack_inputs(file: StackFile, lock: Lock) -> list[Input]:
 
 
 def changed_since(revision: str) -> list[Path]:
-    """What differs between `revision` and the working tree, as absolute paths."""
+    """Return the absolute paths that differ between `revision` and the working tree.
+
+    Untracked files are included. Raises `NoHistory` if git cannot make the comparison.
+    """
     root = Path(_git("rev-parse", "--show-toplevel").removesuffix("\n"))
     commit = ask("git", "rev-parse", "--verify", "--end-of-options", f"{revision}^{{commit}}")
     if not commit.succeeded:
         raise NoHistory(f"this clone has no commit {revision[:100]!r}")
-    # A rename counts at both ends.
+    # With --no-renames, both the old and the new path of a renamed file are listed.
     names = _git(
         "-C", str(root), "diff", "--name-only", "--no-renames", "-z", commit.text.strip(), "--"
     )

@@ -1,4 +1,4 @@
-"""What started a CI run, and so how far it is trusted."""
+"""Describes what started a CI run, which determines how far the run is trusted."""
 
 from __future__ import annotations
 
@@ -8,17 +8,21 @@ from typing import Literal
 
 from stackbuild.arguments import as_tuple
 
-# `fork` is any run of code that the repository's own people have not pushed.
+# `fork` is any run whose code may come from someone without write access to the repository.
 Origin = Literal["push", "pull-request", "fork"]
 
 
 @dataclass(frozen=True)
 class Event:
+    """The event that started a CI run. Pass it to `plan_matrix`."""
+
+    # Only a `push` publishes images, and a `fork` never uses self-hosted runners.
     origin: Origin = "push"
-    # The revision to compare with. None builds every stack.
+    # The git revision to compare with, to build only the changed stacks. None builds every stack.
     since: str | None = None
+    # The tags for the published images.
     tags: Sequence[str] = ("latest",)
-    # Files of the CI system that shape every image.
+    # Files whose change rebuilds every stack, such as the CI workflow.
     watched: Sequence[str] = ()
 
     def __post_init__(self) -> None:

@@ -1,4 +1,4 @@
-"""GitHub Actions: the event that started a run, and a step's outputs."""
+"""Reads the event that started a GitHub Actions run, and writes a step's outputs."""
 
 from __future__ import annotations
 
@@ -12,7 +12,7 @@ from typing import Any
 from stackbuild.ci.event import Event, Origin
 from stackbuild.findings import BadInput, error, explaining_os_errors
 
-# Only someone who may write to the repository can start these, or choose their code.
+# Only someone with write access to the repository can start these events, or choose their code.
 _TRUSTED = ("push", "release", "schedule", "workflow_dispatch")
 
 
@@ -52,6 +52,7 @@ def _tags(payload: object) -> tuple[str, ...]:
 
 
 def read_event() -> Event:
+    """Return the event of this run, from GitHub's environment variables and event file."""
     path = _path_in("GITHUB_EVENT_PATH")
     try:
         payload = json.loads(path.read_bytes())
@@ -60,13 +61,13 @@ def read_event() -> Event:
         raise BadInput(error("unreadable", message, fix, str(path))) from cause
     name = os.environ.get("GITHUB_EVENT_NAME", "")
     since = {
-        # A tag is to name an image of every stack, also when it is moved.
+        # A git tag must name an image of every stack, even when the tag is moved.
         "push": not os.environ.get("GITHUB_REF", "").startswith("refs/tags/")
         and _field(payload, "before"),
         "pull_request": _field(payload, "pull_request", "base", "sha"),
         "merge_group": _field(payload, "merge_group", "base_sha"),
     }.get(name)
-    # The calling workflow holds stackbuild's version and the registry.
+    # The calling workflow sets stackbuild's version and the registry, so it affects every image.
     workflow = re.findall(
         r"/(\.github/workflows/[^@]+)@", os.environ.get("GITHUB_WORKFLOW_REF", "")
     )
@@ -77,7 +78,8 @@ def read_event() -> Event:
 
 @explaining_os_errors()
 def write_results(outputs: Mapping[str, object], summary: str) -> None:
-    # As JSON a value is one line, so none can start another output.
+    """Append `outputs`, as JSON, to the step's outputs, and `summary` to its Markdown summary."""
+    # A JSON value is a single line, so it cannot inject another output.
     lines = "".join(f"{name}={json.dumps(value)}\n" for name, value in outputs.items())
     for variable, text in (("GITHUB_OUTPUT", lines), ("GITHUB_STEP_SUMMARY", summary)):
         with _path_in(variable).open("a", encoding="utf-8", errors="replace") as stream:

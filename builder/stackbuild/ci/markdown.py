@@ -1,4 +1,4 @@
-"""Markdown for GitHub: a pull request's body, and a run's summary."""
+"""Writes Markdown for GitHub: the body of a pull request, and the summary of a run."""
 
 from __future__ import annotations
 
@@ -12,14 +12,14 @@ from stackbuild.findings import Finding
 from stackbuild.lockfile.changes import Change
 from stackbuild.lockfile.diff import Diff, PlatformDiff
 
-# GitHub counts a body's characters; bytes are never fewer.
+# GitHub's limit is in characters. Counting bytes is safe, since there are never fewer bytes.
 MAX_BODY = 65536
 _MAX_FAILURE = 2000
 _CUT = "\nThere is no room for the rest. `stackbuild diff` shows every change.\n"
 
 
 def _code(text: object) -> str:
-    """Names come from package indexes. As code, they can mention nobody and link nowhere."""
+    """Format text as inline code, so that a name from a package index cannot mention or link."""
     plain = " ".join(str(text).replace("`", "'").split())
     return "`" + plain.replace("|", "\\|") + "`" if plain else ""
 
@@ -29,6 +29,7 @@ def _table(head: Sequence[str], rows: Iterable[Sequence[str]]) -> list[str]:
 
 
 def code_block(text: str) -> str:
+    """Return `text` in a code fence that is longer than any run of backticks in it."""
     fence = "`" * (1 + max(map(len, ["``", *re.findall("`+", text)])))
     return f"{fence}\n{text}\n{fence}\n"
 
@@ -59,7 +60,10 @@ def _details(path: Path, diff: Diff) -> list[str]:
 
 
 def proposal_text(updated: Mapping[Path, Diff], failed: Mapping[Path, Sequence[Finding]]) -> str:
-    """What matters most comes first, since the end may be cut."""
+    """Return the body of the pull request that updates the locks.
+
+    The most important part comes first, since the end is cut off at GitHub's size limit.
+    """
     pieces = ["No lock has changed.\n"]
     if updated:
         rows = [
@@ -67,7 +71,7 @@ def proposal_text(updated: Mapping[Path, Diff], failed: Mapping[Path, Sequence[F
             for path, diff in updated.items()
             for part in diff.platforms
         ]
-        pieces = ["`stackbuild propose` moved these locks to the newest versions that fit.\n\n"]
+        pieces = ["`stackbuild propose` updated these locks to the newest compatible versions.\n\n"]
         pieces += _table(("Stack", "Platform", "Changes", "To pull"), rows)
     for path, findings in failed.items():
         text = "\n".join(map(str, findings))[:_MAX_FAILURE]

@@ -1,4 +1,4 @@
-"""The machines that CI jobs run on."""
+"""Chooses the runners for CI jobs."""
 
 from __future__ import annotations
 
@@ -16,18 +16,23 @@ _FORM = re.compile(r"(\w+)(?:/([\w/]+))?=([^\s,]+(?:,[^\s,]+)*)", re.IGNORECASE)
 
 @dataclass(frozen=True)
 class Runners:
-    """The user's own, by device and platform. GitHub's stand in for the CPU."""
+    """The labels of the user's runners, by device and platform.
+
+    GitHub-hosted runners are the default for the CPU.
+    """
 
     own: dict[tuple[str, Platform], tuple[str, ...]]
 
     def choose(self, device: str, platform: Platform) -> tuple[str, tuple[str, ...]]:
-        """The device to test on, and the labels of its runner."""
+        """Return the device to test on and its runner's labels. Without a runner, use the CPU."""
         if labels := self.own.get((device, platform)):
             return device, labels
         return "cpu", self.own.get(("cpu", platform), _HOSTED[platform])
 
 
 def parse_runners(texts: Iterable[str]) -> Runners:
+    """Parse the values of --runner, each of the form DEVICE[/ARCH]=LABELS."""
+
     def refused(message: str, fix: str) -> BadInput:
         return BadInput(error("usage", message, fix, "--runner"))
 
@@ -43,7 +48,7 @@ def parse_runners(texts: Iterable[str]) -> Runners:
         except ValueError as cause:
             raise refused(str(cause), "use amd64 or arm64") from cause
         if (device, platform) in own:
-            fix = "name it once; a runner must have all of its labels"
-            raise refused(f"{device}/{platform.arch} is named twice", fix)
+            fix = "give it once; a runner must have all the labels that are listed"
+            raise refused(f"{device}/{platform.arch} is given twice", fix)
         own[device, platform] = tuple(match[3].split(","))
     return Runners(own)

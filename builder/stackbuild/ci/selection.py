@@ -1,4 +1,4 @@
-"""The stacks that a CI run is about."""
+"""Selects the stacks for a CI run."""
 
 from __future__ import annotations
 
@@ -12,12 +12,15 @@ from stackbuild.stack.inheritance import read_with_ancestors
 
 
 def select_stacks(named: Sequence[str | Path]) -> list[Path]:
-    """Those named, or else all under ./stacks but the parents that have no lock of their own."""
+    """Return the named stacks, or by default all stacks under ./stacks.
+
+    The default excludes a stack that another one extends, unless it has its own lock.
+    """
     if named:
         return list({path.resolve(): path for path in map(find_stack, named)}.values())
     local = [path for path in known_stacks().values() if path.parent == LOCAL_STACKS]
     if not local:
-        fix = "name the stacks, or run this in the directory that holds `stacks`"
+        fix = "name the stacks, or run this in the directory that contains `stacks`"
         raise BadInput(error("unknown-stack", f"there is no stack under ./{LOCAL_STACKS}", fix))
     parents = set()
     for path in local:

@@ -1,1 +1,1 @@
-"""`explain`: from a failed job's log to its cause."""
+"""Finds the cause of a failed job in its logs, for the `explain` command."""

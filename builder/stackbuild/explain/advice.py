@@ -15,59 +15,64 @@ from stackbuild.findings import Finding, Severity, note, warning
 from stackbuild.secrets import without_secrets
 
 
-def _finding(sighting: Match, fault: KnownFault, severity: Severity) -> Finding:
+def _finding(match: Match, fault: KnownFault, severity: Severity) -> Finding:
     def filled(text: str) -> str:
         return without_secrets(
-            re.sub(r"\{(\w+)\}", lambda name: sighting.words.get(name[1], "..."), text), whole=False
+            re.sub(r"\{(\w+)\}", lambda name: match.words.get(name[1], "..."), text), whole=False
         )
 
-    signature, shown = sighting.signature, sighting.excerpt
-    is_own = signature is not None and (signature.kind != "symptom" or fault.code == "unsettled")
-    message = signature.message if signature and is_own else ""
-    fix = signature.fix if signature and is_own else ""
-    where = f"{shown.file}:{shown.line}"
+    signature, excerpt = match.signature, match.excerpt
+    has_own_text = signature is not None and (
+        signature.kind != "symptom" or fault.code == "unsettled"
+    )
+    message = signature.message if signature and has_own_text else ""
+    fix = signature.fix if signature and has_own_text else ""
+    where = f"{excerpt.file}:{excerpt.line}"
     return Finding(
         fault.code,
         severity,
         filled(message or fault.message),
         filled(fix or fault.fix),
         where,
-        f"> {shown.text}",
+        f"> {excerpt.text}",
     )
 
 
-def main_finding(diagnosis: Diagnosis, stories: Sequence[LogSummary]) -> Finding:
+def main_finding(diagnosis: Diagnosis, summaries: Sequence[LogSummary]) -> Finding:
+    """Return the finding that states the diagnosis and quotes the log lines behind it."""
     if not diagnosis.sightings:
-        fix = "if the job did fail, give the logs of all ranks, with their standard error"
+        fix = "if the job did fail, pass the logs of all ranks, including their standard error"
         return diagnosis.mismatch or note("no-failure", "the log shows no failure", fix)
     first, *others = diagnosis.sightings
     finding = _finding(first, diagnosis.fault or _unsettled(first), "error")
     if not diagnosis.fault and first.kind in ("cause", "likely"):
         finding = replace(
             finding,
-            message="the logs show different faults, and not which came first",
-            fix="mend the likeliest, and run it again",
+            message="the logs show different faults, but not which one came first",
+            fix="fix the most likely fault, and run the job again",
         )
     lines = [finding.detail, *(f"> {one.excerpt.text}" for one in others)]
-    for story in (story for story in stories if first.kind == "likely" and first in story.failures):
-        # It may only wrap the error that says more.
+    for summary in summaries:
+        if first.kind != "likely" or first not in summary.failures:
+            continue
+        # A likely cause may only wrap a more specific error, so show the other errors too.
         inner = (
             one
-            for one in story.failures
+            for one in summary.failures
             if one.kind in ("likely", "error") and one.excerpt.line != first.excerpt.line
         )
         lines += [f"> {one.excerpt.text}" for one in inner][:2]
     same = [
         one
-        for story in stories
-        for one in (*story.failures, *story.warnings)
+        for summary in summaries
+        for one in (*summary.failures, *summary.warnings)
         if one is first or (first.signature and one.signature is first.signature)
     ]
     files = len({one.excerpt.file for one in same})
     if files > 1:
         lines.append(f"{files} logs show this.")
-    if any(story.has_recovered and first in story.failures for story in stories):
-        lines.append("Training goes on after this, so the job may have outlived it.")
+    if any(summary.has_recovered and first in summary.failures for summary in summaries):
+        lines.append("Training continues after this error, so the job may have recovered from it.")
     if diagnosis.mismatch:
         mismatch = diagnosis.mismatch
         finding = replace(finding, message=mismatch.message, fix=mismatch.fix)
@@ -75,40 +80,43 @@ def main_finding(diagnosis: Diagnosis, stories: Sequence[LogSummary]) -> Finding
     return replace(finding, detail="\n".join(lines))
 
 
-def _unsettled(sighting: Match) -> KnownFault:
+def _unsettled(match: Match) -> KnownFault:
     message, fix = (
-        "the first error is one that stackbuild does not know",
-        "read its traceback; if `stackbuild test --here` passes, the stack trains",
+        "stackbuild does not recognise the first error in the log",
+        "read its traceback; if `stackbuild test --here` passes, the environment can train",
     )
-    if sighting.kind == "consequence":
+    if match.kind == "consequence":
         message, fix = (
-            "the log shows only that something else failed",
-            "give the directory of all ranks' logs: a launcher's own does not hold the cause",
+            "the log shows only a consequence of another failure",
+            "pass the directory with the logs of all ranks; the launcher's log lacks the cause",
         )
     return KnownFault(code="unsettled", verdict="unknown", message=message, fix=fix)
 
 
 def side_findings(
     diagnosis: Diagnosis,
-    stories: Sequence[LogSummary],
+    summaries: Sequence[LogSummary],
     mismatches: Sequence[Finding],
     known: Signatures,
 ) -> Iterator[Finding]:
-    """What is amiss, and not known to be the cause."""
-    told = {diagnosis.fault.code if diagnosis.fault else ""}
+    """Report other problems in the logs, which are not known to be the cause."""
+    reported = {diagnosis.fault.code if diagnosis.fault else ""}
     for mismatch in (one for one in mismatches if one is not diagnosis.mismatch):
         yield warning(mismatch.code, mismatch.message, mismatch.fix, detail=mismatch.detail)
-        told.add(mismatch.code)
-    survived = (story.survived for story in stories if story.survived)
-    alarms = (one for story in stories for one in story.warnings if one.kind == "warning")
-    for sighting in (*survived, *alarms) if diagnosis.sightings and not diagnosis.fault else ():
-        assert sighting.signature
-        if (code := sighting.signature.faults[0]) not in told:
-            told.add(code)
-            yield _finding(sighting, known.faults[code], "note")
+        reported.add(mismatch.code)
+    if diagnosis.fault or not diagnosis.sightings:
+        return
+    survived = (summary.survived for summary in summaries if summary.survived)
+    alarms = (one for summary in summaries for one in summary.warnings if one.kind == "warning")
+    for match in (*survived, *alarms):
+        assert match.signature
+        if (code := match.signature.faults[0]) not in reported:
+            reported.add(code)
+            yield _finding(match, known.faults[code], "note")
 
 
 def next_commands(diagnosis: Diagnosis, environment: LogEnvironment) -> tuple[str, ...]:
+    """Return the stackbuild commands that are the best next step after this verdict."""
     prefix = environment.versions.get("prefix")
     place = shlex.quote(f"/{prefix}") if prefix else None
     if diagnosis.verdict == "stack":
@@ -116,8 +124,8 @@ def next_commands(diagnosis: Diagnosis, environment: LogEnvironment) -> tuple[st
         return (" ".join(filter(None, ("stackbuild import", place, device))),)
     if diagnosis.verdict == "host":
         return ("stackbuild doctor",)
-    could_be = {fault.verdict for fault in diagnosis.candidates}
-    if diagnosis.verdict == "unknown" and "stack" in could_be:
+    possible_verdicts = {fault.verdict for fault in diagnosis.candidates}
+    if diagnosis.verdict == "unknown" and "stack" in possible_verdicts:
         return (
             "stackbuild test --here"
             + (f" --python {shlex.quote(f'/{prefix}/bin/python')}" if place else ""),

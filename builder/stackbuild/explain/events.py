@@ -1,4 +1,4 @@
-"""What happens in one block of a log: signatures that match, and errors that none knows."""
+"""Finds the events in one block of a log: signature matches and unrecognised errors."""
 
 from __future__ import annotations
 
@@ -12,8 +12,8 @@ from stackbuild.explain.excerpts import line_start
 from stackbuild.explain.reading import Block
 from stackbuild.explain.signatures import Kind, Signature, Signatures
 
-# `error` is an exception that no signature knows. `handling` says that the next one was raised
-# while the last was being handled, and `chained` that the next one only wraps it.
+# `error` is an exception that no signature matches. `handling` means that the next exception was
+# raised while the previous one was being handled, and `chained` that it only wraps that one.
 EventKind = Kind | Literal["error", "handling", "chained"]
 
 _EXCEPTION = re.compile(rb"(?:Error|Exception)(?::(?!:)|(?=\r?\n))")
@@ -27,16 +27,18 @@ _RAISING = re.compile(rb"""^\s*raise [\w.]+\(f?["'](?!.*Error: )""")
 _INFO = re.compile(rb"\b(?:info|debug)\b")
 _WARNING = re.compile(rb"warn|\bw\d{4} \d|\bw tensorflow")
 _FAILURE = re.compile(rb"error|exception|fatal|critical|traceback")
-# How far after an exception's name its message may reach.
+# The longest message that is searched after an exception's name.
 _MESSAGE_BYTES = 400
 _LONGEST_WARNING = 1000
 _JUST_BEFORE = 60
-# How the bytes of a block are marked once a signature has matched them.
-_TELLING, _ASIDE = 1, 2
+# Marks for the bytes that a signature has matched, by whether it says anything about the cause.
+_RELEVANT, _IRRELEVANT = 1, 2
 
 
 @dataclass(frozen=True)
 class Event:
+    """One thing that happens in a log. `start` and `end` are offsets in the block's text."""
+
     start: int
     end: int
     kind: EventKind
@@ -45,12 +47,16 @@ class Event:
 
 
 def events_in(block: Block, signatures: Signatures) -> list[Event]:
-    """In the order of the log."""
+    """Return the events that start in this block, in the order of the log."""
     taken, events = bytearray(len(block.text)), []
     for signature, match in signatures.patterns.matches(block.lowered, block.dense):
         start, end = match.span()
         if not any(taken[start:end]):
-            mark = _ASIDE if signature.kind in ("harmless", "consequence", "restart") else _TELLING
+            mark = (
+                _IRRELEVANT
+                if signature.kind in ("harmless", "consequence", "restart")
+                else _RELEVANT
+            )
             taken[start:end] = bytes([mark]) * (end - start)
             if block.owns(match) and signature.kind != "harmless" and not _is_code(block, start):
                 events.append(Event(start, end, _kind(block, signature, match), signature, match))
@@ -69,7 +75,10 @@ def _kind(block: Block, signature: Signature, match: re.Match[bytes]) -> EventKi
 
 
 def _is_code(block: Block, start: int) -> bool:
-    """A traceback shows the line that raised an error. The message itself follows."""
+    """Return whether the match is in the `raise` statement that a traceback quotes.
+
+    Such a match is ignored, because the real message follows it.
+    """
     before = block.text[line_start(block, start) : start]
     return (
         not block.is_one_line and len(before) < _LONGEST_WARNING and bool(_RAISING.search(before))
@@ -77,11 +86,14 @@ def _is_code(block: Block, start: int) -> bool:
 
 
 def _is_in_a_warning(block: Block, start: int, end: int) -> bool:
-    """A warning may quote an error. But where line breaks were lost, an error may follow one."""
+    """Return whether the match is only quoted by a warning, or by an INFO or DEBUG line.
+
+    In a log that has lost its line breaks, a real error may follow a warning on the same line.
+    """
     text, first = block.lowered, line_start(block, start)
     levels = list(_WARNING.finditer(text, max(first, start - _LONGEST_WARNING), start))
     if not levels:
-        # Launchers pass on all that a rank prints as INFO, so an error there is still one.
+        # Launchers log all of a rank's output as INFO, so an error in such a line still counts.
         is_info = _INFO.search(text, max(first, start - 2 * _JUST_BEFORE), start)
         return (
             bool(is_info)
@@ -110,6 +122,6 @@ def _unknown_errors(block: Block, taken: bytearray) -> Iterator[Event]:
         another = _NEXT_ERROR.search(text, end, end + _MESSAGE_BYTES)
         reach = another.start() if another else end + _MESSAGE_BYTES
         line_end = end + len(text[end : end + _JUST_BEFORE].partition(b"\n")[0])
-        is_known = taken.find(_TELLING, start, reach) >= 0 or any(taken[start:line_end])
+        is_known = taken.find(_RELEVANT, start, reach) >= 0 or any(taken[start:line_end])
         if not is_known and not _is_in_a_warning(block, start, start):
             yield Event(start - len(lead) + len(before), end, "error")

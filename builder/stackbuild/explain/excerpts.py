@@ -1,4 +1,4 @@
-"""The line of a log that shows a match, short and with no secret in it."""
+"""Quotes the log line of a match, shortened and with secrets masked."""
 
 from __future__ import annotations
 
@@ -16,34 +16,46 @@ _TIME = re.compile(rb"(?:\d{4}[-/]|[iwef])(\d\d)[-/]?(\d\d)[ t-](\d\d:\d\d:\d\d)
 
 @dataclass(frozen=True)
 class Excerpt:
+    """A line of a log that supports the verdict."""
+
+    # The log's path, or "standard input".
     file: str
+    # The line number, counted from 1.
     line: int
+    # The line's text, shortened if it is long, and with secrets masked.
     text: str
-    # Month, day and time of the last stamp before it, in a form that sorts.
+    # The month, day and time of the last timestamp before the match, in a form that sorts.
+    # Empty if there is no timestamp nearby.
     time: str = ""
 
 
 def line_start(block: Block, position: int) -> int:
-    """A carriage return begins a line too: progress bars write it."""
+    """Return the offset at which the line around `position` starts.
+
+    A carriage return starts a line too, because progress bars write it.
+    """
     reach = max(position - 2000, 0)
     found = max(block.text.rfind(end, reach, position) for end in (b"\n", b"\r"))
     return found + 1 or reach
 
 
 def excerpt_of(block: Block, file: str, start: int, end: int) -> Excerpt:
+    """Return the excerpt for the bytes from `start` to `end` of the block."""
     text, first = block.text, line_start(block, start)
     before = text[first:start]
     if len(before) > _LONGEST_LINE // 2:
-        # What lies further back in a long line may be the tail of a secret whose name is cut off.
+        # Cutting a long line could keep the end of a secret but lose the name that identifies it.
         found = _ERROR_BEFORE.search(before)
         before = found[0] if found else b"... "
     after = re.split(rb"[\r\n]", text[end : end + _LONGEST_LINE])[0]
-    # In pieces, so that a value which runs on into the match hides no more than itself.
-    head, own, tail = (
+    # Mask each part separately, so that a secret next to the match does not hide the match too.
+    head, matched, tail = (
         without_secrets(p.decode(errors="replace")) for p in (before, text[start:end], after)
     )
-    room = max(_LONGEST_LINE - len(head + own), _AFTER)
-    shown = without_secrets(head + own + tail[:room] + " ..." * (len(tail) > room), whole=False)
-    stamps = _TIME.findall(block.lowered, max(start - 2000, 0), start)
-    time = b"".join(stamps[-1]).decode() if stamps else ""
+    room = max(_LONGEST_LINE - len(head + matched), _AFTER)
+    if len(tail) > room:
+        tail = f"{tail[:room]} ..."
+    shown = without_secrets(head + matched + tail, whole=False)
+    timestamps = _TIME.findall(block.lowered, max(start - 2000, 0), start)
+    time = b"".join(timestamps[-1]).decode() if timestamps else ""
     return Excerpt(file, block.line + text.count(b"\n", 0, start), " ".join(shown.split()), time)

@@ -18,7 +18,7 @@ from stackbuild.explain.versions import Versions
 from stackbuild.findings import BadInput, Finding, error
 
 MAX_FILES = 20_000
-# Beside logs, a job's directory holds its code and its results, which may quote any error.
+# A job's directory also contains its code and results, which may quote any error.
 _NOT_LOGS = (
     ".py",
     ".pyc",
@@ -44,25 +44,31 @@ def read_logs(
     versions: Versions,
     remarks: list[Finding],
 ) -> Iterator[LogSummary]:
+    """Yield a summary of each log. A directory stands for all the logs under it.
+
+    The versions in the logs are collected in `versions`. Warnings about truncated logs, and about
+    unreadable files in a directory, are appended to `remarks`.
+    """
+
     def read(source: Path | IO[bytes]) -> LogSummary:
-        story = LogSummary(str(source) if isinstance(source, Path) else "standard input")
+        summary = LogSummary(str(source) if isinstance(source, Path) else "standard input")
         try:
             opened = source.open("rb") if isinstance(source, Path) else nullcontext(source)
-            with opened as stream, reading(story.file, "name the log as text"):
+            with opened as stream, reading(summary.file, "pass the log as plain text"):
                 for block in blocks(stream):
-                    story.read(block, known)
+                    summary.read(block, known)
                     versions.read(block)
         except OSError as cause:
             raise BadInput(
-                error("unreadable", f"{story.file}: {cause.strerror}", "check the path")
+                error("unreadable", f"{summary.file}: {cause.strerror}", "check the path")
             ) from cause
         except NotText as cause:
-            fix = "name a log; unpack an archive first"
-            raise BadInput(error("encoding", f"{story.file} is not text", fix)) from cause
+            fix = "pass a log file; if this is an archive, unpack it first"
+            raise BadInput(error("encoding", f"{summary.file} is not text", fix)) from cause
         except BadInput as failure:
-            # A job that is killed leaves its compressed log cut short.
+            # A killed job leaves a truncated compressed log, whose start is still useful.
             remarks.extend(replace(one, severity="warning") for one in failure.findings)
-        return story
+        return summary
 
     for log in logs:
         source = Path(log) if isinstance(log, str | Path) else log
@@ -81,7 +87,7 @@ def read_logs(
                     if f.code == "unreadable"
                 ]
         if not count:
-            raise BadInput(error("unreadable", f"{source} holds no log", "name a file of text"))
+            raise BadInput(error("unreadable", f"{source} contains no log", "pass a text file"))
 
 
 def _files_in(directory: Path) -> list[Path]:
@@ -92,9 +98,9 @@ def _files_in(directory: Path) -> list[Path]:
         ]
         paths += [Path(parent, name) for name in names if not name.lower().endswith(_NOT_LOGS)]
         if len(paths) > MAX_FILES:
-            message = f"{directory} holds more than {MAX_FILES:,} files"
-            raise BadInput(error("input-limit", message, "name the directory of one job's logs"))
-    # Rank 2 before rank 10.
+            message = f"{directory} contains more than {MAX_FILES:,} files"
+            raise BadInput(error("input-limit", message, "pass the directory of one job's logs"))
+    # Sort numbers by value, so that rank 2 comes before rank 10.
     return sorted(
         filter(Path.is_file, paths), key=lambda p: re.sub(r"\d+", lambda n: n[0].zfill(9), str(p))
     )

@@ -1,8 +1,8 @@
-"""The small language of signatures, and a way to try thousands of them on a block in one pass.
+"""Implements the pattern language of signatures, and matches thousands of patterns in one pass.
 
-A pattern is literal text, in any letter case. A space stands for any white space or none, and '
-for any quote or none. # is a number. * is up to 200 bytes of one line, and ** up to 600 of several.
-{a|b} is either, and {name} is a word that a message can quote.
+A pattern is case-insensitive literal text. A space matches any whitespace or none, and ' matches
+any quote or none. # matches a number. * matches up to 200 bytes of one line, and ** up to 600 bytes
+across lines. {a|b} matches a or b, and {name} captures a word that a message can quote.
 """
 
 from __future__ import annotations
@@ -16,7 +16,7 @@ from typing import Generic, TypeVar
 
 from ahocorasick_rs import BytesAhoCorasick
 
-# With more, a match could reach further than blocks overlap.
+# With more wildcards, a match could be longer than the overlap between blocks.
 MAX_WILDCARDS = 3
 MAX_CHOICES = 500
 MIN_ANCHOR_BYTES = 4
@@ -47,56 +47,61 @@ T = TypeVar("T")
 
 
 def squeezed(lowered: bytes) -> bytes:
-    """Without spaces and punctuation, which pasting changes."""
+    """Remove spaces and punctuation, which often change when a log is pasted."""
     return lowered.translate(None, _NOT_KEPT)
 
 
 def spellings(text: str) -> list[str]:
-    """Each way to take its choices. Raises `ValueError` for a pattern that could be slow."""
+    """Expand the alternatives in a pattern into every combination.
+
+    Raises `ValueError` for a pattern that is invalid or could be slow.
+    """
     parts = _CHOICE.split(text)
     options = [part.split("|") if index % 2 else [part] for index, part in enumerate(parts)]
     found = ["".join(one) for one in itertools.islice(itertools.product(*options), MAX_CHOICES + 1)]
     if len(found) > MAX_CHOICES:
-        raise ValueError(f"it has more than {MAX_CHOICES} spellings")
+        raise ValueError(f"it has more than {MAX_CHOICES} combinations of alternatives")
     for one in found:
         if len(re.findall(r"\*+", one)) > MAX_WILDCARDS or "***" in one:
             raise ValueError(f"it has more than {MAX_WILDCARDS} wildcards")
         if _SPECIAL.match(one) or not Pattern(one).anchors:
-            raise ValueError("it does not start with literal text, or has too little of that")
+            raise ValueError("it does not start with literal text, or has too little literal text")
         if len(names := re.findall(r"\{[a-z]+\}", one)) != len(set(names)):
-            raise ValueError("it has a name twice")
+            raise ValueError("it uses the same {name} twice")
     return found
 
 
 class Pattern:
+    """One pattern whose alternatives have been expanded by `spellings`."""
+
     def __init__(self, text: str) -> None:
         self._text = re.sub(" +", " ", text)
 
     @cached_property
     def anchors(self) -> frozenset[bytes]:
-        """What squeezed text must hold for it to match."""
+        """The literal parts that squeezed text must contain for the pattern to match."""
         runs = re.split(r"\*|#|\{[a-z]+\}", self._text)
         pieces = (squeezed(run.encode().lower()) for run in runs)
         return frozenset(piece for piece in pieces if len(piece) >= MIN_ANCHOR_BYTES)
 
     @cached_property
     def regex(self) -> re.Pattern[bytes]:
-        """For text in lower case."""
-        # Beside a wildcard, these would only multiply the ways to fail.
+        """The regular expression, which expects text in lower case."""
+        # Spaces and quotes next to a wildcard are redundant, and would only add backtracking.
         text = re.sub(r"[ ']*(\*+)[ ']*", r"\1", self._text)
-        # A quote that ends a pattern ends a name, so there it must be present.
+        # A quote at the end of a pattern marks the end of a name, so it is not optional.
         end = rb"""\\?["'`]""" if text.endswith("'") else b""
         first, *rest = re.split(r"(?<!\*)(?=\*)", text.removesuffix("'"))
         parts = [b"".join(map(_translated, _SPECIAL.split(part))) for part in (first, *rest)]
-        # A wildcard stops at its first chance and never goes back, so failing takes linear time.
-        # This is how Python 3.10 spells an atomic group.
+        # A wildcard takes its shortest match and never backtracks, so failing takes linear time.
+        # Python 3.10 has no atomic groups; a lookahead with a backreference emulates one.
         for number, part in enumerate(parts[1:-1], 1):
             parts[number] = b"(?=(?P<_%d>%s))(?P=_%d)" % (number, part, number)
         return re.compile(b"".join(parts) + end)
 
 
 def captures(text: bytes, match: re.Match[bytes]) -> dict[str, str]:
-    """From `text`, which has the log's own letter case."""
+    """Return the named captures of `match`, taken from `text` to keep the original letter case."""
     names = (name for name in match.groupdict() if name[0] != "_")
     return {name: text[slice(*match.span(name))].decode(errors="replace") for name in names}
 
@@ -108,7 +113,10 @@ def _translated(token: str) -> bytes:
 
 
 class PatternSet(Generic[T]):
-    """Only a pattern whose literal parts are all in a block is run on it."""
+    """Many patterns, each with an owner.
+
+    A pattern's regular expression runs on a block only if the block contains all of its anchors.
+    """
 
     def __init__(self, owned: Iterable[tuple[T, str]]) -> None:
         self._patterns = [(owner, Pattern(one)) for owner, text in owned for one in spellings(text)]
@@ -119,7 +127,10 @@ class PatternSet(Generic[T]):
         self._automaton = BytesAhoCorasick(self._anchors)
 
     def matches(self, lowered: bytes, dense: bytes) -> Iterator[tuple[T, re.Match[bytes]]]:
-        """In the order of the patterns. `dense` is `lowered`, squeezed."""
+        """Yield each match with its pattern's owner, in the order of the patterns.
+
+        `dense` must be `squeezed(lowered)`.
+        """
         found = {hit[0] for hit in self._automaton.find_matches_as_indexes(dense, overlapping=True)}
         for index in sorted(i for anchor in found for i in self._by_anchor[self._anchors[anchor]]):
             owner, pattern = self._patterns[index]

@@ -1,4 +1,4 @@
-"""Judges the versions of a log by the rules of `check`, and finds a shipped stack for them."""
+"""Checks a log's versions with the rules of `check`, and finds a shipped stack for them."""
 
 from __future__ import annotations
 
@@ -29,20 +29,22 @@ from stackbuild.stack.model import Stack
 from stackbuild.stack.values import project_of
 from stackbuild.stack.yaml_reader import Document
 
-# The findings of `check` that are about versions, and not about writing a stack file.
-_TELLING = (
-    *("cann-mismatch", "torch-npu-mismatch", "chip-mismatch", "cudnn-mismatch", "nccl-mismatch"),
-    *(
-        "gpu-mismatch",
-        "driver-mismatch",
-        "library-mismatch",
-        "undeclared-constraint",
-        "bad-release",
-    ),
+# The findings of `check` that are about versions, rather than about how a stack file is written.
+_VERSION_CODES = (
+    "cann-mismatch",
+    "torch-npu-mismatch",
+    "chip-mismatch",
+    "cudnn-mismatch",
+    "nccl-mismatch",
+    "gpu-mismatch",
+    "driver-mismatch",
+    "library-mismatch",
+    "undeclared-constraint",
+    "bad-release",
 )
 _NOT_FROM_PIP = ("python", "cann", "cudnn", "nccl")
-_OF_ASCEND = ("cann", "cann-internal", "chip", "ascend-driver", "torch-npu")
-_OF_CUDA = ("cuda", "cudnn", "nccl", "gpu", "gpu-name", "nvidia-driver")
+_ASCEND_KEYS = ("cann", "cann-internal", "chip", "ascend-driver", "torch-npu")
+_CUDA_KEYS = ("cuda", "cudnn", "nccl", "gpu", "gpu-name", "nvidia-driver")
 _SOFTWARE_OF_KEY = {
     "ascend.cann": "CANN",
     "cuda.version": "the build for CUDA",
@@ -74,17 +76,19 @@ class LogWording(Wording):
 
 @dataclass(frozen=True)
 class LogEnvironment:
-    """What the log says of the place where it was written."""
+    """What a log reveals about the environment in which the job ran."""
 
     versions: Mapping[str, str]
     framework: str | None
     device: str | None
-    # The keys of those that pip installs beside the framework, and of all that are spoken of.
+    # The keys in `versions` that stand for pip packages other than a framework.
     packages: frozenset[str]
+    # The packages and devices that the log mentions, with or without a version.
     mentioned: frozenset[str]
 
 
 def environment_of(found: Versions, facts: Facts) -> LogEnvironment:
+    """Infer the framework and the device from the versions and names found in the logs."""
     versions, in_use = found.settled(), found.in_tracebacks
     names = [fact.name for fact in facts.frameworks]
 
@@ -92,8 +96,8 @@ def environment_of(found: Versions, facts: Facts) -> LogEnvironment:
         return in_use[name] + in_use[f"{name}-npu"], name in versions, name in found.mentioned
 
     first, second = sorted(names, key=weight, reverse=True)[:2]
-    is_ascend = any(key in versions for key in _OF_ASCEND) or in_use[TORCH_NPU] > 0
-    is_cuda = any(key in versions for key in _OF_CUDA) or "+cu" in versions.get(first, "")
+    is_ascend = any(key in versions for key in _ASCEND_KEYS) or in_use[TORCH_NPU] > 0
+    is_cuda = any(key in versions for key in _CUDA_KEYS) or "+cu" in versions.get(first, "")
     if not is_ascend and not is_cuda:
         is_ascend, is_cuda = "ascend" in found.mentioned, "cuda" in found.mentioned
     return LogEnvironment(
@@ -106,7 +110,10 @@ def environment_of(found: Versions, facts: Facts) -> LogEnvironment:
 
 
 def mismatches_in(environment: LogEnvironment, facts: Facts) -> list[Finding]:
-    """Only what the log gives is judged: a default of `check` is no evidence."""
+    """Report the versions in the log that do not fit together.
+
+    Only versions that the log shows are judged, because a default of `check` is no evidence.
+    """
     versions, name = environment.versions, environment.framework
     if not name or not (version := _release(versions.get(name))):
         return []
@@ -123,11 +130,12 @@ def mismatches_in(environment: LogEnvironment, facts: Facts) -> list[Finding]:
         hosts = _hosts(environment) if cann else {"chip": versions.get("chip")}
         data["ascend"] = _present({"cann": cann, **hosts})
     elif environment.device == "cuda" and (cuda := _cuda_of(versions, name)):
-        # torch brings its own, whatever else is on the machine.
+        # torch loads its own cuDNN and NCCL, whatever else is installed on the machine.
         libraries = {key: versions.get(key) for key in ("cudnn", "nccl") if name != "torch"}
         data["cuda"] = _present({"version": cuda, **libraries, **_hosts(environment)})
-    context = _rule_context(data, facts)
-    findings = (one for one in (judge(context) if context else ()) if one.code in _TELLING)
+    if not (context := _rule_context(data, facts)):
+        return []
+    findings = (one for one in judge(context) if one.code in _VERSION_CODES)
     given = {"cann-mismatch": cann, "chip-mismatch": versions.get("chip")}
     mismatches = [replace(one, where="") for one in findings if given.get(one.code, True)]
     if cann and name == "torch" and not _is_too_old(cann, version, versions.get(TORCH_NPU), facts):
@@ -138,7 +146,10 @@ def mismatches_in(environment: LogEnvironment, facts: Facts) -> list[Finding]:
 
 
 def _is_too_old(cann: str, torch: str, torch_npu: str | None, facts: Facts) -> bool:
-    """torch_npu often works on a later CANN than its own, so only an earlier one explains a log."""
+    """Return whether `cann` is older than the CANN that this torch_npu is made for.
+
+    torch_npu often works on a later CANN, so only an earlier one explains a failure.
+    """
     for fact in known_cann(facts):
         if any(torch_npu in (None, build) for build in torch_npu_builds(fact, torch)):
             return Version(cann_order(cann)) < Version(cann_order(fact.name))
@@ -146,20 +157,23 @@ def _is_too_old(cann: str, torch: str, torch_npu: str | None, facts: Facts) -> b
 
 
 def fitting_stack(environment: LogEnvironment, facts: Facts, cause: str | None) -> str | None:
-    """One for the log's framework, release, device and hardware. Of several, the oldest."""
+    """Return the name of a shipped stack for the log's framework, release, device and hardware.
+
+    If several fit equally well, the one with the oldest framework is chosen.
+    """
     own = _release(environment.versions.get(environment.framework or ""))
     device, hosts = environment.device or "cpu", _present(_hosts(environment))
-    # With these, the cure may be another release, and only the hardware says which.
-    is_of_hardware = cause in ("gpu-mismatch", "chip-mismatch")
-    if cause == "framework-mismatch" or (is_of_hardware and not hosts.keys() - {"driver"}):
+    # These faults may need another release, which can be chosen only if the hardware is known.
+    is_hardware_fault = cause in ("gpu-mismatch", "chip-mismatch")
+    if cause == "framework-mismatch" or (is_hardware_fault and not hosts.keys() - {"driver"}):
         return None
     fitting = []
     for path in sorted(resources.STACKS.glob("*.lock")):
         stack = load_stack(path.with_suffix(".yaml"))[0].stack
         version = Version(stack.framework.version)
         is_same = own is None or Version(own).release[:2] == version.release[:2]
-        is_of_kind = (stack.framework.name, stack.device) == (environment.framework, device)
-        if is_of_kind and (is_same or is_of_hardware) and _runs_on(stack, hosts, facts):
+        is_same_kind = (stack.framework.name, stack.device) == (environment.framework, device)
+        if is_same_kind and (is_same or is_hardware_fault) and _runs_on(stack, hosts, facts):
             extras = environment.packages.intersection(map(project_of, stack.packages.pip))
             use = len(extras & environment.mentioned) - len(extras - environment.mentioned)
             fitting.append((not is_same, -use, version, stack.name))
@@ -172,7 +186,7 @@ def _runs_on(stack: Stack, hosts: dict[str, Any], facts: Facts) -> bool:
         data[stack.device] |= hosts
     if not (context := _rule_context(data, facts)):
         return False
-    # An image has the kernels of one family of chips.
+    # An image has kernels for only one chip family.
     chips = {ascend_config(one, facts).chip for one in (stack, context.stack) if one.ascend}
     return len(chips) < 2 and not has_errors(judge(context))
 
@@ -192,7 +206,10 @@ def _present(values: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def _release(text: str | None) -> str | None:
-    """2.0 is 2.0.0. The build's own marks, +cu118 and Paddle's .post112, are left out."""
+    """Normalise a version, or return None if it is invalid.
+
+    2.0 becomes 2.0.0, and build suffixes such as +cu118 and Paddle's .post112 are removed.
+    """
     try:
         version = Version(re.sub(r"\+.*|\.post\d{2,3}$(?<=\d{3})", "", text or ""))
     except InvalidVersion:
@@ -201,7 +218,10 @@ def _release(text: str | None) -> str | None:
 
 
 def _cann_name(versions: Mapping[str, str], facts: Facts) -> str | None:
-    """A test release counts as the one that it leads to. "7.0" could be several, so is none."""
+    """Return the name that the compatibility data uses for the log's CANN.
+
+    A pre-release counts as its final release. A version such as 7.0 is ambiguous, and is ignored.
+    """
     name = re.sub(
         r"\.?rc", ".RC", re.sub(r"\.?(alpha|beta).*", "", versions.get("cann", "").lower())
     )
@@ -218,7 +238,7 @@ def _cuda_of(versions: Mapping[str, str], framework: str) -> str | None:
 
 
 def _rule_context(data: dict[str, Any], facts: Facts) -> StackContext | None:
-    """None if something was misread, and is no version at all."""
+    """Return the context for judging `data`, or None if a misread version makes it invalid."""
     document = Document("the log", data)
     try:
         stack = validate_stack(document, facts)

@@ -14,11 +14,11 @@ from stackbuild.explain.patterns import squeezed
 from stackbuild.fileio import stream_of
 
 BLOCK_BYTES = 128 << 10
-# More than any pattern reaches, so that a match need not be cut in two.
+# Longer than any match, so that no match is split between two blocks.
 MARGIN_BYTES = 2500
 
 _COLOUR = re.compile(rb"\x1b\[[0-9;?]{0,16}[A-Za-z]")
-# Pasting spells the escape out, or loses it.
+# In a pasted log, the escape character of a colour code is spelt out or lost.
 _ESCAPES = (b"^[[", b"\\x1b[", b"\\033[", b"\\u001b[", "\ufffd[".encode())
 _BARE_COLOUR = re.compile(rb"\[[0-9;]{1,16}m")
 _RESPELT = {
@@ -36,17 +36,20 @@ _REPLACEMENTS = [(old.encode(), new.encode()) for old, new in _RESPELT.items()]
 
 
 class NotText(Exception):
-    """A checkpoint, a core dump or the like."""
+    """The file is binary, such as a checkpoint or a core dump."""
 
 
 @dataclass(frozen=True)
 class Block:
-    """What starts from `start` to `end` is this block's. The rest is there to look around."""
+    """A piece of a log, with margins that overlap the neighbouring blocks.
+
+    A match belongs to this block if it starts between `start` and `end`. The rest is context.
+    """
 
     text: bytes
     start: int
     end: int
-    # Of the text's first byte: where it is in the whole log, and on which line.
+    # The offset and the line number of the first byte of `text` in the whole log.
     offset: int
     line: int
 
@@ -56,6 +59,7 @@ class Block:
 
     @cached_property
     def dense(self) -> bytes:
+        """The text in lower case, without spaces and punctuation."""
         return squeezed(self.lowered)
 
     @cached_property
@@ -63,13 +67,15 @@ class Block:
         return b"\n" not in self.text.strip()
 
     def owns(self, match: re.Match[bytes]) -> bool:
+        """Return whether `match` belongs to this block, rather than to a neighbour."""
         return self.start <= match.start() < self.end
 
 
 def blocks(stream: IO[bytes]) -> Iterator[Block]:
+    """Yield the blocks of a log, which may be gzipped. Raises `NotText` for a binary file."""
     text, start, offset, line = b"", 0, 0, 1
     for piece in _utf8_pieces(stream):
-        # Cleaned with the end of the last one, since a colour code may lie across the two.
+        # Clean the end of the previous piece again, since a colour code may span both pieces.
         kept = max(len(text) - 32, start)
         text = text[:kept] + _cleaned(text[kept:] + piece)
         if len(text) >= BLOCK_BYTES:
@@ -108,12 +114,12 @@ def _utf8_pieces(stream: IO[bytes]) -> Iterator[bytes]:
         decoder = codecs.getincrementaldecoder(wide)("replace")
         yield from (decoder.decode(piece).encode() for piece in _pieces(first, stream))
         return
-    # A crash can leave a run of NULs in a log, but no text has many other control characters.
+    # A crash can leave NULs in a log, but text never has many other control characters.
     if len(re.findall(rb"[\x01-\x06\x0e-\x1a]", first[:4096])) > max(len(first[:4096]) // 50, 4):
         raise NotText
     rest = b""
     for piece in _pieces(first, stream):
-        # No character of UTF-8 or of GBK goes on over a space or a line end.
+        # Cut at a space or a newline, which is never part of a multi-byte UTF-8 or GBK character.
         piece = rest + piece
         cut = max(piece.rfind(b"\n", -4096), piece.rfind(b" ", -4096)) + 1 or len(piece)
         rest = piece[cut:]
@@ -131,7 +137,7 @@ def _wide_encoding(start: bytes) -> str | None:
 
 
 def _as_utf8(piece: bytes) -> bytes:
-    """A job's programs may each write in their own encoding."""
+    """Convert text to UTF-8, line by line, since a job's programs may use different encodings."""
     if piece.isascii():
         return piece
     try:

@@ -1,4 +1,4 @@
-"""The faults that a log can show, and their signatures: the YAML in data/, and a user's own."""
+"""Loads the known faults and their log signatures, from data/ and from the user's files."""
 
 from __future__ import annotations
 
@@ -19,11 +19,11 @@ from stackbuild.stack.yaml_reader import read_document
 DATA = Path(__file__).with_name("data")
 
 Verdict = Literal["stack", "host", "not-environment", "unknown"]
-# docs/explain.md says what each means.
+# docs/explain.md describes each kind.
 Kind = Literal[
     "cause", "likely", "warning", "hint", "symptom", "consequence", "harmless", "restart"
 ]
-# Of two matches in one place, the lower counts; of equals, the earlier in the files.
+# When two matches overlap, the lower number wins. On a tie, the earlier signature wins.
 _PRECEDENCE = {"harmless": 0, "symptom": 2, "consequence": 3}
 
 
@@ -39,42 +39,57 @@ _Patterns = Annotated[tuple[Annotated[str, AfterValidator(_pattern)], ...], valu
 
 
 class KnownFault(Model):
+    """A fault that `explain` can recognise in a log."""
+
+    # The code of its finding, such as `cudnn-mismatch`.
     code: values.FindingCode
+    # What is at fault: the installed software, the host, or the job itself.
     verdict: Verdict
+    # What is wrong.
     message: values.Line
+    # What to do about it.
     fix: values.Line
 
 
 class Signature(Fact):
+    """The patterns by which a fault, or a harmless message, is recognised in a log."""
+
     kind: Kind = "cause"
-    # A symptom has several, the likeliest first.
+    # A symptom lists several faults, the most likely first.
     faults: Annotated[tuple[values.FindingCode, ...], values.Listed] = ()
     patterns: _Patterns
-    # By default, those of its fault.
+    # The message and the fix default to those of the fault.
     message: str = ""
     fix: str = ""
+    # Set if a match counts even in a warning or an INFO line.
     even_in_warnings: bool = False
-    # Programs often print this and go on, so with training after it, it needs a traceback.
+    # Programs often print this and continue. If training follows, it counts only with a traceback.
     is_often_outlived: bool = False
-    # Any other of its kind says more.
+    # Set if any other signature of the same kind is more informative.
     is_vague: bool = False
 
 
 class Clue(Model):
+    """The patterns that reveal one version, or another property of the environment, in a log."""
+
     key: str
     patterns: _Patterns
 
 
 class SignatureFile(Model):
+    """The contents of a file in data/, or of a file passed with --signatures."""
+
     format: Literal["1"] = "1"
     faults: tuple[KnownFault, ...] = ()
     signatures: tuple[Signature, ...] = ()
     clues: tuple[Clue, ...] = ()
-    # For each key of the versions, the names that logs give it.
+    # Maps each version key to the names that the package has in logs.
     packages: dict[str, tuple[str, ...]] = Field({})
 
 
 class Signatures:
+    """All faults and compiled patterns. Those in `own_files` override the shipped ones."""
+
     def __init__(self, own_files: Sequence[Path] = ()) -> None:
         documents = [read_document(path) for path in (*own_files, *sorted(DATA.glob("*.yaml")))]
         files = [validate(SignatureFile, document) for document in documents]
@@ -94,14 +109,15 @@ class Signatures:
     def _check(self, signature: Signature, where: str) -> None:
         if not signature.faults and signature.kind not in ("harmless", "consequence", "restart"):
             raise BadInput(
-                error("missing-key", "`faults` is required", "name a fault's code", where)
+                error("missing-key", "`faults` is required", "set it to a fault's code", where)
             )
         for code in (code for code in signature.faults if code not in self.faults):
             guess = nearest(code, self.faults)
-            fix = f"did you mean {guess}?" if guess else "describe it under the file's own `faults`"
+            fix = f"did you mean {guess}?" if guess else "define it under this file's `faults`"
             raise BadInput(error("invalid-value", f"there is no fault {code}", fix, where))
 
 
 @functools.cache
 def load_signatures() -> Signatures:
+    """Return the shipped signatures, which are loaded only once."""
     return Signatures()

@@ -1,4 +1,4 @@
-"""From what the logs tell to one verdict. Pure functions: nothing here reads a file."""
+"""Derives one verdict from the summaries of the logs. Nothing here reads a file."""
 
 from __future__ import annotations
 
@@ -9,58 +9,63 @@ from stackbuild.explain.log_summary import LogSummary, Match
 from stackbuild.explain.signatures import KnownFault, Verdict
 from stackbuild.findings import Finding
 
-# How much a log's first failure says, the most first.
+# The kinds of failure, from the most informative to the least.
 _RANKS = ("cause", "likely", "error", "symptom", "consequence")
 
 
 @dataclass(frozen=True)
 class Diagnosis:
+    """A verdict, with the fault or the possible faults, and the evidence."""
+
     verdict: Verdict
-    # Set where the log settles which fault it is; else `candidates` are those it could be.
+    # Set if the logs identify the fault. Otherwise `candidates` lists the possible faults.
     fault: KnownFault | None = None
     candidates: tuple[KnownFault, ...] = ()
-    # What shows it, the most telling first.
+    # The matches that support the verdict, the most informative first.
     sightings: tuple[Match, ...] = ()
-    # The finding of `check` that settles it.
+    # The version mismatch, found by the rules of `check`, that confirms the fault.
     mismatch: Finding | None = None
 
 
-def first_failure(story: LogSummary) -> Match | None:
-    """The one that the others follow from, as far as can be told."""
-    own = [one for one in story.failures if not one.follows]
-    if story.has_recovered and not any(one.kind == "consequence" for one in story.failures):
-        own = [one for one in own if not (one.signature and one.signature.is_often_outlived)]
-    if cause := next((one for one in own if one.kind == "cause"), None):
+def first_failure(summary: LogSummary) -> Match | None:
+    """Return the failure that most likely caused the others in this log."""
+    independent = [one for one in summary.failures if not one.follows]
+    if summary.has_recovered and not any(one.kind == "consequence" for one in summary.failures):
+        independent = [
+            one for one in independent if not (one.signature and one.signature.is_often_outlived)
+        ]
+    if cause := next((one for one in independent if one.kind == "cause"), None):
         return cause
-    errors = [one for one in own if one.kind == "error"]
-    # Jobs outlive a missing optional module or file, so a later error of its own outranks that.
+    errors = [one for one in independent if one.kind == "error"]
+    # Jobs survive a missing optional module or file, so a later independent error takes priority.
     last_error = errors[-1].offset if errors else -1
-    likely = [one for one in own if one.kind == "likely" and one.offset > last_error]
-    telling = [one for one in own if one.kind in ("error", "symptom")]
-    exact = [one for one in telling if not (one.signature and one.signature.is_vague)]
-    if first := next(iter(likely or exact or telling), None):
-        return _narrowed(first, telling) if first.kind == "symptom" else first
+    likely = [one for one in independent if one.kind == "likely" and one.offset > last_error]
+    informative = [one for one in independent if one.kind in ("error", "symptom")]
+    exact = [one for one in informative if not (one.signature and one.signature.is_vague)]
+    if first := next(iter(likely or exact or informative), None):
+        return _narrowed(first, informative) if first.kind == "symptom" else first
     # A bare "Traceback" says less than the error that follows it.
-    rest = sorted(story.failures, key=lambda one: bool(one.signature and one.signature.is_vague))
-    return None if story.has_recovered else next(iter(rest), None)
+    rest = sorted(summary.failures, key=lambda one: bool(one.signature and one.signature.is_vague))
+    return None if summary.has_recovered else next(iter(rest), None)
 
 
 def _narrowed(first: Match, others: Sequence[Match]) -> Match:
-    """A later line may say more exactly what a general error was."""
+    """Return the most specific related symptom, since a later line may refine a general error."""
 
-    def faults(sighting: Match) -> set[str]:
-        return set(sighting.signature.faults if sighting.signature else ())
+    def faults(match: Match) -> set[str]:
+        return set(match.signature.faults if match.signature else ())
 
     related = (one for one in others if 2 * len(faults(one) & faults(first)) > len(faults(one)))
     return min(related, key=lambda one: len(faults(one)))
 
 
 def diagnose(
-    stories: Sequence[LogSummary], mismatches: Sequence[Finding], faults: Mapping[str, KnownFault]
+    summaries: Sequence[LogSummary], mismatches: Sequence[Finding], faults: Mapping[str, KnownFault]
 ) -> Diagnosis:
-    warnings = [one for story in stories for one in story.warnings]
+    """Decide what is at fault, from the logs of one job and the version mismatches in them."""
+    warnings = [one for summary in summaries for one in summary.warnings]
     certain = [one for one in mismatches if one.severity == "error" and one.code in faults]
-    failures = _foremost([one for story in stories if (one := first_failure(story))])
+    failures = _most_informative([one for summary in summaries if (one := first_failure(summary))])
     first = failures[0] if failures else None
     if first and first.kind in ("cause", "likely"):
         return _of_causes(failures, certain, faults)
@@ -70,21 +75,19 @@ def diagnose(
     if first is None or first.kind == "consequence":
         if alarm := next((one for one in alarms if not one.is_survived), None):
             return _of_causes([alarm], certain, faults)
-        if certain and not any(story.has_trained for story in stories):
+        if certain and not any(summary.has_trained for summary in summaries):
             fault = faults[certain[0].code]
             return Diagnosis(fault.verdict, fault, mismatch=certain[0])
     if first is None:
         return Diagnosis("unknown")
-    codes = [
-        *(one.code for one in certain),
-        *map(_code, alarms),
-        *["code-error", "package-mismatch"] * (first.kind == "error"),
-    ]
+    codes = [*(one.code for one in certain), *map(_code, alarms)]
+    if first.kind == "error":
+        codes += ["code-error", "package-mismatch"]
     return Diagnosis("unknown", None, _known(codes, faults), (first,))
 
 
-def _foremost(failures: list[Match]) -> list[Match]:
-    """Of several ranks' failures, those that say the most; the earliest first, if they tell."""
+def _most_informative(failures: list[Match]) -> list[Match]:
+    """Return the ranks' most informative failures; only the earliest, if all have timestamps."""
     best = min((_RANKS.index(one.kind) for one in failures), default=0)
     foremost = [one for one in failures if _RANKS.index(one.kind) == best]
     if all(one.excerpt.time for one in foremost):
@@ -115,7 +118,7 @@ def _of_symptom(
     for fault in candidates:
         mismatch = next((one for one in mismatches if one.code == fault.code), None)
         alarms = [one for one in warnings if one.kind == "warning" and _code(one) == fault.code]
-        # Next to anything can crash, so only a warning right before it explains that.
+        # Almost anything can cause a crash, so only a warning just before it explains it.
         if symptom.signature.is_vague:
             alarms, mismatch = [one for one in alarms if not one.is_survived], None
         if alarms or mismatch:
@@ -126,9 +129,9 @@ def _of_symptom(
     return Diagnosis(verdict, None, ranked, (symptom,))
 
 
-def _code(sighting: Match) -> str:
-    assert sighting.signature
-    return sighting.signature.faults[0]
+def _code(match: Match) -> str:
+    assert match.signature
+    return match.signature.faults[0]
 
 
 def _known(codes: Sequence[str], faults: Mapping[str, KnownFault]) -> tuple[KnownFault, ...]:

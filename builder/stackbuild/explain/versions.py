@@ -1,4 +1,4 @@
-"""Picks out the versions that a log gives away."""
+"""Extracts the versions that appear in a log."""
 
 from __future__ import annotations
 
@@ -12,28 +12,30 @@ from stackbuild.explain.reading import Block
 from stackbuild.explain.signatures import Signatures
 
 _MAX_VALUES = 8
-# As in pip's list, freeze and show, a wheel's name, an image's tag or a form that was filled in.
+# What separates a name from its version in pip's output, a wheel name, an image tag or a form.
 _BETWEEN = (
     rb"""(?:\.__version__|[\s_]{0,9}(?:version|\xe7\x89\x88\xe6\x9c\xac))?[\s:=_"'|*-]{0,80}v?"""
 )
-# Around these, a version is one that is wished for, or one that is gone.
-_WISH_BEFORE = re.compile(
+# A version next to these words is required or uninstalled, rather than installed.
+_NOT_INSTALLED_BEFORE = re.compile(
     rb"(?:requir|need|expect|pip3? install|uninstall|existing|recommend|upgrad|support|compiled"
     rb"|built|since|until|removed|deprecated|starting|than|collecting|download"
     rb"|cached)[^\n,;]{0,40}$|\b(?:in|from) $"
 )
-_WISH_AFTER = re.compile(rb"\+|\.x| ?(?:or|and) (?:later|higher|above|newer)| is required")
+_NOT_INSTALLED_AFTER = re.compile(rb"\+|\.x| ?(?:or|and) (?:later|higher|above|newer)| is required")
 _IN_A_NAME = re.compile(rb"(?:[a-z_]|[a-z]-)$")
-# An image's tag joins these with hyphens.
+# In an image tag these follow a hyphen, but are not part of a longer name.
 _IN_TAGS = ("cann", "mindspore")
 _OWN_FILES = re.compile(rb"-packages/(\w{1,30})/")
-_OF_DEVICE = {
+_DEVICE_WORDS = {
     "ascend": (b"ascend", b"_npu", b"-npu", b"npu ", b"hccl"),
     "cuda": (b"cuda", b"cudnn", b"nvidia", b"nccl", b"cublas", b"gpu"),
 }
 
 
 class Versions:
+    """Collects the versions and package names in the logs of one job, block by block."""
+
     def __init__(self, signatures: Signatures) -> None:
         self._signatures = signatures
         self.packages = set(signatures.packages.values())
@@ -43,7 +45,7 @@ class Versions:
         anchors = (squeezed(f"{name}{joint}".encode()) for name in self._names for joint in joints)
         self._automaton = BytesAhoCorasick(list(anchors))
         self._found: dict[str, dict[str, None]] = {}
-        # The packages and the devices that are spoken of.
+        # The packages and devices that the logs mention.
         self.mentioned: set[str] = set()
         self.in_tracebacks: Counter[str] = Counter()
 
@@ -58,7 +60,7 @@ class Versions:
         if b"-packages/" in block.lowered:
             names = (name.decode().replace("_", "-") for name in _OWN_FILES.findall(block.lowered))
             self.in_tracebacks.update(name for name in names if name in self.packages)
-        words = {key: (key.encode(),) for key in self.packages} | _OF_DEVICE
+        words = {key: (key.encode(),) for key in self.packages} | _DEVICE_WORDS
         for key in words.keys() - self.mentioned:
             if any(word in block.lowered for word in words[key]):
                 self.mentioned.add(key)
@@ -75,8 +77,8 @@ class Versions:
             if not (
                 is_part
                 or is_path
-                or _WISH_BEFORE.search(before)
-                or _WISH_AFTER.match(text, match.end())
+                or _NOT_INSTALLED_BEFORE.search(before)
+                or _NOT_INSTALLED_AFTER.match(text, match.end())
             ):
                 self._note(key, block.text[slice(*match.span(1))].decode())
 
@@ -86,7 +88,7 @@ class Versions:
             values[value.strip()] = None
 
     def settled(self) -> dict[str, str]:
-        """Those of which the log gives one version: 2.0 and 2.0.0 agree, 2.0 and 2.1 do not."""
+        """Return the versions on which the logs agree: 2.0 and 2.0.0 agree, 2.0 and 2.1 do not."""
         settled = {}
         for key, values in sorted(self._found.items()):
             fullest = max(values, key=len)

@@ -1,1 +1,1 @@
-"""`import`: from an environment that exists to a stack file."""
+"""Turns an existing environment into a stack file, for the `import` command."""

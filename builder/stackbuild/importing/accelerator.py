@@ -1,4 +1,4 @@
-"""Works out the device, and the `cuda` or `ascend` key for it."""
+"""Infers the device of an environment, and the stack's `cuda` or `ascend` key for it."""
 
 from __future__ import annotations
 
@@ -22,7 +22,7 @@ def clues_for(
     environment: Environment,
     facts: Facts,
 ) -> list[Clue]:
-    """The strongest first. `own` is the framework's package."""
+    """Return the clues to the device, the strongest first. `own` is the framework's package."""
     supplies = [
         row
         for row in facts.supplies
@@ -33,7 +33,7 @@ def clues_for(
     ]
     possible = set(framework.devices)
     if not clues and own.where:
-        # A device that has a distribution of its own is not served by the plain one.
+        # The plain distribution does not support a device that has its own distribution.
         possible -= {row.device for row in supplies}
     if framework.name == "torch" and TORCH_NPU in packages:
         clues.append(Clue("ascend", None, TORCH_NPU))
@@ -51,7 +51,7 @@ def clues_for(
     clues += [c for c in environment.clues if c.package in (own.name, framework.distribution)]
     clues += [Clue("ascend", None, name) for name in ("te", "topi", "hccl") if name in packages]
     clues += [clue for clue in environment.clues if clue.package is None]
-    # Beside torch, NVIDIA's wheels are torch's, and say nothing of another framework.
+    # If torch is installed, NVIDIA's wheels belong to it, and say nothing about another framework.
     if framework.name == "torch" or "torch" not in packages:
         clues += _cuda_wheels(packages)
     return [clue for clue in clues if clue.device in possible]
@@ -64,17 +64,19 @@ def cuda_key(
     environment: Environment,
     facts: Facts,
 ) -> dict[str, Any]:
-    """cuDNN and NCCL are named only where they are not the build's own."""
+    """Return the stack's `cuda` key. cuDNN and NCCL are pinned only if not the build's own."""
     builds = [b for b in facts.cuda_builds if b.is_about(framework["name"], framework["version"])]
     usual = [build.cuda for build in builds if build.default_on]
-    told = [clue.version for clue in clues if clue.device == "cuda" and clue.version]
-    if not (version := next(iter(told + usual), None)):
+    reported = [clue.version for clue in clues if clue.device == "cuda" and clue.version]
+    if not (version := next(iter(reported + usual), None)):
         return {}
     key, build = {"version": version}, next((b for b in builds if b.cuda == version), None)
-    for library, own in {"cudnn": build.cudnn, "nccl": build.nccl}.items() if build else ():
+    if not build:
+        return key
+    for library, own in {"cudnn": build.cudnn, "nccl": build.nccl}.items():
         wheel = packages.get(f"nvidia-{library}-cu{shortened(version, 1)}")
         found = shortened(wheel.version, 3) if wheel and wheel.version else None
-        # conda's are not those that torch's wheels load.
+        # torch's wheels do not load conda's cuDNN and NCCL.
         found = found or (
             environment.libraries.get(library) if framework["name"] != "torch" else None
         )
@@ -84,15 +86,18 @@ def cuda_key(
 
 
 def ascend_key(clues: list[Clue], environment: Environment, facts: Facts) -> dict[str, Any]:
-    told = next((clue.version for clue in clues if clue.device == "ascend" and clue.version), None)
+    """Return the stack's `ascend` key, with the CANN version and the chip if they are known."""
+    reported = next(
+        (clue.version for clue in clues if clue.device == "ascend" and clue.version), None
+    )
     key = {}
-    for name, text in {"cann": told, "chip": environment.chip}.items():
+    for name, text in {"cann": reported, "chip": environment.chip}.items():
         try:
             key[name] = getattr(Ascend.model_validate({name: text}), name)
         except ValueError:
             continue
     if cann := key.get("cann"):
-        # The tables do not list every pre-release of the community edition.
+        # The compatibility data does not list every pre-release of the community edition.
         fact = find_cann(facts, cann) or find_cann(facts, re.sub(r"\.(alpha|beta).*", "", cann))
         key["cann"] = fact.name if fact else cann
     return {name: value for name, value in key.items() if value}
@@ -105,7 +110,7 @@ def _add_ons(
     packages: Mapping[str, Package],
     facts: Facts,
 ) -> Iterator[Clue]:
-    """The wheel that gives a framework CUDA, or an extra such as [cuda12] that asks for it."""
+    """Yield clues from the framework's CUDA plugin wheel, or from an extra such as [cuda12]."""
     add_on = next((row.add_on for row in facts.cuda_frameworks if row.name == framework.name), None)
     if add_on is None:
         return

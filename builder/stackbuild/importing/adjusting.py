@@ -22,8 +22,8 @@ from stackbuild.versions import fields
 
 Data = dict[str, Any]
 
-# These only warn where the fact is not confirmed, and still the pair is not one to build.
-_MISFITS = ("cann-mismatch", "python-mismatch", "cudnn-mismatch", "nccl-mismatch")
+# These are only warnings if the compatibility data is unconfirmed, but are still worth fixing.
+_MISMATCH_CODES = ("cann-mismatch", "python-mismatch", "cudnn-mismatch", "nccl-mismatch")
 _KEY_OF = {
     "cann-mismatch": ("ascend", "cann"),
     "chip-mismatch": ("ascend", "chip"),
@@ -33,36 +33,44 @@ _KEY_OF = {
 
 
 def stack_of(data: Data, source: str, facts: Facts) -> Stack:
+    """Validate `data` as a stack. Any error is reported at `source`."""
     return validate_stack(Document(source, data, {(): source}), facts)
 
 
 def adjusted(
     data: Data, source: str, places: Mapping[str, str], facts: Facts, fixed: set[str]
 ) -> tuple[Data, list[Finding]]:
-    """`places` says where each entry of packages.pip is from. Keys in `fixed` are the user's."""
+    """Return `data` with its mismatches fixed where possible, and a warning for each change.
+
+    `places` maps each entry of packages.pip to its place in the source. The keys in `fixed` were
+    chosen by the user, and are not changed.
+    """
     findings: list[Finding] = []
     tried: set[Finding] = set()
     while True:
         mismatches = [one for one in _judged(data, source, facts) if one not in tried]
         mismatch = next(
-            (m for m in mismatches if m.severity == "error" or m.code in _MISFITS), None
+            (m for m in mismatches if m.severity == "error" or m.code in _MISMATCH_CODES), None
         )
         if mismatch is None:
             return data, findings
         tried.add(mismatch)
-        for changed, change in _remedies(copy.deepcopy(data), mismatch, source, facts, fixed):
+        for changed, change in _fixes(copy.deepcopy(data), mismatch, source, facts, fixed):
             left = _judged(changed, source, facts)
             if not any(one.code == mismatch.code and one.where == mismatch.where for one in left):
                 where = places.get(mismatch.where, source)
                 message = f"{change}: {mismatch.message}"
-                fix = f"to choose otherwise, edit the file: {mismatch.fix}"
+                fix = f"to make a different choice, edit the stack file: {mismatch.fix}"
                 findings.append(warning("pin-changed", message, fix, where, mismatch.detail))
                 data = changed
                 break
 
 
 def _judged(data: Data, source: str, facts: Facts) -> list[Finding]:
-    """The place of a finding about an entry of packages.pip is that entry."""
+    """Return the errors and warnings of `check`.
+
+    For a finding about an entry of packages.pip, `where` is the text of that entry.
+    """
     stack = stack_of(data, source, facts)
     document = Document(source, data, {(): source})
     document.places |= {("packages", "pip", n): text for n, text in enumerate(stack.packages.pip)}
@@ -70,10 +78,10 @@ def _judged(data: Data, source: str, facts: Facts) -> list[Finding]:
     return [one for one in with_waivers(findings, stack.waive) if one.severity != "note"]
 
 
-def _remedies(
+def _fixes(
     data: Data, mismatch: Finding, source: str, facts: Facts, fixed: set[str]
 ) -> Iterator[tuple[Data, str]]:
-    """The smallest change first, each with its wording."""
+    """Yield the possible fixes for `mismatch`, the smallest first, each with its description."""
     stack = stack_of(data, source, facts)
     section, key = _KEY_OF.get(mismatch.code, ("", ""))
     if mismatch.code == "python-mismatch" and "python" not in fixed:
@@ -89,10 +97,10 @@ def _remedies(
         else:
             yield changed, f"{section}.{key} is left out"
     elif mismatch.code == "cuda-mismatch" and (cuda := cuda_config(stack, facts)):
-        # By this measure the same major release comes first, which the source's driver also runs.
+        # This distance prefers the same major release, which the source's driver can also run.
         numbers = {build.cuda: _number(build.cuda) for build in cuda.builds}
-        aim = _number(cuda.version or "0.0")
-        for version in sorted(numbers, key=lambda version: abs(numbers[version] - aim)):
+        target = _number(cuda.version or "0.0")
+        for version in sorted(numbers, key=lambda version: abs(numbers[version] - target)):
             yield {**data, "cuda": {"version": version}}, f"cuda.version is set to {version}"
         if "device" not in fixed:
             yield {k: v for k, v in data.items() if k != "cuda"}, "the stack is for the CPU"

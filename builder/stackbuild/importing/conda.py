@@ -1,4 +1,4 @@
-"""Reads conda's environment.yml, and gives conda's packages their meaning."""
+"""Reads conda's environment.yml, and maps conda packages to the keys of a stack."""
 
 from __future__ import annotations
 
@@ -20,12 +20,14 @@ from stackbuild.stack.values import package_name
 from stackbuild.stack.yaml_reader import parse_document
 
 _SPEC = re.compile(r"(\w[\w.-]*) ?(?:(==?)? ?([<>!~]=?[^= ]+|[\d*][^= ]*)(?:[= ]([\w.*+]+))?)?")
-# The first that is there counts: conda installs parts of a newer CUDA beside pytorch-cuda.
+# In order of priority, because conda installs parts of a newer CUDA next to pytorch-cuda.
 _CUDA_NAMES = ("pytorch-cuda", "cudatoolkit", "cuda-cudart", "cuda-toolkit", "cuda", "cuda-version")
 
 
 @dataclass(frozen=True)
 class Spec:
+    """A conda package specification, such as numpy=1.26.4=py39_0."""
+
     name: str
     version: str = ""
     build: str = ""
@@ -34,12 +36,13 @@ class Spec:
 
     @property
     def series(self) -> str | None:
+        """The major and minor version, such as 3.9."""
         match = re.match(r"\d+\.\d+", self.version)
         return match[0] if match else None
 
     @property
     def versions(self) -> str:
-        """As pip writes it. To conda, =1.2 is any 1.2.x."""
+        """The version as a pip specifier. In conda, =1.2 means any 1.2.x."""
         text = self.version
         if text[:1].isdigit():
             is_exact = "*" not in text and (self.is_exact or text.count(".") > 1)
@@ -50,6 +53,7 @@ class Spec:
 
 
 def parse_spec(text: str, where: str = "") -> Spec | None:
+    """Parse a conda package specification, ignoring its channel. Return None if it is invalid."""
     text = re.sub(r"(?<=[<>=,]) | (?=,)", "", " ".join(text[:300].lower().split()))
     if not (match := _SPEC.fullmatch(text.rpartition("::")[2])) or not match[0].isascii():
         return None
@@ -62,10 +66,11 @@ def is_conda_file(text: str) -> bool:
 
 
 def read_conda_file(text: str, name: str, directory: Path, texts: Texts) -> Environment:
+    """Read an environment.yml. Paths in its `pip` section are relative to `directory`."""
     document = parse_document(text.encode(), name)
     data = document.data if isinstance(document.data, dict) else {}
     if not isinstance(items := data.get("dependencies"), list):
-        fix = "name a file as `conda env export` writes it"
+        fix = "pass a file in the format of `conda env export`"
         raise BadInput(error("bad-source", "it has no list of `dependencies`", fix, name))
     if len(items) > MAX_ENTRIES:
         raise past_limit(f"more than {MAX_ENTRIES:,} entries", name)
@@ -82,11 +87,11 @@ def read_conda_file(text: str, name: str, directory: Path, texts: Texts) -> Envi
             specs.append(spec)
         elif item:
             fix = "write it as name=version, and import again"
-            environment.findings.append(not_carried("an entry", "it is no package", fix, where))
+            environment.findings.append(not_carried("an entry", "it is not a package", fix, where))
     _add_packages(environment, specs)
     add_conda_clues(environment, specs)
     if data.get("variables"):
-        why, fix = "they may hold secrets", "copy the harmless ones under `env`"
+        why, fix = "environment variables may contain secrets", "copy the harmless ones to `env`"
         environment.findings.append(
             not_carried("`variables`", why, fix, document.where("variables"))
         )
@@ -94,6 +99,7 @@ def read_conda_file(text: str, name: str, directory: Path, texts: Texts) -> Envi
 
 
 def add_conda_clues(environment: Environment, specs: Iterable[Spec]) -> None:
+    """Record what conda's packages reveal about Python, the platform, CUDA, cuDNN and NCCL."""
     by_name = {spec.name: spec for spec in specs}
     if python := by_name.get("python"):
         environment.python = python.series or environment.python
@@ -120,7 +126,7 @@ def add_conda_clues(environment: Environment, specs: Iterable[Spec]) -> None:
 
 
 def _add_packages(environment: Environment, specs: list[Spec]) -> None:
-    # Nobody asks for these, so the file was exported.
+    # Nobody lists these by hand, so a file that has them was exported.
     environment.is_complete = any(spec.name in ("ncurses", "libffi") for spec in specs)
     from_pip = {package.name for package in environment.packages}
     left_out, moved = [], []
@@ -132,7 +138,7 @@ def _add_packages(environment: Environment, specs: list[Spec]) -> None:
         if spec.name == "python" or name in from_pip:
             continue
         if names.CONDA_PROGRAMS.match(spec.name):
-            # In an export, its version was the solver's choice, and perhaps another channel's.
+            # In an exported file, the solver chose the version, perhaps from another channel.
             is_wanted = (
                 re.fullmatch(r"\d[\d.*]{0,20}", spec.version) and not environment.is_complete
             )
@@ -140,18 +146,16 @@ def _add_packages(environment: Environment, specs: list[Spec]) -> None:
         elif not is_python and (names.CONDA_PLUMBING.match(name) or is_native):
             left_out.append(spec.name)
         else:
-            # The wheels of OpenCV have more fields than conda's packages.
+            # OpenCV's wheels have more version fields than its conda packages.
             is_opencv = name.startswith("opencv") and spec.series
             versions = f"=={spec.series}.*" if is_opencv else spec.versions
             environment.packages.append(Package(name, versions, spec.where))
             moved.append(name)
     if moved:
-        message = f"conda's Python packages are taken as wheels: {some(moved)}"
-        fix = "move one to packages.conda if the index lacks it"
+        message = f"conda's Python packages are replaced by wheels: {some(moved)}"
+        fix = "if the package index lacks one of them, move it to packages.conda"
         environment.findings.append(note("assumed", message, fix, environment.source))
     if left_out:
-        message = (
-            f"conda's libraries are left out, since the image brings its own: {some(left_out)}"
-        )
-        fix = "name one under packages.conda if your own code uses it"
+        message = f"conda's libraries are left out, since the image has its own: {some(left_out)}"
+        fix = "if your own code uses one of them, add it to packages.conda"
         environment.findings.append(note("not-carried", message, fix, environment.source))

@@ -1,4 +1,4 @@
-"""From an environment to a stack's keys: a pure function of it, the choices and the facts."""
+"""Derives a stack's keys from an environment, the user's choices and the compatibility data."""
 
 from __future__ import annotations
 
@@ -32,7 +32,7 @@ from stackbuild.versions import shortened
 
 @dataclass(frozen=True)
 class Choices:
-    """What the user has decided, which outranks the source."""
+    """The user's options, which override what the source says."""
 
     python: str | None = None
     framework: str | None = None
@@ -43,7 +43,10 @@ class Choices:
 def draft_stack(
     environment: Environment, choices: Choices, facts: Facts, host: Platform, directory: Path
 ) -> tuple[Data, list[Finding]]:
-    """`directory` is where the stack file will lie."""
+    """Return the keys of a stack for `environment`, and findings about what was assumed or changed.
+
+    `directory` is where the stack file will be written.
+    """
     draft = _Draft(environment, choices, facts, host)
     data = draft.own_stack() if environment.stack else draft.new_stack(directory)
     fixed = {key for key in ("python", "device") if getattr(choices, key)}
@@ -68,10 +71,11 @@ class _Draft:
         self.findings: list[Finding] = []
 
     def own_stack(self) -> Data:
+        """Return the stack recorded in an image that stackbuild built, with the user's choices."""
         choices = self._choices
         stack = stack_of(dict(self._environment.stack or {}), self._source, self._facts)
         if choices.framework not in (None, stack.framework.name):
-            message = f"the image's own stack is for {stack.framework.name}"
+            message = f"the image was built from a stack for {stack.framework.name}"
             raise BadInput(error("usage", message, "leave the option out", "--framework"))
         data, self.findings = portable(stack, self._source)
         data["python"] = choices.python or stack.python
@@ -83,6 +87,7 @@ class _Draft:
         return data
 
     def new_stack(self, directory: Path) -> Data:
+        """Return a stack inferred from the environment's packages."""
         environment, facts = self._environment, self._facts
         framework = self._framework()
         names = distributions_of(framework, facts)
@@ -90,7 +95,7 @@ class _Draft:
         packages, conflicts = packages_on(environment, shortened(python, 2), self._platform)
         self.findings += conflicts
         own, version = self._release(framework, names, packages, python)
-        self._tell_of_release(framework, own, version)
+        self._report_release(framework, own, version)
         data: Data = {"python": python, "framework": {"name": framework.name, "version": version}}
         if self._choices.platform or self._platform != self._host:
             data["platforms"] = [str(self._platform)]
@@ -116,22 +121,25 @@ class _Draft:
             raise no_framework(self._environment, self._facts)
         if others := [framework.name for framework in found[1:]]:
             message = f"it has several frameworks, and the stack is made for {found[0].name}"
-            fix = f"for another, pass --framework {either(others)}"
+            fix = f"to use another framework, pass --framework {either(others)}"
             self.findings.append(warning("assumed", message, fix, self._source))
         return found[0]
 
     def _python(self, framework: FrameworkFact, names: list[str]) -> str:
-        told = self._environment.python
-        if python := self._choices.python or (told if told in PYTHONS else None):
+        reported = self._environment.python
+        if python := self._choices.python or (reported if reported in PYTHONS else None):
             return python
         packages, _ = packages_on(self._environment, "3.10", self._platform)
         version = self._release(framework, names, packages, None)[1]
         release = self._facts.release(framework.name, version)
-        # A release that the tables lack is more often too old for them than too new.
+        # A release with no compatibility data is more often too old than too new.
         supported = release.python if release else "<3.11"
         python = likeliest_python(supported, self._environment.python_range)
-        why = f"Python {told} is not supported" if told else "it does not say which Python it has"
-        message, fix = f"{why}, so python is set to {python}", "for another, pass --python X.Y"
+        why = (
+            f"Python {reported} is not supported" if reported else "it has no exact Python version"
+        )
+        message = f"{why}, so python is set to {python}"
+        fix = "to use another version, pass --python X.Y"
         self.findings.append(warning("assumed", message, fix, self._source))
         return python
 
@@ -150,21 +158,21 @@ class _Draft:
             framework, own.versions, packages, self._environment, series, self._facts
         )
         if not version:
-            message = f"the tables know no release that fits {own}"
-            fix = f"pin one, as in {own.name}==X.Y.Z"
+            message = f"there is no compatibility data for any release that matches {own}"
+            fix = f"pin an exact version, as in {own.name}==X.Y.Z"
             raise BadInput(error("no-framework", message, fix, own.where or self._source))
         return replace(own, name=own.name if own.where else framework.distribution), version
 
-    def _tell_of_release(self, framework: FrameworkFact, own: Package, version: str) -> None:
-        fix, where = "if that is not the one, edit framework.version", own.where or self._source
+    def _report_release(self, framework: FrameworkFact, own: Package, version: str) -> None:
+        fix, where = "to use another version, edit framework.version", own.where or self._source
         if not own.version:
-            message = f"it has no exact version of {framework.title}, so {version} is taken"
+            message = f"it has no exact version of {framework.title}, so {version} is used"
             self.findings.append(warning("assumed", message, fix, where))
             return
         found = Version(own.version)
         is_usual = (found.local or "cpu").startswith(("cpu", "cu"))
         if not is_usual or found.is_devrelease or found.pre != Version(version).pre:
-            message = f"{own} is not a build that can be locked, so {version} is taken"
+            message = f"{own} is not a build that can be locked, so {version} is used"
             self.findings.append(warning("pin-changed", message, fix, where))
 
     def _device(self, framework: FrameworkFact, clues: list[Clue]) -> str:
@@ -172,11 +180,10 @@ class _Draft:
             return device
         device = clues[0].device if clues else "cpu"
         reason = (
-            f"going by {clues[0].reason}" if clues else "since nothing points to another device"
+            f"based on {clues[0].reason}" if clues else "since nothing points to another device"
         )
         others = either(other for other in framework.devices if other != device)
         message = f"the stack is for {device}, {reason}"
-        self.findings.append(
-            note("assumed", message, f"for another, pass --device {others}", self._source)
-        )
+        fix = f"to use another device, pass --device {others}"
+        self.findings.append(note("assumed", message, fix, self._source))
         return device

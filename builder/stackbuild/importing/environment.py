@@ -1,4 +1,4 @@
-"""What every kind of source is read into."""
+"""Defines the description of an environment that every kind of source is read into."""
 
 from __future__ import annotations
 
@@ -18,22 +18,22 @@ class Package:
     """A Python package, by its canonical name on the index."""
 
     name: str
-    # Such as ==1.2 or >=1,<2; empty for any.
+    # A specifier such as ==1.2 or >=1,<2. Empty for any version.
     versions: str = ""
     where: str = ""
     extras: tuple[str, ...] = ()
     marker: str = ""
-    # The URL or the absolute path of its archive, where it is not from an index.
+    # The URL or the absolute path of its archive, if it does not come from an index.
     archive: str = ""
-    # Why a stack cannot name it, and what the user can do.
-    obstacle: tuple[str, str] | None = None
+    # Why a stack cannot include it, and the fix.
+    problem: tuple[str, str] | None = None
     requires: tuple[Requirement, ...] = ()
-    # Whether the user asked for it by name; None where the source does not say.
+    # Whether the user asked for it by name; None if the source does not say.
     is_requested: bool | None = None
 
     @property
     def version(self) -> str | None:
-        """Where it is one exact version."""
+        """The version, if the package is pinned to exactly one."""
         for bound in SpecifierSet(self.versions):
             if bound.operator in ("==", "===") and pinned(bound.version):
                 return str(Version(bound.version))
@@ -46,42 +46,42 @@ class Package:
 
 @dataclass(frozen=True)
 class Clue:
-    """A sign of a device. `version` is CUDA's or CANN's, if it tells."""
+    """A sign that the environment is for a device. `version` is that of CUDA or CANN, if known."""
 
     device: str
     version: str | None
     reason: str
-    # Where it is about the build of one package only.
+    # Set if the clue is about the build of only this package.
     package: str | None = None
 
 
 @dataclass
 class Environment:
-    """A reader fills it in; all that comes after only reads it."""
+    """The contents of a source. A reader fills it in, and later steps do not change it."""
 
     source: str
     name: str = ""
-    # Such as 3.9, or a range where the source gives only that.
+    # A version such as 3.9. If the source gives only a range, that is in `python_range`.
     python: str | None = None
     python_range: str = ""
     platform: str | None = None
     packages: list[Package] = field(default_factory=list)
-    # Bounds that ask for nothing to be installed, as `pip -c` takes them.
+    # Version bounds that do not install anything, as in `pip install -c`.
     constraints: list[Package] = field(default_factory=list)
     conda: list[str] = field(default_factory=list)
     clues: list[Clue] = field(default_factory=list)
     # The versions of `cudnn` and `nccl` that conda provides.
     libraries: dict[str, str] = field(default_factory=dict)
     chip: str | None = None
-    # Whether it lists all that is installed, and not only what was wanted.
+    # Whether the source lists every installed package, rather than only the requested ones.
     is_complete: bool = False
-    # That of an image that stackbuild made.
+    # The recorded stack, if the source is an image that stackbuild built.
     stack: Mapping[str, Any] | None = None
     findings: list[Finding] = field(default_factory=list)
 
 
 def pinned(version: str) -> str:
-    """Empty for a version that pip could not ask for."""
+    """Return the specifier ==VERSION, or an empty string if pip would not accept the version."""
     try:
         return f"=={Version(version[:100])}"
     except InvalidVersion:
@@ -89,9 +89,11 @@ def pinned(version: str) -> str:
 
 
 def not_carried(what: str, why: str, fix: str, where: str) -> Finding:
+    """Return the warning that `what` is left out of the stack."""
     return warning("not-carried", f"{what} is left out: {why}", fix, where)
 
 
 def some(names: list[str]) -> str:
+    """Join the first eight names for a message, and count the rest."""
     more = f" and {len(names) - 8} more" if len(names) > 8 else ""
     return ", ".join(names[:8]) + more

@@ -1,4 +1,4 @@
-"""Works out the framework, its version, and a Python for it."""
+"""Infers the framework, its version, and a Python version for it."""
 
 from __future__ import annotations
 
@@ -19,13 +19,19 @@ PYTHONS = tuple(f"3.{minor}" for minor in range(7, 20))
 
 
 def distributions_of(framework: FrameworkFact, facts: Facts) -> list[str]:
-    """Those for one device first, since they are installed over the plain one."""
+    """Return the names of the framework's distributions.
+
+    Device-specific ones come first, since they are installed over the plain one.
+    """
     supplied = (row.distribution for row in facts.supplies if row.package == framework.name)
     return [*dict.fromkeys([*filter(None, supplied), framework.distribution, *framework.aliases])]
 
 
 def frameworks_in(environment: Environment, facts: Facts) -> list[FrameworkFact]:
-    """The likeliest first: that with the most libraries, and then one that was asked for."""
+    """Return the frameworks in the environment, the most likely first.
+
+    Among those that are present, the one with the most libraries wins, then a requested one.
+    """
     present = {package.name: package for package in environment.packages}
     ranked = []
     for framework in facts.frameworks:
@@ -39,14 +45,18 @@ def frameworks_in(environment: Environment, facts: Facts) -> list[FrameworkFact]
 
 
 def no_framework(environment: Environment, facts: Facts) -> BadInput:
+    """Return the error for a source with no framework, with the findings that may explain it."""
     message = f"it has no {either(row.distribution for row in facts.frameworks)}"
-    fix = "name the job's own environment, or choose one with --framework"
+    fix = "pass the environment that the job runs in, or choose a framework with --framework"
     problem = error("no-framework", message, fix, environment.source)
     return BadInput(*environment.findings[:5], problem)
 
 
 def release_of(version: str) -> str:
-    """Without what marks a build: +cu121, Paddle's .post118, a nightly's or NVIDIA's a0+hash."""
+    """Return `version` without its build suffix.
+
+    Examples are +cu121, Paddle's .post118, and the a0+hash of nightly and NVIDIA builds.
+    """
     parsed = Version(version)
     if parsed.is_devrelease or (parsed.local and parsed.pre and parsed.pre[0] == "a"):
         return parsed.base_version
@@ -62,7 +72,10 @@ def likeliest_release(
     python: str | None,
     facts: Facts,
 ) -> str | None:
-    """The newest that the tables name, of those that fit most of what else is known."""
+    """Return the known release in `versions` that best fits the rest of the environment.
+
+    If several fit equally well, the newest is chosen.
+    """
     name = framework.name
     pairings = [row for row in facts.pairings if row.framework == name]
     cudas = {clue.version for clue in environment.clues if clue.device == "cuda" and clue.version}
@@ -94,11 +107,15 @@ def likeliest_release(
 
 
 def likeliest_python(supported: str, wanted: str) -> str:
-    """One below the release's newest, within 3.9 to 3.12: most wheels of its day had that."""
+    """Return a Python version in the range `supported`, and if possible in the range `wanted`.
+
+    The target is one version below the newest supported one, limited to 3.9 to 3.12, because most
+    packages of that time had wheels for it.
+    """
     fitting = [series for series in PYTHONS if within(series, supported)] or list(PYTHONS)
-    aim = min(max(PYTHONS.index(fitting[-1]) - 1, PYTHONS.index("3.9")), PYTHONS.index("3.12"))
+    target = min(max(PYTHONS.index(fitting[-1]) - 1, PYTHONS.index("3.9")), PYTHONS.index("3.12"))
     fitting = [series for series in fitting if within(series, wanted)] or fitting
-    return min(fitting, key=lambda series: abs(PYTHONS.index(series) - aim))
+    return min(fitting, key=lambda series: abs(PYTHONS.index(series) - target))
 
 
 def _public(package: Package) -> str:

@@ -1,4 +1,4 @@
-"""Reads an image: its own stack if stackbuild made it, and else its Python's packages."""
+"""Reads an image: its recorded stack if stackbuild built it, or else its Python packages."""
 
 from __future__ import annotations
 
@@ -25,7 +25,7 @@ from stackbuild.oci.image import config_env
 from stackbuild.platforms import named_platform
 from stackbuild.workspace import Workspace
 
-_DESCRIBING = re.compile(
+_METADATA_PATH = re.compile(
     r"(?:-info(?:/(?:METADATA|PKG-INFO|INSTALLER|direct_url\.json|requires\.txt))?"
     r"|-packages/\w+/version(?:/__init__)?\.py|/pyvenv\.cfg|/conda-meta/history"
     r"|/version\.(?:cfg|info)|_install\.info)$"
@@ -34,27 +34,27 @@ _MAX_HELD_BYTES = 256 << 20
 
 
 class _Metadata(ImageFiles):
-    """Keeps packages' metadata, which the audit does not, and spares the reading of binaries."""
+    """An image's files. Unlike the audit, it keeps package metadata and does not parse binaries."""
 
     def __init__(self, layers: Iterable[Iterable[Entry]]) -> None:
         self._held = 0
         super().__init__(LayerIndex([*map(self._row, entries)], Path()) for entries in layers)
 
     def content(self, real: str) -> bytes:
-        return bytes(self._about(real)[1].get("bytes", b""))
+        return bytes(self._details_of(real)[1].get("bytes", b""))
 
     def _row(self, entry: Entry) -> tuple[str, str, int, str, dict[str, Any]]:
-        facts: dict[str, Any] = {}
+        details: dict[str, Any] = {}
         is_file = entry.kind is Kind.FILE
         has_room = entry.size <= MAX_TEXT_BYTES and self._held < _MAX_HELD_BYTES
-        if is_file and has_room and _DESCRIBING.search(entry.path):
+        if is_file and has_room and _METADATA_PATH.search(entry.path):
             self._held += entry.size
-            facts["bytes"] = entry.read()
+            details["bytes"] = entry.read()
         elif is_file and "bin/python" in entry.path:
-            # An interpreter has only to be told from a script.
+            # It is enough to know whether this is a real interpreter or a script.
             is_binary = next(iter(entry.chunks()), b"").startswith(MAGIC)
-            facts = {"problem": "it was not read"} if is_binary else {}
-        return entry.path, entry.kind.name, entry.size, entry.link, facts
+            details = {"problem": "it was not read"} if is_binary else {}
+        return entry.path, entry.kind.name, entry.size, entry.link, details
 
 
 def read_image(
@@ -73,14 +73,19 @@ def read_image(
     add_cann(environment, files, env)
     if cuda := re.match(r"\d+\.\d+", env.get("CUDA_VERSION", "")):
         environment.clues.append(Clue("cuda", cuda[0], "the image's CUDA_VERSION"))
-    message = "the image's system packages, files, variables, user and command are left out"
+    message = (
+        "the image's system packages, files, environment variables, user and command are left out"
+    )
     fix = "add what the job needs under packages.apt, `files`, `env`, `user` and `command`"
     environment.findings.append(note("not-carried", message, fix, source))
     return environment
 
 
 def _sites(files: ImageFiles, env: dict[str, str], facts: Facts, source: str) -> list[str]:
-    """Those of the Python on PATH, unless only another has a framework, as on ModelArts."""
+    """Return the site-packages directories of the Python on PATH.
+
+    If only another Python has a framework, as on ModelArts, return that one's directory instead.
+    """
 
     def has_framework(site: str) -> bool:
         return any(files.glob(site, f"{row.distribution}[-_]*-info") for row in facts.frameworks)
@@ -90,9 +95,9 @@ def _sites(files: ImageFiles, env: dict[str, str], facts: Facts, source: str) ->
     if not any(map(has_framework, sites)):
         others = PythonEnv(files, None, {}).sites
         # conda keeps unpacked copies under pkgs.
-        sites = [site for site in others if "/pkgs/" not in site and has_framework(site)][
-            :1
-        ] or sites
+        with_framework = [site for site in others if "/pkgs/" not in site and has_framework(site)]
+        sites = with_framework[:1] or sites
     if not sites:
-        raise BadInput(error("bad-source", "the image has no Python", "name another", source))
+        fix = "pass the image that the job runs in"
+        raise BadInput(error("bad-source", "the image has no Python", fix, source))
     return sites

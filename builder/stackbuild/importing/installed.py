@@ -23,13 +23,16 @@ from stackbuild.importing.requirements import requirement_in
 from stackbuild.importing.text import MAX_ENTRIES, past_limit
 from stackbuild.stack.values import package_name
 
-_FROM_DEBIAN = ("it is the system's own package", "name it under packages.pip if you use it")
+_FROM_DEBIAN = ("it is a system package", "add it to packages.pip if you use it")
 
 
 def add_installed(
     environment: Environment, files: Files, sites: list[str], facts: Facts, directory: Path | None
 ) -> None:
-    """`directory` is None for an image, whose paths are not this host's."""
+    """Add the packages in the directories `sites` to `environment`.
+
+    `directory` is None for an image, whose paths do not refer to this host.
+    """
     records = [path for site in sites for path in files.glob(site, "*.*-info")]
     if len(records) > MAX_ENTRIES:
         raise past_limit(f"more than {MAX_ENTRIES:,} packages", environment.source)
@@ -39,7 +42,7 @@ def add_installed(
             found.setdefault(package.name, package)
     for link in (path for site in sites for path in files.glob(site, "*.egg-link")):
         name = package_name(posixpath.basename(link).removesuffix(".egg-link"))
-        found.setdefault(name, Package(name, where=environment.source, obstacle=EDITABLE))
+        found.setdefault(name, Package(name, where=environment.source, problem=EDITABLE))
     environment.packages += _with_requests_judged(found)
     environment.is_complete = True
     environment.clues += _builds(files, sites, facts)
@@ -50,6 +53,8 @@ def add_installed(
 
 
 def add_cann(environment: Environment, files: Files, env: Mapping[str, str]) -> None:
+    """Record the installed CANN's version and chip, from its files or environment variables."""
+
     def texts(pattern: str) -> list[str]:
         return [files.text(path) for path in files.glob(home, pattern)]
 
@@ -66,14 +71,15 @@ def add_cann(environment: Environment, files: Files, env: Mapping[str, str]) -> 
             return
     if any(homes):
         named = re.search(r"/(?:cann-)?(\d+\.\d+\.\w[\w.]*)", " ".join(homes))
-        environment.clues.append(Clue("ascend", named[1] if named else None, "CANN's variables"))
+        reason = "CANN's environment variables"
+        environment.clues.append(Clue("ascend", named[1] if named else None, reason))
 
 
 def _package(
     environment: Environment, files: Files, record: str, directory: Path | None
 ) -> Package | None:
     stem, _, version = posixpath.basename(record).rpartition(".")[0].partition("-")
-    # pip leaves a name that starts with ~ behind when it is interrupted.
+    # An interrupted pip leaves behind directories whose names start with ~.
     if not re.fullmatch(r"[A-Za-z0-9][\w.]*", stem, re.ASCII):
         return None
     text = files.text(f"{record}/METADATA") or files.text(f"{record}/PKG-INFO")
@@ -89,9 +95,9 @@ def _package(
         pinned(str(headers.get("Version", ""))) or pinned(version.partition("-")[0]),
         environment.source,
         requires=tuple(filter(None, (requirement_in(str(line)) for line in lines))),
-        # uv and conda mark every package so.
+        # uv and conda mark every package as requested.
         is_requested=installer == "pip" and bool(files.at(f"{record}/REQUESTED")),
-        obstacle=_FROM_DEBIAN if "/usr/lib/python3/" in record else None,
+        problem=_FROM_DEBIAN if "/usr/lib/python3/" in record else None,
     )
     with suppress(ValueError, TypeError, KeyError, RecursionError):
         origin = json.loads(files.text(f"{record}/direct_url.json"))
@@ -102,23 +108,28 @@ def _package(
 
 
 def _with_requests_judged(packages: Mapping[str, Package]) -> Iterator[Package]:
-    """After `pip install -r` of a freeze every package is marked, which then says nothing."""
+    """Yield the packages, with `is_requested` kept only where it is informative.
+
+    After `pip install -r` on the output of `pip freeze`, every package is marked as requested.
+    """
     others = (one for one in packages.values() if not names.INSTALLERS.match(one.name))
-    is_telling = not all(package.is_requested for package in others)
+    is_informative = not all(package.is_requested for package in others)
     for package in packages.values():
-        yield replace(package, is_requested=(is_telling and package.is_requested) or None)
+        yield replace(package, is_requested=(is_informative and package.is_requested) or None)
 
 
 def _builds(files: Files, sites: list[str], facts: Facts) -> Iterator[Clue]:
-    """torch and Paddle note their CUDA in a module, whatever their version says."""
+    """Yield clues from the version modules in which torch and Paddle record their CUDA version."""
     for framework in facts.frameworks:
         paths = (f"{site}/{framework.name}/version" for site in sites)
         text = "\n".join(
             files.text(path + end) for path in paths for end in (".py", "/__init__.py")
         )
-        noted = re.search(r"^cuda(?:_version)?\b[^=\n]*= *['\"]?(\d+\.\d+|None|False)", text, re.M)
-        if noted:
-            version = noted[1] if noted[1][0].isdigit() else None
+        recorded = re.search(
+            r"^cuda(?:_version)?\b[^=\n]*= *['\"]?(\d+\.\d+|None|False)", text, re.M
+        )
+        if recorded:
+            version = recorded[1] if recorded[1][0].isdigit() else None
             reason = f"the version module of {framework.name}"
             yield Clue("cuda" if version else "cpu", version, reason, framework.distribution)
 

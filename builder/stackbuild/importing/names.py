@@ -1,4 +1,4 @@
-"""What packages' names mean, where neither the facts nor a source's metadata tell."""
+"""Classifies packages by name, where neither compatibility data nor metadata can."""
 
 from __future__ import annotations
 
@@ -10,7 +10,7 @@ def _any_of(patterns: str) -> re.Pattern[str]:
     return re.compile("|".join(map(fnmatch.translate, patterns.split())))
 
 
-# CANN's installer brings these, and the index has strangers under some of their names.
+# CANN's installer provides these. The index has unrelated projects under some of the same names.
 CANN_PACKAGES = _any_of(
     "te topi hccl hccl-parser auto-tune schedule-search opc-tool op-gen op-test-frame"
     " op-compile-tool dataflow llm-datadist* msadvisor"
@@ -22,9 +22,9 @@ INSTALLERS = _any_of(
     "pip setuptools wheel distribute pkg-resources conda conda-* mamba libmambapy menuinst"
     " anaconda-* mkl-fft mkl-random mkl-service"
 )
-# The index has these only as a stranger's project, or as one that refuses to install.
+# On the index, these names belong to an unrelated project, or to one that refuses to install.
 NOT_ON_THE_INDEX = _any_of("apex python-apt moxing* sklearn")
-# These are of no use without an NVIDIA card.
+# These are of no use without an NVIDIA GPU.
 FOR_CUDA = _any_of("flash-attn xformers bitsandbytes cupy-cuda* *-gpu pycuda tensorrt*")
 OTHER_SYSTEMS = _any_of(
     "pywin32* pypiwin32 pywinpty pyreadline* win*-inet-pton wincertstore appnope"
@@ -53,7 +53,7 @@ CONDA_TO_INDEX = {
 CONDA_PROGRAMS = _any_of(
     "ffmpeg git git-lfs graphviz nodejs openjdk openmpi mpich sox cmake make ninja faiss-*"
 )
-# Libraries and markers that come with whatever needs them.
+# Libraries and marker packages, which are installed with whatever depends on them.
 CONDA_PLUMBING = _any_of(
     "*-mutex lib[!r]* ld-impl-* *-linux-64 *-linux-aarch64 ca-certificates openssl ncurses readline"
     " sqlite tk xz zlib* zstd bzip2 lz4-c tzdata python-abi blas openblas mkl mkl-devel mkl-include"

@@ -1,4 +1,4 @@
-"""Packages that come from somewhere else than an index, and what such addresses give away."""
+"""Handles packages that come from a URL or a path rather than from an index."""
 
 from __future__ import annotations
 
@@ -17,29 +17,33 @@ from stackbuild.importing.environment import Clue, Environment, Package, pinned
 from stackbuild.platforms import PLATFORMS
 from stackbuild.stack.values import SOURCE_SUFFIXES, package_name
 
-# Where conda built a package. `pip freeze` shows that in place of its version.
+# The directories in which conda builds packages. `pip freeze` shows them instead of a version.
 _CONDA_BUILD = re.compile(r"/work(/|$)|/conda-bld/|/feedstock_root/|/croot/|/tmp/build/")
 _VCS = re.compile(r"(?i)(git|hg|svn|bzr)[+:@]")
-_NAME_THE_DIRECTORY = "name its directory or its wheel under packages.pip"
-EDITABLE = ("it is editable", _NAME_THE_DIRECTORY)
+_ADD_DIRECTORY = "add its directory or its wheel to packages.pip"
+EDITABLE = ("it is editable", _ADD_DIRECTORY)
 
 
 def from_address(
     package: Package, address: str, environment: Environment, directory: Path | None
 ) -> Package:
-    """Paths start from `directory`; with None, they are not this host's."""
+    """Return `package` with its archive, or with the reason why a stack cannot include it.
+
+    Clues in the address are added to `environment`. Paths are relative to `directory`; if that is
+    None, they do not refer to this host.
+    """
     path = unquote(re.split(r"[#?]", address)[0])
     if _VCS.match(address):
-        fix = f"clone it and {_NAME_THE_DIRECTORY}, or name the URL of a .tar.gz of one commit"
-        return replace(package, obstacle=("it comes from a repository", fix))
-    package = _as_its_file_says(package, posixpath.basename(path), environment)
+        fix = f"clone it and {_ADD_DIRECTORY}, or add the URL of a .tar.gz of one commit"
+        return replace(package, problem=("it comes from a repository", fix))
+    package = _with_filename_details(package, posixpath.basename(path), environment)
     if clue := clue_in_address(path, package.name):
         environment.clues.append(clue)
     is_archive = path.endswith((".whl", *SOURCE_SUFFIXES))
     if re.match("(?i)https?://", address):
         if redact(address) != address or "$" in address:
-            fix = "download it, and name the file under packages.pip"
-            return replace(package, obstacle=("its address may hold a secret", fix))
+            fix = "download it, and add the file to packages.pip"
+            return replace(package, problem=("its URL may contain a secret", fix))
         return replace(package, archive=address)
     if address.lower().startswith("file:") and package.name and _CONDA_BUILD.search(path):
         is_users_own = directory and os.path.exists(path[5:]) and "conda" not in path
@@ -48,21 +52,21 @@ def from_address(
     local = directory / re.sub(r"(?i)^file:(//)?", "", path) if directory else None
     if local and is_archive and os.path.isfile(local):
         return replace(package, archive=os.path.abspath(local))
-    why = "its file is not here" if is_archive else "it comes from a directory"
-    return replace(package, obstacle=(why, _NAME_THE_DIRECTORY))
+    why = "its file is not on this host" if is_archive else "it comes from a directory"
+    return replace(package, problem=(why, _ADD_DIRECTORY))
 
 
 def clue_in_address(address: str, package: str | None = None) -> Clue | None:
-    """The vendors keep each build in a directory such as cu118, cuda-11.1 or cpu."""
+    """Return the device clue in a URL or path, from a directory such as cu118, cuda-11.1 or cpu."""
     if match := re.search(r"(?i)/cu(?:da-)?([1-9]\d)\.?(\d)(?:/|$)", address):
         version = f"{match[1]}.{match[2]}"
-        return Clue("cuda", version, f"an address for CUDA {version}", package)
+        return Clue("cuda", version, f"a URL or path for CUDA {version}", package)
     if re.search(r"(?i)/cpu(/|$)", address):
-        return Clue("cpu", None, "an address for the CPU", package)
+        return Clue("cpu", None, "a URL or path for the CPU", package)
     return None
 
 
-def _as_its_file_says(package: Package, filename: str, environment: Environment) -> Package:
+def _with_filename_details(package: Package, filename: str, environment: Environment) -> Package:
     with suppress(ValueError):
         name, version, _, tags = parse_wheel_filename(filename)
         for tag in tags:

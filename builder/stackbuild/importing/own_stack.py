@@ -1,4 +1,4 @@
-"""The stack inside an image that stackbuild made, without what lay beside its file."""
+"""Recovers the stack from an image that stackbuild built."""
 
 from __future__ import annotations
 
@@ -13,15 +13,20 @@ from stackbuild.stack.values import is_local
 
 
 def portable(stack: Stack, source: str) -> tuple[dict[str, Any], list[Finding]]:
+    """Return the stack's keys without local files and secrets, and a warning for each omission."""
     data, findings = stack.as_data(), []
-    why, fix = "it needs files that lay beside the stack", f"copy it from /{STACK_PATH}"
+    why = "it needs files from the directory of the original stack file"
+    fix = f"copy it from /{STACK_PATH} in the image"
     del data["name"], data["format"]
     local = [entry for entry in stack.packages.pip if is_local(entry)]
     for entry in local:
         data["packages"]["pip"].remove(entry)
         findings.append(not_carried(entry, why, fix, source))
-    # Commands may use what is gone.
-    for key in ("files", "facts", *(("run", "tests") if stack.files or local else ())):
+    keys = ["files", "facts"]
+    if stack.files or local:
+        # Commands and tests may use the files that are left out.
+        keys += ["run", "tests"]
+    for key in keys:
         if data.pop(key, None):
             findings.append(not_carried(f"`{key}`", why, fix, source))
     if data.get("ascend", {}).pop("installers", None):

@@ -17,7 +17,7 @@ from stackbuild.facts.tables import Facts, Need
 from stackbuild.findings import Finding, note, warning
 from stackbuild.importing.environment import Environment, Package, not_carried, some
 from stackbuild.importing.names import NOT_ON_THE_INDEX
-from stackbuild.importing.selection import is_a_freeze, is_brought, top_level
+from stackbuild.importing.selection import is_a_freeze, should_omit, top_level
 from stackbuild.stack.model import Packages, Stack
 from stackbuild.stack.yaml_reader import Document
 
@@ -30,7 +30,10 @@ def pip_entries(
     facts: Facts,
     directory: Path,
 ) -> tuple[dict[str, str], list[Finding]]:
-    """Each entry with its place in the source. `own` are the names of the framework's package."""
+    """Return the entries of packages.pip, mapped to their places in the source, and findings.
+
+    `own` lists the names of the framework's distributions.
+    """
     framework = next((name for name in own if name in packages), stack.framework.name)
     dependencies = set(facts.framework(stack.framework.name).dependencies)
     is_complete = environment.is_complete or is_a_freeze(packages, dependencies)
@@ -47,43 +50,49 @@ def pip_entries(
         if n.constrain
     ]
     add_ons = (row.add_on for row in facts.cuda_frameworks if row.name == stack.framework.name)
-    brought = [pattern for add_on in add_ons if add_on for pattern in add_on.wheels]
-    roots = {key for key in roots if not matches(key, brought) or packages[key].archive}
+    provided = [pattern for add_on in add_ons if add_on for pattern in add_on.wheels]
+    roots = {key for key in roots if not matches(key, provided) or packages[key].archive}
     entries: dict[str, str] = {}
     findings: list[Finding] = []
-    free = []
+    unpinned = []
     for key, package in packages.items():
         if key in own:
             continue
-        is_kept = key in roots and not is_brought(package, is_complete)
+        is_kept = key in roots and not should_omit(package, is_complete)
         if need := next((n for n in needs if _breaks(package, n)), None):
             findings.append(_broken(package, need, stack, facts))
             bound = str(Requirement(str(need.constrain)).specifier)
-            package = replace(package, versions=bound, archive="", obstacle=None)
+            package = replace(package, versions=bound, archive="", problem=None)
         elif not is_kept:
-            free.append(package.name)
+            unpinned.append(package.name)
         if not is_kept:
             continue
-        if package.obstacle:
+        if package.problem:
             findings.append(
-                not_carried(package.name or "a package", *package.obstacle, package.where)
+                not_carried(package.name or "a package", *package.problem, package.where)
             )
         elif entry := _entry(_loosened(package, needs, facts, findings), directory, findings):
             entries[entry] = package.where
     numpy = packages.get("numpy")
     is_bound = any(str(need.constrain).startswith("numpy") for need in needs)
-    if entries and numpy and "numpy" in free and numpy.versions.startswith("==1.") and not is_bound:
+    if (
+        entries
+        and numpy
+        and "numpy" in unpinned
+        and numpy.versions.startswith("==1.")
+        and not is_bound
+    ):
         # Packages that were built for numpy 1 seldom say so.
         entries["numpy<2"] = numpy.where
-        free.remove("numpy")
+        unpinned.remove("numpy")
     is_changed = any(_breaks(package, need) for package in packages.values() for need in needs)
     if is_changed and any("==" in entry for entry in entries):
-        message = "the other pins were not chosen with these bounds, and some may contradict them"
-        fix = "if `build` says `unresolvable`, take the version off the package that it names"
+        message = "the other pins were chosen without these bounds, and may conflict with them"
+        fix = "if `build` reports `unresolvable`, unpin the package that it names"
         findings.append(note("assumed", message, fix, environment.source))
-    if free:
-        message = f"left to the lock, as stackbuild's own or others' dependencies: {some(free)}"
-        fix = "to keep the version of one, name it under packages.pip"
+    if unpinned:
+        message = f"the lock chooses dependencies and what stackbuild provides: {some(unpinned)}"
+        fix = "to keep the version of one of them, add it to packages.pip"
         findings.append(note("not-carried", message, fix, environment.source))
     return dict(sorted(entries.items())), findings
 
@@ -96,21 +105,21 @@ def _breaks(package: Package, need: Need) -> bool:
 
 def _broken(package: Package, need: Need, stack: Stack, facts: Facts) -> Finding:
     needer = facts.title(stack.framework) if need.package == stack.framework.name else need.package
-    message = f"{package} does not fit {needer}, so the image gets {need.constrain}"
+    message = f"{package} is not compatible with {needer}, so the image gets {need.constrain}"
     return warning("pin-changed", message, "", package.where, f"The reason: {need.why}.")
 
 
 def _loosened(
     package: Package, needs: list[Need], facts: Facts, findings: list[Finding]
 ) -> Package:
-    """Without a pin that could not be resolved."""
+    """Return `package` with its pin removed or relaxed, if the pin could not be resolved."""
     if package.archive:
         return package
     for need in needs:
         if wanted := next(
             (r for r in package.requires if contradicts(r, str(need.constrain))), None
         ):
-            message = f"{package} needs {wanted.name}{wanted.specifier}, and the image gets "
+            message = f"{package} needs {wanted.name}{wanted.specifier}, but the image gets "
             message += f"{need.constrain}, so the lock chooses its version"
             findings.append(warning("pin-changed", message, "", package.where))
             return replace(package, versions="")
@@ -118,8 +127,8 @@ def _loosened(
         return package
     public = replace(package, versions=f"=={Version(package.version).public}")
     if not any(package.name in row.companions for row in facts.cuda_frameworks):
-        message = f"{package} is a build that the index cannot have, so the stack asks for {public}"
-        fix = "to have that very build, name its wheel under packages.pip"
+        message = f"{package} is a build that is not on the index, so the stack asks for {public}"
+        fix = "to keep exactly that build, add its wheel to packages.pip"
         findings.append(warning("pin-changed", message, fix, package.where))
     return public
 
@@ -129,7 +138,7 @@ def _entry(package: Package, directory: Path, findings: list[Finding]) -> str | 
     if NOT_ON_THE_INDEX.match(package.name) and not package.archive:
         why, fix = (
             "the index does not have that project under this name",
-            "name its wheel under packages.pip",
+            "add its wheel to packages.pip",
         )
         findings.append(not_carried(package.name, why, fix, package.where))
         return None
@@ -140,6 +149,6 @@ def _entry(package: Package, directory: Path, findings: list[Finding]) -> str | 
     try:
         return Packages(pip=(entry,)).pip[0]
     except ValueError:
-        why, fix = "a stack cannot name it so", "name its wheel under packages.pip"
+        why, fix = "it is not a valid entry of packages.pip", "add its wheel to packages.pip"
         findings.append(not_carried(package.name or "a package", why, fix, package.where))
         return None

@@ -1,4 +1,4 @@
-"""Reads a venv, a conda environment or another Python of this host."""
+"""Reads a venv, a conda environment or another Python installation on this host."""
 
 from __future__ import annotations
 
@@ -19,19 +19,24 @@ from stackbuild.platforms import parse_platform
 
 
 def active_python(env: Mapping[str, str]) -> Path:
+    """Return the active venv or conda environment, or else the Python on PATH."""
     found = env.get("VIRTUAL_ENV") or env.get("CONDA_PREFIX")
     if found := found or find_interpreter(HostFiles(), path_directories(env)):
         return Path(found)
     message = "no environment is active, and there is no python on PATH"
-    raise BadInput(error("bad-source", message, "name an environment, a file or an image"))
+    raise BadInput(error("bad-source", message, "pass an environment, a file or an image"))
 
 
 def is_interpreter(path: Path) -> bool:
-    """By its name, since the link of a broken venv leads nowhere."""
+    """Return whether `path` is named like a Python interpreter.
+
+    The file need not exist, since the symlink in a broken venv has no target.
+    """
     return bool(re.fullmatch(r"python[\d.]*[mt]?(\.exe)?", path.name)) and not path.is_dir()
 
 
 def read_prefix(path: Path, env: Mapping[str, str], facts: Facts) -> Environment:
+    """Read the environment at `path`, which is its directory or its interpreter."""
     files, absolute = HostFiles(), Path(os.path.abspath(path))
     if is_interpreter(path):
         prefix = str(absolute.parent.parent)
@@ -47,14 +52,16 @@ def read_prefix(path: Path, env: Mapping[str, str], facts: Facts) -> Environment
             sites = python.abandoned_sites() or sites
         with suppress(BadBinary, ValueError):
             environment.platform = str(parse_platform(files.binary(python.real or "").machine))
-    # With its interpreter gone, the packages still tell.
+    # The packages can be read even if the interpreter is missing.
     sites = sites or files.glob(prefix, "lib/python*/*-packages")
     if not (sites := sites or files.glob(prefix, "Lib/site-packages")):
-        message = "it is not a venv, a conda environment or an image's layout"
-        fix = "name the directory that holds bin/python, or a file such as requirements.txt"
+        message = "it is not a venv, a conda environment or an OCI image layout"
+        fix = "pass the directory that contains bin/python, or a file such as requirements.txt"
         raise BadInput(error("bad-source", message, fix, str(path)))
     add_installed(environment, files, sites, facts, Path(prefix))
-    if noted := re.search(r"^version\w* *= *(\d\.\d+)", files.text(f"{prefix}/pyvenv.cfg"), re.M):
-        environment.python = environment.python or noted[1]
+    if recorded := re.search(
+        r"^version\w* *= *(\d\.\d+)", files.text(f"{prefix}/pyvenv.cfg"), re.M
+    ):
+        environment.python = environment.python or recorded[1]
     add_cann(environment, files, env)
     return environment

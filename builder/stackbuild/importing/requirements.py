@@ -23,7 +23,7 @@ _ADDRESS = re.compile(r"[\w+]+://|(?i:file:|git[+@])|[./~]|[A-Za-z]:[\\/]|[\w.-]
 # A row of `pip list` may end with a build number, or with an editable project's directory.
 _ROW = re.compile(r"([A-Za-z0-9][\w.-]*)\s+(\d[\w.!+-]*)(?:\s+\d\w*)?(?:\s+(\S.*))?", re.ASCII)
 _HEADING = re.compile(r"(?i)package\s+version\b.*|-{3,}[-\s]*")
-_CHATTER = re.compile(
+_PIP_NOISE = re.compile(
     r"(?i)\[notice\]|warning:|deprecation:|you should consider|using python |```"
     r"|.{0,200}\bpip3? (freeze|list)\b"
 )
@@ -34,6 +34,8 @@ _INDEXES = ("-i", "--index-url", "--extra-index-url", "-f", "--find-links")
 
 
 class RequirementsReader:
+    """Adds requirements to an environment, following the -r and -c options."""
+
     def __init__(self, environment: Environment, texts: Texts) -> None:
         self._environment = environment
         self._texts = texts
@@ -41,11 +43,14 @@ class RequirementsReader:
         self._entries = 0
 
     def read(self, text: str, name: str, directory: Path, *, constrains: bool = False) -> None:
+        """Add every entry of a file. With `constrains`, the entries are constraints."""
         if match := _COMPILED_FOR.search(text[:2000]):
             self._environment.python = self._environment.python or match[1]
         for number, line, comments in _entries(_as_lines(text)):
             where = f"{name}:{number}"
-            self.add(line, where, directory, constrains=constrains, is_requested=_asked(comments))
+            self.add(
+                line, where, directory, constrains=constrains, is_requested=_is_requested(comments)
+            )
 
     def add(
         self,
@@ -56,11 +61,12 @@ class RequirementsReader:
         constrains: bool = False,
         is_requested: bool | None = None,
     ) -> None:
+        """Add one requirement or option. Paths in it are relative to `directory`."""
         environment = self._environment
         self._entries += 1
         if self._entries > MAX_ENTRIES:
             raise past_limit(f"more than {MAX_ENTRIES:,} entries", where)
-        # What follows a requirement, such as its hashes, is for pip alone.
+        # What follows a requirement, such as its hashes, is an option for pip.
         line, *more = re.split(r"\s(?=--[A-Za-z])", line.strip())
         if max(map(len, (line, *more))) > MAX_ENTRY_LENGTH:
             raise past_limit(f"an entry of more than {MAX_ENTRY_LENGTH:,} characters", where)
@@ -74,10 +80,11 @@ class RequirementsReader:
         elif package := self._package(line.strip(), where, directory):
             held = environment.constraints if constrains else environment.packages
             held.append(replace(package, is_requested=is_requested))
-        elif not _CHATTER.match(line):
-            # The line is not repeated, since anything could be in it.
-            fix = "write it as name==version, with a version that pip takes, and import again"
-            environment.findings.append(not_carried("a line", "it is no requirement", fix, where))
+        elif not _PIP_NOISE.match(line):
+            # The line is not quoted, since it could contain a secret.
+            fix = "write it as name==version, with a version that pip accepts, and import again"
+            why = "it is not a requirement"
+            environment.findings.append(not_carried("a line", why, fix, where))
 
     def _option(
         self, option: str, value: str, where: str, directory: Path, constrains: bool
@@ -86,9 +93,7 @@ class RequirementsReader:
             self._include(value, where, directory, constrains or option in ("-c", "--constraint"))
         elif option in ("-e", "--editable"):
             package = self._package(value, where, directory) or Package("", where=where)
-            self._environment.packages.append(
-                replace(package, obstacle=package.obstacle or EDITABLE)
-            )
+            self._environment.packages.append(replace(package, problem=package.problem or EDITABLE))
         elif option in _INDEXES:
             self._index(value, where)
         elif option not in ("--hash", "--require-hashes", "--trusted-host", "--prefer-binary"):
@@ -97,12 +102,12 @@ class RequirementsReader:
 
     def _include(self, value: str, where: str, directory: Path, constrains: bool) -> None:
         if "://" in value:
-            fix = "download it, and name the file"
-            self._environment.findings.append(not_carried("a list", "it is a URL", fix, where))
+            what, fix = "an included file", "download it, and include the local file"
+            self._environment.findings.append(not_carried(what, "it is a URL", fix, where))
             return
         path = directory / value.replace("\\", "/")
         if not os.path.isfile(path):
-            fix = "correct the path, which starts from the file that names it"
+            fix = "correct the path, which is relative to the file that includes it"
             raise BadInput(error("unreadable", f"{path} is not a file", fix, where))
         if (key := (os.path.realpath(path), constrains)) not in self._seen:
             self._seen.add(key)
@@ -112,9 +117,9 @@ class RequirementsReader:
         if clue := clue_in_address(address.strip().partition("?")[0]):
             self._environment.clues.append(clue)
             return
-        # Some indexes keep a token in the path, so no part of the address is repeated.
-        message = "this index is left out: a stack names none"
-        fix = "if a package is only there, name its wheel under packages.pip"
+        # Some indexes keep a token in the path, so no part of the URL is quoted.
+        message = "this index is left out: a stack file does not list indexes"
+        fix = "if a package is only on that index, add its wheel to packages.pip"
         self._environment.findings.append(note("not-carried", message, fix, where))
 
     def _package(self, line: str, where: str, directory: Path) -> Package | None:
@@ -142,10 +147,11 @@ class RequirementsReader:
 
 
 def requirement_in(text: str) -> Requirement | None:
+    """Parse a requirement in any letter case. Return None if it is invalid or too long."""
     if len(text) > MAX_ENTRY_LENGTH:
         return None
     if "://" not in text:
-        # Letter case counts only in the values of these two markers.
+        # Letter case matters only in the values of these two markers.
         text = re.sub(r"(platform_system\W+)linux", r"\1Linux", text.lower())
         text = re.sub(r"(python_implementation\W+)cpython", r"\1CPython", text)
     with suppress(ValueError, RecursionError):
@@ -154,7 +160,7 @@ def requirement_in(text: str) -> Requirement | None:
 
 
 def _as_lines(text: str) -> str:
-    """`pip list --format=json` becomes the plain table."""
+    """Convert the output of `pip list --format=json` to a table. Other text is unchanged."""
     if re.match(r"\s*\[\s*\{", text):
         with suppress(ValueError, TypeError, KeyError, RecursionError):
             rows = (f"{row['name']} {row['version']}" for row in json.loads(text))
@@ -163,7 +169,7 @@ def _as_lines(text: str) -> str:
 
 
 def _entries(text: str) -> Iterator[tuple[int, str, list[str]]]:
-    """Each entry's first line number, its text with continuations joined, and its comments."""
+    """Yield each entry's line number, its text with continuations joined, and its comments."""
     first, continues = 0, False
     parts: list[str] = []
     comments: list[str] = []
@@ -179,13 +185,17 @@ def _entries(text: str) -> Iterator[tuple[int, str, list[str]]]:
             first = first if parts else number
             parts.append(code.rstrip().removesuffix("\\"))
         continues = code.rstrip().endswith("\\")
-        comments += comment if parts else ()
+        if parts:
+            comments += comment
     if parts:
         yield first, "".join(parts), comments
 
 
-def _asked(comments: list[str]) -> bool | None:
-    """pip-compile and uv say what brought each package: a file, or other packages."""
+def _is_requested(comments: list[str]) -> bool | None:
+    """Return whether a package was requested directly, or None if its comments do not say.
+
+    pip-compile and uv write a `# via` comment that names either a file or other packages.
+    """
     if not comments or not re.match(r"\s*via\b", comments[0]):
         return None
     return any(re.search(r"(^|\s)-r |\(\S{1,200}\.(toml|py|cfg)\)", line) for line in comments)

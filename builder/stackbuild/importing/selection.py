@@ -1,4 +1,4 @@
-"""Which of an environment's packages a stack should name."""
+"""Selects the packages of an environment that a stack should list."""
 
 from __future__ import annotations
 
@@ -21,7 +21,10 @@ from stackbuild.stack.values import package_name
 def packages_on(
     environment: Environment, python: str, platform: Platform
 ) -> tuple[dict[str, Package], list[Finding]]:
-    """Those that pip would install there, each once. One with no name goes by its place."""
+    """Return the packages that pip would install for this Python and platform, and any conflicts.
+
+    Repeated entries are merged. The key is the package's name, or its place if it has no name.
+    """
     markers = {
         "python_version": python,
         "python_full_version": f"{python}.99",
@@ -48,8 +51,9 @@ def packages_on(
             if len(both) > MAX_BOUNDS:
                 raise past_limit(f"more than {MAX_BOUNDS} bounds on {key}", package.where)
             if both.is_unsatisfiable():
-                message = f"{package} contradicts {first} of {first.where}, which is kept"
-                findings.append(warning("pin-changed", message, "keep one", package.where))
+                message = f"{package} conflicts with {first} at {first.where}, which is kept"
+                fix = "remove one of the two"
+                findings.append(warning("pin-changed", message, fix, package.where))
                 continue
             merged = replace(first, versions=str(both))
             versions = f"=={merged.version}" if merged.version else merged.versions
@@ -61,8 +65,11 @@ def packages_on(
     return found, findings
 
 
-def is_brought(package: Package, is_complete: bool) -> bool:
-    """By stackbuild or CANN, or of no use in the image. A bound on setuptools may be meant."""
+def should_omit(package: Package, is_complete: bool) -> bool:
+    """Return whether stackbuild or CANN provides the package, or the image has no use for it.
+
+    A bound on setuptools in a hand-written list is kept, because it may be intentional.
+    """
     patterns = [names.CANN_PACKAGES, names.CUDA_PACKAGES, names.OTHER_SYSTEMS]
     if is_complete or package.name != "setuptools" or not package.versions:
         patterns.append(names.INSTALLERS)
@@ -72,11 +79,11 @@ def is_brought(package: Package, is_complete: bool) -> bool:
 def top_level(
     packages: Mapping[str, Package], framework: str, dependencies: Set[str], is_complete: bool
 ) -> set[str]:
-    """What was asked for, or is needed by nothing that the image will have."""
+    """Return the packages that were requested, or that nothing else in the image requires."""
     graph = {
         key: [name for name in _names(package.requires) if name in packages and name != key]
         for key, package in packages.items()
-        if not package.obstacle or key == framework
+        if not package.problem or key == framework
     }
     needed = {name for required in graph.values() for name in required}
     if is_complete and not any(package.requires for package in packages.values()):
@@ -86,12 +93,12 @@ def top_level(
         for key, package in packages.items()
         if package.is_requested
         or package.archive
-        or package.obstacle
+        or package.problem
         or (package.is_requested is None and key not in needed)
     }
-    # Packages that only need each other have no root, so the first of them becomes one.
+    # A dependency cycle that nothing else requires has no root, so its first package becomes one.
     reached: set[str] = set()
-    for key in (*roots, *sorted(key for key in graph if graph[key] and _is_in_circle(key, graph))):
+    for key in (*roots, *sorted(key for key in graph if graph[key] and _is_in_cycle(key, graph))):
         if key not in reached:
             roots.add(key)
             reached |= {key, *_reached_from(key, graph)}
@@ -99,7 +106,10 @@ def top_level(
 
 
 def is_a_freeze(packages: Mapping[str, Package], own: Set[str]) -> bool:
-    """Nothing marks the output of `pip freeze`, but nobody pins a framework's needs by hand."""
+    """Return whether the packages look like the output of `pip freeze`.
+
+    That output has no marker, but nobody pins a framework's dependencies (`own`) by hand.
+    """
     is_pinned = all(one.version or not one.versions for one in packages.values())
     return is_pinned and bool(own) and len(own & packages.keys()) >= 0.7 * len(own)
 
@@ -108,7 +118,7 @@ def _names(requirements: Iterable[Requirement]) -> list[str]:
     return [package_name(requirement.name) for requirement in requirements]
 
 
-def _is_in_circle(key: str, graph: Mapping[str, list[str]]) -> bool:
+def _is_in_cycle(key: str, graph: Mapping[str, list[str]]) -> bool:
     return key in _reached_from(key, graph)
 
 

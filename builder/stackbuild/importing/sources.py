@@ -1,4 +1,4 @@
-"""Tells what kind of source SOURCE is, and has it read."""
+"""Detects the kind of source that `import` was given, and calls its reader."""
 
 from __future__ import annotations
 
@@ -35,6 +35,10 @@ def read_source(
     settings: Settings | None,
     progress: Progress | None,
 ) -> Environment:
+    """Read an environment, a file or an image.
+
+    None means the active environment, and "-" means standard input.
+    """
     if source is None:
         return read_prefix(active_python(env), env, facts)
     path, texts = Path(source), Texts()
@@ -42,7 +46,7 @@ def read_source(
         name = "standard input"
         return read_text(texts.of_stream(sys.stdin.buffer, name), name, Path(), texts)
     ref = parse_image_ref(source)
-    # A list of packages that does not exist, such as C:\reqs.txt, is not looked for in a registry.
+    # A missing requirements file, such as C:\reqs.txt, must not be looked up in a registry.
     is_missing_list = isinstance(ref, RegistryRef) and path.suffix == ".txt"
     if not isinstance(ref, StackRef) and not is_missing_list:
         with open_workspace(settings, progress) as workspace:
@@ -53,11 +57,12 @@ def read_source(
 
 
 def read_text(text: str, name: str, directory: Path, texts: Texts) -> Environment:
+    """Read a requirements file, pip's output or an environment.yml, depending on the content."""
     if is_conda_file(text):
         return read_conda_file(text, name, directory, texts)
     if _OTHER_FORMATS.search(text):
         message = "it is not a requirements file, pip's output or an environment.yml"
-        fix = "name the environment itself, or the output of `pip freeze` or `conda env export`"
+        fix = "pass the environment itself, or the output of `pip freeze` or `conda env export`"
         raise BadInput(error("bad-source", message, fix, name))
     environment = Environment(name)
     RequirementsReader(environment, texts).read(text, name, directory)

@@ -1,4 +1,4 @@
-"""Reads a text file as people save it."""
+"""Reads text files in any common encoding and with any line endings."""
 
 from __future__ import annotations
 
@@ -11,7 +11,7 @@ from typing import IO
 
 from stackbuild.findings import BadInput, error
 
-# For all files of one import together. A list with hashes can pass 1 MiB.
+# The total for all files of one import. A requirements file with hashes can exceed 1 MiB.
 MAX_BYTES = 4 << 20
 MAX_FILES = 100
 MAX_LINES = 100_000
@@ -23,12 +23,13 @@ _INVISIBLE = re.compile(r"[\ufeff\u200b-\u200f\u2060\x1a]|\x1b\[[0-9;]{0,20}m")
 
 
 def past_limit(what: str, where: str) -> BadInput:
-    fix = "name a list of packages, such as the output of `pip freeze`"
+    """Return the error for a source that exceeds an input limit."""
+    fix = "pass a list of packages, such as the output of `pip freeze`"
     return BadInput(error("input-limit", what, fix, where))
 
 
 class Texts:
-    """Holds the files of one import to the limits."""
+    """Reads the text files of one import, and enforces the limits on their size and number."""
 
     def __init__(self) -> None:
         self._bytes = self._files = 0
@@ -46,11 +47,11 @@ class Texts:
         self._bytes += len(content)
         self._files += 1
         if self._bytes > MAX_BYTES or self._files > MAX_FILES:
-            raise past_limit(f"more than 4 MiB or {MAX_FILES} files, with those included", name)
+            raise past_limit(f"more than 4 MiB or {MAX_FILES} files, counting included files", name)
         text = _decoded(content)
         if "\0" in text:
             raise BadInput(error("encoding", "not a text file", "save it as UTF-8", name))
-        # NFKC turns no-break spaces, and a Chinese keyboard's signs, into plain ones.
+        # NFKC turns no-break spaces, and the full-width signs of a Chinese keyboard, into ASCII.
         text = unicodedata.normalize("NFKC", _INVISIBLE.sub("", text))
         text = re.sub(r"\r\r?\n|\r", "\n", text)
         if text.count("\n") > MAX_LINES:

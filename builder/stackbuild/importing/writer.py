@@ -1,4 +1,4 @@
-"""Writes a stack's keys as a person would."""
+"""Writes a stack's keys as YAML, in the style of a hand-written stack file."""
 
 from __future__ import annotations
 

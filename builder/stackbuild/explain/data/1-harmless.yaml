@@ -1,4 +1,4 @@
-# Text that looks like a fault and is none, that only follows from one, or that begins a run.
+# Text that only looks like a fault, is only a consequence of one, or marks the start of a run.
 signatures:
   - kind: harmless
     source: TensorFlow's start-up, which TensorBoard brings into other frameworks' jobs
@@ -14,7 +14,7 @@ signatures:
       - "No CUDA runtime is found, using CUDA_HOME"
       - "Skip check of * No module named"
   - kind: harmless
-    source: MindSpore's check of its variables, which wants an add-ons folder that need not exist
+    source: MindSpore's check of its environment variables, which expects an optional add-ons directory
     patterns:
       - "{Can not|Cannot} find driver so(need by mindspore-ascend)"
   - kind: harmless
@@ -54,8 +54,8 @@ signatures:
       - "NCCL communicator was aborted"
   - kind: consequence
     is_vague: true
-    message: the log has an error that stackbuild does not know
-    fix: read on from this line, and give the logs of all ranks if there are several
+    message: the log has an error that stackbuild does not recognise
+    fix: read the log from this line on, and pass the logs of all ranks if there are several
     source: the log levels of MindSpore, CANN and Python
     patterns: ["Error Message Summary", "[ERROR]", "[CRITICAL]", "Traceback (most recent call last)"]
 

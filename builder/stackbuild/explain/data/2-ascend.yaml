@@ -1,5 +1,5 @@
 signatures:
-  # MindSpore tries each of its plugins, so one's failure matters only if that device is wanted.
+  # MindSpore tries each of its plugins, so a plugin's failure matters only if the job uses that device.
   - kind: warning
     faults: ascend-driver-missing
     source: MindSpore's plugin loader
@@ -46,7 +46,7 @@ signatures:
       - "error gathering device information while adding custom device '/dev/davinci"
   - kind: cause
     faults: driver-mismatch
-    message: the Ascend driver does not fit this CANN
+    message: the Ascend driver is not compatible with this CANN version
     source: ModelArts's troubleshooting guide, and CANN's runtime
     patterns:
       - "CANN * {does not match|is incompatible with|mismatches} the * driver"
@@ -172,7 +172,7 @@ signatures:
   - kind: symptom
     faults: [cann-python-missing, numpy-too-new, cann-variables-missing, cann-mismatch, driver-mismatch, device-unusable]
     message: CANN's graph engine could not start
-    fix: look further up for the first error, and run `python -c "import te, tbe"` and `npu-smi info`
+    fix: look earlier in the log for the first error, and run `python -c "import te, tbe"` and `npu-smi info`
     source: CANN's graph engine
     patterns:
       - "{GEInitialize|GE initialize|Initialize GE|InitializeGE|GELib::InnerInitialize|OpsManager initialize|TbeInitialize|Initialize ge} failed"
@@ -187,7 +187,7 @@ signatures:
       - "only support* 'device_target' * but got Ascend"
   - kind: symptom
     faults: [ascend-driver-missing, driver-mismatch, device-unusable]
-    message: CANN could not open the card
+    message: CANN could not open the NPU
     fix: run `npu-smi info` in the container, and `stackbuild doctor` on the host
     source: CANN's runtime
     patterns:
@@ -198,7 +198,7 @@ signatures:
   - kind: symptom
     faults: [cann-mismatch, chip-mismatch, cann-variables-missing, cann-python-missing, cann-kernels-missing, shape-mismatch, code-error]
     message: an operator could not be compiled or started on Ascend
-    fix: run `stackbuild test --here`; if that passes, the stack works, so check this operator's inputs
+    fix: run `stackbuild test --here`; if that passes, the environment works, so check this operator's inputs
     source: MindSpore, torch_npu and CANN
     patterns:
       - "compute tiling failed"
@@ -217,8 +217,8 @@ signatures:
       - "ACL stream synchronize failed"
   - kind: symptom
     faults: [network, killed, code-error, device-memory]
-    message: this rank waited in vain for another
-    fix: run `stackbuild explain` on the folder of all ranks' logs; the first to fail has the cause
+    message: this rank timed out waiting for another rank
+    fix: run `stackbuild explain` on the directory with the logs of all ranks; the rank that failed first shows the cause
     source: HCCL (EI0002, EI0006)
     patterns:
       - "{EI0002|EI0006|EJ0001}"

@@ -182,8 +182,8 @@ signatures:
       - "a CUDA-enabled jaxlib is not installed"
   - kind: cause
     faults: library-mismatch
-    message: torchvision or torchaudio is built for another torch, or another CUDA
-    fix: install them together with torch, from one index; `stackbuild check` knows the pairs
+    message: torchvision or torchaudio is built for a different torch or CUDA version
+    fix: install them together with torch, from the same index; `stackbuild check` reports versions that do not match
     source: torchvision and torchaudio
     patterns:
       - "PyTorch and {torchvision|TorchAudio} were compiled with different CUDA"
@@ -231,7 +231,7 @@ signatures:
   - kind: symptom
     faults: [index-out-of-range, code-error]
     message: an assertion failed in a GPU kernel
-    fix: run one step on the CPU, or with CUDA_LAUNCH_BLOCKING=1, to see which
+    fix: run one step on the CPU, or with CUDA_LAUNCH_BLOCKING=1, to find the operator
     source: the CUDA runtime
     patterns: ["device-side assert triggered", "CUDA error(710)"]
   - kind: symptom
@@ -247,7 +247,7 @@ signatures:
   - kind: symptom
     faults: [index-out-of-range, code-error, gpu-mismatch, device-unusable]
     message: a GPU kernel crashed
-    fix: run with CUDA_LAUNCH_BLOCKING=1 to find the operator, and `stackbuild test --here` to clear the stack
+    fix: run with CUDA_LAUNCH_BLOCKING=1 to find the operator, and `stackbuild test --here` to rule out the environment
     source: the CUDA runtime
     patterns:
       - "illegal {memory access|instruction} was encountered"
@@ -255,16 +255,16 @@ signatures:
       - "CUDA error: {misaligned address|invalid configuration argument|unknown error}"
   - kind: symptom
     faults: [shm-too-small, network, driver-mismatch, nccl-mismatch, device-memory, gpu-mismatch]
-    message: NCCL failed, and does not say why
-    fix: run again with NCCL_DEBUG=INFO, and explain the logs of all ranks
+    message: NCCL failed, but does not say why
+    fix: run the job again with NCCL_DEBUG=INFO, and pass the logs of all ranks to `stackbuild explain`
     source: NCCL
     patterns:
       - "unhandled {system|cuda} error"
       - "nccl{SystemError|UnhandledCudaError|InternalError}"
   - kind: symptom
     faults: [code-error, network, killed, device-memory, bad-dataset]
-    message: this rank waited in vain for another
-    fix: run `stackbuild explain` on the folder of all ranks' logs; the first to fail has the cause
+    message: this rank timed out waiting for another rank
+    fix: run `stackbuild explain` on the directory with the logs of all ranks; the rank that failed first shows the cause
     source: PyTorch's process groups
     patterns:
       - "Watchdog caught collective operation timeout"

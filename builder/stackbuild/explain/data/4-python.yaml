@@ -22,7 +22,7 @@ signatures:
   - kind: cause
     faults: numpy-mismatch
     message: the code uses an alias that numpy 1.24 removed
-    fix: install numpy<1.24, or write int, float and bool for np.int, np.float and np.bool
+    fix: install numpy<1.24, or replace np.int, np.float and np.bool with int, float and bool
     source: numpy 1.24
     patterns:
       - "module 'numpy' has no attribute '{int|float|bool|object|str|long|complex|unicode|typeDict|asscalar}'"
@@ -52,8 +52,8 @@ signatures:
       - "module 'PIL.ImageFont' has no attribute 'LAYOUT_"
   - kind: cause
     faults: package-mismatch
-    message: the code is written for another Pillow
-    fix: for PILLOW_VERSION install pillow<7; for Resampling, pillow>=9.1; else install Pillow again
+    message: the code is written for a different Pillow version
+    fix: for PILLOW_VERSION install pillow<7; for Resampling, pillow>=9.1; otherwise reinstall Pillow
     source: Pillow's release notes
     patterns:
       - "cannot import name '{PILLOW_VERSION|is_directory|is_path|isStringType|_imaging}' from 'PIL"
@@ -71,7 +71,7 @@ signatures:
       - "unexpected keyword argument '{serialized_options|including_default_value_fields|create_key}'"
   - kind: cause
     faults: protobuf-mismatch
-    fix: install the protobuf that the failing package was generated with
+    fix: install the protobuf version that generated the failing package's code
     source: protobuf 5 and later
     patterns:
       - "cannot import name 'runtime_version' from 'google.protobuf"
@@ -157,14 +157,14 @@ signatures:
       - "we now require users to upgrade torch"
   - kind: likely
     faults: code-error
-    message: the code uses a name of PyTorch's that this framework never had
+    message: the code uses a PyTorch name that does not exist in this framework
     source: the frameworks' guides to porting from PyTorch
     patterns:
       - "module '{mindspore|paddle}.nn' has no attribute '{Module|ModuleList|Conv2D|Conv2d}'"
   - kind: likely
     faults: code-error
-    message: a file or folder of the job has the framework's name, and hides it
-    fix: rename it; if there is none, install the framework again
+    message: a file or directory of the job has the same name as the framework, and shadows it
+    fix: rename it; if there is no such file, reinstall the framework
     source: Python's import system
     patterns:
       - "module '{torch|mindspore|paddle|jax}' has no attribute '{__version__|nn}'"
@@ -185,13 +185,13 @@ signatures:
       - "Attempted to read a PyTorch file with version * but the maximum supported version"
   - kind: likely
     faults: framework-mismatch
-    message: torch.load refuses pickled objects since PyTorch 2.6, and the code is older
+    message: torch.load refuses pickled objects since PyTorch 2.6, but the code is written for an earlier version
     fix: if you trust the file, pass weights_only=False; or use torch<2.6
     source: PyTorch's serialization.py
     patterns: ["Weights only load failed"]
   - kind: likely
     faults: missing-library
-    message: this Python was compiled without one of its own modules
+    message: this Python was compiled without one of its standard library modules
     fix: use a complete Python, such as conda-forge's
     source: CPython
     patterns: ["No module named '{_sqlite3|_lzma|_bz2|_ctypes|_ssl}'"]

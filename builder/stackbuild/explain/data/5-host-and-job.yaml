@@ -41,14 +41,14 @@ signatures:
     patterns: ["Network is unreachable", "Temporary failure in name resolution", "Address already in use"]
   - kind: symptom
     faults: [code-error, nvidia-driver-missing]
-    message: the job asks for a card that it does not have
+    message: the job asks for a GPU that it does not have
     fix: compare the number of processes with nvidia-smi and CUDA_VISIBLE_DEVICES
     source: the CUDA runtime
     patterns: ["invalid device ordinal"]
   - kind: symptom
     faults: [old-docker, host-limit]
     message: no thread could be started
-    fix: if it works with --security-opt seccomp=unconfined, Docker is older than 20.10.10; else check ulimit -u
+    fix: if it works with --security-opt seccomp=unconfined, Docker is older than 20.10.10; otherwise check ulimit -u
     source: CPython
     patterns: ["can't start new thread"]
 
@@ -203,7 +203,7 @@ signatures:
       - "已杀死"
   - kind: symptom
     faults: [killed, code-error]
-    message: the job was told to stop
+    message: the job received a termination signal
     fix: check the time limit, a closed terminal, and the logs of the other ranks
     source: PyTorch, Paddle and Slurm
     patterns:
@@ -212,8 +212,8 @@ signatures:
       - "DUE TO {TIME LIMIT|PREEMPTION}"
   - kind: symptom
     faults: [host-memory, shm-too-small, bad-dataset, numpy-mismatch, missing-symbol]
-    message: a data worker died
-    fix: run with no workers to see its own error; `stackbuild test --here --check epochs` tries workers on this stack
+    message: a data loader worker died
+    fix: run without workers to see the real error; `stackbuild test --here --check epochs` tests workers in this environment
     source: the data loaders of MindSpore, PyTorch and Paddle
     patterns:
       - "The subprocess of dataset may exit unexpected or be killed"

@@ -1,9 +1,9 @@
-# These come last, so that they count only where nothing more exact does.
+# These come last, so that they count only if no more specific signature matches.
 signatures:
   - kind: likely
     faults: missing-library
     is_often_outlived: true
-    message: lib{library} is missing, or not on the loader's path
+    message: lib{library} is missing, or not on the library search path
     source: the loader
     patterns: ["lib{library}: cannot open shared object file"]
   - kind: likely
@@ -20,20 +20,20 @@ signatures:
     faults: [missing-package, code-error]
     is_often_outlived: true
     message: the module {module} cannot be imported
-    fix: if it is a package, install it; if it is the job's own, check the working directory and PYTHONPATH
+    fix: if it is a package, install it; if it is the job's own code, check the working directory and PYTHONPATH
     source: CPython
     patterns: ["No module named '{module}'"]
   - kind: symptom
     faults: [shm-too-small, bad-dataset]
     message: a process died of a bus error
-    fix: check `df -h /dev/shm`, and any file that is mapped into memory
+    fix: check `df -h /dev/shm`, and any memory-mapped files
     source: the kernel
     patterns: ["Bus error (core dumped)", "Fatal Python error: Bus error", "Signal 7 (SIGBUS)"]
   - kind: symptom
     faults: [cudnn-mismatch, cann-mismatch, cuda-library-missing, gpu-mismatch, missing-symbol, code-error, host-memory]
     is_vague: true
     message: a process crashed in native code
-    fix: run `stackbuild test --here`, and the job with `python -X faulthandler`, which shows where
+    fix: run `stackbuild test --here`, and run the job with `python -X faulthandler` to see where it crashes
     source: the kernel, the C library and the launchers
     patterns:
       - "Segmentation fault"

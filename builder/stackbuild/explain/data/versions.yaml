@@ -1,5 +1,5 @@
-# Where logs give versions away, beside a package's name followed by its version.
-# A pattern that captures nothing gives its first word.
+# Patterns that reveal a version in a log, in addition to a package name followed by its version.
+# If a pattern captures nothing, its first word is the value.
 clues:
   - {key: cann, patterns: ["ascend-toolkit/{version}", "/nnae/{version}", "Ascend-cann-{toolkit|nnae}_{version}", "toolkit_running_version=[*:{version}", "CANN {版本|toolkit|toolkit version}{:|：|} {version}"]}
   - {key: cann-internal, patterns: ["Ascend Data Center Solution) version {version}"]}
