@@ -1,4 +1,4 @@
-# It has no lock: Huawei offers this CANN only after a login, so you bring the installer.
+# This stack has no lock. Downloading this CANN needs a Huawei account, so you supply the installer.
 extends: mindspore-2.0-ascend
 description: MindSpore 1.8.1 with your copy of CANN 5.1.RC2, for the Ascend 910 and ModelArts
 platforms: [linux/arm64]

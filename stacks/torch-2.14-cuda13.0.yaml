@@ -1,6 +1,6 @@
 description: PyTorch 2.14.1 with torchvision on CUDA 13.0
 platforms: [linux/amd64]
-security_updates: false  # the release suite no longer changes, so the lock keeps working
+security_updates: false  # use only Debian's frozen release suite, so the lock stays valid
 python: "3.11"
 framework: {name: torch, version: 2.14.1}
 cuda: {version: "13.0", gpus: [A100, H100, B200]}
