@@ -51,7 +51,7 @@ def test_check(cuda, expected):
     assert codes(check_stack(stack(cuda))) == expected
 
 
-def test_jaxs_flaw_is_not_held_against_torch():
+def test_jaxs_flaw_is_not_reported_for_torch():
     framework = {"name": "torch", "version": "2.7.1"}
     cuda = {"cudnn": "9.10.0", "nccl": "2.26.5"}
     assert (
@@ -61,7 +61,7 @@ def test_jaxs_flaw_is_not_held_against_torch():
 
 @pytest.fixture
 def lock(mirror):
-    """Of a release that the tables lack, so that all comes from the wheels."""
+    """Lock a release that has no compatibility data, so that everything comes from the wheels."""
     libraries = {
         "cuda-runtime": ("cudart", ">=12.1", ["12.8.90", "12.9.79"]),
         "cudnn": ("cudnn", ">=9.8,<10", ["9.5.1.17", "9.10.2.21", "9.24.0.43"]),
@@ -101,7 +101,7 @@ def test_a_pin_within_the_add_ons_range_is_no_override(lock):
 @pytest.mark.parametrize(
     ("cuda", "fix"), [({"version": "12.9", "cudnn": "9.5.1"}, "to 9.8"), (True, "set cuda.version")]
 )
-def test_what_lock_refuses(lock, cuda, fix):
+def test_what_lock_rejects(lock, cuda, fix):
     with pytest.raises(Fault) as failure:
         lock(cuda)
     assert any(fix in finding.fix for finding in failure.value.findings)
@@ -122,7 +122,7 @@ def test_import(text, cuda):
     assert (written.get("cuda"), written["packages"]) == (cuda, {"pip": ["optax"]})
 
 
-def test_the_audit_misses_a_library_that_the_plugin_opens_by_name(linker):
+def test_the_audit_reports_a_missing_library_that_the_plugin_opens_by_name(linker):
     root = Root(linker, Path("root").absolute())
     root.write("jax_cuda12_pjrt-0.10.2.dist-info/METADATA")
     root.library("jax_plugins/xla_cuda12/xla_cuda_plugin.so")

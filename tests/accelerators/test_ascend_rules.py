@@ -1,3 +1,5 @@
+"""The rules of `check` for Ascend stacks."""
+
 from pathlib import Path
 
 import pytest
@@ -28,7 +30,7 @@ def verdicts(checked):
     return [f"{f.severity} {f.code}" for f in checked.findings if f.severity != "note"]
 
 
-def test_the_pair_that_dies_after_half_an_hour():
+def test_a_cann_mismatch_names_the_line_and_both_fixes():
     Path("yolo.yaml").write_text("extends: mindspore-2.0-ascend\nascend:\n  cann: 6.0.1")
     finding = report("check", "yolo.yaml", status=1)["findings"][0]
     assert (finding["code"], finding["where"]) == ("cann-mismatch", "yolo.yaml:3")
@@ -36,7 +38,7 @@ def test_the_pair_that_dies_after_half_an_hour():
     assert finding["fix"] == "set ascend.cann to 6.3.RC1, or framework.version to 1.10.0"
 
 
-def test_a_clash_with_the_parent_is_shown_in_ones_own_file():
+def test_a_conflict_with_the_parent_is_reported_in_the_child_file():
     Path("mine.yaml").write_text("extends: mindspore-2.0-ascend\nframework: {version: 2.2.14}")
     assert {f.where for f in check_stack("mine.yaml").findings} == {"mine.yaml:2", "mine.yaml:1"}
 
@@ -80,7 +82,7 @@ def test_names_of_one_cann(name):
         ({"cann": "7.0.0.beta1"}, "error cann-mismatch", "2.2.10"),
         ({"cann": "9.9.RC1"}, "warning unknown-pair", "9.9.RC1"),
         ({"cann": "6.3.RC3"}, "warning unknown-pair", "6.3.RC3"),
-        # Refusing this one would rest on a deduced internal number.
+        # This is only a warning, since the internal version of this CANN is not confirmed.
         ({"framework": "mindspore 2.6.0", "cann": "8.2.RC1"}, "warning cann-mismatch", "8.1.RC1"),
         ({"framework": "mindspore 2.9.0", "cann": "8.3.RC1"}, None, ""),
         (
@@ -181,7 +183,7 @@ def test_a_waiver_needs_a_reason_and_a_finding():
         check(cann="6.0.1", keys={"waive": {"cann-mismatch": ""}})
 
 
-def test_a_users_facts_outrank_the_shipped_ones():
+def test_a_users_facts_take_priority_over_the_shipped_ones():
     Path("ours.yaml").write_text(
         "cann: [{name: 9.9.rc1, internal: 9.9, source: our cluster}]\n"
         "releases:\n"

@@ -1,3 +1,5 @@
+"""The rules of `check` for CUDA stacks, and the lookup of GPUs."""
+
 from pathlib import Path
 
 import pytest
@@ -51,9 +53,9 @@ def pip(*requirements):
         ("torch 2.7.1", {}, {"ascend": {"chip": "910B3"}}, "unsupported-device", "remove one"),
     ],
 )
-def test_a_refusal_names_what_would_fit(framework, cuda, keys, code, fits):
-    (refusal,) = [f for f in check(framework, cuda, **keys).findings if f.severity == "error"]
-    assert refusal.code == code and fits in refusal.fix
+def test_an_error_names_a_compatible_choice(framework, cuda, keys, code, fits):
+    (finding,) = [f for f in check(framework, cuda, **keys).findings if f.severity == "error"]
+    assert finding.code == code and fits in finding.fix
 
 
 @pytest.mark.parametrize(
@@ -103,7 +105,7 @@ def test_each_torchvision_and_torchaudio_fits_its_torch():
 @pytest.mark.parametrize(
     ("gpus", "is_mentioned"), [([], True), (["A100"], True), (["4090"], False)]
 )
-def test_forward_compatibility_is_offered_for_data_centre_cards(gpus, is_mentioned):
+def test_forward_compatibility_is_offered_for_data_centre_gpus(gpus, is_mentioned):
     (finding,) = check("torch 2.6.0", {"driver": "470.82", "gpus": gpus}).findings
     assert ("cuda-compat-12-4" in finding.fix) == is_mentioned
 
@@ -128,17 +130,17 @@ def test_glibc():
         *[("RTX 6000", None), ("A1000", None)],
     ],
 )
-def test_cards_by_name_or_capability(text, capability):
-    card = find_gpu(FACTS.cards, text)
-    assert (card and card.capability) == capability
+def test_gpus_by_name_or_capability(text, capability):
+    gpu = find_gpu(FACTS.cards, text)
+    assert (gpu and gpu.capability) == capability
 
 
-def test_every_card_is_found_by_its_own_name():
-    assert all(find_gpu(FACTS.cards, card.name) == card for card in known_gpus(FACTS.cards))
+def test_every_gpu_is_found_by_its_own_name():
+    assert all(find_gpu(FACTS.cards, gpu.name) == gpu for gpu in known_gpus(FACTS.cards))
 
 
 @pytest.mark.parametrize(
-    ("card", "code", "ptx", "route"),
+    ("gpu", "code", "ptx", "route"),
     [
         ("8.9", ["8.6"], [], "machine code"),
         ("8.0", ["8.6"], [], None),
@@ -147,8 +149,8 @@ def test_every_card_is_found_by_its_own_name():
         ("Jetson Orin", ["8.0", "8.6"], [], None),
     ],
 )
-def test_which_code_runs_on_a_card(card, code, ptx, route):
-    assert route_to(find_gpu(FACTS.cards, card), code, ptx) == route
+def test_which_code_runs_on_a_gpu(gpu, code, ptx, route):
+    assert route_to(find_gpu(FACTS.cards, gpu), code, ptx) == route
 
 
 @pytest.mark.parametrize(
@@ -161,8 +163,8 @@ def test_which_code_runs_on_a_card(card, code, ptx, route):
     ],
 )
 def test_what_source_builds_compile_for(cuda, gpus, expected):
-    choice = cuda_config(check("torch 2.7.1", {"version": cuda, "gpus": gpus}).file.stack, FACTS)
-    assert architectures(choice, FACTS, cuda, AMD64) == expected
+    config = cuda_config(check("torch 2.7.1", {"version": cuda, "gpus": gpus}).file.stack, FACTS)
+    assert architectures(config, FACTS, cuda, AMD64) == expected
 
 
 @pytest.mark.parametrize("text", ["12.6", "12.6.3", "cu126", "CUDA 12.6", "{version: 12.6}"])
@@ -176,7 +178,7 @@ def test_spellings_of_the_version(text):
     st.sampled_from(["version", "cudnn", "nccl", "driver", "gpus"]),
     st.text("0129.x_ cupost٣", max_size=9),
 )
-def test_any_value_is_judged_or_refused(key, text):
+def test_any_value_is_checked_or_rejected(key, text):
     try:
         assert check("torch 2.7.1", {key: text}).file.stack.cuda
     except BadInput as failure:

@@ -1,4 +1,4 @@
-"""`doctor`, and how a container gets its cards, on stand-in hosts."""
+"""`doctor`, and how a container gets its devices, on mock hosts."""
 
 import json
 import shlex
@@ -29,7 +29,7 @@ on_amd64 = pytest.mark.skipif(
 
 @pytest.fixture(autouse=True)
 def host(tmp_path, monkeypatch):
-    """A host with nothing, whose programs go into bin and whose files go below root."""
+    """Mock an empty host, whose programs go into bin and whose files go below root."""
     for name in ("bin", "root/dev"):
         (tmp_path / name).mkdir(parents=True)
     monkeypatch.setenv("PATH", str(tmp_path / "bin"))
@@ -62,7 +62,7 @@ def test_the_forms_of_nvidia_smi(driver, capability):
     hosts.nvidia_smi("bin", driver, A100, A100)
     found = probe_nvidia()
     assert (found.driver, found.missing) == (driver, None)
-    assert [(card.index, card.name, card.capability) for card in found.cards] == [
+    assert [(device.index, device.name, device.capability) for device in found.cards] == [
         (n, A100[0], capability) for n in (0, 1)
     ]
 
@@ -76,8 +76,8 @@ def test_the_forms_of_nvidia_smi(driver, capability):
     ],
 )
 def test_the_forms_of_npu_smi(table, expected):
-    (card,), driver = parse_info(table.replace("\n", "\r\n"))
-    assert (card.index, card.name, driver) == expected
+    (device,), driver = parse_info(table.replace("\n", "\r\n"))
+    assert (device.index, device.name, driver) == expected
 
 
 @given(
@@ -86,27 +86,27 @@ def test_the_forms_of_npu_smi(table, expected):
         max_size=40,
     )
 )
-def test_any_output_of_the_vendors_tools_reads(pieces):
+def test_any_output_of_the_vendors_tools_can_be_parsed(pieces):
     text = "".join(pieces)
     assert all(len(parse(text)[0]) <= text.count("\n") + 1 for parse in (parse_info, parse_query))
 
 
 @pytest.mark.parametrize(
-    ("tool", "complaint"),
+    ("tool", "output"),
     [
         ("nvidia-smi", "Failed to initialize NVML: Driver/library version mismatch"),
         ("npu-smi", "dcmi module initialize failed"),
     ],
 )
-def test_a_broken_driver_is_told_in_its_own_words(tool, complaint):
-    hosts.program("bin", tool, f"print({complaint!r}); raise SystemExit(1)")
+def test_a_broken_driver_is_reported_with_the_tools_message(tool, output):
+    hosts.program("bin", tool, f"print({output!r}); raise SystemExit(1)")
     (finding,) = examine_host().findings
-    assert finding.code == "no-device" and complaint in finding.message
+    assert finding.code == "no-device" and output in finding.message
 
 
 @on_amd64
 @pytest.mark.parametrize(
-    ("driver", "card", "expected"),
+    ("driver", "device", "expected"),
     [
         (
             "470.82.01",
@@ -120,13 +120,13 @@ def test_a_broken_driver_is_told_in_its_own_words(tool, complaint):
         ),
         (
             "610.57.04",
-            ("A card of next year", "12.0"),
+            ("A future GPU", "12.0"),
             {"torch-2.14-cuda13.0", "jax-0.10-cuda12.9", "mindspore-2.0-cuda11.6"},
         ),
     ],
 )
-def test_which_stacks_a_host_with_nvidia_cards_can_run(driver, card, expected):
-    hosts.nvidia_smi("bin", driver, card)
+def test_which_stacks_a_host_with_nvidia_gpus_can_run(driver, device, expected):
+    hosts.nvidia_smi("bin", driver, device)
     assert can_run() == expected
 
 
@@ -171,7 +171,7 @@ def test_an_old_docker_cannot_run_a_new_glibc():
         ("20.10.24", {}, ":/usr/local/nvidia/lib64/libcuda.so.1:ro"),
     ],
 )
-def test_each_docker_gets_the_cards_in_its_own_way(version, info, expected, workspace):
+def test_each_docker_attaches_gpus_by_its_best_method(version, info, expected, workspace):
     hosts.nvidia_smi("bin", "535.104.05", A100, A100)
     write("etc/cdi/nvidia.yaml", "kind: nvidia.com/gpu")
     write("usr/local/nvidia/lib64/libcuda.so.1")
@@ -190,7 +190,7 @@ def test_ascend_by_nodes_or_by_its_runtime():
         write(name)
     write("usr/local/Ascend/driver/version.info", "ascendhal_version=7\nVersion=24.1.RC1\n")
     found = probe_ascend()
-    assert ([card.index for card in found.cards], found.driver) == ([4, 6], "24.1.rc1")
+    assert ([device.index for device in found.cards], found.driver) == ([4, 6], "24.1.rc1")
     access = device_access(accelerator_named("ascend"), DeviceRequest(cards=[6]), None, found)
     assert [node.inside for node in access.nodes] == ["/dev/davinci6", "/dev/davinci_manager"]
     assert [mount.inside for mount in access.mounts] == [
@@ -234,7 +234,7 @@ def test_the_command_for_a_server():
     assert printed == "docker run --rm -it --shm-size=2g --env=TOKEN paddle-2.6-cpu\n"
 
 
-def test_with_no_card_no_report_calls_it_passed():
+def test_with_no_gpu_no_report_calls_it_passed():
     Path("junit.xml").write_text("an earlier pass")
     result = report("test", "paddle-2.6-cuda11.8", "--junit", "junit.xml", status=3)
     assert (result["passed"], result["checks"], codes(result)) == (False, [], ["no-device"])

@@ -24,15 +24,19 @@ def verdict(monkeypatch, capsys):
         for name, text in files.items():
             Path(home, name).parent.mkdir(parents=True, exist_ok=True)
             Path(home, name).write_text(text)
-        orders = {
+        parameters = {
             "root": ".",
             "installers": [["toolkit", "a.run"]],
             "home": "ascend-toolkit/latest",
             "names": ["6.3.RC1"],
         }
-        orders |= {"internal": "6.3", "is_internal_confirmed": True, "is_mismatch_waived": False}
+        parameters |= {
+            "internal": "6.3",
+            "is_internal_confirmed": True,
+            "is_mismatch_waived": False,
+        }
         try:
-            script.check_version(orders | changes)
+            script.check_version(parameters | changes)
             stopped = ""
         except SystemExit:
             stopped = "stops: "

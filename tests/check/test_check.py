@@ -1,3 +1,5 @@
+"""The rules of `check` that apply to every stack, and the command's output."""
+
 from pathlib import Path
 
 import pytest
@@ -27,14 +29,14 @@ def test_rules(keys, code, severity, text):
     assert text in str(finding)
 
 
-def test_a_pin_outranks_an_unconfirmed_constraint():
+def test_a_pin_overrides_an_unconfirmed_constraint():
     checked = check_stack(write_stack(packages={"pip": ["numpy==2.0.2"]}))
     constraints = wanted_by(checked).constraints
     assert "pillow<10" in constraints and "numpy<1.24" not in constraints
 
 
 def test_exit_statuses_and_json():
-    good, mismatch = write_stack("good.yaml"), write_stack("misfit.yaml", python="3.12")
+    good, mismatch = write_stack("good.yaml"), write_stack("mismatch.yaml", python="3.12")
     invalid = write_stack("invalid.yaml", colour="red")
     assert report("check", good)["findings"] == []
     (finding,) = report("check", good, mismatch, status=1)["findings"]
@@ -42,11 +44,11 @@ def test_exit_statuses_and_json():
     assert codes(report("check", mismatch, invalid, status=2)) == ["unknown-key", "python-mismatch"]
     assert codes(report("check", "--colour", status=2)) == ["usage"]
     assert (
-        "error[python-mismatch] misfit.yaml:1: " in stackbuild("check", mismatch, status=1).stderr
+        "error[python-mismatch] mismatch.yaml:1: " in stackbuild("check", mismatch, status=1).stderr
     )
 
 
-def test_list_goes_on_past_a_broken_stack():
+def test_list_continues_past_a_broken_stack():
     write_stack("stacks/mine.yaml")
     write_stack("stacks/broken.yaml", python="two")
     listing = report("list")
@@ -55,7 +57,7 @@ def test_list_goes_on_past_a_broken_stack():
     assert codes(listing) == ["invalid-stack"]
 
 
-def test_a_stack_is_not_offered_in_place_of_a_missing_script():
+def test_a_stack_is_not_suggested_in_place_of_a_missing_script():
     stack = write_stack("train.yaml", files=[{"from": "train.py", "to": "/a/"}])
     assert "did you mean" not in stackbuild("check", stack, status=2).stderr
     Path("trian.py").touch()

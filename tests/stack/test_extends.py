@@ -1,3 +1,5 @@
+"""How `extends` merges a stack with its parent."""
+
 from pathlib import Path
 
 import pytest
@@ -72,7 +74,7 @@ def test_a_stack_may_take_its_parents_name_and_drop_its_accelerator():
         ("[x]", "missing-key"),
     ],
 )
-def test_parents_that_cannot_be(parent, code):
+def test_invalid_parents(parent, code):
     write({"a.yaml": f"extends: {parent}", "b.yaml": "extends: a.yaml"})
     with pytest.raises(BadInput) as failure:
         check_stack("a.yaml")

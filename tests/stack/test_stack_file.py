@@ -1,3 +1,5 @@
+"""Reading and validating stack files."""
+
 import codecs
 import json
 from pathlib import Path
@@ -25,7 +27,7 @@ def load(content, name="stack.yaml"):
     return check_stack(name).file.stack
 
 
-def refusal(content):
+def errors_of(content):
     with pytest.raises(BadInput) as failure:
         load(content)
     return failure.value.findings
@@ -54,7 +56,7 @@ def test_files_as_people_save_them(content):
 
 
 def test_all_errors_come_at_once_with_line_and_fix():
-    findings = refusal(
+    findings = errors_of(
         "pyton: 3.9\n"
         "framework: {name: mindspor, version: two}\n"
         "base: debian:9\n"
@@ -105,8 +107,8 @@ def alias_bomb():
     ],
     ids=lambda value: str(value)[:20],
 )
-def test_refused_files(content, code):
-    assert refusal(content)[0].code == code
+def test_rejected_files(content, code):
+    assert errors_of(content)[0].code == code
 
 
 @pytest.mark.parametrize(
@@ -131,19 +133,19 @@ def test_refused_files(content, code):
         "files: [{from: a, to: /a, mode: 999}]",
     ],
 )
-def test_refused_values(line):
-    (finding,) = refusal(MINIMAL + line)
+def test_rejected_values(line):
+    (finding,) = errors_of(MINIMAL + line)
     assert (finding.code, finding.where) == ("invalid-value", "stack.yaml:3")
     assert finding.fix and "secret" not in str(finding)
 
 
-def test_a_key_at_the_wrong_level_is_told_its_place():
-    assert refusal(MINIMAL + "cann: 6.3.RC1")[0].fix == "put it under `ascend`"
+def test_a_key_at_the_wrong_level_gets_a_fix_that_names_its_parent():
+    assert errors_of(MINIMAL + "cann: 6.3.RC1")[0].fix == "put it under `ascend`"
 
 
 def test_missing_file_is_named_with_its_line():
     Path("train.py").touch()
-    (finding,) = refusal(MINIMAL + "files:\n  - {from: trian.py, to: /app/}")
+    (finding,) = errors_of(MINIMAL + "files:\n  - {from: trian.py, to: /app/}")
     assert (finding.where, finding.fix) == ("stack.yaml:4", "did you mean train.py?")
 
 
@@ -191,7 +193,7 @@ PUNCTUATION = [": ", "\n", "\n  ", "- ", "[", "]", "{", "}", ",", '"', "'", "|",
 
 
 @given(st.lists(st.sampled_from(WORDS + PUNCTUATION)).map("".join).map(str.encode) | st.binary())
-def test_any_input_loads_or_is_refused_with_a_place(content):
+def test_any_input_loads_or_is_rejected_with_a_place(content):
     try:
         assert validate(Stack, parse_document(MINIMAL.encode() + content, "f")).python
     except BadInput as failure:

@@ -1,1 +1,1 @@
-"""What is specific to each kind of hardware, behind one interface. See `interface`."""
+"""The code that is specific to each kind of hardware, behind one interface. See `interface`."""

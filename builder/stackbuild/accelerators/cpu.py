@@ -10,6 +10,8 @@ from stackbuild.host.engines import Engine
 
 
 class Cpu(Accelerator):
+    """The default accelerator, which adds nothing to an image or a container."""
+
     name = "cpu"
     hardware = "a CPU"
     shm_size = "2g"
@@ -24,6 +26,7 @@ class Cpu(Accelerator):
         self, request: DeviceRequest, engine: Engine | None, host: HostDevices | None
     ) -> DeviceAccess:
         if request.cards or request.attach != "auto":
-            message = "--cards and --attach are for an accelerator, and this run is on the CPU"
-            raise BadInput(error("usage", message, "leave them out, or name one with --device"))
+            message = "--cards and --attach need a GPU or an NPU, but this run is on the CPU"
+            fix = "remove these options, or choose an accelerator with --device"
+            raise BadInput(error("usage", message, fix))
         return DeviceAccess()

@@ -179,12 +179,12 @@ class Accelerator(ABC):
         """Return the error for a missing device. The CPU is never used in its place unasked."""
         fix = (
             "use a host that has one; `stackbuild doctor` examines this host, "
-            "and --device cpu runs what a CPU can"
+            "and --device cpu runs on the CPU instead"
         )
-        return Unavailable(error("no-device", f"this needs {self.hardware}, and {reason}", fix))
+        return Unavailable(error("no-device", f"this needs {self.hardware}, but {reason}", fix))
 
     def cannot_attach(self, method: str, engine: Engine | None) -> BadInput:
         """Return the error for an --attach method that does not work with this engine."""
         runtime = engine.name if engine else "the sandbox"
         message = f"--attach {method} cannot give {self.hardware} to {runtime} here"
-        return BadInput(error("usage", message, "leave it out", "--attach"))
+        return BadInput(error("usage", message, "remove this option", "--attach"))

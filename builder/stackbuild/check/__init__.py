@@ -1,1 +1,1 @@
-"""Judges a stack against the compatibility data, without using the network."""
+"""Checks a stack against the compatibility data, without using the network."""

@@ -1,4 +1,4 @@
-"""A stack file that has been read and judged."""
+"""A stack file that has been read and checked."""
 
 from __future__ import annotations
 
@@ -26,10 +26,12 @@ from stackbuild.stack.file import StackFile
 class CheckedStack(StackContext):
     """A stack file, with the findings of `check`."""
 
+    # The stack together with the file that it was read from.
     file: StackFile
 
     @classmethod
     def of(cls, file: StackFile, facts: Facts) -> CheckedStack:
+        """Wrap a loaded stack file. The rules run when `findings` is first read."""
         return cls(file.stack, facts, file.document, file=file)
 
     @functools.cached_property
@@ -40,11 +42,11 @@ class CheckedStack(StackContext):
 
     @property
     def fits(self) -> bool:
-        """Whether no finding is an error."""
+        """Whether the stack passes `check`, which means that no finding is an error."""
         return not has_errors(self.findings)
 
     def or_raise(self) -> CheckedStack:
-        """Return this stack if it fits, and otherwise raise `Fault` with its findings."""
+        """Return this stack if it has no errors. Otherwise raise `Fault` with its findings."""
         if not self.fits:
             raise Fault(*self.findings)
         return self
@@ -52,13 +54,17 @@ class CheckedStack(StackContext):
 
 @dataclass(frozen=True)
 class CheckReport:
+    """The result of checking one or more stacks."""
+
     stacks: tuple[CheckedStack, ...]
 
     @property
     def findings(self) -> tuple[Finding, ...]:
+        """The findings of all the stacks, in order."""
         return tuple(finding for checked in self.stacks for finding in checked.findings)
 
     def or_raise(self) -> CheckReport:
+        """Return this report if it has no errors. Otherwise raise `Fault` with its findings."""
         if has_errors(self.findings):
             raise Fault(*self.findings)
         return self
@@ -66,7 +72,7 @@ class CheckReport:
 
 @explaining_os_errors()
 def check_stack(stack: str | Path) -> CheckedStack:
-    """Read one stack and judge it. Raises `BadInput` if the file is not a valid stack."""
+    """Read and check one stack. Raises `BadInput` if the file is not a valid stack."""
     file, facts = load_stack(stack)
     require_named_files(file)
     return CheckedStack.of(file, facts)

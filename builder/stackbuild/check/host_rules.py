@@ -1,4 +1,4 @@
-"""Whether a stack can run on a host: pure functions of the facts that were gathered."""
+"""Checks whether a stack can run on a host. These rules use what was probed, and probe nothing."""
 
 from __future__ import annotations
 
@@ -17,29 +17,37 @@ from stackbuild.lockfile.model import read_lock
 from stackbuild.platforms import parse_platform
 from stackbuild.versions import is_older
 
-# From 2.34 on, glibc starts threads with clone3, which Docker's seccomp profile lacked till then.
+# glibc 2.34 and later start threads with clone3, which older Dockers' seccomp profile blocks.
 _GLIBC_WITH_CLONE3, _DOCKER_WITH_CLONE3 = ">=2.34", "20.10.10"
 
 
 @dataclass(frozen=True)
 class Host:
+    """The hardware and container software that were found on a host."""
+
+    # The CPU architecture, such as x86_64 or aarch64.
     machine: str
+    # The CPU's model name. Empty if /proc/cpuinfo has none.
     processor: str
+    # The CPU's feature flags in /proc/cpuinfo, such as avx.
     flags: frozenset[str]
+    # The devices of each accelerator, by its name, such as "cuda" or "ascend".
     accelerators: dict[str, HostDevices]
+    # The installed container engines, including those that do not work.
     engines: tuple[Engine, ...]
-    # Why the sandbox does not work; None if it does.
+    # The reason why the sandbox does not work, or None if it works.
     sandbox_problem: str | None
+    # Whether bubblewrap (bwrap), which the sandbox needs, is available.
     has_bubblewrap: bool
 
 
 def judge_host(host: Host, facts: Facts) -> Iterator[Finding]:
+    """Report problems with the host's drivers, container engines and sandbox."""
     for found in host.accelerators.values():
         if found.missing and found.is_expected:
-            fix = "install or repair the vendor's driver; after an upgrade of it, reboot"
-            yield warning(
-                "no-device", f"there seem to be {found.device} cards, but {found.missing}", fix
-            )
+            fix = "install or repair the vendor's driver; reboot after a driver upgrade"
+            message = f"this host seems to have {found.device} devices, but {found.missing}"
+            yield warning("no-device", message, fix)
     for engine in host.engines:
         if engine.problem:
             fix = f"check that `{engine.name} info` works for this user"
@@ -63,7 +71,8 @@ def judge_host(host: Host, facts: Facts) -> Iterator[Finding]:
 
 
 def judge_stack(checked: CheckedStack, host: Host) -> list[Finding]:
-    rules = (_processor, _accelerator, _old_docker)
+    """Report what keeps a stack from running on the host, with its waivers applied."""
+    rules = (_cpu, _accelerator, _old_docker)
     findings = (finding for rule in rules for finding in rule(checked, host))
     named = (replace(finding, where=checked.stack.name) for finding in findings)
     return list(dict.fromkeys(with_waivers(named, checked.stack.waive)))
@@ -77,26 +86,23 @@ def _bases_for_old_docker(facts: Facts) -> str:
     return either(base.name for base in facts.bases if not within(base.glibc, _GLIBC_WITH_CLONE3))
 
 
-def _processor(checked: CheckedStack, host: Host) -> Iterator[Finding]:
+def _cpu(checked: CheckedStack, host: Host) -> Iterator[Finding]:
     stack = checked.stack
     machines = [parse_platform(name).machine for name in stack.platforms]
     if machines and host.machine not in machines:
-        message = f"it is for {' and '.join(machines)}, and this host is {host.machine}"
-        yield error("wrong-processor", message, "extend it, and add this host's to `platforms`")
+        message = f"the stack is for {' and '.join(machines)}, but this host is {host.machine}"
+        fix = "extend the stack, and add this host's CPU architecture to `platforms`"
+        yield error("wrong-processor", message, fix)
     needed = checked.facts.framework(stack.framework.name).x86_flags
-    for flag in (
-        flag
-        for flag in needed
-        if host.machine == "x86_64" and host.flags and flag not in host.flags
-    ):
-        message = f"it needs {flag.upper()}, which this processor lacks"
-        yield error(
-            "wrong-processor", message, "in a virtual machine, pass the host's processor through"
-        )
+    for flag in needed:
+        if host.machine == "x86_64" and host.flags and flag not in host.flags:
+            message = f"the stack needs {flag.upper()}, which this CPU does not support"
+            fix = "use another host or, in a virtual machine, enable host CPU passthrough"
+            yield error("wrong-processor", message, fix)
 
 
 def _glibc_of(checked: CheckedStack) -> str | None:
-    """That of a base image is known once it is locked."""
+    """Return the glibc version of the stack's base, or None for a base image that is not locked."""
     if debian := checked.facts.base_of(checked.stack):
         return debian.glibc
     path = checked.file.lock_path
@@ -106,16 +112,18 @@ def _glibc_of(checked: CheckedStack) -> str | None:
 
 def _old_docker(checked: CheckedStack, host: Host) -> Iterator[Finding]:
     glibc = _glibc_of(checked)
+    if not glibc or not within(glibc, _GLIBC_WITH_CLONE3):
+        return
     has_podman = any(engine.name == "podman" and not engine.problem for engine in host.engines)
-    for engine in (
-        filter(_is_old_docker, host.engines) if glibc and within(glibc, _GLIBC_WITH_CLONE3) else ()
-    ):
+    for engine in filter(_is_old_docker, host.engines):
         message = f"Docker {engine.version} cannot run the glibc {glibc} of {checked.stack.base}"
         fix = f"set base to {_bases_for_old_docker(checked.facts)}, "
         fix += f"or use Docker {_DOCKER_WITH_CLONE3} or later"
-        fix += ", or Podman" * has_podman
+        if has_podman:
+            fix += ", or Podman"
         detail = (
-            "No thread can start. `docker run --security-opt seccomp=unconfined` gets round it."
+            "Programs cannot start threads. "
+            "A workaround is `docker run --security-opt seccomp=unconfined`."
         )
         yield error("old-docker", message, fix, detail=detail)
 

@@ -43,7 +43,7 @@ def require_named_files(file: StackFile) -> None:
 
 
 def _own_facts(path: Path, document: Document) -> list[Facts]:
-    """Read the files under `facts`, the last first. Validation reports a key of the wrong type."""
+    """Read the files under `facts`, last first. A value of the wrong type is left to validation."""
     entries = listed(document.data.get("facts")) if isinstance(document.data, dict) else None
     if not isinstance(entries, list):
         return []

@@ -13,8 +13,8 @@ from stackbuild.stack.profiles import PROFILES
 from stackbuild.stack.values import is_local
 from stackbuild.stack.yaml_reader import read_document
 
-# The inputs that a part of a lock does not follow from. Any other, such as a new accelerator's,
-# counts. Debian's part is also resolved again if the wheels need other packages.
+# The inputs that each part of a lock does not depend on. It depends on any other input, such as a
+# new accelerator's. Debian's part is also resolved again if the wheels need other packages.
 _NOT_FOR_PYTHON = frozenset({"security_updates", "apt", "installers"})
 _NOT_FOR_DEBIAN = frozenset(
     {"python", "profile", "as_of", "pip", "local_wheels", "conda", "installers"}
@@ -35,7 +35,10 @@ def affects(part: LockPart, changed: Collection[str]) -> bool:
 
 
 def inputs_of(checked: CheckedStack) -> dict[str, Any]:
-    """Empty values are left out, so that a key added by a later release outdates no lock."""
+    """Return the stack's settings that its lock depends on, as JSON data.
+
+    Empty values are left out, so that a key added by a later release does not outdate any lock.
+    """
     file, stack = checked.file, checked.stack
     debian = checked.facts.base_of(stack)
     local_wheels = sorted(filter(is_local, stack.packages.pip))
@@ -60,11 +63,12 @@ def inputs_of(checked: CheckedStack) -> dict[str, Any]:
 
 
 def changed_inputs(lock: Lock, inputs: dict[str, Any]) -> list[str]:
+    """Return the keys whose values differ between `inputs` and the lock's own inputs."""
     return [key for key in {**inputs, **lock.inputs} if inputs.get(key) != lock.inputs.get(key)]
 
 
 def why_outdated(lock: Lock, checked: CheckedStack) -> list[str]:
-    """The keys in which the stack differs from what was locked; none if the lock is current."""
+    """Return the keys that changed since the stack was locked. Empty if the lock is current."""
     changed, platforms = changed_inputs(lock, inputs_of(checked)), checked.stack.platforms
     if platforms and set(platforms) != set(lock.platforms):
         changed.append("platforms")

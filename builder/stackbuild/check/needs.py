@@ -21,6 +21,8 @@ C = TypeVar("C", bound=Conditional)
 
 @dataclass(frozen=True)
 class Wanted:
+    """The requirements to pass to the pip, conda and apt resolvers."""
+
     pip: tuple[str, ...]
     constraints: tuple[str, ...]
     conda: tuple[str, ...]
@@ -28,6 +30,7 @@ class Wanted:
 
 
 def contradicts(requirement: Requirement, constraint: str) -> bool:
+    """Return whether both name the same package, and no version satisfies both."""
     bound = Requirement(constraint)
     if canonicalize_name(requirement.name) != canonicalize_name(bound.name):
         return False
@@ -41,6 +44,7 @@ def versions_in(context: StackContext, wheels: Mapping[str, str]) -> dict[str, s
 
 
 def applying(rows: Iterable[C], stack: Stack, versions: Mapping[str, str]) -> Iterator[C]:
+    """Yield the rows whose conditions hold for this stack and these package versions."""
     for row in rows:
         is_about = row.package in versions and within(versions[row.package], row.versions)
         is_beside = row.beside is None or row.beside in versions
@@ -51,6 +55,7 @@ def applying(rows: Iterable[C], stack: Stack, versions: Mapping[str, str]) -> It
 
 
 def supply_of(context: StackContext) -> Supply | None:
+    """Return where the framework's wheel comes from, or None for the index and its usual name."""
     return next(applying(context.facts.supplies, context.stack, versions_in(context, {})), None)
 
 
@@ -69,7 +74,7 @@ def omitted_paths(
     conda: Iterable[LockedFile],
     cuda: str | None,
 ) -> dict[str, tuple[str, ...]]:
-    """For each wheel that is trimmed, the patterns of the files to leave out."""
+    """Map each wheel that is trimmed to the patterns of the files to leave out."""
     versions = dict(wheels)
     if cuda:
         versions |= {"cuda": cuda} | {one.name: one.version for one in conda if one.name == "nccl"}
@@ -81,13 +86,19 @@ def omitted_paths(
 
 
 def build_needs_of(facts: Facts, versions: Mapping[str, str]) -> list[BuildNeed]:
-    """`versions` has the package that is built, and those that it is built with."""
+    """Return the undeclared needs of a source build.
+
+    `versions` has the package that is built, and the packages that it is built with.
+    """
     rows = (row for row in facts.build_needs if row.package in versions)
     return [row for row in rows if within(versions[row.package], row.versions)]
 
 
 def wanted_by(context: StackContext, wheels: Mapping[str, str] | None = None) -> Wanted:
-    """`wheels` holds the resolved versions, once they are known, which may add needs."""
+    """Collect everything that the stack needs from pip, conda and apt.
+
+    `wheels` has the resolved versions once they are known. They may add further needs.
+    """
     stack, facts, framework = context.stack, context.facts, context.stack.framework
     added = context.accelerator.requirements()
     needs = list(applying(facts.needs, stack, versions_in(context, wheels or {})))
@@ -99,7 +110,7 @@ def wanted_by(context: StackContext, wheels: Mapping[str, str] | None = None) ->
     ]
     bounds += {row.package: row.package + row.versions for row in reversed(fitting)}.values()
     bounds += added.constraints
-    # A stack's own pin outranks a constraint; `check` has already judged the pair.
+    # The stack's own pin overrides a constraint. `check` has already reported the conflict.
     pins = [requirement for _, requirement in stack.packages.requirements()]
     constraints = [bound for bound in bounds if not any(contradicts(pin, bound) for pin in pins)]
 

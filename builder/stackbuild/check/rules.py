@@ -1,4 +1,4 @@
-"""The rules of `check`: pure functions of a stack and the facts."""
+"""The rules of `check`: pure functions of a stack and the compatibility data."""
 
 from __future__ import annotations
 
@@ -18,22 +18,23 @@ from stackbuild.stack.profiles import PROFILES
 _NEEDING_A_NETWORK = {
     r"\bpip3? install(?![^\n;&]*(--no-index|\.whl| \.| /))": "move it to packages.pip",
     r"\bapt(-get)? (-\S+ )*(install|update)\b": "move it to packages.apt",
-    r"\b(git clone|curl|wget) (?=.*https?://)": "download it first, and name it under `files`",
+    r"\b(git clone|curl|wget) (?=.*https?://)": "download it first, and list it under `files`",
 }
 
 
 def judge(context: StackContext) -> list[Finding]:
+    """Run every rule on a stack, and return the distinct findings. Waivers are not applied."""
     rules = (
         _python_fits,
         _glibc_fits,
-        _release_is_sound,
+        _release_has_no_flaws,
         _accelerator_fits,
         _framework_is_pinned_once,
         _needs_are_met,
         _libraries_fit,
         _profile_is_followed,
-        _base_is_kept,
-        _env_is_text,
+        _base_has_security_updates,
+        _env_needs_no_expansion,
         _commands_can_work,
     )
     return list(dict.fromkeys(finding for rule in rules for finding in rule(context)))
@@ -47,7 +48,7 @@ def _python_fits(context: StackContext) -> Iterator[Finding]:
         yield warning(
             "unknown-release",
             f"there is no compatibility data for {title}, so its pins are not checked",
-            "check the version; if it is right, `stackbuild lock` goes by the wheel's own metadata",
+            "check the version; if it is right, `stackbuild lock` will use the wheel's metadata",
             context.where("framework", "version"),
         )
     elif not within(stack.python_series, release.python):
@@ -65,7 +66,7 @@ def _glibc_fits(context: StackContext) -> Iterator[Finding]:
     release = context.facts.release(stack.framework.name, stack.framework.version)
     if base and release and not within(base.glibc, release.glibc):
         message = f"{context.facts.title(stack.framework)} needs glibc{release.glibc}, "
-        message += f"and {base.name} has {base.glibc}"
+        message += f"but {base.name} has {base.glibc}"
         fitting = either(
             other.name for other in context.facts.bases if within(other.glibc, release.glibc)
         )
@@ -74,7 +75,7 @@ def _glibc_fits(context: StackContext) -> Iterator[Finding]:
         yield mismatch(release.confirmed, "glibc-mismatch", message, fix, where)
 
 
-def _release_is_sound(context: StackContext) -> Iterator[Finding]:
+def _release_has_no_flaws(context: StackContext) -> Iterator[Finding]:
     framework = context.stack.framework
     return flaws_of(context, {framework.name: framework.version})
 
@@ -82,7 +83,7 @@ def _release_is_sound(context: StackContext) -> Iterator[Finding]:
 def _accelerator_fits(context: StackContext) -> Iterator[Finding]:
     keys = context.stack.accelerator_keys
     if len(keys) > 1:
-        message = f"an image is for one accelerator, and this stack has {' and '.join(keys)}"
+        message = f"an image can have only one accelerator, but this stack has {' and '.join(keys)}"
         where = context.own_place(*((key,) for key in reversed(keys)))
         yield error("unsupported-device", message, "remove one, or set it to false", where)
         return
@@ -99,7 +100,7 @@ def _framework_is_pinned_once(context: StackContext) -> Iterator[Finding]:
             yield error(
                 "pin-conflict",
                 f"packages.pip asks for {requirement}, "
-                f"and framework.version is {stack.framework.version}",
+                f"but framework.version is {stack.framework.version}",
                 "remove it from packages.pip, and set framework.version",
                 context.where("packages", "pip", index),
             )
@@ -108,7 +109,7 @@ def _framework_is_pinned_once(context: StackContext) -> Iterator[Finding]:
 def _needs_are_met(context: StackContext) -> Iterator[Finding]:
     stack, wording = context.stack, context.wording
     for need in applying(context.facts.needs, stack, versions_in(context, {})):
-        needer = (
+        dependent = (
             context.facts.title(context.stack.framework)
             if need.package == stack.framework.name
             else "this CANN"
@@ -118,8 +119,8 @@ def _needs_are_met(context: StackContext) -> Iterator[Finding]:
                 yield mismatch(
                     need.confirmed,
                     "undeclared-constraint",
-                    f"{needer} needs {need.constrain}, "
-                    f"and {wording.subject_that('asks for')} {requirement}",
+                    f"{dependent} needs {need.constrain}, "
+                    f"but {wording.subject_that('asks for')} {requirement}",
                     wording.or_remove(wording.request(need.constrain)),
                     context.where("packages", "pip", index),
                     f"The reason: {need.why}.",
@@ -131,18 +132,20 @@ def _libraries_fit(context: StackContext) -> Iterator[Finding]:
     wording = context.wording
     for package in dict.fromkeys(row.package for row in context.facts.pairings):
         rows = [
-            r
-            for r in context.facts.pairings
-            if r.package == package and r.framework == framework.name
+            row
+            for row in context.facts.pairings
+            if row.package == package and row.framework == framework.name
         ]
+        if not rows:
+            continue
         fitting = [row for row in rows if within(framework.version, row.needs)]
-        for index, pin in context.stack.packages.requirements(package) if rows else ():
+        for index, pin in context.stack.packages.requirements(package):
             asked = [row for row in rows if not contradicts(pin, package + row.versions)]
             if any(row in fitting for row in asked):
                 continue
             where = context.where("packages", "pip", index)
             others = " or ".join(package + row.versions for row in fitting)
-            # Only a pin that stays inside what the table knows can be refused.
+            # A pin is a known mismatch only if one row covers every version that it allows.
             is_known = len(asked) == 1 and pin.specifier.is_subset(SpecifierSet(asked[0].versions))
             if is_known and context.facts.release(framework.name, framework.version):
                 fix = wording.change({"framework.version": asked[0].needs})
@@ -150,13 +153,13 @@ def _libraries_fit(context: StackContext) -> Iterator[Finding]:
                     asked[0].confirmed,
                     "library-mismatch",
                     f"{pin} is made for {framework.name}{asked[0].needs}, "
-                    f"and {wording.subject_that('has')} {title}",
+                    f"but {wording.subject_that('has')} {title}",
                     f"{fix}, or {wording.request(others)}" if others else fix,
                     where,
                 )
             else:
-                message = f"the tables do not know whether {pin} works with {title}"
-                fix = f"{others} is known to" if others else f"check {package}'s own table"
+                message = f"there is no compatibility data on whether {pin} works with {title}"
+                fix = f"{others} is known to work" if others else f"check {package}'s documentation"
                 yield warning("unknown-pair", message, fix, where)
 
 
@@ -169,27 +172,30 @@ def _profile_is_followed(context: StackContext) -> Iterator[Finding]:
     for where, path in {**paths, context.where("workdir"): stack.workdir or "/"}.items():
         if profile.reserved and f"{path}/".startswith(f"{profile.reserved}/"):
             message = f"{stack.profile} mounts its storage over {profile.reserved}"
-            yield error("profile-conflict", message, "use another directory in the home", where)
+            yield error(
+                "profile-conflict", message, "use another directory in the user's home", where
+            )
 
 
-def _base_is_kept(context: StackContext) -> Iterator[Finding]:
+def _base_has_security_updates(context: StackContext) -> Iterator[Finding]:
     base = context.facts.base_of(context.stack)
     if base and context.stack.security_updates and not base.has_security_updates:
         yield note(
             "no-security-updates",
-            f"the security updates of {context.stack.base} are gone, so only its release is used",
+            f"security updates for {context.stack.base} are no longer available, "
+            "so only the packages of its release are used",
             "add `security_updates: false` to this stack to silence this",
             context.own_place(("base",), ()),
         )
 
 
-def _env_is_text(context: StackContext) -> Iterator[Finding]:
+def _env_needs_no_expansion(context: StackContext) -> Iterator[Finding]:
     for name, value in context.stack.env.items():
         if re.search(rf"\$\{{?{name}\b", value):
             yield warning(
                 "env-not-expanded",
-                f"env.{name} holds ${name}, which stays text and is not expanded",
-                "remove it; a search path gets the image's own entries after yours anyway",
+                f"env.{name} contains ${name}, but environment variables are not expanded",
+                "remove it; the image's own entries are appended to a search path automatically",
                 context.where("env", name),
             )
 
@@ -198,10 +204,10 @@ def _commands_can_work(context: StackContext) -> Iterator[Finding]:
     for index, command in enumerate(context.stack.run):
         for pattern, fix in _NEEDING_A_NETWORK.items():
             if match := re.search(pattern, command):
-                message = f"`{match[0].strip()}` needs a network, and commands have none"
+                message = f"`{match[0].strip()}` needs network access, but `run` commands have none"
                 yield warning("run-needs-network", message, fix, context.where("run", index))
     words = context.stack.command
     if len(words) == 1 and " " in words[0] and not words[0].startswith("/"):
-        message = f"the command is a list of one word, so it looks for a program named {words[0]!r}"
-        fix = "put commas between the words, or drop the brackets"
+        message = f"`command` is a list of one item, so it runs a program named {words[0]!r}"
+        fix = "put commas between the words, or remove the brackets"
         yield warning("command-is-one-word", message, fix, context.where("command"))

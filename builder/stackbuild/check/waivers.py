@@ -1,4 +1,4 @@
-"""A stack can waive a finding by its code, with a reason."""
+"""Applies a stack's waivers, each of which accepts the findings of one code, with a reason."""
 
 from __future__ import annotations
 
@@ -16,12 +16,12 @@ _FOUND_LATER = (
     *("missing-library", "missing-path-entry", "missing-symbol", "missing-version"),
     *("no-gpu-code", "not-as-pinned", "shadowed-library", "stale-cache", "wrong-processor"),
 )
-# With these there is nothing that could be built.
+# These cannot be waived, since no image can be built from a stack that has them.
 _UNWAIVABLE = ("cann-needed", "no-nvcc", "pin-conflict", "unsupported-device")
 
 
 def with_waivers(findings: Iterable[Finding], waivers: Mapping[str, str]) -> Iterator[Finding]:
-    """A waived finding becomes a note."""
+    """Yield the findings, with each waived one turned into a note."""
     for finding in findings:
         if finding.code in waivers and finding.code not in _UNWAIVABLE:
             yield replace(
@@ -32,6 +32,7 @@ def with_waivers(findings: Iterable[Finding], waivers: Mapping[str, str]) -> Ite
 
 
 def unused_waivers(file: StackFile, findings: Iterable[Finding]) -> Iterator[Finding]:
+    """Warn of each waiver that matches no finding, or whose code cannot be waived."""
     found = {*(finding.code for finding in findings), *_FOUND_LATER}
     for code in file.stack.waive:
         where = file.where("waive", code)
@@ -40,7 +41,7 @@ def unused_waivers(file: StackFile, findings: Iterable[Finding]) -> Iterator[Fin
         elif code not in found:
             guess = nearest(code, found)
             fix = f"did you mean {guess}? If not, remove it" if guess else "remove it"
-            yield warning("unused-waiver", f"nothing has the code {code}", fix, where)
+            yield warning("unused-waiver", f"no finding has the code {code}", fix, where)
 
 
 def accepted(findings: Iterable[Finding], waivers: Mapping[str, str]) -> list[Finding]:

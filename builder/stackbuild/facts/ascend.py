@@ -1,4 +1,4 @@
-"""The shape of the facts about CANN and Ascend chips."""
+"""The types of the compatibility data for CANN and Ascend chips."""
 
 from __future__ import annotations
 
@@ -7,7 +7,7 @@ from stackbuild.stack import values
 
 
 class Cann(Fact):
-    """One release. `confirmed` says whether `internal` was seen in a real installation."""
+    """One CANN release. `confirmed` says whether `internal` was seen in a real installation."""
 
     name: values.CannName
     community: tuple[values.CannName, ...] = ()
@@ -18,20 +18,23 @@ class Cann(Fact):
     drivers: Range = ""
     python: Range = ""
     torch_npu: tuple[values.ExactVersion, ...] = ()
-    # False where Huawei's download needs a login.
+    # False if the download needs a Huawei account.
     public: bool = True
 
 
 class Chip(Fact):
-    """`name` is a family, as CANN's kernel packages name it."""
+    """A family of Ascend chips. `name` is the one that CANN's kernel packages use."""
 
     name: str
     title: str
     aliases: tuple[str, ...] = ()
+    # The CANN versions that have kernels for it.
     cann: Range = ""
 
 
 class ChipLimit(PackageFact):
+    """Versions of a framework that do not support some chips, and what to use instead."""
+
     chips: tuple[str, ...]
     why: str
     instead: str

@@ -1,4 +1,4 @@
-"""The shape of the facts about CUDA, NVIDIA's cards, and the frameworks' builds for them."""
+"""The types of the compatibility data for CUDA, NVIDIA GPUs and the frameworks' CUDA builds."""
 
 from __future__ import annotations
 
@@ -10,17 +10,22 @@ from stackbuild.stack.validation import Model
 
 
 class Toolkit(Fact):
+    """One version of the CUDA toolkit."""
+
     version: cuda_values.CudaVersion
-    # The driver that has all of its features, and the oldest that runs it at all.
+    # The oldest driver that supports all of its features.
     driver: cuda_values.NvidiaDriver
+    # The oldest driver that can run it at all.
     floor: cuda_values.NvidiaDriver
-    # The capabilities that its compiler can make code for.
+    # The compute capabilities that its compiler can generate code for.
     targets: tuple[cuda_values.Capability, ...]
 
 
 class GpuFamily(Fact):
+    """The GPUs that have one compute capability."""
+
     capability: cuda_values.Capability
-    # Forward compatibility is only for these.
+    # Only these can use NVIDIA's forward-compatibility package.
     data_centre: tuple[str, ...] = ()
     others: tuple[str, ...] = ()
     # A Jetson runs only the code that was made for its own capability.
@@ -28,16 +33,16 @@ class GpuFamily(Fact):
 
 
 class CudaBuild(PackageFact):
-    """A framework's build for one CUDA."""
+    """A framework's build for one CUDA version."""
 
     cuda: cuda_values.CudaVersion
     # The platforms for which the default index has this build. The vendor's index has the rest.
     default_on: tuple[values.PlatformName, ...] = ()
-    # Where the vendor's index keeps it, if not where it keeps most.
+    # Its path on the vendor's index, if that differs from the framework's `index`.
     index: str | None = None
     cudnn: cuda_values.LibraryVersion | None = None
     nccl: cuda_values.LibraryVersion | None = None
-    # The capabilities that it has machine code for, on each platform, and PTX for.
+    # The compute capabilities that it has SASS for on each platform, and those that it has PTX for.
     amd64: tuple[cuda_values.Capability, ...] = ()
     arm64: tuple[cuda_values.Capability, ...] = ()
     ptx: tuple[cuda_values.Capability, ...] = ()
@@ -45,38 +50,43 @@ class CudaBuild(PackageFact):
 
 
 class AddOn(Model):
-    """A wheel of the framework's version that gives it CUDA, and requires NVIDIA's wheels.
+    """A separate wheel that adds CUDA support to a framework, and requires NVIDIA's wheels.
 
-    It names only the oldest cuDNN and NCCL that it takes, and so do the rows of its builds.
+    It has the same version as the framework. It gives only minimum versions of cuDNN and NCCL, and
+    so do the `CudaBuild` rows of its framework.
     """
 
-    # With {major}, CUDA's.
+    # The wheel's name, in which {major} stands for CUDA's major version.
     distribution: str
     extra: PackageName
-    # Patterns for its name and those of its own parts, which `import` leaves to the lock.
+    # Name patterns of the add-on and its parts. `import` omits them, since the lock adds them.
     wheels: tuple[str, ...] = ()
-    # The wheels that are numbered as CUDA is. They are held to the stack's `cuda.version`.
+    # The wheels whose versions follow CUDA's. They are constrained to the stack's `cuda.version`.
     toolkit: tuple[PackageName, ...] = ()
 
     def name_for(self, cuda: str) -> str:
+        """Return the name of the add-on's wheel for this CUDA version."""
         return self.distribution.replace("{major}", cuda.partition(".")[0])
 
 
 class CudaFramework(Fact):
+    """How a framework's CUDA builds are distributed, and which libraries they accept."""
+
     name: str
     platforms: tuple[values.PlatformName, ...] = ("linux/amd64",)
-    # The vendor's own index, and the part of it that has the builds for a CUDA such as {tag} 126.
+    # The vendor's own package index.
     vendor: Literal["pytorch", "paddle"] | None = None
+    # The path of the builds on that index. {tag} stands for the CUDA version, such as 126.
     index: str = ""
-    # Packages that are built for one CUDA too, and so come from the same index.
+    # Packages that are also built for one CUDA version, and so come from the same index.
     companions: tuple[PackageName, ...] = ()
-    # For a framework whose one wheel serves every device.
+    # Set if the framework has one wheel for all devices, and CUDA support is in another.
     add_on: AddOn | None = None
-    # For a wheel with a plugin for each CUDA: the start of their paths, before the version.
+    # If the wheel has a plugin for each CUDA version: their path, up to the version.
     plugins: str | None = None
-    # Whether that wheel holds an NCCL of its own.
+    # Whether that wheel bundles its own NCCL.
     has_nccl: bool = False
-    # The oldest NCCL that it takes, where a build names none.
+    # The oldest NCCL that it accepts, for builds that name no NCCL version.
     oldest_nccl: cuda_values.LibraryVersion | None = None
     # Whether it refuses a cuDNN that is older than the one it was built with.
     is_strict_on_cudnn: bool = True

@@ -1,4 +1,4 @@
-"""Warns of the releases that are known to be bad."""
+"""Warns about releases that have known defects."""
 
 from __future__ import annotations
 
@@ -11,15 +11,19 @@ from stackbuild.findings import Finding, warning
 
 
 def flaws_of(
-    context: RuleContext, versions: Mapping[str, str], cards: Iterable[Gpu] = ()
+    context: RuleContext, versions: Mapping[str, str], gpus: Iterable[Gpu] = ()
 ) -> Iterator[Finding]:
-    """`versions` are those of the framework, `cudnn` or `nccl`."""
-    capabilities = [card.capability for card in cards]
+    """Warn about each known defect of these versions.
+
+    The keys of `versions` are the framework's name, `cudnn` or `nccl`. A defect that affects only
+    some GPUs is reported if one of `gpus` is affected.
+    """
+    capabilities = [gpu.capability for gpu in gpus]
     for flaw in context.facts.flaws:
         version = versions.get(flaw.package)
-        is_met = not flaw.cards or any(within(number, flaw.cards) for number in capabilities)
-        is_met = is_met and flaw.framework in (None, context.stack.framework.name)
-        if version and flaw.is_about(flaw.package, version) and is_met:
+        applies = not flaw.cards or any(within(number, flaw.cards) for number in capabilities)
+        applies = applies and flaw.framework in (None, context.stack.framework.name)
+        if version and flaw.is_about(flaw.package, version) and applies:
             where = context.own_place(("cuda", flaw.package), ("framework", "version"))
             if flaw.package == context.stack.framework.name:
                 where = context.where("framework", "version")

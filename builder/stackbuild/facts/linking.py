@@ -1,4 +1,7 @@
-"""The shape of the facts that binaries do not tell. Names and paths are patterns."""
+"""The types of the linking data that cannot be read from the binaries themselves.
+
+Names and paths are glob patterns.
+"""
 
 from __future__ import annotations
 
@@ -11,6 +14,7 @@ from stackbuild.stack.validation import Model
 
 
 def matches(text: str, patterns: Iterable[str]) -> bool:
+    """Return whether `text` matches any of the glob patterns. Case matters."""
     return any(fnmatch.fnmatchcase(text, pattern) for pattern in patterns)
 
 
@@ -21,22 +25,28 @@ class Library(Fact):
     # The host's NVIDIA or Ascend driver, CUDA, CANN, or something that only a feature needs.
     kind: Literal["nvidia-driver", "ascend-driver", "cuda", "cann", "optional", "system"] = "system"
     apt: str | None = None
-    # What to do if it is missing, and if it is of the wrong release.
+    # The advice to give if the library is missing.
     fix: str | None = None
+    # The advice to give if the library has the wrong version.
     mismatch: str | None = None
-    # How the symbols that it defines begin, where they have no version to tell.
+    # Prefixes of the symbols that it defines, which identify it if a symbol has no version.
     symbols: tuple[str, ...] = ()
 
 
 class Modules(Fact):
-    """Binaries, by their paths in a directory of packages, whose failure counts more or less."""
+    """Binaries whose `role` decides how severe a failure to load them is.
+
+    The paths are relative to a directory of Python packages.
+    """
 
     paths: tuple[str, ...]
     role: Literal["essential", "optional", "cann"]
 
 
 class ImportStep(Model):
-    # Each path that is there is opened. Of plugins, which have a `device`, one has to load.
+    """One group of binaries that importing a framework loads."""
+
+    # Every path that exists is loaded. If `device` is set, they are plugins, and one must load.
     paths: tuple[str, ...]
     versions: Range = ""
     is_global: bool = False
@@ -44,7 +54,7 @@ class ImportStep(Model):
 
 
 class Import(Fact):
-    """What importing a framework loads, in order."""
+    """The binaries that importing a framework loads, in order."""
 
     module: str
     distributions: tuple[PackageName, ...]
@@ -56,16 +66,17 @@ class Import(Fact):
 
 
 class Opening(Fact):
-    """Libraries that a library opens by name while it runs."""
+    """Libraries that another library loads by name at run time, with dlopen."""
 
     by: tuple[str, ...]
     names: tuple[str, ...]
     if_missing: Literal["error", "warning", "ignore"] = "error"
-    # Only where this distribution is installed, in these versions.
+    # If set, the row applies only if this distribution is installed, in one of these versions.
     package: PackageName | None = None
     versions: Range = ""
-    # A variable that names a directory to try first, and a directory to try last.
+    # An environment variable that names a directory to search first.
     variable: str | None = None
+    # A directory to search last.
     last_resort: str | None = None
-    # They must be of the same release as the library that opens them.
+    # Whether they must be of the same release as the library that loads them.
     are_its_parts: bool = False

@@ -17,10 +17,11 @@ class Wording:
     subject: str = "this stack"
 
     def subject_that(self, verb: str) -> str:
-        """Return the words that introduce a judged version, such as "this stack pins"."""
+        """Return the words that introduce a checked version, such as "this stack pins"."""
         return f"{self.subject} {verb}"
 
     def hosts_have(self) -> str:
+        """Return the words that introduce the version of the hosts' driver."""
         return "the hosts have"
 
     def change(self, choices: Mapping[str, str]) -> str:
@@ -38,8 +39,9 @@ class Wording:
 
 @dataclass(frozen=True)
 class RuleContext:
-    """A stack to judge. It may come from a file, a log, an imported environment or this host."""
+    """A stack to check. It may come from a file, a log, an imported environment or this host."""
 
+    # The stack's settings, including those that it inherits.
     stack: Stack
     facts: Facts
     # Where each of the stack's values was written.
@@ -47,7 +49,9 @@ class RuleContext:
     wording: Wording = Wording()
 
     def where(self, *path: str | int) -> str:
+        """Return the `file:line` of the value at this key path."""
         return self.document.where(*path)
 
     def own_place(self, *paths: KeyPath) -> str:
+        """Return the `file:line` of the first of `paths` that is not inherited."""
         return self.document.own_place(*paths)

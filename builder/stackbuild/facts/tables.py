@@ -1,4 +1,4 @@
-"""The tables of facts: the YAML files in data/, and those that a stack adds."""
+"""Loads the compatibility data: the YAML files in data/, and those that a stack adds."""
 
 from __future__ import annotations
 
@@ -28,31 +28,35 @@ def _device(name: str, info: ValidationInfo) -> str:
 
 
 Device = Annotated[str, AfterValidator(_device)]
-# These names reach scripts, URLs and the Dockerfile.
+# These names are restricted because they are written into scripts, URLs and the Dockerfile.
 _Word = Annotated[
     str, values.matching(r"[a-z][a-z0-9_-]*", "a plain name", "use letters, digits, _ and -")
 ]
 _BaseName = Annotated[
-    str, values.matching(r"debian:\d+", "a base's name", "write one such as debian:13")
+    str, values.matching(r"debian:\d+", "a base name", "write one such as debian:13")
 ]
 _Glibc = Annotated[str, values.matching(r"2\.\d+", "a glibc version", "write one such as 2.36")]
 
 
 class FrameworkFact(Fact):
+    """A deep-learning framework that stacks can use."""
+
     name: _Word
     title: values.Line
     distribution: PackageName
     aliases: tuple[str, ...] = ()
     devices: tuple[Device, ...] = ("cpu",)
-    # What it usually requires. `import` drops these from a listing that has no metadata.
+    # Its usual dependencies. `import` drops these from a package list that has no metadata.
     dependencies: tuple[PackageName, ...] = ()
-    # Set where the vendor gives a platform's wheel the tag `any`.
+    # Set if the vendor tags the wheel for this one platform as `any`.
     any_wheel_is_for: values.PlatformName | None = None
     # The instruction sets that its builds need, as /proc/cpuinfo names them.
     x86_flags: tuple[str, ...] = ()
 
 
 class Release(PackageFact):
+    """The Python, glibc and CANN versions that some releases of a package need."""
+
     python: Range
     glibc: Range = ""
     # The CANN that it was released with, and the internal numbers that its own check accepts.
@@ -61,6 +65,8 @@ class Release(PackageFact):
 
 
 class Conditional(PackageFact):
+    """A row that applies only to some devices, CUDA versions or sets of installed wheels."""
+
     device: Device | None = None
     cuda: Range = ""
     # Other wheels that must, or must not, be in the lock.
@@ -78,11 +84,11 @@ class Need(Conditional):
 
 
 class Omission(Conditional):
-    """Files of a wheel that stay out of the image, as patterns of their paths in it."""
+    """Files of a wheel that are left out of the image, as patterns of paths in the wheel."""
 
     why: str
     paths: tuple[values.Line, ...]
-    # False where the image would be broken with them, so that `slim: false` does not apply.
+    # False if the files would break the image. They are then left out even with `slim: false`.
     optional: bool = True
 
 
@@ -90,8 +96,9 @@ class Supply(Conditional):
     """Where a framework's wheel comes from, if not from the index under its usual name."""
 
     distribution: PackageName | None = None
-    # With {version}, {machine}, {tag} and {cuda}. `requires` stands in for the wheel's metadata.
+    # May contain {version}, {machine}, {tag} and {cuda}.
     url: str | None = None
+    # The requirements to use in place of the metadata of the wheel at `url`.
     requires: tuple[values.PipRequirement, ...] = ()
 
 
@@ -103,26 +110,29 @@ class Pairing(PackageFact):
 
 
 class Flaw(PackageFact):
-    """A release that is known to be bad, perhaps only for cards of some capabilities."""
+    """A release with a known defect, which may affect only some GPUs."""
 
     why: str
     fix: str
+    # The compute capabilities that are affected. Empty means all.
     cards: Range = ""
-    # Set where only this framework suffers from it.
+    # Set if only this framework is affected.
     framework: str | None = None
-    # A release that is passed over where nothing pins it.
+    # A version that locking skips unless it is pinned.
     avoid: str | None = None
 
 
 class BuildNeed(PackageFact):
-    """What a source build needs, and its package or its backend does not declare."""
+    """Something that a source build needs, but that its package or backend does not declare."""
 
     pip: tuple[values.PipRequirement, ...] = ()
-    # {families} stands for the generations of the cards, such as 80;90.
+    # {families} in a value stands for the GPU generations, such as 80;90.
     env: dict[values.VariableName, str] = Field({})
 
 
 class Base(Fact):
+    """A Debian release that images can start from."""
+
     name: _BaseName
     codename: _Word
     glibc: _Glibc
@@ -133,7 +143,7 @@ class Base(Fact):
 
 
 class Facts(Model):
-    """Where several rows fit, the first counts."""
+    """All the compatibility data. If several rows of a table match, the first is used."""
 
     format: Literal["1"] = "1"
     frameworks: tuple[FrameworkFact, ...] = ()
@@ -158,7 +168,7 @@ class Facts(Model):
     openings: tuple[Opening, ...] = ()
 
     def framework_names(self) -> dict[str, str]:
-        """Each accepted spelling, and the name that it stands for."""
+        """Map each accepted spelling of a framework to its name."""
         return {alias: f.name for f in self.frameworks for alias in (f.name, *f.aliases)}
 
     def base_names(self) -> dict[str, str]:
@@ -177,6 +187,7 @@ class Facts(Model):
         return next(fact for fact in self.frameworks if fact.name == name)
 
     def title(self, framework: Framework) -> str:
+        """Return the framework's name and version for a message, such as "PyTorch 2.7.1"."""
         return f"{self.framework(framework.name).title} {framework.version}"
 
     def release(self, package: str, version: str) -> Release | None:
@@ -186,15 +197,17 @@ class Facts(Model):
         return next(base for base in self.bases if base.name == name)
 
     def base_of(self, stack: Stack) -> Base | None:
-        """None for a registry's image, of which only its lock can tell."""
+        """Return the stack's Debian release, or None if it builds on an image from a registry."""
         return self.base(stack.base) if isinstance(stack.base, str) else None
 
 
 def read_facts(path: Path, known: KnownNames | None = None) -> Facts:
+    """Read one file of compatibility data. Raises `BadInput` if it is not valid."""
     return validate(Facts, read_document(path), known)
 
 
 def merged(files: Iterable[Facts]) -> Facts:
+    """Concatenate the tables of several files, so that the rows of earlier files take priority."""
     files = list(files)
     tables = {
         table: tuple(row for facts in files for row in getattr(facts, table))
@@ -205,12 +218,13 @@ def merged(files: Iterable[Facts]) -> Facts:
 
 @functools.cache
 def load_facts() -> Facts:
+    """Return the compatibility data that is shipped with stackbuild."""
     return merged(map(read_facts, sorted(DATA.glob("*.yaml"))))
 
 
 @functools.cache
 def vendor_hashes() -> dict[str, str]:
-    """The sha256 that vendors publish for their files, by URL."""
+    """Map the URL of each vendor file to the SHA-256 that the vendor publishes for it."""
     servers = json.loads((DATA / "vendor-hashes.json").read_bytes())
     return {
         server["url"] + path: sha256

@@ -1,1 +1,1 @@
-"""Gathers facts about this host: its cards and its container engines. It judges nothing."""
+"""Probes this host's devices and container engines. The rules are in `check.host_rules`."""

@@ -12,43 +12,57 @@ from stackbuild.findings import BadInput, error
 
 @dataclass(frozen=True)
 class HostDevice:
-    # As `--cards` names it: nvidia-smi's index, or the number of /dev/davinciN.
+    """One GPU or NPU of a host."""
+
+    # The number that `--cards` takes: nvidia-smi's index, or the N of /dev/davinciN.
     index: int
+    # The model, such as "NVIDIA A100-SXM4-80GB" or "910B3".
     name: str
+    # The compute capability of an NVIDIA GPU, such as "8.0", if the driver reports it.
     capability: str | None = None
+    # The UUID of an NVIDIA GPU, if the driver reports it.
     uuid: str | None = None
 
 
 @dataclass(frozen=True)
 class HostDevices:
+    """A host's devices of one accelerator, and their driver."""
+
+    # The accelerator's name, such as "cuda" or "ascend".
     device: str
+    # The GPUs or NPUs that were found.
     cards: tuple[HostDevice, ...] = ()
+    # The driver's version, if it is known.
     driver: str | None = None
-    # Why there is no card to use.
+    # The reason why no device is usable, or None if one is.
     missing: str | None = None
-    # Whether there are signs of such cards, which then ought to work.
+    # Whether the host shows signs of such devices, such as a PCI device or the vendor's tool.
     is_expected: bool = False
 
 
 @dataclass(frozen=True)
 class Volume:
+    """A file or directory of the host that is mounted into a container."""
+
+    # The path on the host.
     host: Path
+    # The path in the container.
     inside: str
     read_only: bool = False
 
 
 @dataclass(frozen=True)
 class DeviceAccess:
-    """What gives a container its hardware."""
+    """The options, environment variables and mounts that give a container its devices."""
 
-    # For Docker and Podman alone.
+    # Command-line options for Docker and Podman. The sandbox ignores them.
     options: Sequence[str] = ()
     env: Mapping[str, str] = field(default_factory=dict)
     nodes: Sequence[Volume] = ()
     mounts: Sequence[Volume] = ()
-    # It must be on the loader's path.
+    # A directory in the container that must be on the library search path.
     library_directory: str | None = None
-    # The sandbox's is not limited.
+    # The size of /dev/shm in Docker and Podman. The sandbox does not limit it.
     shm_size: str = "2g"
 
 
@@ -67,7 +81,8 @@ class DeviceRequest:
     def __post_init__(self) -> None:
         if self.attach not in ATTACH_METHODS:
             fix = f"use one of: {', '.join(ATTACH_METHODS)}"
-            raise BadInput(error("usage", f"{self.attach!r} is not known", fix, "--attach"))
+            message = f"{self.attach!r} is not a known method"
+            raise BadInput(error("usage", message, fix, "--attach"))
         if self.shm_size and not re.fullmatch(r"[1-9]\d*[kmg]", self.shm_size):
             message = f"{self.shm_size!r} is not a size"
             raise BadInput(error("usage", message, "write one such as 16g", "--shm-size"))

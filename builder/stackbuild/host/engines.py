@@ -1,4 +1,4 @@
-"""What this host's Docker and Podman are, and by which ways they can hand out cards."""
+"""Probes this host's Docker and Podman, and the methods by which they can attach devices."""
 
 from __future__ import annotations
 
@@ -19,22 +19,32 @@ _VERSION = r"(\d+\.\d+(?:\.\d+)?)"
 
 @dataclass(frozen=True)
 class Engine:
+    """A container engine that is installed on a host."""
+
+    # "docker" or "podman".
     name: str
+    # The daemon's version, or the client's if the daemon is unreachable.
     version: str | None = None
-    # Why it cannot be used.
+    # The reason why the engine cannot be used, or None if it works.
     problem: str | None = None
+    # The names of its container runtimes, such as "nvidia" or "ascend".
     runtimes: tuple[str, ...] = ()
+    # Whether it can attach NVIDIA GPUs with `--gpus`.
     has_gpus_option: bool = False
+    # Whether it can attach NVIDIA GPUs through the Container Device Interface (CDI).
     has_cdi: bool = False
+    # Whether DOCKER_HOST or CONTAINER_HOST points it to another machine.
     is_remote: bool = False
 
 
 def is_remote_engine(name: str) -> bool:
+    """Return whether DOCKER_HOST or CONTAINER_HOST points this engine to another machine."""
     address = os.environ.get("DOCKER_HOST" if name == "docker" else "CONTAINER_HOST", "")
     return bool(re.match(r"(ssh|tcp)://(?!localhost\b|127\.)", address))
 
 
 def probe_engine(name: str) -> Engine | None:
+    """Probe "docker" or "podman". Returns None if it is not installed."""
     if not shutil.which(name):
         return None
     reply = ask(name, "info", "--format", "{{json .}}" if name == "docker" else "json")
@@ -48,18 +58,19 @@ def probe_engine(name: str) -> Engine | None:
             bool(info.get("CDISpecDirs")),
         )
         problem = "; ".join(info.get("ServerErrors") or ()) or None
-    # Failing the daemon's, the client's, which was most likely installed with it.
+    # Fall back to the client's version if the daemon is unreachable. The two usually match.
     version = first_match(_VERSION, str(version or ask(name, "--version").text))
     if name == "podman":
         reads_cdi = bool(version and not is_older(version, "4.1"))
     specs = (path for directory in _CDI_DIRECTORIES for path in on_host(directory).glob("*"))
     has_toolkit = is_remote_engine(name) or "nvidia" in runtimes or any(map(shutil.which, _HOOKS))
+    knows_gpus_option = bool(version and not is_older(version, "19.3"))
     return Engine(
-        name,
-        version,
-        problem,
-        runtimes,
-        name == "docker" and has_toolkit and bool(version and not is_older(version, "19.3")),
-        reads_cdi and any("nvidia.com/gpu" in read_text(path) for path in specs),
-        is_remote_engine(name),
+        name=name,
+        version=version,
+        problem=problem,
+        runtimes=runtimes,
+        has_gpus_option=name == "docker" and has_toolkit and knows_gpus_option,
+        has_cdi=reads_cdi and any("nvidia.com/gpu" in read_text(path) for path in specs),
+        is_remote=is_remote_engine(name),
     )

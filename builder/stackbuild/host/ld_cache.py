@@ -12,7 +12,10 @@ _MAX_PATH = 4096
 
 
 def read_cache(data: bytes, machine: str) -> dict[str, str]:
-    """Each name's path. Entries for particular processors (glibc-hwcaps) are left out."""
+    """Map each library name in an ld.so.cache to its path, for the CPU architecture `machine`.
+
+    Entries for particular CPU features (glibc-hwcaps) are left out.
+    """
     # Before glibc 2.32, a table in an older format comes first.
     _, magic, rest = data.partition(_MAGIC)
     table = magic + rest

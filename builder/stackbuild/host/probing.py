@@ -1,4 +1,4 @@
-"""What the probes share."""
+"""Helpers for the probes, which read the host's files and run its programs."""
 
 from __future__ import annotations
 
@@ -10,15 +10,17 @@ from dataclasses import dataclass
 from pathlib import Path
 
 ROOT = Path("/")
-# A vendor's tool hangs when a card has fallen off the bus.
-_SECONDS = 30
+# A vendor's tool hangs when a device has fallen off the PCI bus.
+_TIMEOUT_SECONDS = 30
 
 
 def on_host(path: str) -> Path:
+    """Return an absolute path below `ROOT`, which tests replace with a mock host."""
     return ROOT / path.lstrip("/")
 
 
 def read_text(path: str | Path) -> str:
+    """Return a file's text, or "" if it cannot be read. A `str` path is taken below `ROOT`."""
     with suppress(OSError):
         return (on_host(path) if isinstance(path, str) else path).read_text(errors="replace")
     return ""
@@ -41,7 +43,7 @@ def ask(*argv: str) -> Reply:
             argv,
             stdin=subprocess.DEVNULL,
             capture_output=True,
-            timeout=_SECONDS,
+            timeout=_TIMEOUT_SECONDS,
             env={**os.environ, "LC_ALL": "C"},
         )
     except FileNotFoundError:
@@ -49,22 +51,26 @@ def ask(*argv: str) -> Reply:
     except OSError as cause:
         return Reply(False, f"{argv[0]} cannot be run: {cause.strerror}")
     except subprocess.TimeoutExpired:
-        return Reply(False, f"{argv[0]} did not answer within {_SECONDS} s", timed_out=True)
-    output, complaint = (data.decode(errors="replace") for data in (result.stdout, result.stderr))
+        return Reply(False, f"{argv[0]} did not answer within {_TIMEOUT_SECONDS} s", timed_out=True)
+    output, errors = (data.decode(errors="replace") for data in (result.stdout, result.stderr))
     if result.returncode:
-        lines = f"{complaint}\n{output}".strip().splitlines()
+        lines = f"{errors}\n{output}".strip().splitlines()
         reason = lines[0][:300] if lines else f"exit status {result.returncode}"
         return Reply(False, f"{argv[0]} says: {reason}")
     return Reply(True, output)
 
 
 def first_match(pattern: str, text: str) -> str | None:
+    """Return group 1 of the first match of a multiline pattern, or None."""
     match = re.search(pattern, text, re.MULTILINE)
     return match[1] if match else None
 
 
 def pci_devices(vendor: str, classes: tuple[str, ...]) -> list[str]:
-    """The device ids of one vendor's cards, whether or not a driver is loaded."""
+    """Return the ids of one vendor's PCI devices, whether or not a driver is loaded.
+
+    `classes` are prefixes of the PCI class codes to include.
+    """
     return [
         read_text(directory / "device").strip()
         for directory in sorted(on_host("/sys/bus/pci/devices").glob("*"))

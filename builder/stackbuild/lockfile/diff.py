@@ -10,31 +10,41 @@ from stackbuild.lockfile.changes import Change
 
 @dataclass(frozen=True)
 class PulledLayer:
+    """A layer of the second image that a host with the first image must pull."""
+
     title: str
+    # The download size in bytes.
     size: int
-    # False for a layer that is not built yet. Its size is then that of its packages.
+    # False if the layer is not built yet. `size` is then estimated from its packages.
     is_measured: bool
 
 
 @dataclass(frozen=True)
 class PlatformDiff:
+    """The differences between two locks on one platform."""
+
     platform: str
     changes: tuple[Change, ...]
+    # The layers that a host with the first image must pull to get the second.
     pulled: tuple[PulledLayer, ...]
-    # Of the whole second image.
+    # The download size of the whole second image.
     total_bytes: int
 
     @property
     def pull_bytes(self) -> int:
+        """The total size of the layers in `pulled`."""
         return sum(layer.size for layer in self.pulled)
 
     @property
     def is_exact(self) -> bool:
+        """Whether `pull_bytes` is measured, rather than partly estimated."""
         return all(layer.is_measured for layer in self.pulled)
 
 
 @dataclass(frozen=True)
 class Diff:
-    # For each key of the stacks that was locked differently, its two values.
+    """The differences between two locks."""
+
+    # Each locked setting that differs, with its values in the first and the second lock.
     inputs: dict[str, tuple[Any, Any]]
     platforms: tuple[PlatformDiff, ...]

@@ -1,4 +1,4 @@
-"""A file named by its content, not by a server."""
+"""A file in a lock, which is identified by its hash and does not depend on any one server."""
 
 from __future__ import annotations
 
@@ -32,34 +32,39 @@ _PLAIN_PATH = frozenset("abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ012
 
 
 class LockedFile(Model):
-    """`file` is a path below the source's root, which for `local` is the stack's directory.
+    """A package, installer or other file that a lock pins by its SHA-256.
 
-    For `url` it is the URL. A `vendor` file has none: the user has to bring it. For a
-    vendor's index it is the part of that index, and then the file's name. For `registry`
-    it is the repository that holds the layer.
+    `file` is usually a path below the root of `source`, which for `local` is the stack's directory.
+    For `url`, it is the URL. For `vendor`, there is no URL, and the user must supply the file. For
+    a vendor's index (`pytorch` or `paddle`), it is the path on that index followed by the file
+    name. For `registry`, it is the repository that has the layer.
     """
 
     name: Annotated[str, Field(pattern=_WORD)]
     version: Annotated[str, Field(pattern=_WORD)]
+    # The kind of place that the file comes from.
     source: Source
+    # Where the file is within `source`.
     file: str
     sha256: Annotated[str, Field(pattern=r"^[0-9a-f]{64}$")]
+    # The size in bytes, if it is known.
     size: Annotated[int, Field(ge=0)] | None = None
 
     @property
     def filename(self) -> str:
+        """The file's name without its directory. For a base image's layer, a description."""
         if self.source == "registry":
             return f"{self.name} of {self.file}"
         is_named = self.file.lower().endswith((".whl", ".run", ".zip"))
         if self.source == "local" and not is_named:
-            # It may be a directory, of any name.
+            # A local source may be a directory with any name, so make up a safe one.
             return f"{self.name}-{self.version}.source"
         name = posixpath.basename(self.file)
         return unquote(name) if self.source == "url" else name
 
     @property
     def is_from_vendor(self) -> bool:
-        """No mirror has it, so the user may have to bring it."""
+        """Whether no mirror has the file, so that the user may have to supply it."""
         return self.source in ("url", "vendor", *VENDOR_INDEXES)
 
     @model_validator(mode="after")
@@ -67,7 +72,7 @@ class LockedFile(Model):
         if self.source == "registry":
             parse_reference(self.file)
             return self
-        # File names reach scripts, Dockerfiles and URLs.
+        # File names are restricted because they are written into scripts, Dockerfiles and URLs.
         parts = [self.filename] if self.source in ("local", "url") else self.file.split("/")
         if not all(part and part[0] not in ".-" and set(part) <= _PLAIN_PATH for part in parts):
             raise ValueError(f"{self.file!r} is not a plain relative path")
@@ -77,4 +82,7 @@ class LockedFile(Model):
 
 
 class LockedLayer(LockedFile):
+    """A layer of a base image."""
+
+    # The SHA-256 of the uncompressed layer.
     diff_id: Annotated[str, Field(pattern=r"^[0-9a-f]{64}$")]

@@ -17,88 +17,110 @@ from stackbuild.stack.validation import Model
 # Format 2 adds `cuda`, `sources` and `toolchain`; 3 adds `base`. The lowest that fits is used.
 LOCK_FORMATS = (1, 2, 3)
 MAX_BYTES = 16 << 20
-# All of Debian that Python needs, so compiling bytecode need not wait for the base.
+# Python needs only these Debian packages, so bytecode compilation need not wait for the base.
 SYSTEM_LIBRARIES = ("libc6", "libcrypt1", "libgcc-s1", "zlib1g")
 
 
 class LockedDeb(LockedFile):
-    # Stage 0 is the essential set. Each later one pre-depends only on those before it.
+    """A Debian package in a lock."""
+
+    # The installation stage. Stage 0 is the essential set, and each later stage pre-depends only on
+    # earlier ones.
     stage: Annotated[int, Field(ge=0)]
 
 
 class DebianLock(Model):
+    """The locked packages of a Debian system."""
+
     # The first day on which the snapshot archive held these files.
     snapshot: values.Date
     packages: tuple[LockedDeb, ...]
-    # The suite's own fakeroot. Scripts run under it, and it stays out of the image.
+    # The release's own fakeroot packages. Scripts run under fakeroot, but it is not in the image.
     tools: tuple[LockedFile, ...]
 
 
 class BaseImageLock(Model):
-    """One platform of a registry's image, and the packages that are installed on it."""
+    """One platform of a base image from a registry, and the packages that are added to it."""
 
     image: values.ImageReference
-    # Of this platform's manifest.
+    # The digest of this platform's manifest.
     digest: Annotated[str, Field(pattern=r"^sha256:[0-9a-f]{64}$")]
-    # Such as ubuntu:22.04.
+    # The distribution and its version, such as ubuntu:22.04.
     system: values.Line
     glibc: values.ExactVersion
-    # The CANN that it holds, or "unknown" if its files do not say which.
+    # The CANN version in the image, "unknown" if its files do not say, or None if it has no CANN.
     cann: values.Line | None = None
+    # The environment variables that the base image sets.
     env: dict[values.VariableName, str]
     layers: Annotated[tuple[LockedLayer, ...], Field(min_length=1)]
+    # The apt packages that are installed on top of the base image.
     packages: tuple[LockedDeb, ...] = ()
 
 
 class Override(Model):
-    """A pin that took the place of the version that other packages ask for."""
+    """A cuDNN or NCCL pin that replaces the version that other packages require."""
 
     package: values.Line
     version: values.ExactVersion
+    # The version that the framework was built with.
     replaces: str
-    # The wheels whose installed requirement is amended.
+    # The wheels whose installed metadata is changed to accept the new version.
     required_by: tuple[str, ...] = ()
 
 
 class CudaLock(Model):
+    """The locked versions of CUDA, cuDNN and NCCL."""
+
     version: cuda_values.CudaVersion
-    # None where the framework holds its own, and does not say which.
+    # None if the framework bundles its own cuDNN and does not say which version.
     cudnn: str | None = None
+    # None if the framework bundles its own NCCL and does not say which version.
     nccl: str | None = None
-    # For each library, the one package that has it.
+    # Maps each CUDA library to the one package that provides it.
     providers: dict[str, str]
     overrides: tuple[Override, ...] = ()
 
 
 class SourceBuild(Model):
+    """A Python package that is built from source."""
+
+    # The source archive or local source directory.
     archive: LockedFile
-    # What it has to compile.
+    # The languages that the build needs a compiler for.
     languages: tuple[Literal["c", "cuda"], ...] = ()
-    # All that is installed while it is built.
+    # All the wheels that are installed in the build environment.
     wheels: tuple[LockedFile, ...]
 
 
 class Toolchain(Model):
-    """For source builds, and not for the image: a base with compilers, and nvcc."""
+    """The compilers for source builds. They are not part of the image."""
 
+    # A Debian system with C and C++ compilers.
     debian: DebianLock | None = None
+    # The conda packages of nvcc.
     conda: tuple[LockedFile, ...] = ()
 
 
 class PlatformLock(Model):
+    """Everything that is locked for one platform."""
+
+    # Set if the stack builds on an image from a registry.
     base: BaseImageLock | None = None
-    # With a `base`, only what the build's own tools need: none of it is in the image.
+    # The Debian system. With a `base`, it has only what the build's own tools need, and none of it
+    # is in the image.
     debian: DebianLock
+    # The packages from conda-forge, including Python.
     conda: tuple[LockedFile, ...]
     wheels: tuple[LockedFile, ...]
     # CANN's installers, in the order in which they run.
     cann: tuple[LockedFile, ...] | None = None
     cuda: CudaLock | None = None
+    # The Python packages that are built from source.
     sources: tuple[SourceBuild, ...] | None = None
     toolchain: Toolchain | None = None
 
     @model_validator(mode="after")
-    def _is_whole(self) -> PlatformLock:
+    def _is_complete(self) -> PlatformLock:
         for group, name in (
             (self.debian.packages, "libc6"),
             (self.debian.tools, "fakeroot"),
@@ -114,37 +136,43 @@ class PlatformLock(Model):
 
     @property
     def python(self) -> LockedFile:
+        """The conda package of Python itself."""
         return next(file for file in self.conda if file.name == "python")
 
     @property
     def archives(self) -> tuple[LockedFile, ...]:
+        """The source archives of the packages that are built from source."""
         return tuple(source.archive for source in self.sources or ())
 
     @property
     def wheel_versions(self) -> dict[str, str]:
-        """Of those that are built from source too."""
+        """The locked version of each Python package, including those built from source."""
         return {canonicalize_name(f.name): f.version for f in (*self.wheels, *self.archives)}
 
     @property
     def amended_wheels(self) -> list[str]:
+        """The names of the wheels whose requirements are changed by an `Override`."""
         overrides = self.cuda.overrides if self.cuda else ()
         return sorted({name for override in overrides for name in override.required_by})
 
     @property
     def cuda_version(self) -> str | None:
+        """The locked CUDA version, or None if the stack does not use CUDA."""
         return self.cuda.version if self.cuda else None
 
     @property
     def cann_version(self) -> str | None:
+        """The version of CANN, from the installers or the base image, or None without CANN."""
         return self.cann[0].version if self.cann else self.base.cann if self.base else None
 
     @property
     def installed_debs(self) -> tuple[LockedDeb, ...]:
+        """The apt packages that the build installs into the image."""
         return self.base.packages if self.base else self.debian.packages
 
     @property
     def groups(self) -> dict[str, tuple[LockedFile, ...]]:
-        """The files, by where they come from and what they are for."""
+        """The files by group: base, pip, conda, debian, cann, and build (for source builds)."""
         toolchain = self.toolchain or Toolchain()
         tools = [wheel for source in self.sources or () for wheel in source.wheels]
         tools += [*toolchain.conda, *(toolchain.debian.packages if toolchain.debian else ())]
@@ -160,29 +188,36 @@ class PlatformLock(Model):
 
     @property
     def files(self) -> tuple[LockedFile, ...]:
-        """All that a build may fetch, each once."""
+        """Every file that a build may download, without duplicates."""
         grouped = (file for group in self.groups.values() for file in group)
         every = (*grouped, *self.debian.packages, *self.debian.tools)
         return tuple({file.sha256: file for file in every}.values())
 
 
 class Lock(Model):
+    """The content of a lock file: every file of a stack's images, pinned by its hash."""
+
+    # The version of the lock file format.
     format: int = 1
-    # The parts of the stack that were resolved. The lock is outdated when they change.
+    # The stack's settings that the lock was resolved from. The lock is outdated if they change.
     inputs: dict[str, Any]
+    # The locked files of each platform, by a name such as linux/amd64.
     platforms: Annotated[dict[values.PlatformName, PlatformLock], Field(min_length=1)]
 
     @classmethod
     def of(cls, inputs: dict[str, Any], platforms: dict[str, PlatformLock]) -> Lock:
+        """Create a lock in the oldest format that can represent it."""
         parts = platforms.values()
         number = max(3 if part.base else 2 if part.cuda or part.sources else 1 for part in parts)
         return cls(format=number, inputs=inputs, platforms=platforms)
 
     def as_bytes(self) -> bytes:
+        """Return the content of the lock file."""
         return (one_file_per_line(self.model_dump(mode="json", exclude_none=True)) + "\n").encode()
 
 
 def one_file_per_line(value: object, indent: str = "") -> str:
+    """Format `value` as indented JSON, with each locked file on one line for readable diffs."""
     inner = indent + "  "
     if isinstance(value, dict) and value and "sha256" not in value:
         rows = [
@@ -197,11 +232,14 @@ def one_file_per_line(value: object, indent: str = "") -> str:
 
 
 def read_lock(path: Path) -> Lock:
+    """Read a lock file. Raises `BadInput` if it is not valid."""
     with path.open("rb") as stream:
         return parse_lock(stream.read(MAX_BYTES + 1), str(path))
 
 
 def parse_lock(content: bytes, name: str) -> Lock:
+    """Parse a lock, which messages call `name`. Raises `BadInput` if it is not valid."""
+
     def damaged(reason: str, where: str = name) -> BadInput:
         fix = "restore it from version control, or delete it and run `stackbuild lock`"
         return BadInput(error("bad-lock", f"the lock is damaged: {reason}", fix, where))
@@ -209,11 +247,11 @@ def parse_lock(content: bytes, name: str) -> Lock:
     if len(content) > MAX_BYTES:
         raise damaged("it is larger than 16 MiB")
     if not content.strip():
-        fix = "restore it from version control; from a pipe, check the command that fills it"
+        fix = "restore it from version control; if it is a pipe, check the command that writes it"
         raise BadInput(error("bad-lock", "the lock is empty", fix, name))
     try:
         data = json.loads(content)
-        # An escape can spell half a character, which could not be written again.
+        # A JSON escape can produce a lone surrogate, which could not be encoded again.
         if b"\\u" in content:
             json.dumps(data, ensure_ascii=False).encode()
     except json.JSONDecodeError as cause:
@@ -225,7 +263,7 @@ def parse_lock(content: bytes, name: str) -> Lock:
     if not isinstance(number, int):
         raise damaged("it has no format number")
     if number not in LOCK_FORMATS:
-        message = f"the lock has format {number}, and this release reads up to {LOCK_FORMATS[-1]}"
+        message = f"the lock has format {number}, but this release reads up to {LOCK_FORMATS[-1]}"
         raise BadInput(error("bad-lock", message, "upgrade stackbuild", name))
     try:
         return Lock.model_validate(data)

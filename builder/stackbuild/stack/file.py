@@ -12,17 +12,17 @@ from stackbuild.stack.yaml_reader import Document, KeyPath
 
 @dataclass(frozen=True)
 class StackFile:
-    """A stack, and where it came from."""
+    """A stack together with the file that it was read from."""
 
     stack: Stack
     path: Path
     document: Document
-    # The files that it extends, nearest first.
+    # The files that the stack extends, starting with its parent.
     ancestors: tuple[Path, ...] = ()
 
     @property
     def directory(self) -> Path:
-        """What the stack's relative paths start from."""
+        """The directory that the stack's relative paths start from."""
         return self.path.parent
 
     @property
@@ -32,16 +32,19 @@ class StackFile:
 
     @property
     def lock_path(self) -> Path:
+        """The path of the lock file next to the stack file. It may not exist."""
         return self.path.with_suffix(".lock")
 
     def where(self, *path: str | int) -> str:
+        """Return the `file:line` of the value at this key path."""
         return self.document.where(*path)
 
     def own_place(self, *paths: KeyPath) -> str:
+        """Return the `file:line` of the first of `paths` that is not inherited."""
         return self.document.own_place(*paths)
 
 
 def name_from_path(path: Path) -> str:
-    """The file's name, as far as it can be an image's name."""
+    """Derive a valid image name from the name of a stack file."""
     name = re.sub(r"[^a-z0-9]{2,}|[^a-z0-9._]", "-", path.stem.lower()[:120])
     return name.strip("._-") or "stack"

@@ -1,4 +1,4 @@
-"""`extends`: lays a stack's document over its parent's, keeping the place of every value."""
+"""Implements `extends`: merges a stack into its parent, keeping the location of every value."""
 
 from __future__ import annotations
 
@@ -21,29 +21,37 @@ _APPENDED_AT_TOP = {("files",), ("run",), ("tests",), ("facts",)}
 _REPLACED_WHOLE = {("user",)}
 
 
-def read_with_ancestors(path: Path, heirs: tuple[Path, ...] = ()) -> tuple[Document, list[Path]]:
-    """The merged document, and the files that it extends, nearest first."""
+def read_with_ancestors(
+    path: Path, descendants: tuple[Path, ...] = ()
+) -> tuple[Document, list[Path]]:
+    """Read a stack file, and merge it with the files that it extends.
+
+    Returns the merged document and those files, starting with the parent. `descendants` are the
+    files that led here, which are used to detect cycles.
+    """
     document = read_document(path)
     if not isinstance(document.data, dict) or not isinstance(document.data.get("extends"), str):
         return document, []
     where = document.where("extends")
     parent_path = _find_parent(document.data.pop("extends").strip(), path, where)
-    heirs = (*heirs, path.resolve())
-    if parent_path.resolve() in heirs or len(heirs) > MAX_ANCESTORS:
-        message = f"`extends` goes round in a circle, or through more than {MAX_ANCESTORS} files"
+    descendants = (*descendants, path.resolve())
+    if parent_path.resolve() in descendants or len(descendants) > MAX_ANCESTORS:
+        message = f"`extends` forms a cycle, or a chain of more than {MAX_ANCESTORS} files"
         raise BadInput(error("invalid-value", message, "remove one `extends`", where))
-    parent, ancestors = read_with_ancestors(parent_path, heirs)
+    parent, ancestors = read_with_ancestors(parent_path, descendants)
     if not isinstance(parent.data, dict):
-        raise BadInput(error("invalid-value", f"{parent_path} is not a stack", "name one", where))
+        fix = "set `extends` to the name or path of a stack"
+        raise BadInput(error("invalid-value", f"{parent_path} is not a stack", fix, where))
 
     own_only = ["name", "description"]
     if is_shipped(parent_path):
-        # Shipped stacks turn them off for their locks' sake, which is no reason for a user's.
+        # Shipped stacks disable security updates to keep their locks stable. A user's stack
+        # should not inherit that.
         own_only.append("security_updates")
     for key in own_only:
         parent.data.pop(key, None)
     for stack in (parent, document):
-        # `cuda: 12.8` changes the version, and keeps the parent's cards.
+        # `cuda: 12.8` changes the version, and keeps the parent's GPUs.
         if isinstance(stack.data.get("cuda"), str) and stack.data["cuda"][-1:].isdigit():
             stack.data["cuda"] = {"version": stack.data["cuda"]}
     _rebase_paths(parent.data, parent_path.parent, path.parent)
@@ -56,7 +64,7 @@ def _find_parent(name: str, child: Path, where: str) -> Path:
     if os.sep in name or name.lower().endswith(SUFFIXES):
         candidates = [child.parent / f"{name}{suffix}" for suffix in ("", *SUFFIXES)]
     else:
-        # A stack may take the name of the one that it extends.
+        # A stack may have the same name as its parent, so skip the stack itself.
         tables = (known_stacks(child.parent), known_stacks(), known_stacks(resources.STACKS))
         found = (table.get(name.lower()) for table in tables)
         candidates = [path for path in found if path and path.resolve() != child.resolve()]
@@ -71,12 +79,12 @@ def _rebase_paths(data: dict[str, Any], old: Path, new: Path) -> None:
         text = holder[key]
         if isinstance(text, str) and "://" not in text and not os.path.isabs(text):
             moved = os.path.relpath(old.resolve() / text, new.resolve())
-            # A directory's bare name would be taken for a package's.
+            # Without "./", a directory name would be read as a package name.
             holder[key] = f"./{moved}" if is_local(text) and not is_local(moved) else moved
 
 
 def _path_slots(data: dict[str, Any]) -> Iterator[tuple[Any, Any]]:
-    """The container and the key of each value that is a path relative to its file."""
+    """Yield the container and key of each value that is a path relative to its file."""
 
     def section(holder: object, key: str) -> dict[str, Any]:
         value = holder.get(key) if isinstance(holder, dict) else None
@@ -123,11 +131,11 @@ class _Merge:
         return self._take(self._child, own, path, path)
 
     def _appended(self, inherited: list[Any], own: list[Any], path: KeyPath) -> list[Any]:
-        renamed = {project_of(str(item)) for item in own} if path in _APPENDED else set()
+        overridden = {project_of(str(item)) for item in own} if path in _APPENDED else set()
         kept = [
             (self._parent, index, item)
             for index, item in enumerate(inherited)
-            if not renamed or project_of(str(item)) not in renamed
+            if not overridden or project_of(str(item)) not in overridden
         ]
         origins = kept + [(self._child, index, item) for index, item in enumerate(own)]
         return [
@@ -136,16 +144,14 @@ class _Merge:
         ]
 
     def _take(self, document: Document, value: Any, old: KeyPath, new: KeyPath) -> Any:
+        """Return `value`, and record that it moved from `old` in `document` to `new`."""
         self._result.places[new] = document.where(*old)
-        keys = (
-            value
-            if isinstance(value, dict)
-            else range(len(value))
-            if isinstance(value, list)
-            else ()
-        )
-        for key in keys:
-            self._take(document, value[key], (*old, key), (*new, key))
+        if isinstance(value, dict):
+            for key, item in value.items():
+                self._take(document, item, (*old, key), (*new, key))
+        elif isinstance(value, list):
+            for index, item in enumerate(value):
+                self._take(document, item, (*old, index), (*new, index))
         return value
 
 

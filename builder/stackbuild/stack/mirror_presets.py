@@ -7,6 +7,8 @@ from dataclasses import dataclass
 
 @dataclass(frozen=True)
 class Preset:
+    """The URLs of one provider's PyPI, conda-forge and Debian mirrors."""
+
     pip: str
     conda: str
     debian: str
@@ -14,7 +16,7 @@ class Preset:
 
 _TUNA_CONDA = "https://mirrors.tuna.tsinghua.edu.cn/anaconda/cloud/conda-forge"
 
-# Those with no dependable copy of conda-forge use TUNA's.
+# Providers with no reliable conda-forge mirror use TUNA's.
 PRESETS = {
     "tuna": Preset(
         "https://pypi.tuna.tsinghua.edu.cn/simple",

@@ -21,7 +21,11 @@ _Id = Annotated[int, Field(ge=0, lt=2**31)]
 
 
 class Framework(Model):
-    name: str = Field(description="Such as mindspore or torch.", examples=["mindspore"])
+    """The deep-learning framework of a stack."""
+
+    name: str = Field(
+        description="The framework, such as mindspore or torch.", examples=["mindspore"]
+    )
     version: values.ExactVersion = Field(description="One exact version.", examples=["2.0.0"])
 
     @field_validator("name")
@@ -33,6 +37,8 @@ class Framework(Model):
 
 
 class BaseImage(Model):
+    """An image in a registry to build on, in place of a Debian release."""
+
     image: values.ImageReference = Field(
         description="An image in a registry. The lock pins its digest.", examples=["ubuntu:22.04"]
     )
@@ -54,6 +60,8 @@ def _base(value: Any, info: ValidationInfo) -> Any:
 
 
 class Packages(Model):
+    """The packages that a stack installs in addition to its framework."""
+
     pip: Annotated[tuple[values.PipRequirement, ...], Listed] = Field(
         (), description="Requirements, or paths of wheels or sources relative to the stack file."
     )
@@ -65,7 +73,10 @@ class Packages(Model):
     )
 
     def requirements(self, project: str | None = None) -> list[tuple[int, Requirement]]:
-        """Those under `pip` that are no paths, each with its index; only `project`'s if given."""
+        """Return the entries of `pip` that are not paths, each with its index in that list.
+
+        If `project` is given, return only the entries for that package.
+        """
         return [
             (index, Requirement(text))
             for index, text in enumerate(self.pip)
@@ -74,13 +85,15 @@ class Packages(Model):
 
 
 class Installer(Model):
+    """The location of one CANN installer."""
+
     source: values.Place = Field(
         alias="from",
         description="A path or a URL. {machine} stands for aarch64 or x86_64.",
         examples=["cann/toolkit-{machine}.run"],
     )
     sha256: values.Sha256 | dict[values.PlatformName, values.Sha256] | None = Field(
-        None, description="One hash, or one for each platform. With it, locking needs no file."
+        None, description="One hash, or one per platform. If set, locking does not need the file."
     )
 
 
@@ -94,8 +107,13 @@ _OneInstaller = Annotated[
 
 
 class Installers(Model):
+    """The location of each CANN installer."""
+
+    # The installer of the CANN toolkit.
     toolkit: _OneInstaller = None
+    # The installer of the chip's kernels, which are called ops from CANN 8.5 on.
     kernels: _OneInstaller = None
+    # The installer of the NNAL acceleration library.
     nnal: _OneInstaller = None
 
 
@@ -104,49 +122,73 @@ class AcceleratorSection(Model):
 
 
 class Ascend(AcceleratorSection):
-    cann: values.CannName | None = Field(None, description="Default: the framework's own.")
-    chip: values.ChipName | None = Field(None, description="As `npu-smi info` shows it.")
-    driver: values.DriverVersion | None = Field(None, description="That of the target hosts.")
-    kernels: bool = Field(True, description="Install the chip's kernels, called ops from 8.5.")
-    nnal: bool = Field(False, description="Install the acceleration library too.")
+    """The settings of a stack for Huawei Ascend NPUs."""
+
+    cann: values.CannName | None = Field(
+        None, description="The CANN version. Default: the one that the framework needs."
+    )
+    chip: values.ChipName | None = Field(None, description="The chip, as `npu-smi info` shows it.")
+    driver: values.DriverVersion | None = Field(
+        None, description="The driver version of the target hosts."
+    )
+    kernels: bool = Field(True, description="Install the chip's kernels (ops from CANN 8.5 on).")
+    nnal: bool = Field(False, description="Also install the NNAL acceleration library.")
     installers: values.Place | Installers | None = Field(
-        None, description="A directory or URL with Huawei's files, or each file. Default: Huawei's."
+        None,
+        description="A directory or URL with Huawei's installers, or the location of each one. "
+        "Default: Huawei's server.",
     )
 
 
 class Cuda(AcceleratorSection):
+    """The settings of a stack for NVIDIA GPUs."""
+
     version: cuda_values.CudaVersion | None = Field(
-        None, description="Chooses the framework's build. Default: the one on the default index."
+        None,
+        description="The CUDA version, which selects the framework's build. "
+        "Default: that of the build on the default package index.",
     )
-    cudnn: cuda_values.LibraryVersion | None = Field(None, description="Default: the build's own.")
-    nccl: cuda_values.LibraryVersion | None = Field(None, description="Default: the build's own.")
-    gpus: Annotated[tuple[cuda_values.CardName, ...], Listed] = Field(
-        (), description="The cards that the image must run on, by name or capability."
+    cudnn: cuda_values.LibraryVersion | None = Field(
+        None, description="The cuDNN version. Default: the one that the framework's build uses."
     )
-    driver: cuda_values.NvidiaDriver | None = Field(None, description="That of the target hosts.")
+    nccl: cuda_values.LibraryVersion | None = Field(
+        None, description="The NCCL version. Default: the one that the framework's build uses."
+    )
+    gpus: Annotated[tuple[cuda_values.GpuName, ...], Listed] = Field(
+        (), description="The GPUs that the image must run on, by name or compute capability."
+    )
+    driver: cuda_values.NvidiaDriver | None = Field(
+        None, description="The driver version of the target hosts."
+    )
     devel: bool = Field(False, description="Add nvcc, its headers and g++.")
     rdma: bool = Field(False, description="Add the InfiniBand libraries.")
     mpi: bool = Field(False, description="Add Open MPI.")
 
 
 class SourceBuilds(Model):
+    """The build environment for packages that have no wheel. None of it is in the image."""
+
     pip: Annotated[tuple[values.PipRequirement, ...], Listed] = Field(
-        (), description="Further requirements to build with."
+        (), description="Additional Python requirements for the build."
     )
     apt: Annotated[tuple[values.AptPackage, ...], Listed] = Field(
-        (), description="Further Debian packages to build with."
+        (), description="Additional Debian packages for the build."
     )
-    env: dict[values.VariableName, values.Text] = Field({}, description="Variables to build with.")
+    env: dict[values.VariableName, values.Text] = Field(
+        {}, description="Environment variables for the build."
+    )
 
     @field_validator("pip")
     @classmethod
     def _has_no_paths(cls, pip: tuple[str, ...]) -> tuple[str, ...]:
         if any(map(values.is_local, pip)):
-            raise Invalid("it takes no paths", "name a package of the index, or a wheel's URL")
+            raise Invalid("paths are not allowed here", "use a package name or a wheel's URL")
         return pip
 
 
 class FileCopy(Model):
+    """A file or directory to copy into the image."""
+
     source: values.Line = Field(
         alias="from",
         description="A file or directory, relative to the stack file.",
@@ -166,20 +208,27 @@ class FileCopy(Model):
 
 
 class User(Model):
+    """The account that an image runs as."""
+
     name: values.AccountName = Field(description="The account's name.", examples=["trainer"])
-    uid: _Id = Field(1000, description="Its user id.")
-    group: values.AccountName | None = Field(None, description="Default: the account's name.")
-    gid: _Id = Field(1000, description="Its group id.")
+    uid: _Id = Field(1000, description="The user id.")
+    group: values.AccountName | None = Field(
+        None, description="The group's name. Default: the account's name."
+    )
+    gid: _Id = Field(1000, description="The group id.")
 
     @property
     def home(self) -> str:
+        """The account's home directory in the image."""
         return f"/home/{self.name}"
 
 
 class Mirrors(Model):
+    """The package mirrors that apt and pip use inside the image."""
+
     apt: values.Address | None = Field(None, description="The Debian mirror that apt uses.")
     apt_security: values.Address | None = Field(
-        None, description="Its security archive. Default: debian-security beside .../debian."
+        None, description="The security mirror. Default: debian-security next to .../debian."
     )
     pip: values.Address | None = Field(None, description="The index that pip uses.")
 
@@ -219,35 +268,47 @@ class Stack(Model):
 
     format: int = Field(STACK_FORMAT, description="The version of the stack file format.")
     extends: values.Line | None = Field(None, description="A stack to start from.")
-    name: values.StackName = Field("stack", description="Default: the file's name.")
-    description: values.Text = Field("", description="Shown by `list`, and the image's label.")
+    name: values.StackName = Field(
+        "stack", description="The image's name. Default: the stack file's name."
+    )
+    description: values.Text = Field(
+        "", description="Shown by `list`, and stored as an image label."
+    )
     platforms: Annotated[tuple[values.PlatformName, ...], Listed] = Field(
-        (), description="linux/amd64, linux/arm64. Default: the host's, when first locked."
+        (),
+        description="linux/amd64, linux/arm64 or both. Default: that of the host that locks first.",
     )
     base: Annotated[str | BaseImage, BeforeValidator(_base)] = Field(
         DEFAULT_BASE, description="A Debian release, or {image: NAME} for an image in a registry."
     )
     security_updates: bool = Field(True, description="Lock Debian's security updates too.")
-    python: values.PythonVersion = Field(description="3.7 or later.", examples=['"3.9"'])
+    python: values.PythonVersion = Field(
+        description="The Python version: 3.7 or later.", examples=['"3.9"']
+    )
+    # The deep-learning framework and its version.
     framework: Framework = Field(examples=[{"name": "mindspore", "version": "2.0.0"}])
     ascend: Annotated[
         Ascend | None, BeforeValidator(_unless_false, json_schema_input_type=Ascend | bool)
-    ] = Field(None, description="For Huawei Ascend.")
+    ] = Field(None, description="Build for Huawei Ascend NPUs.")
     cuda: Annotated[
         Cuda | None, BeforeValidator(_cuda, json_schema_input_type=Cuda | bool | str | float)
-    ] = Field(None, description="For NVIDIA cards. With neither, the image is for the CPU.")
+    ] = Field(
+        None, description="Build for NVIDIA GPUs. With no accelerator, the image is for CPUs."
+    )
     profile: Annotated[str, values.one_of("a profile", {name: name for name in PROFILES})] = Field(
-        "server", description="server, or modelarts."
+        "server", description="Where the image will run: server or modelarts."
     )
     slim: bool = Field(True, description="Leave out the binaries for other vendors' hardware.")
-    bytecode: bool = Field(True, description="Compile Python's modules, for quicker imports.")
+    bytecode: bool = Field(True, description="Precompile Python modules for faster imports.")
     as_of: values.Date | None = Field(None, description="Resolve wheels as of this day.")
+    # The pip, conda and apt packages to install.
     packages: Packages = Packages()
     source_builds: SourceBuilds = Field(
-        SourceBuilds(), description="For packages that have no wheel. None of it is in the image."
+        SourceBuilds(),
+        description="The build environment for packages with no wheel. It is not in the image.",
     )
     env: dict[values.VariableName, values.Text] = Field(
-        {}, description="Variables of the image. Values are text: nothing is expanded."
+        {}, description="The image's environment variables. Values are not expanded."
     )
     files: tuple[FileCopy, ...] = Field((), description="Files to copy into the image.")
     run: Annotated[tuple[values.Text, ...], Listed] = Field(
@@ -265,13 +326,13 @@ class Stack(Model):
         BeforeValidator(_command, json_schema_input_type=list[values.Text] | str),
     ] = Field((), description="What the image runs by default: a list, or one bash command.")
     mirrors: Annotated[Mirrors, BeforeValidator(_mirrors, json_schema_input_type=Mirrors | str)] = (
-        Field(Mirrors(), description="Addresses to use inside the image, or a preset's name.")
+        Field(Mirrors(), description="Mirror URLs to use inside the image, or a preset's name.")
     )
     waive: dict[values.FindingCode, values.Line] = Field(
-        {}, description="Findings to accept: each code with the reason."
+        {}, description="Findings to accept: a reason for each finding code."
     )
     facts: Annotated[tuple[values.Line, ...], Listed] = Field(
-        (), description="Files of facts, which outrank the shipped ones."
+        (), description="Files of compatibility data, which override the shipped data."
     )
 
     @field_validator("format")
@@ -296,11 +357,12 @@ class Stack(Model):
 
     @property
     def base_image(self) -> str | None:
+        """The registry image that the stack builds on, or None if it uses a Debian release."""
         return self.base.image if isinstance(self.base, BaseImage) else None
 
     @property
     def accelerator_keys(self) -> list[str]:
-        """The accelerators that the stack has a key for. `check` refuses more than one."""
+        """The accelerators that the stack has a key for. `check` rejects more than one."""
         return [key for key, value in self if isinstance(value, AcceleratorSection)]
 
     @property
@@ -310,17 +372,17 @@ class Stack(Model):
 
     @property
     def account(self) -> User | None:
-        """Who the image runs as; None for root."""
+        """The account that the image runs as, from the profile or `user`. None means root."""
         fixed = PROFILES[self.profile].user
         return User.model_validate(fixed) if fixed else self.user
 
     @property
     def python_series(self) -> str:
-        """Such as "3.9"."""
+        """The major and minor version of Python, such as "3.9"."""
         return ".".join(self.python.split(".")[:2])
 
     def as_data(self) -> dict[str, Any]:
-        """What the stack sets, in one spelling; it loads as the same stack."""
+        """Return the stack's settings as normalised JSON data, which loads as the same stack."""
         data = self.keys_set()
         if self.env:
             data["env"] = dict(sorted(self.env.items()))

@@ -1,4 +1,4 @@
-"""Profiles: what the place where an image runs expects of it."""
+"""Profiles: the requirements of the platforms on which images run."""
 
 from __future__ import annotations
 
@@ -10,7 +10,9 @@ GB = 10**9
 
 @dataclass(frozen=True)
 class Profile:
-    # The keys of the stack's `user`, where the profile decides them. That user owns Python too.
+    """What one platform, such as ModelArts, requires of an image."""
+
+    # The stack's `user` settings, if the profile fixes them. That user also owns Python's files.
     user: Mapping[str, object] | None = None
     # A directory that the platform mounts over.
     reserved: str | None = None
@@ -18,7 +20,7 @@ class Profile:
     env: Mapping[str, str] = field(default_factory=dict)
     has_jupyter_kernel: bool = False
     format: str = "oci"
-    # Unpacked, for the image; compressed, for a layer.
+    # Size limits. Those of the image are for its unpacked size, and that of a layer is compressed.
     advised_bytes: int | None = None
     max_bytes: int | None = None
     max_layer_bytes: int | None = None
@@ -31,10 +33,10 @@ PROFILES = {
         user={"name": "ma-user", "uid": 1000, "group": "ma-group", "gid": 100},
         reserved="/home/ma-user/work",
         pip=("ipykernel",),
-        # Or the last lines of a job's log are lost.
+        # Without this, the last lines of a job's log are lost.
         env={"PYTHONUNBUFFERED": "1"},
         has_jupyter_kernel=True,
-        # SWR refuses OCI manifests.
+        # SWR rejects OCI manifests.
         format="docker",
         advised_bytes=15 * GB,
         max_bytes=30 * GB,

@@ -1,4 +1,4 @@
-"""Checks a document against a model, and words each failure for the person who wrote it."""
+"""Validates a document against a model, and turns each error into a finding with a fix."""
 
 from __future__ import annotations
 
@@ -16,6 +16,8 @@ from stackbuild.stack.yaml_reader import Document
 
 
 class Model(BaseModel):
+    """The base of all file models: immutable, and strict about unknown keys."""
+
     model_config = ConfigDict(extra="forbid", frozen=True, defer_build=True)
 
     def keys_set(self, *left_out: str) -> dict[str, Any]:
@@ -29,7 +31,7 @@ class Model(BaseModel):
 class KnownNames:
     """The names that a document may use. They come from the compatibility data and the registry.
 
-    Each mapping leads from an accepted spelling to the name that is kept.
+    Each mapping takes an accepted spelling to the canonical name.
     """
 
     frameworks: dict[str, str] = field(default_factory=dict)
@@ -38,7 +40,7 @@ class KnownNames:
 
 
 class Invalid(ValueError):
-    """Raised by a validator: what is wrong, and how to mend it."""
+    """The error that a validator raises, with what is wrong and how to fix it."""
 
     def __init__(self, cause: str, fix: str) -> None:
         super().__init__(cause)
@@ -47,10 +49,10 @@ class Invalid(ValueError):
 
 M = TypeVar("M", bound=BaseModel)
 
-# What pydantic puts into a path for a form of a value, or for a key.
+# The parts that pydantic adds to an error's path for a member of a union, or for a mapping's key.
 _FORM = re.compile(r"\[key\]$|function-\w+\[|dict\[|Installers$|BaseImage$|str$")
 _EXPECTED = {
-    "string_type": "text; quote it if it holds ': ' or starts with a bracket",
+    "string_type": "text; quote it if it contains ': ' or starts with a bracket",
     "tuple_type": "a list, such as [a, b]",
     "dict_type": "a mapping, such as {key: value}",
     "model_type": "a mapping, such as {key: value}",
@@ -62,19 +64,24 @@ _EXPECTED = {
 
 
 def validate(model: type[M], document: Document, known: KnownNames | None = None) -> M:
-    """Raises `BadInput` with every problem of the document, in the order of their lines."""
+    """Return the document's data as an instance of `model`.
+
+    Raises `BadInput` with every problem of the document, in the order of their lines.
+    """
     problems = list(document.problems)
     try:
         data = {} if document.data is None else document.data
         value = model.model_validate(data, context=known)
     except ValidationError as cause:
-        problems += [_explain(model, document, details) for details in _telling(cause.errors())]
+        problems += [
+            _explain(model, document, details) for details in _relevant_errors(cause.errors())
+        ]
     if problems:
         raise BadInput(*sorted(problems, key=_line_of))
     return value
 
 
-def _telling(errors: list[ErrorDetails]) -> list[ErrorDetails]:
+def _relevant_errors(errors: list[ErrorDetails]) -> list[ErrorDetails]:
     """Where a value may have several forms, keep only the errors of the form that it has."""
 
     def is_of_another_form(details: ErrorDetails) -> bool:
@@ -102,10 +109,10 @@ def _explain(model: type[BaseModel], document: Document, details: ErrorDetails) 
         known = _fields_at(model, path[:-1])
         guess = nearest(str(path[-1]), known)
         fix = f"did you mean `{guess}`?" if guess else f"use one of: {', '.join(known)}"
-        if holder := next((key for key in known if path[-1] in _inner_keys(known[key])), None):
-            fix = f"put it under `{holder}`"
+        if parent := next((key for key in known if path[-1] in _inner_keys(known[key])), None):
+            fix = f"put it under `{parent}`"
         if re.search("[:\uff1a]", str(path[-1])):
-            fix = "write a plain colon and a space after the key"
+            fix = "write an ASCII colon and a space after the key"
         return error("unknown-key", f"unknown key `{name}`", fix, where)
     if details["type"] == "missing":
         examples = _fields_at(model, path[:-1])[str(path[-1])].examples

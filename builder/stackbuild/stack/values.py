@@ -1,4 +1,4 @@
-"""The kinds of value in a stack file: how each is checked and put into one spelling."""
+"""The types of the values in a stack file. Each is validated and normalised."""
 
 from __future__ import annotations
 
@@ -29,12 +29,18 @@ _SCALAR = WithJsonSchema({"type": ["string", "number", "boolean"]})
 
 
 def shown(text: str) -> str:
+    """Quote a user's value for a message, shortened and with credentials removed."""
     text = redact(text[:1000])
     quoted = repr(text if len(text) <= 80 else text[:77] + "...")
     return f"{quoted}, with its curly quotes," if re.search("[\u2018-\u201d]", text) else quoted
 
 
 def matching(pattern: str, what: str, fix: str, *, lower: bool = True) -> AfterValidator:
+    """Return a validator that accepts text that matches `pattern`.
+
+    The text is stripped and, with `lower`, lowercased. Other text is reported as not being `what`.
+    """
+
     def check(text: str) -> str:
         cleaned = text.strip().lower() if lower else text.strip()
         if len(cleaned) > 200 or not re.fullmatch(pattern, cleaned, re.ASCII):
@@ -45,7 +51,10 @@ def matching(pattern: str, what: str, fix: str, *, lower: bool = True) -> AfterV
 
 
 def choose(text: str, what: str, spellings: dict[str, str]) -> str:
-    """`spellings` maps each accepted spelling to the one that is kept."""
+    """Return the canonical spelling of `text`. Raises `Invalid` if it is not known.
+
+    `spellings` maps each accepted spelling to the canonical one.
+    """
     if kept := spellings.get(text.strip().lower()):
         return kept
     guess = nearest(text, spellings)
@@ -55,12 +64,13 @@ def choose(text: str, what: str, spellings: dict[str, str]) -> str:
 
 
 def one_of(what: str, spellings: dict[str, str]) -> AfterValidator:
+    """Return a validator that applies `choose`."""
     return AfterValidator(lambda text: choose(text, what, spellings))
 
 
 def _text(text: str) -> str:
     if re.search(r"[\x00\ud800-\udfff]", text):
-        raise Invalid("it holds a NUL or half of a surrogate pair", "remove that character")
+        raise Invalid("it contains a NUL or half of a surrogate pair", "remove that character")
     if len(text.encode()) > MAX_TEXT_BYTES:
         raise Invalid(f"it is longer than {MAX_TEXT_BYTES:,} bytes", "put it in a file")
     return text
@@ -113,24 +123,28 @@ def _address(text: str) -> str:
     try:
         parts = urlsplit(text)
     except ValueError as cause:
-        raise Invalid("it is not a URL", "write a whole http:// or https:// URL") from cause
+        raise Invalid("it is not a URL", "write a full http:// or https:// URL") from cause
     if "@" in parts.netloc or parts.query:
         fix = "remove them: the stack is copied into the lock and the image"
-        raise Invalid("the URL holds credentials or a query", fix)
+        raise Invalid("the URL contains credentials or a query string", fix)
     is_plain = re.fullmatch(r"[\w\-.~:/%+\[\]=#]+", text, re.ASCII)
     if parts.scheme not in ("http", "https") or not parts.netloc or not is_plain:
         raise Invalid(
-            f"{shown(text)} is not a plain http(s) URL", "write a whole http:// or https:// URL"
+            f"{shown(text)} is not a plain http(s) URL", "write a full http:// or https:// URL"
         )
     return text
 
 
 def is_local_wheel(requirement: str) -> bool:
+    """Return whether a pip entry is the path of a wheel."""
     return requirement.endswith(".whl") and "://" not in requirement
 
 
 def is_local_source(requirement: str) -> bool:
-    """A source archive's path, or a directory's. No requirement has a slash before its marker."""
+    """Return whether a pip entry is the path of a source archive or directory.
+
+    A slash identifies a directory, since a requirement never has one before its marker.
+    """
     if "://" in requirement or is_local_wheel(requirement):
         return False
     is_directory = re.match(r"\.\.?$|[\w .-]*/", requirement) and not requirement.endswith(_LISTS)
@@ -138,6 +152,7 @@ def is_local_source(requirement: str) -> bool:
 
 
 def is_local(requirement: str) -> bool:
+    """Return whether a pip entry is a path, rather than a requirement."""
     return is_local_wheel(requirement) or is_local_source(requirement)
 
 
@@ -149,17 +164,17 @@ def _requirement(text: str) -> str:
         return text
     if text.endswith(_LISTS):
         fix = "copy its lines into packages.pip"
-        raise Invalid(f"{shown(text)} is a requirements file, which a stack cannot name", fix)
+        raise Invalid(f"{shown(text)} is a requirements file, which a stack cannot include", fix)
     try:
         requirement = Requirement(text)
     except (InvalidRequirement, RecursionError) as cause:
         fix = "write one such as numpy==1.23.5, or the path of a wheel or of a source archive"
         if re.match(r"[<>!=~]", text):
-            fix = 'quote a requirement that holds a comma: "numpy>=1.20,<2"'
+            fix = 'quote a requirement that contains a comma: "numpy>=1.20,<2"'
         elif re.fullmatch(r"[\w.-]+ ?= ?[\w.*]+", text):
             fix = f"write {text.replace('=', '==')}"
         elif "git+" in text:
-            fix = "clone it and name the directory, or name the URL of a .tar.gz of one commit"
+            fix = "clone it and give the directory, or give the URL of a .tar.gz of one commit"
         raise Invalid(f"{shown(text)} is not a requirement", fix) from cause
     if requirement.url:
         path = urlsplit(requirement.url).path
@@ -173,16 +188,17 @@ def _check_wheel_name(path: str) -> None:
     try:
         parse_wheel_filename(posixpath.basename(path))
     except (InvalidWheelFilename, InvalidVersion) as cause:
-        fix = "build one with `pip wheel`, and name its path, keeping the file's name"
-        raise Invalid(f"{shown(posixpath.basename(path))} is not a wheel's name", fix) from cause
+        fix = "build one with `pip wheel`, and give its path without renaming the file"
+        raise Invalid(f"{shown(posixpath.basename(path))} is not a wheel filename", fix) from cause
 
 
 def package_name(text: str) -> str:
+    """Return the normalised form of a package name (PEP 503)."""
     return canonicalize_name(text.strip())
 
 
 def project_of(requirement: str) -> str:
-    """The package that a requirement, a wheel's path or a conda or apt entry names."""
+    """Return the package name in a requirement, a local path, or a conda or apt entry."""
     if is_local_wheel(requirement):
         requirement = posixpath.basename(requirement).split("-")[0]
     elif is_local_source(requirement):
@@ -199,7 +215,7 @@ def _cann_name(text: str) -> str:
 
 
 def _place(text: str) -> str:
-    """A path or a URL, which may hold {machine}."""
+    """Validate a path or a URL, which may contain {machine}."""
     if "://" in text:
         _address(text.replace("{machine}", "machine"))
     return _line(text)
@@ -214,7 +230,7 @@ def _image_reference(text: str) -> str:
 
 
 def listed(value: object) -> object:
-    """One item may stand for a list of it."""
+    """Wrap a single string in a list, so that one item can be written without brackets."""
     return [value] if isinstance(value, str) else value
 
 
@@ -235,11 +251,11 @@ ChipName = Annotated[
 ]
 DriverVersion = Annotated[
     str,
-    matching(r"\d+\.\d+(\.\w+)*", "a driver's version", "write one such as 23.0.rc1"),
+    matching(r"\d+\.\d+(\.\w+)*", "a driver version", "write one such as 23.0.rc1"),
     UNQUOTED,
 ]
 FindingCode = Annotated[
-    str, matching(r"[a-z-]+", "a finding's code", "write one such as cann-mismatch")
+    str, matching(r"[a-z-]+", "a finding code", "write one such as cann-mismatch")
 ]
 Listed = BeforeValidator(listed)
 StackName = Annotated[
@@ -255,7 +271,7 @@ CondaSpec = Annotated[
     matching(
         r"[a-z0-9_][a-z0-9_.+-]*([ =<>!~][\w .*=<>!~,|+]*)?",
         "a conda-forge package",
-        "write a name and perhaps a version, such as ffmpeg=6.1, with no channel",
+        "write a name and an optional version, such as ffmpeg=6.1, with no channel",
     ),
 ]
 AptPackage = Annotated[
@@ -268,10 +284,12 @@ AptPackage = Annotated[
 ]
 VariableName = Annotated[
     str,
-    matching(r"[A-Za-z_]\w*", "a variable's name", "use letters, digits and _", lower=False),
+    matching(
+        r"[A-Za-z_]\w*", "an environment variable name", "use letters, digits and _", lower=False
+    ),
 ]
 AccountName = Annotated[
-    str, matching(r"[a-z_][a-z0-9_-]{0,31}", "an account's name", "write one such as trainer")
+    str, matching(r"[a-z_][a-z0-9_-]{0,31}", "an account name", "write one such as trainer")
 ]
 FileMode = Annotated[
     str, matching(r"0?[0-7]{3}", "a file mode", "write it in octal, such as 755"), UNQUOTED

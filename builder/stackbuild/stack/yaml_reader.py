@@ -23,7 +23,7 @@ KeyPath = tuple[str | int, ...]
 
 _LOADER = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 _TOO_DEEP = f"nested more than {MAX_DEPTH} levels deep"
-_STRAYS = {
+_STRAY_CHARACTERS = {
     "\t": "tab",
     "\xa0": "no-break space",
     "\u3000": "full-width space",
@@ -37,7 +37,7 @@ _VERBATIM_SECTIONS = ("env", "waive")
 
 @dataclass
 class Document:
-    """A file's data, with the place that each value came from."""
+    """A file's data, with the `file:line` that each value came from."""
 
     name: str
     data: Any = None
@@ -45,7 +45,7 @@ class Document:
     problems: list[Finding] = field(default_factory=list)
 
     def where(self, *path: str | int) -> str:
-        """`file:line` of the value at `path`, or of the nearest thing that holds it."""
+        """Return the `file:line` of the value at `path`, or else of its nearest parent."""
         for length in range(len(path), -1, -1):
             if place := self.places.get(path[:length]):
                 return place
@@ -58,6 +58,7 @@ class Document:
 
 
 def read_document(path: Path, name: str | None = None) -> Document:
+    """Read a YAML file. Messages call it `name`, which is its path by default."""
     name = name or str(path)
     try:
         with path.open("rb") as stream:
@@ -69,8 +70,9 @@ def read_document(path: Path, name: str | None = None) -> Document:
 
 
 def parse_document(content: bytes, name: str) -> Document:
+    """Parse YAML. Raises `BadInput` for invalid syntax or encoding, or input over the limits."""
     if content[257:262] == b"ustar" or content.startswith(b"\x1f\x8b"):
-        fix = "name a YAML file; `build` takes a bundle, but not a compressed one"
+        fix = "give a YAML file; `build` also accepts a bundle, but not a compressed one"
         raise BadInput(error("encoding", "this is an archive", fix, name))
     if len(content) > MAX_BYTES:
         fix = "keep it short: move scripts and data into files of their own"
@@ -81,7 +83,7 @@ def parse_document(content: bytes, name: str) -> Document:
     except yaml.MarkedYAMLError as cause:
         line = cause.problem_mark.line + 1 if cause.problem_mark else 1
         if "nesting" in str(cause.problem):
-            # libyaml looks ahead, and so may meet its own limit before ours.
+            # libyaml looks ahead, so it may reach its own nesting limit before ours.
             raise BadInput(
                 error("input-limit", _TOO_DEEP, "flatten it", f"{name}:{line}")
             ) from cause
@@ -94,16 +96,16 @@ def parse_document(content: bytes, name: str) -> Document:
     except yaml.YAMLError as cause:
         control = yaml.reader.Reader.NON_PRINTABLE.search(text)
         line = text.count("\n", 0, control.start() if control else 0) + 1
-        message = "not valid YAML: it holds a control character"
+        message = "not valid YAML: it contains a control character"
         raise BadInput(error("yaml-syntax", message, "remove it", f"{name}:{line}")) from cause
 
 
 def _syntax_fix(lines: str) -> str:
-    """Names the invisible or look-alike character, where the lines have one."""
-    for characters, name in _STRAYS.items():
+    """Return the fix for a syntax error, naming any invisible or look-alike character."""
+    for characters, name in _STRAY_CHARACTERS.items():
         if characters in lines:
             return f"replace or remove the {name}"
-    return "indent with spaces, close each bracket and quote, and quote values that hold ': '"
+    return "indent with spaces, close each bracket and quote, and quote values containing ': '"
 
 
 def _decode(content: bytes, name: str) -> str:
@@ -117,7 +119,7 @@ def _decode(content: bytes, name: str) -> str:
 
 
 class _Reader:
-    """Builds data from parser events, so that limits hold before anything large exists."""
+    """Builds data from parser events, so that limits apply before anything large is built."""
 
     def __init__(self, name: str, events: Iterator[Any]) -> None:
         self._document = Document(name)
@@ -135,7 +137,8 @@ class _Reader:
             if data is None:
                 continue
             if seen_document:
-                raise self._refuse("yaml-syntax", "a second document", "remove this `---`", event)
+                message = "the file has a second YAML document"
+                raise self._refuse("yaml-syntax", message, "remove this `---`", event)
             self._document.data, seen_document = data, True
         return self._document
 
@@ -158,7 +161,7 @@ class _Reader:
         self._document.places.setdefault(path, self._place(event))
         if isinstance(event, yaml.AliasEvent):
             if event.anchor not in self._anchors:
-                message = f"the alias *{event.anchor} names nothing complete before it"
+                message = f"the alias *{event.anchor} does not refer to a complete earlier value"
                 raise self._refuse("yaml-syntax", message, "define it first, or quote it", event)
             return self._expand(self._anchors[str(event.anchor)], event, len(path))
         self._count(event, len(path), getattr(event, "value", ""))

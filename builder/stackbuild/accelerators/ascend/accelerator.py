@@ -21,6 +21,8 @@ _OPTIONAL_FILES = (TOOLS[1], "/etc/hccn.conf", "/usr/local/Ascend/add-ons")
 
 
 class AscendAccelerator(Accelerator):
+    """Finds Ascend NPUs, and attaches them by their device nodes or by the Ascend runtime."""
+
     name = "ascend"
     hardware = "an Ascend NPU"
     section = Ascend
@@ -71,7 +73,7 @@ def _by_nodes(indexes: Sequence[int], host: HostDevices | None) -> DeviceAccess:
 def _volumes(
     paths: Sequence[str], host: HostDevices | None, *, read_only: bool = True
 ) -> list[Volume]:
-    """Share each path under its own name. On a probed host, missing paths are left out."""
+    """Mount each path at the same path in the container. On a probed host, skip missing paths."""
     if host is None:
         return [Volume(Path(path), path, read_only) for path in paths]
     return [Volume(on_host(path), path, read_only) for path in paths if on_host(path).exists()]

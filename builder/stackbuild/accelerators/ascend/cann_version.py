@@ -1,4 +1,7 @@
-"""Tells which CANN a tree is. It also runs in images, on Python 3.7, so it imports nothing else."""
+"""Detects the version of an installed CANN.
+
+This module also runs inside images, on Python 3.7, so it imports only the standard library.
+"""
 
 from __future__ import annotations
 
@@ -14,7 +17,10 @@ INTERNALS = ("compiler/version.info", "fwkacllib/version.info")
 
 
 def products_in(texts: Callable[[str], list[str]]) -> list[str]:
-    """`texts` gives the content of the files that match a pattern, below CANN's home."""
+    """Return the product versions, such as 6.3.RC1, that CANN's version files name.
+
+    `texts` returns the contents of the files that match a glob pattern below CANN's home directory.
+    """
     return [
         name
         for pattern, expression in PRODUCTS.items()
@@ -23,7 +29,10 @@ def products_in(texts: Callable[[str], list[str]]) -> list[str]:
 
 
 def mismatch(texts: Callable[[str], list[str]], pin: dict[str, Any]) -> str | None:
-    """How that CANN differs from the pin; "" if it does not, None if nothing tells."""
+    """Describe the installed CANN if it differs from `pin`.
+
+    Returns "" if it matches, and None if its version cannot be determined.
+    """
     products, names = products_in(texts), "|".join(map(re.escape, pin["names"]))
     for product in products:
         if not re.fullmatch(rf"({names})([.-](alpha|beta)\S*)?", product, re.IGNORECASE):

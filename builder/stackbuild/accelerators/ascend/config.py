@@ -1,4 +1,4 @@
-"""Works out which CANN, chip and torch_npu a stack means, from any of their names."""
+"""Resolves the CANN, chip and torch_npu of a stack, from any of their accepted names."""
 
 from __future__ import annotations
 
@@ -20,27 +20,35 @@ FIRST_GENERATION, SECOND_GENERATION = "910", "910b"
 
 @dataclass(frozen=True)
 class AscendConfig:
+    """A stack's `ascend` section, with names normalised and defaults filled in."""
+
     pins: Ascend
-    # The commercial name where the tables know it, else as typed; empty if there is no default.
+    # The commercial name if the release is known, else as typed. Empty if there is no default.
     cann: str
     fact: Cann | None
-    # The family, as kernel packages name it; as typed where the tables do not know it.
+    # The chip's family, as kernel packages name it. An unknown chip stays as typed.
     chip: str
     chip_fact: Chip | None
     is_chip_guessed: bool
+    # The torch_npu requirement to add, if the stack uses torch and does not list one.
     requirements: tuple[str, ...]
 
     @property
     def order(self) -> str:
+        """The CANN name as a version that can be compared. See `cann_order`."""
         return cann_order(self.cann)
 
     @property
     def names(self) -> tuple[str, ...]:
+        """The release's commercial name, followed by its community names."""
         return (self.cann, *(self.fact.community if self.fact else ()))
 
 
 def cann_order(name: str) -> str:
-    """A version that sorts as CANN's names do: 8.0.RC3 is 8.0rc3, and comes before 8.0.0."""
+    """Convert a CANN name to a PEP 440 version that sorts in release order.
+
+    For example, 8.0.RC3 becomes 8.0rc3, which comes before 8.0.0.
+    """
     match = re.match(r"(\d+\.\d+)(?:\.(RC)?(\d+))?", name)
     if not match:
         return "0"
@@ -48,11 +56,13 @@ def cann_order(name: str) -> str:
 
 
 def known_cann(facts: Facts) -> list[Cann]:
+    """Return the known CANN releases, oldest first. The first row of each name is used."""
     first_of_name = {fact.name: fact for fact in reversed(facts.cann)}
     return sorted(first_of_name.values(), key=lambda f: (Version(cann_order(f.name)), f.name))
 
 
 def find_cann(facts: Facts, text: str) -> Cann | None:
+    """Find a CANN release by its commercial name, community name or internal version number."""
     releases = known_cann(facts)
     named = next((fact for fact in releases if text in (fact.name, *fact.community)), None)
     # An internal number has two fields, or five as in version.info. A product's name has three.
@@ -64,11 +74,13 @@ def find_cann(facts: Facts, text: str) -> Cann | None:
 
 
 def torch_npu_builds(fact: Cann, torch: str) -> list[str]:
+    """Return the torch_npu versions that support both this CANN and this version of torch."""
     series = Version(torch).base_version
     return [build for build in fact.torch_npu if Version(build).base_version == series]
 
 
 def ascend_config(stack: Stack, facts: Facts) -> AscendConfig:
+    """Resolve the `ascend` section of a stack that has one."""
     assert stack.ascend
     typed = stack.ascend.cann or _default_cann(stack, facts)
     fact = find_cann(facts, typed)
@@ -90,7 +102,7 @@ def _default_cann(stack: Stack, facts: Facts) -> str:
         release = facts.release(framework.name, framework.version)
         return (release and release.cann) or ""
     pins = [str(pin.specifier) for _, pin in stack.packages.requirements(TORCH_NPU)]
-    # The pinned build's CANN; else that of the first build for this torch.
+    # Prefer the CANN of the pinned torch_npu, then that of the first torch_npu for this torch.
     ranked = [
         (not all(within(build, pin) for pin in pins), build != framework.version, index, fact.name)
         for index, fact in enumerate(known_cann(facts))
@@ -100,7 +112,10 @@ def _default_cann(stack: Stack, facts: Facts) -> str:
 
 
 def _family(typed: str | None, cann: str, facts: Facts) -> tuple[str, bool]:
-    """`Ascend910B` is a first-generation SoC, yet "910B" is how people name 910B1 to 910B4."""
+    """Return the normalised chip name, and whether it had to be guessed from the CANN version.
+
+    `Ascend910B` is a first-generation SoC, but people also say "910B" for 910B1 to 910B4.
+    """
     text = re.sub(r"[\s-]|atlas", "", (typed or "").lower())
     if text == "ascend910b":
         return FIRST_GENERATION, False

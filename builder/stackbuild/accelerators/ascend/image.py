@@ -1,4 +1,4 @@
-"""CANN in an image: its variables, and the script that installs it."""
+"""CANN in an image: its environment variables, and the script that installs it."""
 
 from __future__ import annotations
 
@@ -19,21 +19,25 @@ from stackbuild.platforms import Platform
 
 ROOT = "/usr/local/Ascend"
 USUAL_HOMES = tuple(f"{ROOT}/{name}" for name in ("ascend-toolkit/latest", "cann", "nnae/latest"))
-# What a Dockerfile carries over from the stage that ran the installer, beside Python.
+# The directories, besides Python's, that a Dockerfile copies from the installer's stage.
 INSTALLED_DIRECTORIES = (ROOT, "/etc/Ascend")
 
-# What the packages in CANN's own list need in order to be imported.
+# The dependencies that CANN's documented prerequisites need in order to be imported.
 _INDIRECT_PREREQUISITES = (
     *("certifi", "charset-normalizer", "idna", "mpmath", "pip", "pycparser", "six", "urllib3"),
 )
 
 
 def home_of(config: AscendConfig) -> str:
+    """Return the directory in which this CANN version installs its toolkit."""
     return f"{ROOT}/cann" if within(config.order, ">=8.5.0a0") else f"{ROOT}/ascend-toolkit/latest"
 
 
 def cann_env(config: AscendConfig, platform: Platform, *, nnal: bool) -> dict[str, str]:
-    """What set_env.sh and MindSpore's guide set. It stands in the config, so needs no shell."""
+    """Return the environment variables that set_env.sh and MindSpore's install guide set.
+
+    They go into the image's config, so they apply without a shell.
+    """
     home = home_of(config)
     operators = "built-in/op_impl" if within(config.order, ">=6.0.1") else "op_impl/built-in"
     tbe = f"{home}/opp/{operators}/ai_core/tbe"
@@ -65,14 +69,17 @@ def cann_env(config: AscendConfig, platform: Platform, *, nnal: bool) -> dict[st
 
 
 def prerequisites(facts: Facts, wheels: Sequence[LockedFile]) -> tuple[LockedFile, ...]:
-    """The wheels that the installer runs beside. Other pins can change without running it again."""
+    """Select the wheels that must be installed while CANN's installer runs.
+
+    Other wheels can change without running the installer again.
+    """
     listed = (text for need in facts.needs if need.package == "cann" for text in need.pip)
     names = {*_INDIRECT_PREREQUISITES, *(canonicalize_name(Requirement(t).name) for t in listed)}
     return tuple(wheel for wheel in wheels if wheel.name in names)
 
 
 def pin_of(config: AscendConfig) -> dict[str, object]:
-    """What an installed CANN is held to."""
+    """Return the pin that `cann_version.mismatch` compares an installed CANN with."""
     return {
         "names": config.names,
         "internal": config.fact and config.fact.internal,
@@ -89,7 +96,7 @@ def installer_inputs(
     is_mismatch_waived: bool,
 ) -> dict[str, str]:
     """Return the text files that install-cann.sh needs beside it, by name."""
-    orders = {
+    parameters = {
         "root": ROOT,
         "home": home_of(config),
         "installers": [[file.name, file.filename] for file in installers],
@@ -101,4 +108,4 @@ def installer_inputs(
     programs = ("install_cann.py", "compile_bytecode.py")
     texts = {name: (resources.TEMPLATES / name).read_text("utf-8") for name in programs}
     texts["cann_version.py"] = Path(__file__).with_name("cann_version.py").read_text("utf-8")
-    return {**texts, "cann.json": json.dumps(orders, indent=2) + "\n"}
+    return {**texts, "cann.json": json.dumps(parameters, indent=2) + "\n"}

@@ -6,7 +6,7 @@ from collections.abc import Callable
 
 from stackbuild.findings import Unavailable, error
 
-# True accepts. A function is shown the question, and answers it.
+# True accepts the licence. A function receives the terms, and returns whether they are accepted.
 Consent = bool | Callable[[str], bool]
 
 _TERMS = (
@@ -17,15 +17,16 @@ _TERMS = (
 
 
 class Licence:
-    """Asks once at most."""
+    """The user's consent to the licence. The user is asked at most once."""
 
     def __init__(self, consent: Consent) -> None:
         self._consent = consent
 
     def require(self) -> None:
+        """Ask for consent if necessary. Raises `Unavailable` if the licence is not accepted."""
         if callable(self._consent):
             self._consent = self._consent(_TERMS)
         if not self._consent:
-            message = "this stack installs CANN, and Huawei's licence has not been accepted"
+            message = "this stack installs CANN, but Huawei's licence has not been accepted"
             fix = "read it; then pass --accept-eula, or set STACKBUILD_ACCEPT_EULA=1"
             raise Unavailable(error("eula", message, fix, detail=_TERMS))

@@ -1,4 +1,4 @@
-"""This host's Ascend chips and driver, from npu-smi, the driver's files and /dev."""
+"""Detects this host's Ascend NPUs and driver, from npu-smi, the driver's files and /dev."""
 
 from __future__ import annotations
 
@@ -18,45 +18,50 @@ _SECOND_ROW = re.compile(r"\| *[0-9]+(?: +([0-9]{1,6}))? *\| *(?:[0-9A-Fa-f]{4}:
 
 
 def probe_ascend() -> HostDevices:
+    """Return this host's NPUs and driver version, or the reason why no NPU is usable."""
     tools = (
         shutil.which("npu-smi"),
         *(str(on_host(path)) for path in TOOLS if on_host(path).exists()),
     )
     tool = next(filter(None, tools), None)
     reply = ask(tool or "npu-smi", "info")
-    cards, driver = parse_info(reply.text) if reply.succeeded else ([], None)
+    npus, driver = parse_info(reply.text) if reply.succeeded else ([], None)
     driver = first_match(r"(?i)^version=(\S+)", read_text(f"{DRIVER}/version.info")) or driver
     on_bus = [
         _CHIP_OF_PCI_ID[one] for one in pci_devices("0x19e5", ("",)) if one in _CHIP_OF_PCI_ID
     ]
     numbers = node_numbers()
-    if not cards and not tool:
-        cards = [HostDevice(number, on_bus[0] if on_bus else "unknown") for number in numbers]
-    # npu-smi's id may be another than the node's number, and it calls an A3 plain Ascend910.
-    if len(numbers) == len(cards):
-        cards = [HostDevice(number, card.name) for number, card in zip(numbers, cards, strict=True)]
+    if not npus and not tool:
+        npus = [HostDevice(number, on_bus[0] if on_bus else "unknown") for number in numbers]
+    # npu-smi's id can differ from the device node's number, and it reports an A3 as Ascend910.
+    if len(numbers) == len(npus):
+        npus = [HostDevice(number, npu.name) for number, npu in zip(numbers, npus, strict=True)]
     if "A3" in on_bus:
-        cards = [HostDevice(card.index, "A3") for card in cards]
-    if cards:
+        npus = [HostDevice(npu.index, "A3") for npu in npus]
+    if npus:
         missing = None
     elif reply.succeeded:
         missing = "npu-smi lists no NPU"
     else:
         missing = reply.text if tool else "there is no /dev/davinci0"
     is_expected = bool(tool or on_bus or numbers)
-    return HostDevices("ascend", tuple(cards), driver and driver.lower(), missing, is_expected)
+    return HostDevices("ascend", tuple(npus), driver and driver.lower(), missing, is_expected)
 
 
 def parse_info(text: str) -> tuple[list[HostDevice], str | None]:
-    """`npu-smi info` has two rows for each chip. The second may hold a device number."""
-    cards, lines = [], [line.strip() for line in text.splitlines()]
+    """Parse the output of `npu-smi info` into the NPUs and the driver version.
+
+    The output has two rows for each chip. The second row may contain a device number.
+    """
+    npus, lines = [], [line.strip() for line in text.splitlines()]
     for line, below in itertools.pairwise(lines):
         if (first := _FIRST_ROW.match(line)) and (second := _SECOND_ROW.match(below)):
-            cards.append(HostDevice(int(second[1] or first[1]), first[2]))
-    return cards, first_match(r"Version: *(\d+\.\d+[\w.]*)", text)
+            npus.append(HostDevice(int(second[1] or first[1]), first[2]))
+    return npus, first_match(r"Version: *(\d+\.\d+[\w.]*)", text)
 
 
 def node_numbers() -> list[int]:
+    """Return the number N of each /dev/davinciN device node, in ascending order."""
     matches = (
         re.fullmatch(r"davinci(\d+)", path.name) for path in on_host("/dev").glob("davinci*")
     )

@@ -21,7 +21,7 @@ from stackbuild.facts.rule_context import RuleContext
 from stackbuild.facts.tables import Release
 from stackbuild.findings import Finding, error, nearest, note, warning
 
-# The container runtime reads these, and Huawei says not to fix them in an image.
+# The container runtime reads these environment variables. Huawei says not to set them in an image.
 RUNTIME_VARIABLES = (
     "ASCEND_VISIBLE_DEVICES",
     "ASCEND_RUNTIME_OPTIONS",
@@ -32,10 +32,11 @@ RUNTIME_VARIABLES = (
 _LATE_FAILURE = (
     "Such a pair can pass run_check() and then fail while it compiles the first training step."
 )
-_GO_ON = "check Huawei's tables; a file under `facts` can record the answer"
+_LOOK_IT_UP = "check Huawei's compatibility tables; you can add the result in a file under `facts`"
 
 
-def judge_ascend(context: RuleContext, config: AscendConfig) -> Iterator[Finding]:
+def check_ascend(context: RuleContext, config: AscendConfig) -> Iterator[Finding]:
+    """Report the pins of an Ascend stack that are not compatible with each other."""
     rules = _Rules(context, config)
     if "ascend" not in context.facts.framework(context.stack.framework.name).devices:
         message = f"{rules.title} is not supported on Ascend"
@@ -43,7 +44,7 @@ def judge_ascend(context: RuleContext, config: AscendConfig) -> Iterator[Finding
         fix = f"use {others}, or remove `ascend`"
         yield error("unsupported-device", message, fix, context.where("ascend"))
     elif not config.cann:
-        message = f"the tables do not know which CANN goes with {rules.title}"
+        message = f"there is no compatibility data on which CANN {rules.title} needs"
         yield error("cann-needed", message, "set ascend.cann", context.where("ascend"))
     else:
         yield from rules.all()
@@ -65,12 +66,14 @@ class _Rules:
         if cann is None:
             names = [fact.name for fact in known_cann(self.facts)]
             guess = nearest(self.config.cann, names)
-            fix = f"the nearest that they know is {guess}; {_GO_ON}" if guess else _GO_ON
-            message = f"the tables do not know CANN {self.config.cann}, so it is not checked"
+            fix = f"the closest known version is {guess}; {_LOOK_IT_UP}" if guess else _LOOK_IT_UP
+            message = (
+                f"there is no compatibility data for CANN {self.config.cann}, so it is not checked"
+            )
             yield warning("unknown-pair", message, fix, self.at_cann)
         else:
             if self.pins.cann not in (None, cann.name):
-                message = f"{self.pins.cann} is taken as CANN {cann.name}"
+                message = f"{self.pins.cann} is treated as CANN {cann.name}"
                 yield note("cann-name", message, f"write {cann.name} to silence this", self.at_cann)
             yield from (
                 self._torch(cann) if self.framework.name == "torch" else self._mindspore(cann)
@@ -78,15 +81,15 @@ class _Rules:
             yield from self._driver(cann)
             yield from self._python(cann)
         yield from self._chip()
-        yield from self._variables()
+        yield from self._runtime_variables()
         yield from self._toolkit_packages()
 
     def _unknown_pair(self, one: str, other: str, where: str) -> Finding:
-        message = f"the tables do not know whether {one} works with {other}"
-        return warning("unknown-pair", message, _GO_ON, where)
+        message = f"there is no compatibility data on whether {one} works with {other}"
+        return warning("unknown-pair", message, _LOOK_IT_UP, where)
 
     def _frameworks_for(self, cann: Cann) -> list[str]:
-        """The versions of this framework that fit `cann`, and are not known to lack the chip."""
+        """Return the framework versions that support `cann` and are not known to lack the chip."""
         name, chip = self.framework.name, self.config.chip_fact
         if (
             chip
@@ -109,7 +112,8 @@ class _Rules:
         if _accepts(release, cann):
             return
         releases = [row for row in self.facts.releases if row.package == self.framework.name]
-        # A deduced internal number is at least one that the release made for this CANN accepts.
+        # If CANN's internal version is not confirmed, it must at least be one that all the
+        # framework releases made for this CANN accept.
         paired = [set(row.accepts) for row in releases if row.cann == cann.name]
         possible = set.intersection(*paired) if paired else set()
         if cann.internal and cann.confirmed:
@@ -151,9 +155,9 @@ class _Rules:
             yield error("cann-mismatch", message, fix, where)
         if "linux/amd64" in self.context.stack.platforms:
             message = (
-                "on amd64 the index's torch is a CUDA build, and torch_npu wants the CPU build"
+                "on amd64, the index's torch is a CUDA build, but torch_npu needs the CPU build"
             )
-            fix = "name a torch wheel that ends in +cpu under packages.pip, or build for arm64 only"
+            fix = "add a +cpu wheel of torch to packages.pip, or build for arm64 only"
             if not any(
                 "cpu" in text and "torch-" in text for text in self.context.stack.packages.pip
             ):
@@ -176,16 +180,20 @@ class _Rules:
         fix = either([f"use driver {cann.driver or cann.drivers}", *reversed(others[-3:])])
         hosts_have = self.wording.hosts_have()
         if cann.drivers:
-            # A driver above the range may only be newer than the table.
+            # A driver above the range may just be newer than the compatibility data.
             is_too_old = (SpecifierSet(cann.drivers) & f"<={series}").is_unsatisfiable()
             message = (
-                f"CANN {cann.name} works with drivers {cann.drivers}, and {hosts_have} {driver}"
+                f"CANN {cann.name} works with drivers {cann.drivers}, but {hosts_have} {driver}"
             )
             yield mismatch(is_too_old, "driver-mismatch", message, fix, where)
         elif cann.driver:
-            message = f"CANN {cann.name} goes with driver {cann.driver}, and {hosts_have} {driver}"
+            message = (
+                f"CANN {cann.name} was released with driver {cann.driver}, "
+                f"but {hosts_have} {driver}"
+            )
             detail = (
-                "Huawei gives no range for it. ModelArts fails a job at once if they do not fit."
+                "Huawei does not say which other drivers work with this CANN. "
+                "ModelArts fails a job immediately if they are not compatible."
             )
             yield warning("driver-mismatch", message, fix, where, detail)
         else:
@@ -207,16 +215,16 @@ class _Rules:
         chip, where = self.config.chip_fact, self.context.where("ascend", "chip")
         if chip is None:
             known = ", ".join(fact.title for fact in self.facts.chips)
-            message = f"the tables do not know the chip {self.pins.chip}"
-            yield warning("unknown-pair", message, f"they know {known}", where)
+            message = f"there is no compatibility data for the chip {self.pins.chip}"
+            yield warning("unknown-pair", message, f"the known chips are {known}", where)
             return
         if self.config.is_chip_guessed:
-            doubt = "910B can mean two generations" if self.pins.chip else "no chip is set"
+            reason = "910B can mean two generations" if self.pins.chip else "no chip is set"
             fix = (
                 "set ascend.chip to what `npu-smi info` shows, such as 910B3; "
                 "write 910 if it shows 910A, 910B or 910ProB"
             )
-            yield warning("ambiguous-chip", f"{doubt}; building for {chip.title}", fix, where)
+            yield warning("ambiguous-chip", f"{reason}; building for {chip.title}", fix, where)
         for limit in self.facts.chip_limits:
             if (
                 limit.is_about(self.framework.name, self.framework.version)
@@ -236,16 +244,19 @@ class _Rules:
             fix = self.wording.change({"ascend.cann": f"{next(names, chip.cann)} or later"})
             yield mismatch(chip.confirmed, "chip-mismatch", message, fix, where)
 
-    def _variables(self) -> Iterator[Finding]:
+    def _runtime_variables(self) -> Iterator[Finding]:
         for name in filter(self.context.stack.env.__contains__, RUNTIME_VARIABLES):
-            message = f"{name} in an image would claim the same cards for every container"
+            message = f"{name} in an image would give every container the same NPUs"
             fix = f"remove it, and pass it when a container starts: docker run -e {name}=..."
             yield error("runtime-variable", message, fix, self.context.where("env", name))
 
     def _toolkit_packages(self) -> Iterator[Finding]:
         for name in ("te", "topi", "hccl"):
             for index, _ in self.context.stack.packages.requirements(name):
-                message = f"{name} comes from the installed toolkit; the index's is not Huawei's"
+                message = (
+                    f"{name} is installed with the CANN toolkit; "
+                    "the package of that name on the index is not Huawei's"
+                )
                 where = self.context.where("packages", "pip", index)
                 yield error("toolkit-package", message, "remove it", where)
 

@@ -11,7 +11,7 @@ from stackbuild.accelerators.ascend.image import (
     installer_inputs,
     prerequisites,
 )
-from stackbuild.accelerators.ascend.rules import judge_ascend
+from stackbuild.accelerators.ascend.rules import check_ascend
 from stackbuild.accelerators.interface import (
     ImageParts,
     IncompleteLock,
@@ -31,6 +31,8 @@ _HOST_CODES = ("driver-mismatch", "unknown-pair")
 
 
 class AscendSelection(Selection):
+    """The CANN version, chip and torch_npu that one stack uses."""
+
     def __init__(self, context: RuleContext) -> None:
         super().__init__(context)
         self.config = ascend_config(context.stack, context.facts)
@@ -45,22 +47,22 @@ class AscendSelection(Selection):
         return bool(self.config.fact and not self.config.fact.public)
 
     def check(self) -> Iterator[Finding]:
-        return judge_ascend(self.context, self.config)
+        return check_ascend(self.context, self.config)
 
     def check_host(self, host: HostDevices) -> Iterator[Finding]:
         """Run the rules of `check` again, with each of the host's chips and its driver."""
         context, own = self.context, self.config
         for name in dict.fromkeys(npu.name for npu in host.cards):
-            # npu-smi's plain 910B is of the first generation, as Ascend910B is.
+            # When npu-smi reports plain 910B, it means the first-generation Ascend910B.
             chip = f"Ascend{name.removeprefix('Ascend')}"
             pins = own.pins.model_copy(update={"chip": chip, "driver": host.driver})
             on_host = ascend_config(
                 context.stack.model_copy(update={"ascend": pins}), context.facts
             )
-            yield from (one for one in judge_ascend(context, on_host) if one.code in _HOST_CODES)
+            yield from (one for one in check_ascend(context, on_host) if one.code in _HOST_CODES)
             if on_host.chip_fact and on_host.chip != own.chip:
                 title = own.chip_fact.title if own.chip_fact else own.chip
-                message = f"it is for {title}, and this host has the {name}"
+                message = f"the stack is for {title}, but this host has the {name}"
                 yield error("chip-mismatch", message, f"use a stack for {on_host.chip_fact.title}")
 
     def versions(self) -> dict[str, str]:
@@ -75,7 +77,7 @@ class AscendSelection(Selection):
 
     def image_parts(self, lock: PlatformLock, platform: Platform, prefix: Prefix) -> ImageParts:
         if not lock.cann_version:
-            raise IncompleteLock("the lock names no CANN installer")
+            raise IncompleteLock("the lock has no CANN installer")
         config, fact = self.config, self.config.fact
         record = {}
         if not self._is_mismatch_waived:
@@ -94,7 +96,10 @@ class AscendSelection(Selection):
         return "cann-not-as-pinned" in self.context.stack.waive
 
     def _installation(self, lock: PlatformLock, prefix: Prefix) -> Installation:
-        """With no installers, CANN is in the base image, and only its wheels are installed."""
+        """Describe the script that installs CANN.
+
+        If the lock has no installers, CANN is in the base image, and only its wheels are installed.
+        """
         config, installers = self.config, lock.cann or ()
         if installers:
             remark = "Running Huawei's installers accepts Huawei's licence."

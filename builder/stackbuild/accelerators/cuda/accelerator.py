@@ -21,6 +21,8 @@ from stackbuild.stack.model import Cuda
 
 
 class CudaAccelerator(Accelerator):
+    """Finds NVIDIA GPUs, and attaches them by --gpus, CDI, the NVIDIA runtime or device nodes."""
+
     name = "cuda"
     hardware = "an NVIDIA GPU"
     section = Cuda
@@ -60,7 +62,7 @@ class CudaAccelerator(Accelerator):
         if host.cards and _best_method(engine) == "nodes":
             message = f"{engine.name} cannot give containers access to the GPUs"
             fix = "install the NVIDIA Container Toolkit; for Podman, also `nvidia-ctk cdi generate`"
-            detail = "`stackbuild run` and `test` mount the driver by themselves."
+            detail = "`stackbuild run` and `test` still work: they mount the driver themselves."
             yield warning("no-toolkit", message, fix, detail=detail)
 
     def kubernetes_resource(self, labels: Mapping[str, str]) -> str:

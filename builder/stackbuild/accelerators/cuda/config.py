@@ -1,4 +1,4 @@
-"""Works out which build, toolkit and cards a stack's `cuda` means."""
+"""Resolves the framework build, CUDA version and GPUs of a stack's `cuda` section."""
 
 from __future__ import annotations
 
@@ -13,18 +13,24 @@ from stackbuild.versions import fields, tagged_cuda
 
 @dataclass(frozen=True)
 class CudaConfig:
+    """A stack's `cuda` section, with defaults filled in from the compatibility data."""
+
     pins: Cuda
     framework: CudaFramework
-    # None where neither the stack nor the tables say; the wheel then decides.
+    # None if neither the stack nor the compatibility data gives one. The wheel then decides.
     version: str | None
     # All builds of this release of the framework, and the chosen one.
     builds: tuple[CudaBuild, ...]
     build: CudaBuild | None
-    # Those of `gpus` that are known, by their index there.
+    # The entries of `cuda.gpus` that there is data for, by their index in that list.
     cards: dict[int, Gpu]
 
 
 def cuda_config(stack: Stack, facts: Facts) -> CudaConfig | None:
+    """Resolve a stack's `cuda` section.
+
+    Returns None if the stack has no such section, or its framework has no CUDA support.
+    """
     name = stack.framework.name
     framework = next((fact for fact in facts.cuda_frameworks if fact.name == name), None)
     if stack.cuda is None or framework is None:
@@ -35,9 +41,16 @@ def cuda_config(stack: Stack, facts: Facts) -> CudaConfig | None:
     usual = [row for row in builds if row.default_on] or builds
     typed = stack.cuda.version or tagged_cuda(stack.framework.version)
     version = typed or (usual[-1].cuda if usual else None)
-    cards = known_gpus_of(stack.cuda, facts)
+    gpus = known_gpus_of(stack.cuda, facts)
     build = first_for_cuda.get(version or "")
-    return CudaConfig(stack.cuda, framework, version, builds, build, cards)
+    return CudaConfig(
+        pins=stack.cuda,
+        framework=framework,
+        version=version,
+        builds=builds,
+        build=build,
+        cards=gpus,
+    )
 
 
 def known_gpus_of(pins: Cuda, facts: Facts) -> dict[int, Gpu]:

@@ -1,4 +1,4 @@
-"""Which cuDNN and NCCL may take the place of a framework's own. For `check` and `lock` alike."""
+"""Checks which cuDNN and NCCL may replace a framework's own. `check` and `lock` both use it."""
 
 from __future__ import annotations
 
@@ -13,18 +13,19 @@ from stackbuild.versions import fields, is_older, shortened
 TITLES = {"cudnn": "cuDNN", "nccl": "NCCL"}
 
 _CONSEQUENCE = {
-    "cudnn": "cuDNN must be of the same major release, and of no lower minor.",
+    "cudnn": "cuDNN must have the same major version, and the same or a later minor version.",
     "nccl": "An older NCCL lacks functions that the framework links to.",
 }
 
 
 def library_pins(config: CudaConfig) -> dict[str, str]:
+    """Return the cuDNN and NCCL versions that the stack pins, by library."""
     pins = {"cudnn": config.pins.cudnn, "nccl": config.pins.nccl}
     return {library: pin for library, pin in pins.items() if pin}
 
 
 def tabled_libraries(config: CudaConfig) -> dict[str, str]:
-    """The cuDNN and NCCL that the tables give for the chosen build."""
+    """Return the cuDNN and NCCL versions that the compatibility data gives for the build."""
     build = config.build
     own = {
         "cudnn": build and build.cudnn,
@@ -36,7 +37,11 @@ def tabled_libraries(config: CudaConfig) -> dict[str, str]:
 def judge_library_pins(
     context: RuleContext, config: CudaConfig, title: str, own: Mapping[str, str], *, confirmed: bool
 ) -> Iterator[Finding]:
-    """`own` holds the versions that the framework, named by `title`, was built with."""
+    """Report the cuDNN and NCCL pins that the framework cannot use.
+
+    `title` names the framework in messages, and `own` has the versions that it was built with.
+    Unless those are `confirmed`, a mismatch is only a warning.
+    """
     wording = context.wording
     for library, pin in library_pins(config).items():
         built_with = own.get(library)
@@ -46,7 +51,7 @@ def judge_library_pins(
         is_lenient = library == "cudnn" and not config.framework.is_strict_on_cudnn
         is_certain = confirmed and bool(is_other_major or not is_lenient)
         name, fitting = TITLES[library], shortened(built_with, 3)
-        message = f"{title} needs {name} {fitting}, and {wording.subject_that('pins')} {pin}"
+        message = f"{title} needs {name} {fitting}, but {wording.subject_that('pins')} {pin}"
         versions = f"{fitting} or a later {fields(fitting)[0]}.x"
         fix = wording.or_remove(wording.change({f"cuda.{library}": versions}))
         where = context.own_place(("cuda", library), ("framework", "version"), ("cuda", "version"))

@@ -22,7 +22,8 @@ from stackbuild.versions import is_older, meets_pin, shortened, tagged_cuda
 FIRST_WITH_NVCC = "12.0"
 
 
-def judge_cuda(context: RuleContext, config: CudaConfig) -> Iterator[Finding]:
+def check_cuda(context: RuleContext, config: CudaConfig) -> Iterator[Finding]:
+    """Report the pins of a CUDA stack that are not compatible with each other or its hosts."""
     stack = context.stack
     yield from suffixes_agree(context, config)
     release = context.facts.title(stack.framework)
@@ -42,11 +43,14 @@ def judge_cuda(context: RuleContext, config: CudaConfig) -> Iterator[Finding]:
         yield from hosts.driver(platform)
     yield from _compiler_exists(context, config)
     yield from _libraries_are_pinned_once(context)
-    yield from _variables(context)
+    yield from _runtime_variables(context)
 
 
 def suffixes_agree(context: RuleContext, config: CudaConfig | None) -> Iterator[Finding]:
-    """People copy versions such as 2.7.1+cu118 from the vendor's pages."""
+    """Report version suffixes that contradict the stack's CUDA version.
+
+    People copy versions such as 2.7.1+cu118 from the vendor's pages.
+    """
     versions = {context.where("framework", "version"): context.stack.framework.version}
     for name in config.framework.companions if config else ():
         for index, pin in context.stack.packages.requirements(name):
@@ -54,20 +58,22 @@ def suffixes_agree(context: RuleContext, config: CudaConfig | None) -> Iterator[
     for where, version in versions.items():
         tagged = tagged_cuda(version)
         if tagged and not context.stack.cuda:
-            message = f"{version} is a build for CUDA, and this stack has no `cuda`"
+            message = f"{version} is a build for CUDA, but this stack has no `cuda` key"
             yield warning("cuda-mismatch", message, f'add `cuda: "{tagged}"`', where)
         elif (
             config and config.version and (tagged or "+cpu" in version) and tagged != config.version
         ):
             message = f"{version} is not a build for CUDA {config.version}"
-            yield error(
-                "cuda-mismatch", message, "leave out the suffix: cuda.version chooses", where
-            )
+            fix = "remove the suffix; cuda.version selects the build"
+            yield error("cuda-mismatch", message, fix, where)
 
 
 def _library_versions(config: CudaConfig) -> dict[str, str]:
-    """The pins, spelt out where they name the build's own."""
-    # An add-on has none of its own: the lock takes the newest.
+    """Return the cuDNN and NCCL versions that the stack will get.
+
+    A pin that the build's own version satisfies is expanded to that full version.
+    """
+    # An add-on wheel pins no exact versions, so the lock takes the newest.
     build = None if config.framework.add_on else config.build
     own = {"cudnn": build.cudnn, "nccl": build.nccl} if build else {}
     versions = {library: version for library, version in own.items() if version}
@@ -88,8 +94,8 @@ def _build_exists(context: RuleContext, config: CudaConfig, release: str) -> Ite
     if config.build or not context.facts.release(framework.name, framework.version):
         return
     if not config.builds:
-        message = f"the tables know no CUDA build of {release}"
-        fix = "`stackbuild lock` goes by the wheel's own metadata"
+        message = f"there is no compatibility data for CUDA builds of {release}"
+        fix = "`stackbuild lock` will use the wheel's own metadata"
         yield warning("unknown-pair", message, fix, where)
         return
     fix = f"set cuda.version to {either(build.cuda for build in config.builds)}"
@@ -97,14 +103,17 @@ def _build_exists(context: RuleContext, config: CudaConfig, release: str) -> Ite
     if others := [example_of(row.versions) for row in rows if row.cuda == config.version]:
         fix += f", or framework.version to {either(others[-3:])}"
     message = f"{release} has no build for CUDA {config.version}"
-    detail = "cuda.version chooses the build. The one that nvidia-smi shows is only an upper limit."
+    detail = (
+        "cuda.version selects the framework's build. "
+        "The CUDA version that nvidia-smi shows is only an upper limit."
+    )
     is_certain = any(build.confirmed for build in config.builds)
     yield mismatch(is_certain, "cuda-mismatch", message, fix, where, detail)
 
 
 def _compiler_exists(context: RuleContext, config: CudaConfig) -> Iterator[Finding]:
     if config.pins.devel and config.version and is_older(config.version, FIRST_WITH_NVCC):
-        message = f"conda-forge has nvcc from CUDA {FIRST_WITH_NVCC} on, not for {config.version}"
+        message = f"conda-forge has nvcc for CUDA {FIRST_WITH_NVCC} and later, not {config.version}"
         later = [b.cuda for b in config.builds if not is_older(b.cuda, FIRST_WITH_NVCC)]
         fix = "remove cuda.devel" + (f", or set cuda.version to {either(later)}" if later else "")
         yield error("no-nvcc", message, fix, context.where("cuda", "devel"))
@@ -115,15 +124,15 @@ def _libraries_are_pinned_once(context: RuleContext) -> Iterator[Finding]:
         match = re.fullmatch(r"nvidia.(cudnn|nccl).cu\d+", requirement.name.lower())
         exact = [bound.version for bound in requirement.specifier if bound.operator == "=="]
         if match and exact:
-            message = f"{requirement} under packages.pip cannot replace the framework's own"
+            message = f"{requirement} under packages.pip cannot replace the framework's version"
             fix = f"remove it, and set `cuda.{match[1]}: {shortened(exact[0], 3)}`"
             yield warning("library-pin", message, fix, context.where("packages", "pip", index))
 
 
-def _variables(context: RuleContext) -> Iterator[Finding]:
+def _runtime_variables(context: RuleContext) -> Iterator[Finding]:
     env = context.stack.env
     for name in filter(env.__contains__, ("CUDA_VISIBLE_DEVICES", "NVIDIA_VISIBLE_DEVICES")):
         if env[name] not in ("all", "none", "void"):
-            message = f"{name} in an image would claim the same cards for every container"
+            message = f"{name} in an image would give every container the same GPUs"
             fix = f"remove it, and pass it when a container starts: docker run -e {name}=..."
             yield warning("runtime-variable", message, fix, context.where("env", name))

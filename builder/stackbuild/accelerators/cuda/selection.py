@@ -8,7 +8,7 @@ from dataclasses import replace
 from stackbuild.accelerators.cuda.compiling import architectures, compiler_env, families
 from stackbuild.accelerators.cuda.config import CudaConfig, known_gpus_of
 from stackbuild.accelerators.cuda.image import COMPILERS, cuda_env, cuda_files
-from stackbuild.accelerators.cuda.rules import judge_cuda
+from stackbuild.accelerators.cuda.rules import check_cuda
 from stackbuild.accelerators.interface import (
     ImageParts,
     IncompleteLock,
@@ -42,22 +42,27 @@ class UnsupportedFramework(Selection):
 
 
 class CudaSelection(Selection):
+    """The framework build and CUDA libraries that one stack uses."""
+
     def __init__(self, context: RuleContext, config: CudaConfig) -> None:
         super().__init__(context)
         self.config = config
 
     def check(self) -> Iterator[Finding]:
-        return judge_cuda(self.context, self.config)
+        return check_cuda(self.context, self.config)
 
     def check_host(self, host: HostDevices) -> Iterator[Finding]:
         """Run the rules of `check` again, with the host's GPUs and driver as the stack's."""
         gpus = tuple(dict.fromkeys(map(self._name_of, host.cards)))
         pins = self.config.pins.model_copy(update={"gpus": gpus, "driver": host.driver})
         config = replace(self.config, pins=pins, cards=known_gpus_of(pins, self.context.facts))
-        return (one for one in judge_cuda(self.context, config) if one.code in _HOST_CODES)
+        return (one for one in check_cuda(self.context, config) if one.code in _HOST_CODES)
 
     def _name_of(self, gpu: HostDevice) -> str:
-        """Prefer the GPU's name, which tells a data-centre GPU, unless its capability disagrees."""
+        """Return the GPU's name, or its compute capability if the name is unknown or disagrees.
+
+        The name is preferred because it shows whether this is a data-centre GPU.
+        """
         known = find_gpu(self.context.facts.cards, gpu.name)
         if gpu.capability and not (known and known.capability == gpu.capability):
             return gpu.capability
@@ -89,7 +94,7 @@ class CudaSelection(Selection):
 
     def image_parts(self, lock: PlatformLock, platform: Platform, prefix: Prefix) -> ImageParts:
         if not (cuda := lock.cuda):
-            raise IncompleteLock("the lock names no CUDA")
+            raise IncompleteLock("the lock has no CUDA version")
         return ImageParts(
             env=cuda_env(cuda.version, mpi=self.config.pins.mpi),
             labels={"cudnn": cuda.cudnn or "", "nccl": cuda.nccl or "", "cuda": cuda.version},

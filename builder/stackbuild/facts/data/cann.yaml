@@ -1,5 +1,5 @@
-# Oldest first. `confirmed: false` marks an internal number that is only deduced, from the
-# MindSpore release that the CANN release goes with.
+# Oldest first. `confirmed: false` marks an internal version that was not seen in an installation,
+# but deduced from the MindSpore release that was made for that CANN.
 cann:
   - {name: 5.1.RC2, community: [5.1.RC2.alpha008], internal: "1.82", confirmed: false, public: false,
      torch_npu: [1.5.0.post6, 1.8.1rc2],
@@ -44,7 +44,7 @@ cann:
   - {name: 9.2.1, driver: 26.2.rc1, drivers: ">=25.3,<=26.2", source: *notes}
 
 # Names are compared in lower case, without spaces, hyphens, "Ascend" and "Atlas". Snt9 and Snt9B
-# (ModelArts' flavours) and 910C are common names that the sources do not have.
+# (ModelArts' flavours) and 910C are common names that do not appear in the sources.
 chips:
   - {name: "910", title: the first-generation 910, aliases: [910a, 910proa, 910prob, 910premiuma, snt9],
      source: &soc "MindSpore 2.2.14's SoC tables; ascend-deployer"}
@@ -67,6 +67,6 @@ needs:
   - package: cann
     versions: "<8.5"
     constrain: numpy<2
-    why: its Python code predates numpy 2, and 8.2.RC1 documents numpy up to 1.24
+    why: its Python code is older than numpy 2, and 8.2.RC1 documents numpy up to 1.24
     source: the installation guide of CANN 8.2.RC1
     confirmed: false

@@ -34,7 +34,7 @@ cuda_toolkits:
   - {version: "13.2", driver: "595.45.04", floor: "580", targets: *of_13_0, source: *notes, confirmed: false}
   - {version: "13.3", driver: "610.43.02", floor: "580", targets: *of_13_0, source: *notes, confirmed: false}
 
-# A name is matched without its brand, memory, form and letter case: "NVIDIA A100-SXM4-80GB" is A100.
+# A name is matched without its brand, memory size, form factor and case: "NVIDIA A100-SXM4-80GB" is A100.
 cards:
   - {capability: 3.5, data_centre: [K20, K40], source: &nvidia "NVIDIA's lists of CUDA GPUs; ollama/ollama, docs/gpu.mdx"}
   - {capability: 3.7, data_centre: [K80], source: *nvidia}
@@ -58,24 +58,24 @@ cards:
   - {capability: 12.0, source: *nvidia,
      others: [RTX 5050, RTX 5060, RTX 5070, RTX 5080, RTX 5090, RTX PRO 6000 Blackwell]}
   - {capability: 12.1, others: [GB10, DGX Spark], source: *nvidia}
-  - {capability: 8.0, data_centre: [A800], confirmed: false, source: &kin the card that each is a variant of}
-  - {capability: 6.1, others: [GTX 1060, GTX 1070], confirmed: false, source: *kin}
-  - {capability: 7.5, others: [GTX 1650, GTX 1660, T1000], confirmed: false, source: *kin}
-  - {capability: 8.6, data_centre: [A10G], others: [RTX 3050, RTX A2000, RTX A4500], confirmed: false, source: *kin}
-  - {capability: 8.9, data_centre: [L20], others: [RTX 2000 Ada, RTX 4000 Ada, RTX 5000 Ada], confirmed: false, source: *kin}
-  - {capability: 12.0, others: [RTX PRO 4000 Blackwell, RTX PRO 5000 Blackwell], confirmed: false, source: *kin}
-  - {capability: 9.0, data_centre: [H20], confirmed: false, source: *kin}
+  - {capability: 8.0, data_centre: [A800], confirmed: false, source: &variant the GPU that each is a variant of}
+  - {capability: 6.1, others: [GTX 1060, GTX 1070], confirmed: false, source: *variant}
+  - {capability: 7.5, others: [GTX 1650, GTX 1660, T1000], confirmed: false, source: *variant}
+  - {capability: 8.6, data_centre: [A10G], others: [RTX 3050, RTX A2000, RTX A4500], confirmed: false, source: *variant}
+  - {capability: 8.9, data_centre: [L20], others: [RTX 2000 Ada, RTX 4000 Ada, RTX 5000 Ada], confirmed: false, source: *variant}
+  - {capability: 12.0, others: [RTX PRO 4000 Blackwell, RTX PRO 5000 Blackwell], confirmed: false, source: *variant}
+  - {capability: 9.0, data_centre: [H20], confirmed: false, source: *variant}
 
 flaws:
   - package: nccl
     versions: ">=2.26.2,<2.26.3,!=2.26.2.post1"
     avoid: 2.26.2
-    why: NCCL 2.26.2 fails to allocate host memory in containers, and crashes in large collectives on some cards
+    why: NCCL 2.26.2 fails to allocate host memory in containers, and crashes in large collectives on some GPUs
     fix: use NCCL 2.26.5 (in a stack file, cuda.nccl)
     source: NVIDIA/nccl, commits 0524aef7 and 3000e3c7; pytorch/pytorch issue 152302
   - package: cudnn
     versions: ">=9.11"
     cards: "<7.5"
-    why: cuDNN 9.11 and later do not run on cards below capability 7.5, such as the V100
+    why: cuDNN 9.11 and later do not run on GPUs below compute capability 7.5, such as the V100
     fix: on this GPU, use a build or a pin with cuDNN 9.10 or earlier
     source: torch/backends/cudnn/__init__.py of 2.14.1

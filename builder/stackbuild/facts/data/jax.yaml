@@ -16,13 +16,14 @@ cuda_frameworks:
       distribution: jax-cuda{major}-plugin
       extra: with-cuda
       wheels: [jax-cuda*-plugin, jax-cuda*-pjrt]
-      # From CUDA 13 on, the names have no suffix. nvJitLink is left free: it may be no older than any library.
+      # From CUDA 13 on, the names have no suffix. nvJitLink is not constrained, since it must be
+      # at least as new as every other CUDA library.
       toolkit: [nvidia-cuda-runtime-cu12, nvidia-cuda-nvcc-cu12, nvidia-cuda-nvrtc-cu12, nvidia-cuda-cupti-cu12,
                 nvidia-cuda-runtime, nvidia-cuda-nvcc, nvidia-cuda-nvrtc, nvidia-cuda-cupti,
                 nvidia-nvvm, nvidia-cuda-crt]
     source: the metadata of jax-cuda12-plugin and jax-cuda13-plugin 0.10.2
 
-# XLA compiles most kernels for the card at hand. These capabilities are those of the rest.
+# XLA compiles most kernels at run time. These capabilities are those of its precompiled kernels.
 cuda_builds:
   - {package: jax, versions: "==0.10.2", cuda: "12.9", default_on: [amd64], cudnn: 9.8.0, nccl: 2.18.1,
      amd64: [5.0, 6.0, 7.0, 8.0, 9.0, 10.0, 10.1, 12.0], ptx: [12.0],
@@ -34,7 +35,7 @@ flaws:
   - package: cudnn
     versions: ">=9.8,<9.10.1"
     framework: jax
-    why: JAX refuses cuDNN 9.10.0, and with cuBLAS 12.9 and several cards any earlier one
+    why: JAX rejects cuDNN 9.10.0, and also earlier versions when it uses cuBLAS 12.9 on several GPUs
     fix: use cuDNN 9.10.2 (in a stack file, cuda.cudnn)
     source: &start jax_plugins/xla_cuda12/__init__.py of 0.10.2
 

@@ -25,13 +25,13 @@ needs:
     why: cv2 links libGL.so.1 and libglib-2.0.so.0
     source: readelf on the wheel
 
-# All four write cv2. It comes from the one with the most modules, and then from a headless one.
+# All four OpenCV wheels install cv2. Prefer the one with the most modules, then a headless one.
 omissions:
   - {package: opencv-python, beside: opencv-python-headless, paths: &plain [cv2/*, opencv_python.libs/*],
-     optional: false, why: &headless only the headless one loads without a display's libraries,
+     optional: false, why: &headless only the headless wheel loads without GUI libraries,
      source: &record the RECORD of both wheels}
   - {package: opencv-python, beside: opencv-contrib-python, paths: *plain, optional: false,
-     why: &contrib the contrib one has its modules and more, source: *record}
+     why: &contrib the contrib wheel has the same modules and more, source: *record}
   - {package: opencv-python, beside: opencv-contrib-python-headless, paths: *plain, optional: false,
      why: *contrib, source: *record}
   - {package: opencv-python-headless, beside: opencv-contrib-python, optional: false,
@@ -43,9 +43,9 @@ omissions:
 
 build_needs:
   - package: flash-attn
-    # Or it tries to download a wheel, and compiles for four generations.
+    # Without these, it tries to download a wheel, and compiles for four GPU generations.
     env: {FLASH_ATTENTION_FORCE_BUILD: "TRUE", FLASH_ATTN_CUDA_ARCHS: "{families}"}
     source: setup.py of 2.8.3
-  # These backends ask for their tools only once they run.
+  # These backends request their tools only at build time, not in their metadata.
   - {package: scikit-build-core, pip: [cmake, ninja], source: its get_requires_for_build_wheel}
   - {package: meson-python, pip: [ninja, patchelf], source: its get_requires_for_build_wheel}

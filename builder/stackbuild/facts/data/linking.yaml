@@ -1,4 +1,4 @@
-# For the audit. Where several rows fit, the first counts.
+# Data for the audit. If several rows match, the first is used.
 libraries:
   - kind: nvidia-driver
     names: [libcuda.so*, libcudadebugger.so*, libnvidia-*.so*, libnvcuvid.so*, libnvoptix.so*, lib*_nvidia.so*]
@@ -17,7 +17,7 @@ libraries:
   - {kind: optional, names: [libcutensor*, libcudss*, libnccl_ep*], fix: install it from NVIDIA, source: *read}
   - {kind: optional, names: [libmpi*, libopen-pal*, libopen-rte*, libpmix*], apt: openmpi-bin, source: &debian Debian 12's packages}
   - {kind: optional, names: [libibverbs*, libmlx5*, librdmacm*, libefa*], apt: ibverbs-providers, source: *debian}
-  - {kind: optional, names: ["libuc[mpst].so*", libfabric*, libgdrapi*], fix: install the network's own libraries, source: *read}
+  - {kind: optional, names: ["libuc[mpst].so*", libfabric*, libgdrapi*], fix: install the libraries of your network hardware, source: *read}
   - {kind: optional, names: [libavcodec.so*, libavdevice.so*, libavfilter.so*, libavformat.so*, libavutil.so*], apt: ffmpeg, source: *debian}
   - {kind: optional, names: [libsox.so*], apt: libsox-dev, source: *debian}
   - {kind: optional, names: [libtbb.so*], apt: libtbb12, source: *debian}
@@ -48,12 +48,12 @@ libraries:
     kind: cuda
     symbols: [cublasLt]
     fix: &cuda install the CUDA that the framework was built for; in a stack, set `cuda`
-    mismatch: take cuBLAS and cuBLASLt from one release of CUDA
+    mismatch: use cuBLAS and cuBLASLt from the same CUDA release
     source: &nvidia NVIDIA's libraries
   - {names: [libnvJitLink.so*], kind: cuda, symbols: [nvJitLink, __nvJitLink], fix: *cuda,
-     mismatch: use an nvJitLink that is no older than the other CUDA libraries, source: *nvidia}
+     mismatch: use an nvJitLink that is at least as new as the other CUDA libraries, source: *nvidia}
   - {names: [libnccl.so*], kind: cuda, symbols: [nccl, pnccl], fix: *cuda,
-     mismatch: use an NCCL that is no older than the framework's own, source: *nvidia}
+     mismatch: use an NCCL that is at least as new as the framework's own, source: *nvidia}
   - {names: [libcudnn*.so*], kind: cuda, symbols: [cudnn], fix: install the cuDNN that the framework was built for, source: *nvidia}
   - {names: [libcudart.so*, libcublas.so*, libcufft.so*, libcurand.so*, libcusolver.so*, libcusparse*.so*, libcupti.so*,
              libnvrtc*.so*, libnvjpeg.so*, libnvToolsExt.so*], kind: cuda, fix: *cuda, source: *nvidia}

@@ -79,19 +79,19 @@ needs:
   - package: mindspore
     versions: ">2.0.0,<=2.3.0rc2"
     constrain: numpy<2
-    why: it predates numpy 2, and later releases declare this bound
+    why: it is older than numpy 2, and later releases declare this bound
     source: setup.py of MindSpore 2.3.0
     confirmed: false
   - package: mindspore
     versions: "<=2.9.0"
     constrain: protobuf<3.21
-    why: its generated protobuf modules are in the style that protobuf 4 refuses
+    why: its generated protobuf modules use an old format that protobuf 4 rejects
     source: the _pb2.py files of the wheels from 1.8.1 to 2.9.0
     confirmed: false
   - package: mindspore
     versions: ">=2.4,<=2.6.0"
     pip: [safetensors, dill]
-    why: 2.7 requires them, and the release that began to is not known
+    why: 2.7 requires them, and it is not known which release first needed them
     source: the metadata of the 2.7.0 wheel
     confirmed: false
 
@@ -148,7 +148,7 @@ chip_limits:
   - package: mindspore
     versions: "<2.3.0a0"
     chips: [310p]
-    why: its operator tables lack that chip, and run_check() passes all the same
+    why: its operator tables lack that chip, although run_check() passes
     instead: MindSpore 2.3.0 with CANN 8.0.RC2, or a later pair
     source: op_info_utils.cc of 2.0 to 2.2; mindspore-ai/mindspore issue 246
   - package: mindspore

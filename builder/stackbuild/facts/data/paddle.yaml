@@ -68,7 +68,7 @@ imports:
     kernels: [paddle/*/libpaddle.so, paddle/*/core_avx.so, paddle/libs/libphi*.so]
     source: the wheels of 2.3.1 to 2.6.2
 
-# Paddle 3 is given the folders of its nvidia-* wheels instead.
+# These rows are for Paddle 2. Paddle 3 searches the directories of its nvidia-* wheels instead.
 openings:
   - {by: &core [libphi.so, libpaddle.so, core_avx.so], package: paddlepaddle-gpu, versions: "<3",
      names: [libcublas.so, libcurand.so, libcusolver.so, libcusparse.so], variable: FLAGS_cuda_dir,

@@ -15,7 +15,7 @@ releases:
   - {package: torch, versions: ">=2.7,<2.9", python: ">=3.9,<3.14", glibc: ">=2.28", source: *release}
   - {package: torch, versions: ">=2.9,<2.13", python: ">=3.10,<3.15", glibc: ">=2.28", source: *release}
   - {package: torch, versions: ">=2.13,<2.15", python: ">=3.10,<3.16", glibc: ">=2.28", source: *release}
-  # By the version of torch that it is for.
+  # The rows for torch-npu are keyed by the version of torch that it supports.
   - {package: torch-npu, versions: "==1.11.*", python: ">=3.7,<3.11", source: &npu "Ascend/pytorch, COMPATIBILITY.en.md"}
   - {package: torch-npu, versions: "==2.0.*", python: ">=3.8,<3.11", source: *npu}
   - {package: torch-npu, versions: "==2.2.*", python: ">=3.8,<3.11", source: *npu}
@@ -162,5 +162,5 @@ libraries:
   - names: [libc10*.so, libtorch*.so]
     symbols: [_ZN3c10, _ZNK3c10, _ZN2at, _ZNK2at, _ZN5torch, _ZNK5torch, _ZN6caffe2, _ZTIN3c10, _ZTVN5torch, aoti_, torch_]
     fix: install the build of torch that it was made for
-    mismatch: it was built for another torch, so use its release for this one, or build it from its source
+    mismatch: it was built for another torch version; use a release for this version, or build it from source
     source: readelf on the wheels
