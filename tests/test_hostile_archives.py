@@ -74,18 +74,18 @@ def header(name="a", size=0, kind=tarfile.REGTYPE, **pax):
 
 SPARSE = {"GNU.sparse.map": "0,0", "GNU.sparse.size": str(1 << 40)}
 HOSTILE = {
-    "climbing": (make_tar({"a/../../b": "x"}), "climbs out"),
-    "climbing hard link": (make_tar({"a": ("hardlink", "../b")}), "climbs out"),
+    "escaping": (make_tar({"a/../../b": "x"}), "points outside the archive"),
+    "escaping hard link": (make_tar({"a": ("hardlink", "../b")}), "points outside the archive"),
     "through a link": (make_tar({"a": link("b"), "a/c/d": "x"}), "through the link a"),
     "hard link through a link": (make_tar({"a": link("b"), "c": ("hardlink", "a/d")}), "through"),
-    "link over a directory": (make_tar({"a/b": "x", "a": link("c")}), "place of a directory"),
-    "deep": (make_tar({"a/" * 1500 + "b": "x"}), "absurdly long"),
+    "link over a directory": (make_tar({"a/b": "x", "a": link("c")}), "replace a directory"),
+    "deep": (make_tar({"a/" * 1500 + "b": "x"}), "is too long"),
     "bomb": (header(size=2 << 30) + bytes(4096), "decompression bomb"),
     "sparse bomb": (header(**SPARSE) + bytes(1024), "decompression bomb"),
     "bad sparse map": (header(**{"GNU.sparse.map": "x"}) + bytes(1024), "not valid"),
-    "huge header": (header(size=1 << 32, kind=b"L") + bytes(1024), "absurdly large"),
+    "huge header": (header(size=1 << 32, kind=b"L") + bytes(1024), "is too large"),
     "endless headers": ((header(size=1, kind=b"L") + bytes(512)) * 1000, "not valid"),
-    "negative size": (header(size=-512) + bytes(1024), "absurdly large"),
+    "negative size": (header(size=-512) + bytes(1024), "is too large"),
     "link with a NUL": (header(kind=b"2", linkpath="a\0b") + bytes(1024), "not valid"),
 }
 
@@ -122,7 +122,7 @@ def test_a_packages_link_may_not_lead_out(workspace, kind, members, reason):
 
 
 @pytest.mark.parametrize("kind", ["conda", "deb", "layer"])
-def test_ordinary_links_are_taken(workspace, kind):
+def test_ordinary_links_are_accepted(workspace, kind):
     usual = {"lib/a": "x", "lib/b": ("hardlink", "lib/a"), "bin/a": link("../lib/a")}
     TARS[kind](workspace, make_tar({**usual, "loop": link("loop"), "c": link("/opt/python/lib")}))
     absolute = make_tar({"bin/awk": link("/etc/alternatives/awk")})
@@ -134,9 +134,9 @@ def test_ordinary_links_are_taken(workspace, kind):
 
 
 @pytest.mark.parametrize("name", ["info/paths.json", "lib/python3.9/a.py"])
-def test_conda_reads_no_huge_file_whole(workspace, name):
+def test_conda_does_not_read_a_huge_file_into_memory(workspace, name):
     tar = header(name, 100 << 20)
-    with pytest.raises(BadInput, match="read whole"):
+    with pytest.raises(BadInput, match="read into memory"):
         as_conda(workspace, tar, tar if name.startswith("info") else None)
 
 
@@ -158,8 +158,8 @@ def test_a_single_file_over_8_gib_is_within_the_limits():
     limits.check_expansion(packed=100 << 20, unpacked=9 << 30, entries=1)
 
 
-def stating(name, field, value, content="x"):
-    """A wheel whose index gives another value for a member's size or offset."""
+def misstating_wheel(name, field, value, content="x"):
+    """Return a wheel whose index misstates a member's size, offset or compression method."""
     files = {"a/b": "x", "a/c.py": content, "a-1.data/scripts/d": "#!python\n"}
     wheel = bytearray(make_wheel("a", "1", files, scripts="a = a:b")[1])
     record = wheel.rindex(name.encode()) - 46
@@ -168,12 +168,12 @@ def stating(name, field, value, content="x"):
 
 
 WHEELS = {
-    "climbing": (make_wheel("a", "1", {"a/../../b": ""})[1], "climbs out"),
-    "bomb": (stating("a/b", "size", 3 << 30), "decompression bomb"),
-    "overlapping": (stating("a/c.py", "offset", 0), "overlaps"),
-    "bzip2": (stating("a/b", "method", zipfile.ZIP_BZIP2), "neither stored nor deflated"),
+    "escaping": (make_wheel("a", "1", {"a/../../b": ""})[1], "points outside the archive"),
+    "bomb": (misstating_wheel("a/b", "size", 3 << 30), "decompression bomb"),
+    "overlapping": (misstating_wheel("a/c.py", "offset", 0), "overlaps"),
+    "bzip2": (misstating_wheel("a/b", "method", zipfile.ZIP_BZIP2), "neither stored nor deflated"),
     **{
-        name: (stating(name, "size", 100 << 20), "read whole")
+        name: (misstating_wheel(name, "size", 100 << 20), "read into memory")
         for name in (
             "a/c.py",
             "a-1.data/scripts/d",
@@ -192,7 +192,7 @@ def test_a_hostile_wheel_is_refused(workspace, case):
 
 
 def test_a_member_that_understates_its_size_is_not_inflated(workspace):
-    wheel = stating("a/c.py", "size", 10, bytes(32 << 20))
+    wheel = misstating_wheel("a/c.py", "size", 10, bytes(32 << 20))
     tracemalloc.start()
     try:
         with pytest.raises(BadInput, match="CRC"):

@@ -1,4 +1,4 @@
-"""The audit's model against glibc's own loader, on generated layouts of real libraries."""
+"""Compares the audit's model with glibc's own loader, on generated layouts of real libraries."""
 
 import os
 import random
@@ -18,7 +18,7 @@ DIRECTORIES = ["lib", "d1", "d2", "d3", "deep/d4"]
 LAYOUTS = 160
 PROGRAMS = [
     (),
-    *((f"-Wl,--{way}-new-dtags,-rpath,$ORIGIN/../lib",) for way in ("disable", "enable")),
+    *((f"-Wl,--{action}-new-dtags,-rpath,$ORIGIN/../lib",) for action in ("disable", "enable")),
 ]
 
 
@@ -65,10 +65,14 @@ class Layout:
 
     def _library(self, path, name, needs, soname=None):
         chance = self.random.random
-        defines = [f"f_{name}", *[f"g_{name}"] * (chance() < 0.85)]
+        defines = [f"f_{name}"]
+        if chance() < 0.85:
+            defines.append(f"g_{name}")
         uses = [f"{self.random.choice('fg')}_{other}" for other in needs]
-        # Sometimes one that it does not link to, which another library may have brought.
-        uses += [f"f_{self.random.choice(NAMES)}"] * (chance() < 0.1)
+        # Sometimes use a symbol from a library that it does not link to, but another may load.
+        unlinked = f"f_{self.random.choice(NAMES)}"
+        if chance() < 0.1:
+            uses.append(unlinked)
         stubs = [
             self.linker.stub(
                 f"lib{n}.so.1", f"f_{n}", f"g_{n}", versions=self._versions(n, [f"f_{n}", f"g_{n}"])
@@ -100,7 +104,7 @@ class Layout:
 
 
 def compare(report, run, real_path):
-    """Whether loading succeeds, once the two are seen to agree."""
+    """Assert that the audit and the loader agree, and return whether loading succeeded."""
     errors = [str(finding) for finding in report.findings if finding.severity == "error"]
     assert (run.returncode == 0) == (not errors), (run.stdout, run.stderr, errors)
     if run.returncode == 0:

@@ -1,4 +1,4 @@
-"""Each finding of the audit, on small real libraries."""
+"""Tests each finding of the audit on small real libraries."""
 
 import json
 import os
@@ -27,7 +27,7 @@ def root(linker, tmp_path):
     return Root(linker, tmp_path / "root")
 
 
-def graded(result):
+def severities(result):
     return [(finding.code, finding.severity) for finding in result.findings]
 
 
@@ -41,7 +41,7 @@ def test_a_missing_library_names_its_chain_and_its_package(root):
         "libQt5.so needs libGL.so.1, which cannot be found",
     )
     assert "cv2.libs/libQt5.so, by the RUNPATH of a." in finding["detail"]
-    assert "It stops 2 modules" in finding["detail"] and "libgl1" in finding["fix"]
+    assert "It affects 2 modules" in finding["detail"] and "libgl1" in finding["fix"]
     root.library(f"/usr/lib/{MACHINE}-linux-gnu/libGL.so.1")
     assert "audit passed: 2 extension modules" in stackbuild("audit", root.image()).stdout
 
@@ -58,7 +58,7 @@ def test_many_symbols_with_one_cause_are_one_finding(root):
     root.library("/new/libcublasLt.so.11", names)
     root.library("/old/libcublasLt.so.11", names[:1])
     root.module("user", "libcublas.so.11", runpath="/new")
-    assert graded(root.audit()) == []
+    assert severities(root.audit()) == []
     lacking, hidden = root.audit(LD_LIBRARY_PATH="/old").findings
     assert (
         "cublasLtB, cublasLtC, cublasLtD and 1 more, which libcublasLt.so.11 lacks"
@@ -66,14 +66,14 @@ def test_many_symbols_with_one_cause_are_one_finding(root):
     )
     assert (
         "/old/libcublasLt.so.11, by LD_LIBRARY_PATH" in lacking.detail
-        and "take /old out" in lacking.fix
+        and "remove /old from" in lacking.fix
     )
     assert (hidden.code, hidden.severity) == ("shadowed-library", "warning")
     (root.site / f"user.{MODULE}").unlink()
-    assert graded(root.audit(LD_LIBRARY_PATH="/old:/new"))[0] == ("missing-symbol", "error")
+    assert severities(root.audit(LD_LIBRARY_PATH="/old:/new"))[0] == ("missing-symbol", "error")
 
 
-def test_a_missing_version_is_told_without_its_symbols(root):
+def test_a_missing_version_is_reported_without_its_symbols(root):
     newer = root.linker.stub(
         "libstdc++.so.6", "a", "b", versions={"GLIBCXX_3.4": ["a"], "GLIBCXX_3.4.30": ["b"]}
     )
@@ -111,17 +111,17 @@ def cudnn(root, directory, minor):
 def test_an_extension_for_another_torch(root):
     with_torch(root)
     root.library("vision/_ops.so", uses=["_ZN3c103newEv"], needs=["libc10.so"])
-    assert graded(root.audit()) == []
+    assert severities(root.audit()) == []
     root.library("vision/_ops.so", uses=["_ZN3c103oldEv"], needs=["libc10.so"])
     (finding,) = root.audit().findings
     assert finding.severity == "error" and "built for another torch" in finding.fix
 
 
-def test_cudnns_parts_come_from_one_release(root):
+def test_cudnns_sub_libraries_come_from_one_release(root):
     with_torch(root, "libcudnn.so.9")
     for directory, minor in (("nvidia/cudnn", 5), ("/old", 1), ("/same", 5)):
         cudnn(root, directory, minor)
-    assert graded(root.audit()) == graded(root.audit(LD_LIBRARY_PATH="/same/lib")) == []
+    assert severities(root.audit()) == severities(root.audit(LD_LIBRARY_PATH="/same/lib")) == []
     (finding,) = root.audit(LD_LIBRARY_PATH="/old/lib").findings
     assert (finding.code, finding.severity) == ("shadowed-library", "error")
     assert "(9.5.1)" in finding.message and "(9.1.1)" in finding.message
@@ -135,13 +135,13 @@ def test_a_version_that_differs_from_the_pin(root):
     cudnn(root, "nvidia/cudnn", 5)
     for pin, expected in (("9.1.1.17", "warning"), ("9.10.1.4", "error")):
         root.write("torch-2.7.1.dist-info/METADATA", f"Requires-Dist: nvidia-cudnn-cu12=={pin}\n")
-        assert graded(root.audit()) == [("not-as-pinned", expected)]
+        assert severities(root.audit()) == [("not-as-pinned", expected)]
     root.stack({}, {"version": "12.6", "cudnn": "9.5.1.17"})
-    assert graded(root.audit()) == []
+    assert severities(root.audit()) == []
     root.stack({}, {"version": "12.6", "cudnn": "9.1.1.17"})
-    assert graded(root.audit()) == [("not-as-pinned", "error")]
+    assert severities(root.audit()) == [("not-as-pinned", "error")]
     root.stack({"waive": {"not-as-pinned": "a reason"}}, {"cudnn": "9.1.1.17"})
-    assert graded(root.audit()) == [("not-as-pinned", "note")]
+    assert severities(root.audit()) == [("not-as-pinned", "note")]
 
 
 def test_paddle_opens_names_with_no_version(root):
@@ -166,11 +166,11 @@ def test_paddle_opens_names_with_no_version(root):
     )
     root.library("/own/libcudnn.so")
     env = {"LD_LIBRARY_PATH": "/cuda", "FLAGS_cudnn_dir": "/own"}
-    assert graded(root.audit(["V100"], **env)) == []
-    assert graded(root.audit(["H100"], **env)) == [("no-gpu-code", "error")]
+    assert severities(root.audit(["V100"], **env)) == []
+    assert severities(root.audit(["H100"], **env)) == [("no-gpu-code", "error")]
 
 
-def test_which_cards_it_runs_on(root):
+def test_which_gpus_it_runs_on(root):
     with_torch(root)
     root.module("fused", source=fatbin([80], ptx=[80]))
     result = root.audit(["A10", "H100"])
@@ -181,27 +181,29 @@ def test_which_cards_it_runs_on(root):
         "8.9": "machine code",
         "9.0": "PTX",
     }
-    assert graded(result) == [("gpu-through-ptx", "warning")]
+    assert severities(result) == [("gpu-through-ptx", "warning")]
     root.stack({"cuda": {"gpus": ["A100", "RTX 5090"]}})
-    assert graded(root.audit()) == [("no-gpu-code", "error")]
+    assert severities(root.audit()) == [("no-gpu-code", "error")]
 
 
-def test_the_driver_is_the_hosts(root):
+def test_the_driver_must_come_from_the_host(root):
     root.module("user", "libcuda.so.1", uses=["cuInit"])
     assert (
-        graded(root.audit(LD_LIBRARY_PATH="/usr/local/nvidia/lib64:/usr/local/Ascend/driver/lib64"))
+        severities(
+            root.audit(LD_LIBRARY_PATH="/usr/local/nvidia/lib64:/usr/local/Ascend/driver/lib64")
+        )
         == []
     )
     for directory in ("stubs", "compat", "lib64"):
         root.library(f"/usr/local/cuda/{directory}/libcuda.so.1")
-    assert graded(root.audit()) == []
+    assert severities(root.audit()) == []
     for directory, severity in (("stubs", "error"), ("compat", "warning"), ("lib64", "error")):
-        assert graded(root.audit(LD_LIBRARY_PATH=f"/usr/local/cuda/{directory}")) == [
+        assert severities(root.audit(LD_LIBRARY_PATH=f"/usr/local/cuda/{directory}")) == [
             ("driver-library", severity)
         ]
     prefix, cuda = root.path / "opt/env", root.path / "usr/local/cuda"
-    assert graded(audit_prefix(prefix, env={"LD_LIBRARY_PATH": f"{cuda}/lib64"})) == []
-    assert graded(audit_prefix(prefix, env={"LD_LIBRARY_PATH": f"{cuda}/stubs"})) == [
+    assert severities(audit_prefix(prefix, env={"LD_LIBRARY_PATH": f"{cuda}/lib64"})) == []
+    assert severities(audit_prefix(prefix, env={"LD_LIBRARY_PATH": f"{cuda}/stubs"})) == [
         ("driver-library", "error")
     ]
 
@@ -211,7 +213,8 @@ def test_entries_of_the_path(root):
     empty, typo, variable = root.audit(LD_LIBRARY_PATH="/usr/loacl/cuda/lib46:$CUDA/lib:").findings
     assert (empty.code, typo.code) == ("empty-path-entry", "missing-path-entry")
     assert (
-        typo.fix == "did you mean /usr/local/cuda/lib64?" and "expands no variables" in variable.fix
+        typo.fix == "did you mean /usr/local/cuda/lib64?"
+        and "does not expand environment variables" in variable.fix
     )
 
 
@@ -222,10 +225,10 @@ def test_a_stale_cache(root):
     root.write("/etc/ld.so.conf.d/own.conf", "/own")
     (finding,) = root.audit().findings
     assert finding.severity == "error" and finding.fix.startswith("run ldconfig")
-    assert graded(root.audit(NVIDIA_VISIBLE_DEVICES="all")) == [("stale-cache", "warning")]
+    assert severities(root.audit(NVIDIA_VISIBLE_DEVICES="all")) == [("stale-cache", "warning")]
 
 
-def test_a_binary_for_another_processor(root):
+def test_a_binary_for_another_cpu_architecture(root):
     other = MODULE.replace(MACHINE, "riscv64")
     root.module("both/a")
     for path in (f"both/a.{other}", f"wrong/a.{other}", "wrong/b.abi3.so"):
@@ -234,39 +237,39 @@ def test_a_binary_for_another_processor(root):
     assert finding.code == "wrong-processor" and "2 modules: wrong/a." in finding.detail
 
 
-def test_what_is_optional_is_no_error(root):
+def test_a_missing_optional_library_is_not_an_error(root):
     root.module("trt/plugin", "libnvinfer.so.8", "libcudart.so.11.0")
     root.library("onnx/libprovider.so", needs=["libcudart.so.11.0"])
     root.module("mindspore/_c_expression")
     root.library("mindspore/lib/plugin/libmindspore_gpu.so.11.6", needs=["libcublas.so.11"])
-    assert {severity for _, severity in graded(root.audit())} == {"note"}
+    assert {severity for _, severity in severities(root.audit())} == {"note"}
     root.stack({"cuda": {}})
-    assert graded(root.audit())[0] == ("missing-library", "error")
+    assert severities(root.audit())[0] == ("missing-library", "error")
 
 
 def test_a_module_for_another_cuda_counts_by_whether_its_package_has_others(root):
     root.module("ops/cuda11", "libcudart.so.11.0")
-    assert graded(root.audit()) == [("missing-library", "error")]
+    assert severities(root.audit()) == [("missing-library", "error")]
     root.module("ops/cpu")
-    assert graded(root.audit()) == [("missing-library", "note")]
+    assert severities(root.audit()) == [("missing-library", "note")]
 
 
 def test_one_module_of_many_that_lacks_a_system_library_warns(root):
     for name in "abc":
         root.module(f"gui/{name}")
     root.module("gui/sound", "libpulse.so.0")
-    assert graded(root.audit()) == [("missing-library", "warning")]
+    assert severities(root.audit()) == [("missing-library", "warning")]
     root.module("gui/sound", "libpulse-1a2b3c4d.so.0")
-    assert graded(root.audit()) == [("missing-library", "error")]
+    assert severities(root.audit()) == [("missing-library", "error")]
 
 
 def test_python_code_may_load_a_library_first(root):
     root.library("own/lib/libcore.so")
     root.module("own/bindings", "libcore.so")
     root.write("own/__init__.py", "from . import bindings")
-    assert graded(root.audit()) == [("missing-library", "error")]
+    assert severities(root.audit()) == [("missing-library", "error")]
     root.write("own/__init__.py", "ctypes.CDLL(here / 'lib/libcore.so')")
-    assert graded(root.audit()) == []
+    assert severities(root.audit()) == []
 
 
 def test_a_module_that_fails_only_after_the_framework_warns(root):
@@ -277,7 +280,7 @@ def test_a_module_that_fails_only_after_the_framework_warns(root):
     assert finding.severity == "warning" and "only if torch is imported first" in finding.detail
 
 
-def test_cann_is_held_to_mindspores_own_list_and_its_links_only_warn(root):
+def test_cann_is_checked_against_mindspores_own_list_and_its_links_only_warn(root):
     home = "/usr/local/Ascend/ascend-toolkit/latest"
     root.stack({"ascend": {}})
     root.write("mindspore-2.0.0.dist-info/METADATA")
@@ -287,7 +290,7 @@ def test_cann_is_held_to_mindspores_own_list_and_its_links_only_warn(root):
         "mindspore/lib/plugin/libmindspore_ascend.so.1", needs=["libgraph.so", "libhccl.so"]
     )
     env = {"LD_LIBRARY_PATH": f"{home}/lib64:{home}/tools/aml/lib64"}
-    assert graded(root.audit(**env)) == [
+    assert severities(root.audit(**env)) == [
         ("missing-library", "warning"),
         ("missing-path-entry", "note"),
     ]
@@ -344,15 +347,15 @@ def test_only_a_new_layer_is_read(root):
     assert (first.count, second.count) == (1, 1)
 
 
-def test_links_that_loop_or_climb_never_reach_this_host(root, tmp_path):
+def test_links_that_loop_or_escape_never_reach_this_host(root, tmp_path):
     root.linker.library(tmp_path / "outside/libx.so")
     root.module("user", "libx.so", runpath="/a:/b")
     (root.path / "a").symlink_to(tmp_path / "outside")
     (root.path / "b").symlink_to(f"{'../' * 20}{tmp_path}/outside")
     (root.site / "loop").symlink_to("loop/again")
     assert codes(root.audit()) == ["missing-library", "bad-link", "bad-link"]
-    climbing = make_tar({"../../libx.so": ""})
-    assert codes(report("audit", root.image(climbing), status=2)) == ["bad-archive"]
+    escaping = make_tar({"../../libx.so": ""})
+    assert codes(report("audit", root.image(escaping), status=2)) == ["bad-archive"]
 
 
 def test_a_layer_that_is_not_the_one_named_is_refused(root):
@@ -372,7 +375,11 @@ def test_damaged_binaries(root):
     root.write(f"empty.{MODULE}")
     os.mkfifo(root.site / f"pipe.{MODULE}")
     expected = [("bad-binary", "error")] * 2 + [("bad-binary", "warning")]
-    assert graded(root.audit()) == graded(audit_prefix(root.path / "opt/env", env={})) == expected
+    assert (
+        severities(root.audit())
+        == severities(audit_prefix(root.path / "opt/env", env={}))
+        == expected
+    )
 
 
 def test_each_large_binary_is_read_as_itself(root):
@@ -382,17 +389,20 @@ def test_each_large_binary_is_read_as_itself(root):
 
     large("a", 20)
     large("b", 18)
-    # What it lacks is what the first of them had there.
+    # A truncated copy of the first: its missing end must not be read from the reused scratch file.
     (root.site / f"c.{MODULE}").write_bytes((root.site / f"a.{MODULE}").read_bytes()[: 17 << 20])
     result = root.audit()
-    assert sorted(code for code, _ in graded(result)) == ["bad-binary", *["missing-library"] * 2]
+    assert sorted(code for code, _ in severities(result)) == [
+        "bad-binary",
+        *["missing-library"] * 2,
+    ]
     messages = " ".join(finding.message for finding in result.findings)
     assert f"a.{MODULE} needs liba.so.1" in messages and f"b.{MODULE} needs libb.so.1" in messages
 
 
 def test_bad_usage():
-    Path("folder").mkdir()
-    for arguments in ([], ["--prefix", "folder"], ["--prefix", "gone"], ["a", "--prefix", "b"]):
+    Path("directory").mkdir()
+    for arguments in ([], ["--prefix", "directory"], ["--prefix", "gone"], ["a", "--prefix", "b"]):
         assert codes(report("audit", *arguments, status=2)) == ["usage"]
     assert codes(
         report("audit", "paddle-2.6-cpu", env={"STACKBUILD_CACHE": "empty"}, status=2)
@@ -435,7 +445,7 @@ def test_a_venv_whose_python_is_gone_fails(root):
     (root.path / "opt/env/bin/python3.11").unlink()
     (root.path / "opt/env/bin/python").symlink_to("/gone/python3.11")
     for result in (audit_prefix(root.path / "opt/env", env={}), root.audit()):
-        assert graded(result) == [("no-python", "error")]
+        assert severities(result) == [("no-python", "error")]
         assert "/gone/python3.11" in result.findings[0].message
 
 
@@ -448,24 +458,26 @@ def test_a_package_built_for_another_python(root):
     root.write("/opt/env/pyvenv.cfg", "home = /opt/env/bin")
     root.write("/opt/env/lib/python3.10/site-packages/old-1.dist-info/METADATA")
     result = root.audit()
-    assert graded(result) == [("wrong-python", "error"), ("wrong-python", "warning")]
-    assert result.findings[0].message == "stale was built for another Python than 3.11"
+    assert severities(result) == [("wrong-python", "error"), ("wrong-python", "warning")]
+    assert result.findings[0].message == "stale was built for a Python version other than 3.11"
 
 
 @pytest.mark.parametrize("place", ["/extra", "/linked", f"/root/.local/{SITE}"])
-def test_modules_outside_the_directory_of_packages(root, place):
+def test_modules_outside_site_packages(root, place):
     root.module(f"{place}/m", "libf.so")
     (root.site / "package").symlink_to("../../../../../linked")
-    assert graded(root.audit(PYTHONPATH="/extra")) == [("missing-library", "error")]
+    assert severities(root.audit(PYTHONPATH="/extra")) == [("missing-library", "error")]
     env = {"PYTHONPATH": f"{root.path}/extra", "HOME": f"{root.path}/root"}
-    assert graded(audit_prefix(root.path / "opt/env", env=env)) == [("missing-library", "error")]
+    assert severities(audit_prefix(root.path / "opt/env", env=env)) == [
+        ("missing-library", "error")
+    ]
 
 
-def test_gpu_code_outside_the_directory_of_packages(root):
+def test_gpu_code_outside_site_packages(root):
     root.library("/opt/env/lib/libkernels.so", source=fatbin([80]))
     root.module("m", "libkernels.so", runpath="/opt/env/lib")
-    assert graded(root.audit(["A100"])) == []
-    assert graded(root.audit(["H100"])) == [("no-gpu-code", "error")]
+    assert severities(root.audit(["A100"])) == []
+    assert severities(root.audit(["H100"])) == [("no-gpu-code", "error")]
 
 
 def test_the_fix_names_a_broken_link_a_bundled_library_and_a_preload(root):
@@ -474,11 +486,11 @@ def test_the_fix_names_a_broken_link_a_bundled_library_and_a_preload(root):
     root.module("b", "libjpeg-0123abcd.so.62")
     findings = audit_image(root.image(LD_PRELOAD="/nope.so"), python="python3.11").findings
     text = "\n".join(f"{one.message} {one.fix}" for one in findings)
-    for part in ("is a link to libf.so.1", "install that package again", "LD_PRELOAD names"):
+    for part in ("is a link to libf.so.1", "reinstall that package", "LD_PRELOAD names"):
         assert part in text
 
 
-def test_a_layout_with_two_tags_an_absent_platform_and_then_a_cut_layer(root):
+def test_a_layout_with_two_tags_an_absent_platform_and_then_a_truncated_layer(root):
     blobs = Path("layout/blobs/sha256")
     blobs.mkdir(parents=True)
 
@@ -492,7 +504,7 @@ def test_a_layout_with_two_tags_an_absent_platform_and_then_a_cut_layer(root):
     manifest = put({"config": put(config), "layers": [layer]})
     listed = [manifest, manifest, {"digest": "sha256:" + "0" * 64}]
     Path("layout/index.json").write_text(json.dumps({"manifests": listed}))
-    assert graded(audit_image("layout")) == []
+    assert severities(audit_image("layout")) == []
     os.truncate(blobs / layer["digest"][7:], 100)
-    with pytest.raises(BadInput, match="not of the size"):
+    with pytest.raises(BadInput, match="does not have the size"):
         audit_image("layout")

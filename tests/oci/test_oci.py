@@ -139,7 +139,7 @@ def test_whiteouts_and_replacements(tmp_path):
     assert unpacked == sorted(tree.nodes) == ["b", "b/y", "c", "d"]
 
 
-def test_differences_say_how():
+def test_differences_describe_what_differs():
     first = [file_entry("same", b"1"), file_entry("a", b"1"), file_entry("gone", b"")]
     second = [file_entry("same", b"1"), file_entry("a", b"2", 0o755)]
     found = differences(Tree(hashing=True).apply(first), Tree(hashing=True).apply(second))

@@ -36,7 +36,7 @@ def install(kind, content, bytecode=dict):
     return layer_members(Path("layer").read_bytes())
 
 
-def test_a_wheel_is_installed_with_a_true_record():
+def test_a_wheel_is_installed_with_a_correct_record():
     files = {
         "demo/__init__.py": "x = 1",
         "demo/large.so": LARGE,
@@ -89,7 +89,7 @@ def test_unsafe_wheels_are_refused(options):
 
 
 @pytest.mark.parametrize("old_format", [False, True])
-def test_a_conda_package_is_moved_to_its_prefix(old_format):
+def test_a_conda_package_is_relocated_to_its_prefix(old_format):
     old = "/build/placeholder_placeholder"
     files = {
         "bin/script": f"#!{old}/bin/python\n",
@@ -159,7 +159,7 @@ def test_a_damaged_package_reads_or_is_refused(kind, place, new, truncate):
         assert failure.findings[0].code == "bad-archive"
 
 
-def test_the_compiler_passes_over_what_does_not_compile():
+def test_the_compiler_skips_what_does_not_compile():
     parts = (b"old.py", b"print 1", b"new.py", b"answer = None in {None, 1}")
     frames = b"".join(len(part).to_bytes(8, "little") + part for part in parts)
     argv = [sys.executable, "-S", resources.TEMPLATES / "compile_bytecode.py"]
@@ -170,7 +170,7 @@ def test_the_compiler_passes_over_what_does_not_compile():
     assert (code.co_filename, names["answer"]) == ("/new.py", True)
 
 
-def test_an_amended_requirement_keeps_its_marker_and_a_true_record():
+def test_an_amended_requirement_keeps_its_marker_and_a_correct_record():
     requires = ["nvidia-nccl-cu12 (==2.26.2) ; os_name == 'posix'", "nvidia-nccl-cu12-x==1"]
     name, content = make_wheel("torch", "2", requires=requires)
     Path(name).write_bytes(content)

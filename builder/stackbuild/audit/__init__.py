@@ -1,1 +1,1 @@
-"""Proves that an image's libraries link, by reading them. Nothing that it reads is ever run."""
+"""Checks that an image's libraries link, by reading them. It never runs any of them."""

@@ -1,4 +1,4 @@
-"""Holds the installed CANN to what the installed MindSpore accepts."""
+"""Checks that the installed MindSpore accepts the installed CANN."""
 
 from __future__ import annotations
 
@@ -13,18 +13,19 @@ from stackbuild.facts.rows import either, mismatch
 from stackbuild.findings import Finding
 
 _USUAL_HOMES = ("nnae/latest", "ascend-toolkit/latest", "latest", "cann")
-_OWN_LIST = re.compile(r"class AscendEnvChecker.*?self\.version = \[([^\]]*)\]", re.DOTALL)
+_ACCEPTED_VERSIONS = re.compile(r"class AscendEnvChecker.*?self\.version = \[([^\]]*)\]", re.DOTALL)
 
 
 def cann_findings(subject: Subject) -> Iterator[Finding]:
+    """Report a CANN version that the installed MindSpore does not accept."""
     known = subject.python.distributions
     version, record = known.get("mindspore") or known.get("mindspore-ascend") or ("", "")
     path, internal = _installed(subject)
     if not version or not internal:
         return
-    # The wheel's own list outranks the tables.
+    # The list in the wheel takes precedence over the compatibility data.
     check = subject.files.text(f"{posixpath.dirname(record)}/mindspore/run_check/_check_version.py")
-    listed = _OWN_LIST.search(check)
+    listed = _ACCEPTED_VERSIONS.search(check)
     release = subject.facts.release("mindspore", version)
     accepted = (
         re.findall(r"\d+\.\d+", listed[1]) if listed else [*release.accepts] if release else []
@@ -34,19 +35,19 @@ def cann_findings(subject: Subject) -> Iterator[Finding]:
     releases = known_cann(subject.facts)
     names = [fact.name for fact in releases if fact.internal == internal]
     message = f"MindSpore {version} does not accept the installed CANN {either(names) or internal}"
-    fitting = [fact.name for fact in releases if fact.internal in accepted]
+    compatible = [fact.name for fact in releases if fact.internal in accepted]
     fix = (
-        f"install CANN {either(fitting)}"
-        if fitting
-        else "install the CANN that it was released with"
+        f"install CANN {either(compatible)}"
+        if compatible
+        else "install the CANN version that this MindSpore was released with"
     )
-    detail = f"{path} says {internal}, and MindSpore's own check takes {either(accepted)}."
+    detail = f"{path} says {internal}, and MindSpore's own check accepts {either(accepted)}."
     is_certain = bool(listed or (release and release.confirmed))
     yield mismatch(is_certain, "cann-mismatch", message, fix, "", detail)
 
 
 def _installed(subject: Subject) -> tuple[str, str | None]:
-    """The version.info that MindSpore would read, and its first two fields."""
+    """Return the path of the version.info that MindSpore would read, and its MAJOR.MINOR."""
     env = subject.env
     homes = [
         env.get("ASCEND_HOME_PATH"),

@@ -1,4 +1,4 @@
-"""The files that are audited, an image's or this host's, behind one interface."""
+"""One interface to the audited files, whether they are in an image or on this host."""
 
 from __future__ import annotations
 
@@ -15,61 +15,72 @@ from stackbuild.audit.symbols import Symbols
 
 MAX_TEXT_BYTES = 4 << 20
 _MAX_LINKS = 40
-# About 300 MiB, and more than any one process has.
+# This many take about 300 MiB of memory. No single process defines more.
 _MAX_SYMBOLS_HELD = 1_200_000
 _LOADING_CALLS = (b"CDLL(", b"LoadLibrary(", b"load_library(", b"dlopen")
 
 
 class LinkLoop(Exception):
-    """A path leads through links that have no end."""
+    """A path leads through a loop of symbolic links."""
 
 
 @dataclass(frozen=True, slots=True)
 class Node:
+    """A directory, a regular file or a symbolic link."""
+
     kind: Literal["directory", "file", "link"]
     size: int = 0
     target: str = ""
-    # Equal for two names of one file.
+    # Equal for all hard links to the same file.
     identity: Hashable = None
 
 
 def loads_libraries(source: bytes) -> bool:
+    """Return whether Python source code appears to load shared libraries, as with ctypes."""
     return any(call in source for call in _LOADING_CALLS)
 
 
 class Files(ABC):
-    """A `real` path is absolute, and has no link before its last part."""
+    """A read-only file system.
+
+    A parameter named `real` is an absolute path with no symbolic link before its last component. A
+    parameter named `path` may lead through links.
+    """
 
     def __init__(self) -> None:
         self._directories: dict[str, str | None] = {"/": "/"}
-        # The least recently used first.
+        # A cache, with the least recently used entry first.
         self._symbols: dict[str, Symbols] = {}
         self._symbols_held = 0
 
     @abstractmethod
-    def node(self, real: str) -> Node | None: ...
+    def node(self, real: str) -> Node | None:
+        """Return what is at `real`, without following a link, or None if nothing is."""
 
     @abstractmethod
     def names(self, real: str) -> list[str]:
-        """What a directory holds, sorted."""
+        """Return the sorted names in a directory."""
 
     @abstractmethod
     def binary(self, real: str) -> Binary:
-        """Raises `BadBinary`."""
+        """Describe an ELF file. Raises `BadBinary`."""
 
     @abstractmethod
     def _read_symbols(self, real: str) -> Symbols: ...
 
     @abstractmethod
     def content(self, real: str) -> bytes:
-        """Of the small files that describe an environment. Empty for any other."""
+        """Return the content of a small file that describes the environment.
+
+        The result may be empty for any other file, since an image's index does not keep it.
+        """
 
     @abstractmethod
     def is_loader(self, real: str) -> bool:
-        """Whether a Python file loads libraries by itself."""
+        """Return whether a Python file loads shared libraries itself."""
 
     def symbols(self, real: str) -> Symbols:
-        """Raises `BadBinary`."""
+        """Return the dynamic symbols of an ELF file. Raises `BadBinary`."""
         found = self._symbols.pop(real, None)
         if found is None:
             found = self._read_symbols(real)
@@ -80,7 +91,10 @@ class Files(ABC):
         return found
 
     def follow(self, path: str) -> str | None:
-        """As the kernel would, with the root as its own parent. Raises `LinkLoop`."""
+        """Resolve the links in `path` as the kernel would. Return None if it does not exist.
+
+        The root is its own parent. Raises `LinkLoop`.
+        """
         directory, name = posixpath.split(path)
         if directory not in self._directories:
             self._directories[directory] = self._follow("/", directory)
@@ -88,11 +102,13 @@ class Files(ABC):
         return self._follow(start, name) if start else None
 
     def real(self, path: str) -> str | None:
+        """Resolve the links in `path`. Return None if it does not exist or the links loop."""
         with suppress(LinkLoop):
             return self.follow(path)
         return None
 
     def at(self, path: str) -> Node | None:
+        """Return the file or directory that `path` resolves to, if any."""
         real = self.real(path)
         return self.node(real) if real else None
 
@@ -101,16 +117,20 @@ class Files(ABC):
         return bool(node and node.kind == "directory")
 
     def listing(self, path: str) -> list[str]:
+        """Return the sorted names in `path`, or an empty list if it is not a directory."""
         return self.names(self.real(path) or "") if self.is_directory(path) else []
 
     def data(self, path: str) -> bytes:
+        """Return the `content` of `path`, or empty bytes if it is not a file."""
         node = self.at(path)
         return self.content(self.real(path) or "") if node and node.kind == "file" else b""
 
     def text(self, path: str) -> str:
+        """Return the `data` of `path`, decoded as UTF-8."""
         return self.data(path).decode("utf-8-sig", errors="replace")
 
     def glob(self, directory: str, pattern: str) -> list[str]:
+        """Return the existing paths below `directory` that match a shell pattern."""
         paths = [directory.rstrip("/")]
         for part in filter(None, pattern.split("/")):
             is_pattern = any(character in part for character in "*?[")
@@ -124,7 +144,7 @@ class Files(ABC):
         return [path for path in paths if self.at(path)]
 
     def walk(self, real: str) -> Iterator[tuple[str, Node]]:
-        """Files and links. A link to a directory is not entered."""
+        """Yield the files and links below a directory, without following links."""
         pending = [real.rstrip("/")]
         while pending:
             directory = pending.pop()

@@ -1,4 +1,4 @@
-"""Lists the architectures in a binary's .nv_fatbin section, from the headers alone."""
+"""Lists the GPU architectures in a binary's .nv_fatbin section, reading only the headers."""
 
 from __future__ import annotations
 
@@ -10,13 +10,17 @@ from stackbuild.audit.window import BadBinary, Window
 _CONTAINER_MAGIC = 0xBA55ED50
 _CONTAINER_BYTES, _ENTRY_BYTES = 16, 48
 _PTX, _MACHINE_CODE = 1, 2
-# Code such as sm_90a runs on that one capability only.
+# This flag marks code such as sm_90a, which runs on only that compute capability.
 _ONE_ARCHITECTURE = 0x100000
 _MAX_HEADERS = 1_000_000
 
 
 def gpu_code(window: Window, section: tuple[int, int] | None) -> tuple[dict[str, int], ...]:
-    """How many pieces of machine code, and of PTX, it has for each capability such as "9.0a"."""
+    """Count the machine code (SASS) and the PTX entries for each compute capability.
+
+    `section` is the offset and size of .nv_fatbin. The result is two dictionaries, machine code
+    first, with keys such as "8.6" and "9.0a".
+    """
     found: dict[int, Counter[tuple[int, bool]]] = {_MACHINE_CODE: Counter(), _PTX: Counter()}
     position, size = section or (0, 0)
     section_end, container_end = position + size, position
@@ -39,6 +43,10 @@ def gpu_code(window: Window, section: tuple[int, int] | None) -> tuple[dict[str,
                 # The linker pads between containers.
                 position += 8 - position % 8
     return tuple(
-        {f"{n // 10}.{n % 10}{'a' * is_exact}": codes[n, is_exact] for n, is_exact in sorted(codes)}
-        for codes in found.values()
+        {_capability(*key): counts[key] for key in sorted(counts)} for counts in found.values()
     )
+
+
+def _capability(number: int, is_exact: bool) -> str:
+    suffix = "a" if is_exact else ""
+    return f"{number // 10}.{number % 10}{suffix}"

@@ -1,4 +1,4 @@
-"""This host's own files, for a venv or a conda environment. Each is read when it is asked for."""
+"""Reads this host's files on demand, to audit a venv or a conda environment."""
 
 from __future__ import annotations
 
@@ -45,7 +45,7 @@ class HostFiles(Files):
 
 
 def _node(real: str) -> Node | None:
-    """A pipe or a device counts as absent, so that nothing waits on it."""
+    """Return what is at `real`. A pipe or a device counts as absent, since reading may block."""
     with suppress(OSError, ValueError):
         status = os.lstat(real)
         if stat.S_ISLNK(status.st_mode):
@@ -61,7 +61,7 @@ def _node(real: str) -> Node | None:
 def _opened(real: str) -> Iterator[Elf]:
     try:
         with open(real, "rb") as stream:
-            # A few kilobytes are read of gigabytes, so reading ahead would be most of the work.
+            # Only kilobytes are needed from gigabytes, so read-ahead would be most of the work.
             os.posix_fadvise(stream.fileno(), 0, 0, os.POSIX_FADV_RANDOM)
             yield Elf(Window(stream.fileno(), os.fstat(stream.fileno()).st_size))
     except OSError as cause:

@@ -1,4 +1,7 @@
-"""An image's files, put together from the facts of its layers. No path reaches this host."""
+"""An image's file system, assembled from the indexes of its layers.
+
+No path in it is ever looked up on this host.
+"""
 
 from __future__ import annotations
 
@@ -14,17 +17,19 @@ from stackbuild.audit.window import BadBinary, NotDynamic, NotElf
 from stackbuild.oci.entries import OPAQUE_WHITEOUT, WHITEOUT, Kind
 
 _DIRECTORY = Node("directory")
-# No system takes a longer path, so nothing could be loaded from one.
+# No system accepts a longer path, so nothing could be loaded from one.
 _MAX_PATH = 4096
 
 
 class ImageFiles(Files):
+    """The files that result from applying `layers` in order."""
+
     def __init__(self, layers: Iterable[LayerIndex]) -> None:
         super().__init__()
         self._nodes: dict[str, Node] = {"/": _DIRECTORY}
         self._children: dict[str, set[str]] = {"/": set()}
-        # By a file's identity, which is its index here.
-        self._facts: list[tuple[LayerIndex, dict[str, Any]]] = []
+        # Each file's layer and details. A file's `identity` is its position in this list.
+        self._details: list[tuple[LayerIndex, dict[str, Any]]] = []
         self._binaries: dict[str, Binary] = {}
         for layer in layers:
             self._apply(layer)
@@ -38,57 +43,60 @@ class ImageFiles(Files):
 
     def binary(self, real: str) -> Binary:
         if real not in self._binaries:
-            facts = self._about(real)[1]
-            if "is_not_dynamic" in facts:
+            details = self._details_of(real)[1]
+            if "is_not_dynamic" in details:
                 raise NotDynamic
-            if "problem" in facts:
-                raise BadBinary(facts["problem"])
-            if "binary" not in facts:
+            if "problem" in details:
+                raise BadBinary(details["problem"])
+            if "binary" not in details:
                 raise NotElf(self._nodes[real].size)
-            self._binaries[real] = Binary(**facts["binary"])
+            self._binaries[real] = Binary(**details["binary"])
         return self._binaries[real]
 
     def _read_symbols(self, real: str) -> Symbols:
         self.binary(real)
-        layer, facts = self._about(real)
-        return Symbols.from_bytes(layer.part(facts["symbols"]))
+        layer, details = self._details_of(real)
+        return Symbols.from_bytes(layer.part(details["symbols"]))
 
     def content(self, real: str) -> bytes:
-        layer, facts = self._about(real)
-        return layer.part(facts["content"]) if "content" in facts else b""
+        layer, details = self._details_of(real)
+        return layer.part(details["content"]) if "content" in details else b""
 
     def is_loader(self, real: str) -> bool:
-        return "is_loader" in self._about(real)[1]
+        return "is_loader" in self._details_of(real)[1]
 
-    def _about(self, real: str) -> tuple[LayerIndex, dict[str, Any]]:
+    def _details_of(self, real: str) -> tuple[LayerIndex, dict[str, Any]]:
         identity = self._nodes[real].identity
         if not isinstance(identity, int):
             raise BadBinary("it is a directory")
-        return self._facts[identity]
+        return self._details[identity]
 
     def _apply(self, layer: LayerIndex) -> None:
         rows = [(*posixpath.split(f"/{row[0]}"), *row[1:]) for row in layer.rows]
         rows = [row for row in rows if len(row[0]) < _MAX_PATH]
-        # A whiteout hides only what is below its layer, wherever in the layer it stands.
+        # Whiteouts come first: they hide only files of lower layers, whatever their position.
         for directory, name, *_ in rows:
             if name.startswith(WHITEOUT) and (parent := self.real(directory)):
                 is_opaque = name == OPAQUE_WHITEOUT
                 for hidden in self.names(parent) if is_opaque else [name.removeprefix(WHITEOUT)]:
                     self._remove(parent, hidden)
-        for directory, name, kind, size, link, facts in rows:
+        for directory, name, kind, size, link, details in rows:
             node: Node | None = _DIRECTORY
             if kind == Kind.FILE.name:
-                node = Node("file", size, identity=len(self._facts))
-                self._facts.append((layer, facts))
+                node = Node("file", size, identity=len(self._details))
+                self._details.append((layer, details))
             elif kind == Kind.SYMLINK.name:
                 node = Node("link", target=link[:_MAX_PATH])
             elif kind == Kind.HARDLINK.name:
                 node = self.at(f"/{link}")
             if node and not name.startswith(WHITEOUT):
-                self._place(self._made_directory(directory), name, node)
+                self._place(self._ensure_directory(directory), name, node)
 
-    def _made_directory(self, directory: str) -> str:
-        """A layer may leave out a parent, or name it by a link of a lower layer."""
+    def _ensure_directory(self, directory: str) -> str:
+        """Create `directory` and its parents if they are missing, and return its real path.
+
+        A layer may omit a parent, or refer to it through a link in a lower layer.
+        """
         if directory in self._children:
             return directory
         real = "/"

@@ -1,4 +1,4 @@
-"""What the audit needs of one layer. It is read once, and then remembered by its diff id."""
+"""Builds a layer's index: what the audit needs from it. The index is cached by diff id."""
 
 from __future__ import annotations
 
@@ -27,33 +27,46 @@ from stackbuild.workspace import Workspace
 
 # A larger binary is read from a scratch file.
 _IN_MEMORY_BYTES = 16 << 20
-_DESCRIBING = (
-    *("etc/ld.so.*", f"{RECORDS}/*", "*/pyvenv.cfg", "*.pth", "*/version.info"),
-    *("*/cudnn_version*.h", "*/mindspore/run_check/_check_version.py", "*/torch-*/METADATA"),
+# The files that describe an environment. The index keeps their content.
+_KEPT_PATTERNS = (
+    "etc/ld.so.*",
+    f"{RECORDS}/*",
+    "*/pyvenv.cfg",
+    "*.pth",
+    "*/version.info",
+    "*/cudnn_version*.h",
+    "*/mindspore/run_check/_check_version.py",
+    "*/torch-*/METADATA",
     "*/paddlepaddle*/METADATA",
 )
-_IS_DESCRIBING = re.compile("|".join(map(fnmatch.translate, _DESCRIBING)))
+_KEPT_PATH = re.compile("|".join(map(fnmatch.translate, _KEPT_PATTERNS)))
 
 
 @dataclass(frozen=True)
 class LayerSource:
+    """A layer to index. `entries` is called only if the index is not in the cache."""
+
     diff_id: str
     size: int
     entries: Callable[[], Iterator[Entry]]
 
 
-# An entry's path, its kind's name, its size, a link's target, and more for some files: `binary` and
-# `symbols`, or `problem` or `is_not_dynamic`; `content`; `is_loader`.
+# An entry's path, the name of its kind, its size, its link target, and details. The details of an
+# ELF file are `binary` and `symbols`, or `problem`, or `is_not_dynamic`. Other files may have
+# `content` or `is_loader`.
 Row = tuple[str, str, int, str, dict[str, Any]]
 
 
 @dataclass(frozen=True)
 class LayerIndex:
+    """The list of a layer's entries, with the details that the audit needs."""
+
     rows: list[Row]
-    # The file that `symbols` and `content` are an offset and a length in.
+    # The details `symbols` and `content` are each an offset and a length in this file.
     blob: Path
 
     def part(self, place: list[int]) -> bytes:
+        """Return the decompressed data at an offset and length in the blob."""
         with self.blob.open("rb") as stream:
             stream.seek(place[0])
             return zstandard.decompress(stream.read(place[1]))
@@ -64,7 +77,7 @@ def _key(cache: Cache, diff_id: str) -> str:
 
 
 class Recorder:
-    """Gathers a layer's facts from its entries, as they are read or as they are written."""
+    """Builds a layer's index from its entries, while the layer is read or written."""
 
     def __init__(self, workspace: Workspace, scratch: Path, blob: IO[bytes]) -> None:
         self._cache = workspace.cache
@@ -73,10 +86,12 @@ class Recorder:
         self._rows: list[Row] = []
 
     def add(self, entry: Entry) -> None:
-        more = _examine(entry, self._blob, self._scratch) if entry.kind is Kind.FILE else {}
-        self._rows.append((entry.path, entry.kind.name, entry.size, entry.link, more))
+        """Add an entry to the index. This may consume the entry's content."""
+        details = _examine(entry, self._blob, self._scratch) if entry.kind is Kind.FILE else {}
+        self._rows.append((entry.path, entry.kind.name, entry.size, entry.link, details))
 
     def keep(self, diff_id: str) -> LayerIndex:
+        """Store the finished index in the cache under `diff_id`, and return it."""
         self._blob.flush()
         sha256 = sha256_of_file(self._scratch / "blob")
         path = self._cache.add_blob(self._scratch / "blob", sha256)
@@ -88,11 +103,13 @@ class Recorder:
 
 @contextmanager
 def recording(workspace: Workspace) -> Iterator[Recorder]:
+    """Provide a `Recorder` whose scratch files are removed afterwards."""
     with workspace.cache.scratch() as scratch, (scratch / "blob").open("wb") as blob:
         yield Recorder(workspace, scratch, blob)
 
 
 def index_of_layer(workspace: Workspace, layer: LayerSource) -> LayerIndex:
+    """Return a layer's index from the cache, or read the layer to build it."""
     cache = workspace.cache
     record = cache.recall("layer-facts", _key(cache, layer.diff_id))
     if record and cache.has_blob(record["blob"]):
@@ -111,7 +128,7 @@ def _examine(entry: Entry, blob: IO[bytes], scratch: Path) -> dict[str, Any]:
     def keep(data: bytes) -> list[int]:
         return [blob.tell(), blob.write(zstandard.compress(data, 1))]
 
-    def described(window: Window) -> dict[str, Any]:
+    def describe(window: Window) -> dict[str, Any]:
         try:
             elf = Elf(window)
             return {"binary": asdict(elf.binary()), "symbols": keep(read_symbols(elf).as_bytes())}
@@ -127,14 +144,14 @@ def _examine(entry: Entry, blob: IO[bytes], scratch: Path) -> dict[str, Any]:
     content = itertools.chain([first], chunks)
     if first.startswith(MAGIC):
         if entry.size <= _IN_MEMORY_BYTES:
-            return described(Window(b"".join(content), entry.size))
-        # Written over, to reuse its pages. ext4 would send a file that was emptied to the disk.
+            return describe(Window(b"".join(content), entry.size))
+        # Overwrite the file to reuse its pages. ext4 would flush a truncated file to the disk.
         (scratch / "binary").touch()
         with (scratch / "binary").open("r+b") as stream:
             stream.writelines(content)
             stream.flush()
-            return described(Window(stream.fileno(), entry.size))
-    if entry.size <= MAX_TEXT_BYTES and _IS_DESCRIBING.match(entry.path):
+            return describe(Window(stream.fileno(), entry.size))
+    if entry.size <= MAX_TEXT_BYTES and _KEPT_PATH.match(entry.path):
         return {"content": keep(b"".join(content))}
     is_loader = posixpath.splitext(entry.path)[1] == ".py" and any(map(loads_libraries, content))
     return {"is_loader": True} if is_loader else {}

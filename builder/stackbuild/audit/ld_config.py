@@ -1,4 +1,4 @@
-"""The loader's system-wide settings: ld.so.cache, and the ld.so.conf that it is made from."""
+"""Reads ld.so.conf, from which ldconfig makes the loader's cache."""
 
 from __future__ import annotations
 
@@ -9,12 +9,14 @@ from stackbuild.audit.files import Files
 
 
 def configured_directories(files: Files) -> list[str]:
+    """Return the directories in /etc/ld.so.conf and in the files that it includes, in order."""
     directories, seen = [], set()
     pending = ["include /etc/ld.so.conf"]
     while pending:
         line = pending.pop().partition("#")[0].strip()
         if not re.match(r"include\s", line):
-            directories += [line.rstrip("/")] * line.startswith("/")
+            if line.startswith("/"):
+                directories.append(line.rstrip("/"))
             continue
         patterns = (posixpath.join("/etc", pattern) for pattern in line.split()[1:])
         for path in reversed([path for pattern in patterns for path in files.glob("/", pattern)]):

@@ -1,4 +1,4 @@
-"""Faults of the loader's path and of the files on it, whether or not anything needs them."""
+"""Checks the library search path and the files on it, whether or not anything needs them."""
 
 from __future__ import annotations
 
@@ -17,7 +17,7 @@ from stackbuild.facts.linking import matches
 from stackbuild.findings import Finding, error, nearest, note, warning
 from stackbuild.packages.cuda_links import CUDA_HOME
 
-# A host's driver is mounted at these when a container starts.
+# The host's driver is mounted at these directories when a container starts.
 _MOUNTED_LATER = (
     *DRIVER_DIRECTORIES,
     *("/usr/local/Ascend/driver", "/usr/local/Ascend/driver/*", "/usr/local/Ascend/add-ons"),
@@ -26,10 +26,11 @@ _MOUNTED_LATER = (
 
 
 def variable_findings(subject: Subject, simulation: Simulation) -> Iterator[Finding]:
+    """Report entries of LD_LIBRARY_PATH that are empty or are not directories."""
     search = simulation.search
     if "" in search.variable:
         message = f"{LIBRARY_PATH} has an empty entry, which means the working directory"
-        fix = f"remove the stray colon, which ${LIBRARY_PATH} leaves when it was not set"
+        fix = f"remove the extra colon; appending an unset ${LIBRARY_PATH} leaves one behind"
         yield warning("empty-path-entry", message, fix, detail=subject.env[LIBRARY_PATH])
     for entry, directory in dict(
         zip(search.variable, search.variable_directories, strict=True)
@@ -38,12 +39,12 @@ def variable_findings(subject: Subject, simulation: Simulation) -> Iterator[Find
         is_own = subject.pins and directory == f"{CUDA_HOME}/lib64"
         if not entry or is_expected or is_own or subject.files.is_directory(directory):
             continue
-        message = f"{LIBRARY_PATH} names {entry}, which is not a directory"
+        message = f"{LIBRARY_PATH} contains {entry}, which is not a directory"
         guess = _likely_spelling(subject.files, directory)
         fix = f"did you mean {guess}?" if guess else "remove it"
         if "$" in directory:
-            fix = "write the value out: the loader expands no variables"
-        # Huawei's own list has directories that only some releases have.
+            fix = "write the full path: the loader does not expand environment variables"
+        # Huawei's recommended path includes directories that exist only in some releases.
         is_usual = subject.is_in_cann(directory) and not guess
         yield (note if is_usual else warning)("missing-path-entry", message, fix)
 
@@ -63,7 +64,10 @@ def _likely_spelling(files: Files, directory: str) -> str | None:
 
 
 def driver_findings(subject: Subject, simulation: Simulation) -> Iterator[Finding]:
-    """A driver belongs to the host. On the host itself, only a stub or the environment's counts."""
+    """Report driver libraries on the search path, since the host must supply the driver.
+
+    For an environment on this host, only stubs and copies inside the environment are reported.
+    """
     search, files = simulation.search, subject.files
     own = files.glob(posixpath.dirname(simulation.program.path or "/"), "../lib")
     directories = (*own, *search.variable_directories, *search.configured, *search.defaults)
@@ -76,20 +80,20 @@ def driver_findings(subject: Subject, simulation: Simulation) -> Iterator[Findin
             for found in search.candidates(name, None, simulation.program):
                 is_ours = not subject.prefix or found.real.startswith(f"{subject.prefix}/")
                 node = files.node(found.real)
-                # A container that was committed keeps an empty file where each was mounted.
+                # `docker commit` leaves an empty file where a driver library was mounted.
                 if (is_ours or _is_stub(found)) and node and node.size:
                     directory = posixpath.normpath(posixpath.dirname(found.path))
                     by_directory.setdefault(directory, {})[name] = found
     for directory, names in by_directory.items():
         shown = list(names.items())[:5]
         detail = "\n".join(f"{name}: {found.real}, by {found.how}" for name, found in shown)
-        owner = "a stub of the driver's" if any(map(_is_stub, names.values())) else "the driver's"
-        message = f"{directory} is on the loader's path, and has {owner} {some_of(names)}"
+        kind = "driver stubs" if any(map(_is_stub, names.values())) else "driver libraries"
+        message = f"{directory} is on the library search path, but has {kind}: {some_of(names)}"
         fix = "remove the files, or take the directory off the path: the host supplies the driver"
         is_nvidia = any("cuda" in name or "nvidia" in name for name in names)
         is_compat = any("/compat" in found.real for found in names.values())
         if is_compat:
-            fix = "forward compatibility works on data-centre cards only; elsewhere, " + fix
+            fix = "forward compatibility works only on data-centre GPUs; for other GPUs, " + fix
         yield (error if is_nvidia and not is_compat else warning)(
             "driver-library", message, fix, "", detail
         )
@@ -100,9 +104,9 @@ def _is_stub(found: Candidate) -> bool:
 
 
 def damage_findings(subject: Subject, simulation: Simulation) -> Iterator[Finding]:
-    """Of the files that nothing was seen to load, and of links."""
+    """Report bad symbolic links, and damaged libraries that nothing appears to load."""
     files, search = subject.files, simulation.search
-    told = {one.problem.subject.real for one in simulation.outcome.troubles}
+    reported = {one.problem.subject.real for one in simulation.outcome.failures}
     paths = [member.path for member in subject.python.members if not member.path.endswith(".py")]
     if subject.prefix is None:
         paths += [
@@ -112,38 +116,39 @@ def damage_findings(subject: Subject, simulation: Simulation) -> Iterator[Findin
         ]
     for directory in filter(None, map(files.real, search.variable_directories)):
         paths += [f"{directory}/{name}" for name in files.listing(directory) if ".so" in name]
-    loops, climbers, damaged = [], [], {}
+    loops, escaping, damaged = [], [], {}
     for path in dict.fromkeys(paths):
         node = files.node(path)
         if node and node.kind == "link":
-            if _climbs_out(path, node.target):
-                climbers.append(f"{path} -> {node.target}")
+            if _points_above_root(path, node.target):
+                escaping.append(f"{path} -> {node.target}")
             try:
                 files.follow(path)
             except LinkLoop:
                 loops.append(path)
         elif (
-            node and node.kind == "file" and path not in told and (problem := _damage(files, path))
+            node
+            and node.kind == "file"
+            and path not in reported
+            and (problem := _damage(files, path))
         ):
             damaged[path] = problem
     if loops:
         yield warning(
-            "bad-link", f"these links go round in a loop: {some_of(loops)}", "remove them"
+            "bad-link", f"these symbolic links form a loop: {some_of(loops)}", "remove them"
         )
-    if climbers:
-        message = (
-            f"these links climb above the root, and are read as ending there: {some_of(climbers)}"
-        )
-        yield warning("bad-link", message, "make them again, with the path that is meant")
+    if escaping:
+        message = f"these symbolic links point above /, where .. has no effect: {some_of(escaping)}"
+        yield warning("bad-link", message, "create them again with the correct target")
     if damaged:
         detail = "\n".join(f"{path}: {problem}" for path, problem in list(damaged.items())[:10])
         message = (
-            f"these libraries are damaged, though nothing was seen to load them: {some_of(damaged)}"
+            f"these libraries are damaged, but nothing appears to load them: {some_of(damaged)}"
         )
-        yield warning("bad-binary", message, "install their packages again", detail=detail)
+        yield warning("bad-binary", message, "reinstall their packages", detail=detail)
 
 
-def _climbs_out(path: str, target: str) -> bool:
+def _points_above_root(path: str, target: str) -> bool:
     start = "" if target.startswith("/") else posixpath.dirname(path)
     return posixpath.normpath(f"./{start}/{target}").split("/")[0] == ".."
 
@@ -152,7 +157,7 @@ def _damage(files: Files, path: str) -> str:
     try:
         files.binary(path)
     except (NotElf, NotDynamic):
-        # Linker scripts and placeholders have such names too.
+        # Linker scripts and placeholders are also named like libraries.
         return ""
     except BadBinary as problem:
         return str(problem)

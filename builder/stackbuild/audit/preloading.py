@@ -1,6 +1,7 @@
-"""What a package's Python code may have loaded before its extension module is imported.
+"""Guesses which libraries a package's Python code loads before it imports an extension module.
 
-That code is not run, so this is a guess. It errs on the side of silence, where there is evidence.
+The audit does not run that code. If there is evidence that a library is preloaded, it assumes so,
+to avoid a false alarm.
 """
 
 from __future__ import annotations
@@ -19,6 +20,8 @@ from stackbuild.audit.window import BadBinary
 
 
 class Preloading:
+    """The libraries in an environment's packages, and the evidence of what preloads them."""
+
     def __init__(self, subject: Subject) -> None:
         self._files, self._python = subject.files, subject.python
         self._by_name: dict[str, list[Member]] = {}
@@ -29,18 +32,21 @@ class Preloading:
                 if binary and binary.machine == subject.machine:
                     for name in {member.filename, binary.soname or member.filename}:
                         self._by_name.setdefault(name, []).append(member)
-        # For each name, the packages whose modules have loaded it, and from where.
+        # For each library name, the packages whose modules loaded it, and the path that they used.
         self._loaded_by: dict[str, dict[str, str]] = {}
         self._loads_by_itself = functools.cache(self._has_loader)
 
     def learn(self, module: Member, loaded: Iterable[Loaded]) -> None:
+        """Record the libraries that `module` loaded successfully."""
         for one in loaded:
             self._loaded_by.setdefault(one.name, {})[module.package] = one.path
 
     def anywhere(self, name: str) -> str | None:
+        """Return the path of a library called `name` in any package, if there is one."""
         return next((member.path for member in self._by_name.get(name, ())), None)
 
     def for_module(self, module: Member) -> Preloaded:
+        """Return a function that finds the libraries that may be loaded before `module`."""
         package = module.package
 
         def preloaded(name: str) -> str | None:
@@ -59,7 +65,11 @@ class Preloading:
         return preloaded
 
     def explains(self, module: Member, problem: Problem) -> bool:
-        """Whether the package's own libraries, if it loads them globally, have the symbols."""
+        """Return whether the package's own libraries define the missing symbols.
+
+        This counts only if the package loads libraries itself, since it may then load them with
+        RTLD_GLOBAL.
+        """
         if problem.kind != "symbol" or not self._loads_by_itself(module.package):
             return False
         scope = []
@@ -70,7 +80,7 @@ class Preloading:
         return not unresolved(map(os.fsencode, problem.names), scope)
 
     def _has_code(self, module: Member) -> bool:
-        """Whether importing the module runs any Python of its package first."""
+        """Return whether importing the module first runs any Python code of its package."""
         site, parts = module.path.removesuffix(module.relative), module.relative.split("/")
         inits = (f"{site}{'/'.join(parts[:n])}/__init__.py" for n in range(1, len(parts)))
         return any(node.size for node in map(self._files.at, inits) if node)

@@ -1,4 +1,4 @@
-"""A process as glibc's loader would fill it. It goes on past a problem, to find the others too."""
+"""Models how glibc's loader fills a process. It continues after a problem, to find them all."""
 
 from __future__ import annotations
 
@@ -12,12 +12,12 @@ from stackbuild.audit.search import Candidate, FoundBy, Loaded, Mechanism, Searc
 from stackbuild.audit.symbols import unresolved
 from stackbuild.audit.window import BadBinary
 
-# Gives the path of a library that Python code may have loaded beforehand.
+# Maps a library's name to its path, if Python code may have loaded it already.
 Preloaded = Callable[[str], str | None]
 
 
-# How the symbols of these begin. Any other file that is not there may define any symbol.
-_PREFIXES: dict[str, tuple[str, ...]] = {
+# The symbol prefixes of files that may be absent. Any other absent file may define any symbol.
+_SYMBOL_PREFIXES: dict[str, tuple[str, ...]] = {
     "libcuda": ("cu",),
     "libnvidia-ml": ("nvml",),
     "python": ("Py", "_Py"),
@@ -26,31 +26,41 @@ _PREFIXES: dict[str, tuple[str, ...]] = {
 
 @dataclass(frozen=True)
 class Problem:
-    kind: Literal["missing", "processor", "damaged", "version", "symbol"]
-    # For the first three, what was asked for. For the others, what needs `names`.
+    """One reason why a file does not load."""
+
+    kind: Literal["missing", "architecture", "damaged", "version", "symbol"]
+    # For the first three kinds, the requested library. For the others, the file that needs `names`.
     subject: Loaded
     names: tuple[str, ...] = ()
-    # The file that was passed over or is damaged.
+    # The file that is damaged, or that was skipped because of its CPU architecture.
     candidate: Candidate | None = None
     # The library that lacks the versions.
     provider: Loaded | None = None
 
     @property
     def is_absence(self) -> bool:
-        return self.kind in ("missing", "processor")
+        """Whether no library of that name was found for this CPU architecture."""
+        return self.kind in ("missing", "architecture")
 
 
 @dataclass
 class Attempt:
+    """The files that one program start or dlopen() call newly loaded, and its problems."""
+
     loaded: list[Loaded] = field(default_factory=list)
     problems: list[Problem] = field(default_factory=list)
 
 
 class Process:
+    """The libraries that are loaded in one simulated process.
+
+    `is_from_host` returns whether the host supplies a library, such as the driver's. Such a library
+    is not searched for.
+    """
+
     def __init__(
         self, search: Search, program: Loaded, is_from_host: Callable[[str], bool]
     ) -> None:
-        """`is_from_host` tells the names that are not looked for, such as the driver's."""
         self.search = search
         self.program = program
         self._is_from_host = is_from_host
@@ -59,12 +69,14 @@ class Process:
         self._global: list[Loaded] = []
 
     def fork(self) -> Process:
-        twin = copy.copy(self)
-        twin._by_name, twin._by_file = dict(self._by_name), dict(self._by_file)
-        twin._global = list(self._global)
-        return twin
+        """Return a copy in which libraries can be loaded without affecting this process."""
+        child = copy.copy(self)
+        child._by_name, child._by_file = dict(self._by_name), dict(self._by_file)
+        child._global = list(self._global)
+        return child
 
     def start(self, preloads: list[str]) -> Attempt:
+        """Load the program, its ELF interpreter, `preloads` and all their dependencies."""
         attempt, program = Attempt([self.program]), self.program
         interpreter = program.binary.interpreter if program.binary else None
         if program.binary and program.binary.soname:
@@ -83,22 +95,24 @@ class Process:
         is_global: bool = False,
         preloaded: Preloaded | None = None,
     ) -> Attempt:
-        """dlopen(name, RTLD_NOW), called by the interpreter unless a `caller` is given."""
+        """Simulate dlopen(name, RTLD_NOW), called by `caller` or else by the interpreter."""
         attempt = Attempt()
         root = self._map(name, caller, attempt, is_opened=True)
         self._finish([root], attempt, preloaded, is_global=is_global)
         return attempt
 
     def loaded(self, name: str) -> Loaded | None:
+        """Return what `name` resolved to, if this process has already requested it."""
         return self._by_name.get(name)
 
     def _finish(
         self, roots: list[Loaded], attempt: Attempt, preloaded: Preloaded | None, *, is_global: bool
     ) -> None:
-        # Breadth first, as the loader goes: the order decides whose RPATH finds a shared need.
+        # Go breadth first, like the loader. The order decides whose RPATH finds a shared library.
         for one in attempt.loaded:
-            for name in one.binary.needed if one.binary else ():
-                one.needs[name] = self._map(name, one, attempt, preloaded)
+            if one.binary:
+                for name in one.binary.needed:
+                    one.needs[name] = self._map(name, one, attempt, preloaded)
         group = list(dict.fromkeys(roots))
         for one in group:
             group += [need for need in dict.fromkeys(one.needs.values()) if need not in group]
@@ -118,16 +132,16 @@ class Process:
         *,
         is_opened: bool = False,
     ) -> Loaded:
-        # A name with $ORIGIN in it means another file to each requester.
+        # A name that contains $ORIGIN may mean a different file for each requester.
         if (known := self._by_name.get(name)) and "$" not in name:
             return known
         new = self._by_name[name] = Loaded(name, requester=requester, is_opened=is_opened)
         if self._is_from_host(name):
             return new
-        found, passed_over = self._find(name, requester, preloaded)
+        found, skipped = self._find(name, requester, preloaded)
         if found is None:
-            kind: Literal["processor", "missing"] = "processor" if passed_over else "missing"
-            attempt.problems.append(Problem(kind, new, candidate=passed_over))
+            kind: Literal["architecture", "missing"] = "architecture" if skipped else "missing"
+            attempt.problems.append(Problem(kind, new, candidate=skipped))
             return new
         node = self.search.files.node(found.real)
         if node and (same := self._by_file.get(node.identity)):
@@ -146,15 +160,15 @@ class Process:
     def _find(
         self, name: str, requester: Loaded | None, preloaded: Preloaded | None
     ) -> tuple[Candidate | None, Candidate | None]:
-        """The file that the loader takes, and one for another processor that it passed over."""
-        passed_over = None
+        """Return the file that the loader takes, and one skipped for its CPU architecture."""
+        skipped = None
         for candidate in self.search.candidates(name, requester, self.program):
             if not candidate.binary or candidate.binary.machine == self.search.machine:
                 return candidate, None
-            passed_over = passed_over or candidate
+            skipped = skipped or candidate
         if preloaded and (path := preloaded(name)) and (real := self.search.files.real(path)):
             return self.search.candidate(path, real, FoundBy(Mechanism.PRELOAD)), None
-        return None, passed_over
+        return None, skipped
 
     def _why_unloadable(self, found: Candidate) -> str:
         if found.binary is None:
@@ -177,19 +191,23 @@ class Process:
             provider = one.needs.get(name) or self._by_name.get(name)
             if not provider or not provider.binary:
                 explained.update(versions)
-            # A library with no versions at all gets a warning from the loader, and is taken.
+            # The loader accepts a library that has no versions at all, with a warning.
             elif provider.binary.versions and (absent := {*versions} - {*provider.binary.versions}):
                 problems.append(Problem("version", one, tuple(sorted(absent)), provider=provider))
                 explained |= absent
         keys = map(os.fsdecode, unresolved(self.search.files.symbols(one.real).needed, defined))
         absent_files = [other.name for other in (self.program, *group) if not other.binary]
         names = [key for key in keys if not _is_explained(key, explained, absent_files)]
-        return problems + [Problem("symbol", one, tuple(sorted(names)))] * bool(names)
+        if names:
+            problems.append(Problem("symbol", one, tuple(sorted(names))))
+        return problems
 
 
 def _is_explained(key: str, versions: set[str], absent_files: list[str]) -> bool:
-    """Whether a file that is not there to be read may define the symbol."""
+    """Return whether the symbol may be defined by a file that is absent or unreadable."""
     name, _, version = key.partition("@")
     if version:
         return version in versions
-    return any(name.startswith(_PREFIXES.get(file.split(".")[0], "")) for file in absent_files)
+    return any(
+        name.startswith(_SYMBOL_PREFIXES.get(file.split(".")[0], "")) for file in absent_files
+    )

@@ -1,4 +1,4 @@
-"""Finds an environment's interpreter, its directories of packages, and the binaries in them."""
+"""Finds an environment's interpreter, its package directories, and the binaries in them."""
 
 from __future__ import annotations
 
@@ -22,15 +22,16 @@ LIBRARY_NAME = re.compile(r"\.so(\.\d+)*$")
 
 @dataclass(frozen=True)
 class Member:
-    """A file in a directory of packages."""
+    """A file in a package directory, such as site-packages."""
 
     path: str
-    # Below that directory.
+    # The path relative to that directory.
     relative: str
     node: Node
 
     @property
     def package(self) -> str:
+        """The top-level package or module that the file belongs to."""
         return self.relative.split("/")[0]
 
     @property
@@ -39,15 +40,17 @@ class Member:
 
 
 def path_directories(env: Mapping[str, str]) -> list[str]:
+    """Return the absolute directories on PATH."""
     return [entry for entry in env.get("PATH", _DEFAULT_PATH).split(":") if entry[:1] == "/"]
 
 
 def interpreter_names(files: Files, directory: str) -> list[str]:
+    """Return the names in `directory` that look like a Python interpreter's."""
     return sorted(filter(_PROGRAM.fullmatch, files.listing(directory)))
 
 
 def find_interpreter(files: Files, directories: list[str]) -> str | None:
-    """The first Python in those directories that is not a script, such as a shim."""
+    """Return the first Python in `directories` that is a binary, not a script such as a shim."""
     for directory in directories:
         for name in interpreter_names(files, directory):
             if (real := files.real(f"{directory}/{name}")) and _is_elf(files, real):
@@ -65,7 +68,10 @@ def _is_elf(files: Files, real: str) -> bool:
 
 
 def image_interpreter(files: Files, env: Mapping[str, str]) -> str | None:
-    """That on PATH. An image may leave it to its entrypoint to put one there."""
+    """Return the Python on the image's PATH, or else one in a usual location.
+
+    An image may rely on its entrypoint to put Python on PATH.
+    """
     on_path = path_directories(env)
     patterns = ("opt/*/envs/*/bin", "*/*/*/envs/*/bin", "*/*/envs/*/bin", "*/*/bin", "*/bin")
     elsewhere = (directory for pattern in patterns for directory in files.glob("/", pattern))
@@ -73,10 +79,14 @@ def image_interpreter(files: Files, env: Mapping[str, str]) -> str | None:
 
 
 class PythonEnv:
+    """A Python installation or venv, and the directories that it imports from.
+
+    If `interpreter` is None, every site-packages or dist-packages directory below `root` is used.
+    """
+
     def __init__(
         self, files: Files, interpreter: str | None, env: Mapping[str, str], root: str = "/"
     ) -> None:
-        """With no `interpreter`, every directory of packages below `root` counts."""
         self.files = files
         self.interpreter = interpreter
         self.real = files.real(interpreter) if interpreter else None
@@ -88,7 +98,7 @@ class PythonEnv:
         self.directories = self._distinct([*extra, *own, *self.sites, *added])
 
     def pth_lines(self) -> Iterator[tuple[str, str]]:
-        """Each site's lines of code, and the directories that it adds."""
+        """Yield each site with each line of its .pth files: code, or a directory to add."""
         for site in self.sites:
             for path in self.files.glob(site, "*.pth"):
                 for line in map(str.strip, self.files.text(path).splitlines()):
@@ -100,18 +110,20 @@ class PythonEnv:
 
     @cached_property
     def members(self) -> list[Member]:
-        """Libraries, links and Python files."""
+        """The libraries, links and Python files in the package directories."""
         found: dict[str, Member] = {}
-        # A directory inside another comes first, so that its files are named from there.
+        # Nested directories come first, so that a file is named relative to the innermost one.
         for directory in sorted(self.directories, key=len, reverse=True):
-            for member in self._below(directory) if directory != "/" else ():
+            if directory == "/":
+                continue
+            for member in self._below(directory):
                 path = member.path
                 if member.node.kind == "link" or path.endswith(".py") or LIBRARY_NAME.search(path):
                     found.setdefault(path, member)
         return sorted(found.values(), key=lambda member: member.path)
 
     def _below(self, directory: str) -> Iterator[Member]:
-        """A package may be a link to a directory elsewhere."""
+        """Yield the files below `directory`, including packages that link to elsewhere."""
         for path, node in self.files.walk(directory):
             yield Member(path, name := path[len(directory) + 1 :], node)
             if node.kind == "link" and name.isidentifier() and self.files.is_directory(path):
@@ -128,7 +140,7 @@ class PythonEnv:
 
     @cached_property
     def distributions(self) -> dict[str, tuple[str, str]]:
-        """Each one's version, and its dist-info directory."""
+        """The version and dist-info directory of each installed distribution, by name."""
         found: dict[str, tuple[str, str]] = {}
         for path in (
             path
@@ -140,22 +152,23 @@ class PythonEnv:
         return found
 
     def modules(self, machine: str) -> Iterator[Member]:
-        """The extension modules that this Python could be asked to import."""
+        """Yield the extension modules that this Python could be asked to import."""
         for member, match in self._named_as_modules():
-            name, series, processor, stable = match.groups()
+            name, series, architecture, stable = match.groups()
             if self._is_other(series):
                 continue
-            if processor and processor != machine:
-                if not self.files.at(member.path.replace(processor, machine)):
+            if architecture and architecture != machine:
+                if not self.files.at(member.path.replace(architecture, machine)):
                     yield member
             elif series or stable or self._defines(member, f"PyInit_{name}"):
                 yield member
 
     def modules_of_other_pythons(self) -> list[Member]:
+        """Return the extension modules whose names are tagged for another Python version."""
         return [member for member, match in self._named_as_modules() if self._is_other(match[2])]
 
     def abandoned_sites(self) -> list[str]:
-        """Those that a venv filled when its Python was of another series."""
+        """Return the site-packages directories that a venv filled under another Python version."""
         pattern = "lib/python3.*/site-packages"
         sites = self.files.glob(self._prefix, pattern) if self._venv_settings else []
         others = (site for site in self._distinct(sites) if site not in self.sites)
@@ -179,7 +192,7 @@ class PythonEnv:
 
     @property
     def _base(self) -> str:
-        """The installation that the program belongs to. A venv may hold a copy of the program."""
+        """The installation that the interpreter belongs to, even if a venv has a copy of it."""
         home = self._venv_settings.get("home") or posixpath.dirname(self.real or "/")
         is_copy = posixpath.dirname(self.real or "") == self.files.real(f"{self._prefix}/bin")
         return posixpath.dirname(home if is_copy else posixpath.dirname(self.real or "/"))
@@ -196,7 +209,7 @@ class PythonEnv:
         }
 
     def _series(self) -> str:
-        """Such as "3.11"; empty if it cannot be told."""
+        """Return the Python version, such as "3.11", or an empty string if it is unknown."""
         homes = (self._prefix, self._base) if self.real else ()
         directories = (path for home in homes for path in self.files.glob(home, "lib*/python3.*"))
         names = (posixpath.basename(path) for path in (self.real or "", *directories))
@@ -204,15 +217,16 @@ class PythonEnv:
         return next((match[1] for match in matches if match), "")
 
     def _sites(self, env: Mapping[str, str]) -> list[str]:
-        shares = self._venv_settings.get("include-system-site-packages", "").lower() == "true"
-        homes = (
-            [self._prefix, *[self._base] * shares]
-            if self._venv_settings
-            else [self._base, self._prefix]
-        )
+        uses_system = self._venv_settings.get("include-system-site-packages", "").lower() == "true"
+        if not self._venv_settings:
+            homes = [self._base, self._prefix]
+        elif uses_system:
+            homes = [self._prefix, self._base]
+        else:
+            homes = [self._prefix]
         user = env.get("PYTHONUSERBASE") or ("HOME" in env and f"{env['HOME']}/.local")
-        if user and (shares or not self._venv_settings) and not env.get("PYTHONNOUSERSITE"):
-            homes.insert(1 if shares else 0, posixpath.join("/", user))
+        if user and (uses_system or not self._venv_settings) and not env.get("PYTHONNOUSERSITE"):
+            homes.insert(1 if uses_system else 0, posixpath.join("/", user))
         patterns = [f"{lib}/python{self.series}/*-packages" for lib in ("local/lib*", "lib*")]
         patterns.append("lib/python3/dist-packages")
         found = (path for home in homes for one in patterns for path in self.files.glob(home, one))

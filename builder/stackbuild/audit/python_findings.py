@@ -1,4 +1,4 @@
-"""Faults of the Python installation itself: no interpreter, and packages made for another."""
+"""Checks the Python installation: its interpreter, and packages built for another version."""
 
 from __future__ import annotations
 
@@ -12,23 +12,24 @@ from stackbuild.findings import Finding, error, warning
 
 
 def python_findings(subject: Subject, importable: list[Member]) -> Iterator[Finding]:
+    """Report a missing interpreter, and packages that this Python version cannot import."""
     python = subject.python
     if python.interpreter is None:
         yield _no_interpreter(subject)
     working = {module.package for module in importable}
-    stranded: dict[str, list[str]] = {}
+    unusable: dict[str, list[str]] = {}
     for module in python.modules_of_other_pythons():
-        # A module beside its source only makes it faster, and a vendored tool has a fallback too.
+        # A module next to its .py source is only a speed-up. Vendored code also has a fallback.
         source = f"{module.path.partition('.cpython-')[0]}.py"
         if not (module.package in working or subject.files.at(source) or "_vendor" in module.path):
-            stranded.setdefault(module.package, []).append(module.relative)
-    for package, modules in stranded.items():
-        message = f"{package} was built for another Python than {python.series}"
-        fix = "install it again with this Python"
+            unusable.setdefault(module.package, []).append(module.relative)
+    for package, modules in unusable.items():
+        message = f"{package} was built for a Python version other than {python.series}"
+        fix = "reinstall it with this Python"
         yield error("wrong-python", message, fix, detail=some_of(modules))
     for site in python.abandoned_sites():
         message = f"Python {python.series} does not see the packages in {site}"
-        yield warning("wrong-python", message, "make the venv again, and install them into it")
+        yield warning("wrong-python", message, "recreate the venv and reinstall the packages")
 
 
 def _no_interpreter(subject: Subject) -> Finding:
@@ -37,9 +38,9 @@ def _no_interpreter(subject: Subject) -> Finding:
         for name in interpreter_names(files, directory):
             node = files.node(posixpath.join(files.real(directory) or directory, name))
             if node and node.kind == "link" and not files.at(f"{directory}/{name}"):
-                message = f"{directory}/{name} is a link to {node.target}, which leads nowhere"
-                fix = "install that Python again, or make the environment anew"
+                message = f"{directory}/{name} is a link to {node.target}, which does not exist"
+                fix = "reinstall that Python, or recreate the environment"
                 return error("no-python", message, fix)
-    message = "no Python interpreter was found, so what it would supply is taken for granted"
-    fix = "make the environment anew" if subject.prefix else "name one with --python"
+    message = "no Python interpreter was found, so the symbols that it provides are not checked"
+    fix = "recreate the environment" if subject.prefix else "give its path with --python"
     return warning("no-python", message, fix)

@@ -1,4 +1,4 @@
-"""The audit's result: every judgement of one subject, gathered."""
+"""Runs all of the audit's checks on one subject, and collects the results in a report."""
 
 from __future__ import annotations
 
@@ -18,18 +18,27 @@ from stackbuild.findings import SEVERITIES, Finding
 
 @dataclass(frozen=True)
 class AuditReport:
+    """The result of auditing an image or an environment: what loads, and what does not."""
+
+    # The path of the Python interpreter, or None if none was found.
     python: str | None
+    # The CPU architecture: "x86_64" or "aarch64".
     machine: str
-    # How many extension modules were tried.
+    # The number of extension modules that were checked.
     modules: int
-    # For each name that was asked for, the files that answered.
+    # For each library that was loaded by name, the files that the name resolved to.
     libraries: dict[str, list[str]]
+    # The binaries that contain GPU code.
     gpu_files: tuple[GpuFile, ...]
+    # The known GPUs that the environment has code for, grouped by compute capability.
     runs_on: tuple[SupportedGpus, ...]
+    # The errors, warnings and notes.
     findings: tuple[Finding, ...]
 
     @classmethod
     def from_json(cls, data: dict[str, Any]) -> AuditReport:
+        """Rebuild a report from the JSON form of `dataclasses.asdict(report)`."""
+
         def rows(kind: Any, key: str) -> tuple[Any, ...]:
             values = (row.items() for row in data[key])
             return tuple(
@@ -43,6 +52,7 @@ class AuditReport:
 
 
 def audit(subject: Subject) -> AuditReport:
+    """Simulate loading the subject's libraries, and run every check on the result."""
     simulation = Simulation(subject)
     outcome = simulation.run()
     gpus = GpuSupport(subject, simulation)
@@ -60,12 +70,13 @@ def audit(subject: Subject) -> AuditReport:
     for one in outcome.loaded.values():
         if "/" not in one.name and one is not simulation.program:
             libraries.setdefault(one.name, set()).add(one.real)
+    by_severity = sorted(dict.fromkeys(findings), key=lambda one: SEVERITIES.index(one.severity))
     return AuditReport(
-        subject.python.interpreter,
-        subject.machine,
-        len(outcome.modules),
-        {name: sorted(paths) for name, paths in sorted(libraries.items())},
-        tuple(gpus.files),
-        tuple(gpus.supported()),
-        tuple(sorted(dict.fromkeys(findings), key=lambda one: SEVERITIES.index(one.severity))),
+        python=subject.python.interpreter,
+        machine=subject.machine,
+        modules=len(outcome.modules),
+        libraries={name: sorted(paths) for name, paths in sorted(libraries.items())},
+        gpu_files=tuple(gpus.files),
+        runs_on=tuple(gpus.supported()),
+        findings=tuple(by_severity),
     )

@@ -1,4 +1,4 @@
-"""Where glibc's loader looks for a library, and in which order."""
+"""Models where glibc's loader looks for a library, and in which order."""
 
 from __future__ import annotations
 
@@ -43,17 +43,17 @@ class FoundBy:
 
 @dataclass(eq=False)
 class Loaded:
-    """A file in a process. One that is missing, or left to the host, has no `binary`."""
+    """A file in a process. `binary` is None if it cannot be loaded, or if the host supplies it."""
 
     name: str
-    # As it was opened, which is what $ORIGIN is taken from.
+    # The path as it was opened, with links unresolved. $ORIGIN is its directory.
     path: str = ""
     real: str = ""
     binary: Binary | None = None
-    # Why this file won.
+    # How the loader found this file.
     how: FoundBy = FoundBy()
     requester: Loaded | None = None
-    # Opened at run time, which does not inherit the requester's RPATH.
+    # Whether it was opened with dlopen(). It then does not inherit the requester's RPATH.
     is_opened: bool = False
     needs: dict[str, Loaded] = field(default_factory=dict)
 
@@ -62,7 +62,7 @@ class Loaded:
         return posixpath.basename(self.path or self.name)
 
     def chain(self) -> Iterator[Loaded]:
-        """Itself, what asked for it, and so on."""
+        """Yield this file, the file that requested it, and so on."""
         link: Loaded | None = self
         while link:
             yield link
@@ -71,35 +71,47 @@ class Loaded:
 
 @dataclass(frozen=True)
 class Candidate:
+    """A file that the loader finds under a requested name."""
+
     path: str
     real: str
     how: FoundBy
-    # None where the file is no library; `problem` then says why.
+    # None if the file is not a valid library. `problem` then says why.
     binary: Binary | None
     problem: str = ""
 
 
 class Search:
+    """The loader's search rules for one file system and one set of environment variables.
+
+    `origin` is the program's directory.
+    """
+
     def __init__(
         self, files: Files, env: Mapping[str, str], workdir: str, machine: str, origin: str
     ) -> None:
-        """`origin` is the program's directory."""
         self.files = files
         self.machine = machine
         self._workdir = workdir
         multiarch = f"{machine}-linux-gnu"
         is_multiarch = any(files.is_directory(f"{top}/{multiarch}") for top in ("/lib", "/usr/lib"))
         self._lib = f"lib/{multiarch}" if is_multiarch else "lib64"
-        self.defaults = [f"/{self._lib}", f"/usr/{self._lib}", *["/lib", "/usr/lib"] * is_multiarch]
+        self.defaults = [f"/{self._lib}", f"/usr/{self._lib}"]
+        if is_multiarch:
+            self.defaults += ["/lib", "/usr/lib"]
+        # The entries of LD_LIBRARY_PATH, as written and as expanded.
         self.variable = re.split("[:;]", env[LIBRARY_PATH]) if env.get(LIBRARY_PATH) else []
         self.variable_directories = [self.expand(entry, origin) for entry in self.variable]
         self._cache = read_cache(files.data("/etc/ld.so.cache"), machine)
         self.configured = configured_directories(files)
         # NVIDIA's container toolkit runs ldconfig before the image's command.
-        self._is_cache_remade = "NVIDIA_VISIBLE_DEVICES" in env
+        self._is_cache_rebuilt = "NVIDIA_VISIBLE_DEVICES" in env
 
     def expand(self, entry: str, origin: str) -> str:
-        """An empty or relative entry is taken from the working directory."""
+        """Expand $ORIGIN, $LIB and $PLATFORM in an entry of a search path.
+
+        An empty or relative entry is resolved against the working directory.
+        """
         values = {"ORIGIN": origin, "LIB": self._lib, "PLATFORM": self.machine}
         token = r"\$(?:\{(ORIGIN|LIB|PLATFORM)\}|(ORIGIN|LIB|PLATFORM)\b)"
         expanded = re.sub(token, lambda match: values[match[1] or match[2]], entry)
@@ -108,18 +120,19 @@ class Search:
     def candidates(
         self, name: str, requester: Loaded | None, program: Loaded
     ) -> Iterator[Candidate]:
-        """Every file of that name that the loader could come to, first to last."""
+        """Yield every file called `name` that the loader could find, in search order."""
         for how, paths in self.places(name, requester or program, program):
             for path in paths:
                 try:
                     real = self.files.follow(path)
                 except LinkLoop:
-                    # The loader gives up this list of directories, and goes on to the next.
+                    # The loader abandons this list of directories, and continues with the next.
                     break
                 if real:
                     yield self.candidate(path, real, how)
 
     def candidate(self, path: str, real: str, how: FoundBy) -> Candidate:
+        """Read the file at `real`, and record the problem if it is not a valid binary."""
         try:
             return Candidate(path, real, how, self.files.binary(real))
         except BadBinary as problem:
@@ -128,6 +141,8 @@ class Search:
     def places(
         self, name: str, requester: Loaded, program: Loaded
     ) -> Iterator[tuple[FoundBy, list[str]]]:
+        """Yield each search mechanism in order, with the paths that it tries for `name`."""
+
         def below(directories: list[str]) -> list[str]:
             return [posixpath.join(directory, name) for directory in directories]
 
@@ -135,17 +150,18 @@ class Search:
             yield FoundBy(Mechanism.PATH), [self.expand(name, posixpath.dirname(requester.path))]
             return
         binary = requester.binary or Binary(self.machine)
-        for holder in self._rpath_holders(requester, program) if binary.runpath is None else ():
-            if holder.binary and holder.binary.runpath is None and holder.binary.rpath:
-                yield (
-                    FoundBy(Mechanism.RPATH, holder.filename),
-                    below(self._own(holder, holder.binary.rpath)),
-                )
+        if binary.runpath is None:
+            for holder in self._rpath_holders(requester, program):
+                if holder.binary and holder.binary.runpath is None and holder.binary.rpath:
+                    yield (
+                        FoundBy(Mechanism.RPATH, holder.filename),
+                        below(self._expand_all(holder, holder.binary.rpath)),
+                    )
         yield FoundBy(Mechanism.LIBRARY_PATH), below(self.variable_directories)
         if binary.runpath:
             yield (
                 FoundBy(Mechanism.RUNPATH, requester.filename),
-                below(self._own(requester, binary.runpath)),
+                below(self._expand_all(requester, binary.runpath)),
             )
         cached = self._cache.get(name)
         is_default = cached and cached.startswith(
@@ -155,10 +171,10 @@ class Search:
             yield FoundBy(Mechanism.CACHE), [cached]
         if not binary.skips_default_directories:
             yield FoundBy(Mechanism.DEFAULTS), below(self.defaults)
-            if self._is_cache_remade:
+            if self._is_cache_rebuilt:
                 yield FoundBy(Mechanism.CONFIGURATION), below(self.configured)
 
-    def _own(self, holder: Loaded, entries: str) -> list[str]:
+    def _expand_all(self, holder: Loaded, entries: str) -> list[str]:
         origin = posixpath.dirname(holder.path)
         return [self.expand(entry, origin) for entry in entries.split(":")]
 

@@ -1,4 +1,4 @@
-"""Imports every framework and extension module in a model of the loader, and notes what happens."""
+"""Simulates importing every framework and extension module, and records what happens."""
 
 from __future__ import annotations
 
@@ -19,7 +19,7 @@ from stackbuild.audit.window import BadBinary
 from stackbuild.facts.linking import Import, ImportStep, Opening, matches
 from stackbuild.findings import Severity
 
-# They are tried on their own if they are within reach, since any package may open them by name.
+# Any package may open these by name, so each one on the search path is also loaded on its own.
 _CUDA_LIBRARY = re.compile(r"lib(cublas|cudnn|cusolver|cusparse|nccl)\.so\.\d+")
 _GLIBC = re.compile(
     r"(.*/)?(ld-linux.*|lib(c|m|dl|rt|util|pthread|resolv|crypt|gcc_s|stdc\+\+|z)\.so.*)"
@@ -27,27 +27,33 @@ _GLIBC = re.compile(
 
 
 @dataclass(frozen=True)
-class Trouble:
+class Failure:
+    """A load problem, and the circumstances in which it occurred."""
+
     problem: Problem
-    # The module that was imported; None for the interpreter, a framework or a library on its own.
+    # The imported module. None for the interpreter, a framework or a library loaded on its own.
     module: Member | None = None
-    # Where the circumstances settle it.
+    # Set if the circumstances already decide the severity.
     severity: Severity | None = None
-    # The framework that it fails after, though it loads in a process without it.
+    # Set if the module loads on its own, but fails after this framework is imported.
     after: str | None = None
 
 
 @dataclass
 class SimulationResult:
+    """The modules that were tried, the files that loaded, and the failures."""
+
     modules: list[Member] = field(default_factory=list)
-    troubles: list[Trouble] = field(default_factory=list)
-    # Each file, as it was loaded for each name and reason.
+    failures: list[Failure] = field(default_factory=list)
+    # The loaded files, by requested name, real path and how they were found.
     loaded: dict[tuple[str, str, FoundBy], Loaded] = field(default_factory=dict)
-    # Each library with a part that it opened.
+    # Pairs of a library and a sub-library that it opened, such as cuDNN and libcudnn_ops.
     parts: list[tuple[Loaded, Loaded]] = field(default_factory=list)
 
 
 class Simulation:
+    """A model of the subject's interpreter importing each of its extension modules."""
+
     def __init__(self, subject: Subject) -> None:
         self.outcome = SimulationResult()
         self._subject = subject
@@ -61,9 +67,10 @@ class Simulation:
             subject.machine,
             posixpath.dirname(real or "/"),
         )
-        self._is_from_host = functools.cache(self._is_left_to_the_host)
+        self._is_from_host = functools.cache(self._is_supplied_by_host)
 
     def run(self) -> SimulationResult:
+        """Start the interpreter, import the frameworks, and then try each module."""
         bare = self._start()
         frameworks = {
             row.module: self._import(bare.fork(), row)
@@ -87,11 +94,11 @@ class Simulation:
             process, preloaded = start.fork(), preloading.for_module(module)
             attempt = process.open(module.path, preloaded=preloaded)
             attempt.problems = [p for p in attempt.problems if not preloading.explains(module, p)]
-            self._note(process, attempt, module)
+            self._record(process, attempt, module)
         self._probe_cuda(bare)
         return self.outcome
 
-    def _is_left_to_the_host(self, name: str) -> bool:
+    def _is_supplied_by_host(self, name: str) -> bool:
         subject, library = self._subject, self._subject.library(name)
         is_foreign_prefix = subject.prefix and subject.machine != os.uname().machine
         # With no interpreter, the files are not a whole system.
@@ -107,9 +114,9 @@ class Simulation:
         if program.real:
             found = self.search.candidate(program.path, program.real, FoundBy())
             if found.binary and found.binary.machine != subject.machine:
-                self.outcome.troubles.append(Trouble(Problem("processor", program, (), found)))
+                self.outcome.failures.append(Failure(Problem("architecture", program, (), found)))
             elif damage := found.problem or self._damage(program.real):
-                self.outcome.troubles.append(Trouble(Problem("damaged", program, (damage,), found)))
+                self.outcome.failures.append(Failure(Problem("damaged", program, (damage,), found)))
             else:
                 program.binary = found.binary
         process = Process(self.search, program, self._is_from_host)
@@ -119,13 +126,13 @@ class Simulation:
         for problem in [
             p for p in attempt.problems if p.subject.name in preloads and not p.subject.binary
         ]:
-            # The loader complains of it, and goes on.
+            # The loader prints a warning about a bad preload, and continues.
             attempt.problems.remove(problem)
-            self.outcome.troubles.append(Trouble(problem, severity="warning"))
-        self._note(process, attempt)
+            self.outcome.failures.append(Failure(problem, severity="warning"))
+        self._record(process, attempt)
         for _, line in subject.python.pth_lines():
             for path in re.findall(r"(?:dlopen|CDLL)\(['\"](/[^'\"]+)", line):
-                self._note(process, process.open(path))
+                self._record(process, process.open(path))
         return process
 
     def _damage(self, real: str) -> str:
@@ -141,10 +148,12 @@ class Simulation:
             if not self._subject.has(framework.distributions, step.versions):
                 continue
             paths = self._paths(step)
-            if step.device and paths:
-                process = self._plugin(process, step, paths)
-            for path in () if step.device else paths:
-                self._note(
+            if step.device:
+                if paths:
+                    process = self._plugin(process, step, paths)
+                continue
+            for path in paths:
+                self._record(
                     process,
                     process.open(
                         path,
@@ -155,27 +164,32 @@ class Simulation:
         return process
 
     def _paths(self, step: ImportStep) -> list[str]:
-        """From the first directory of packages that has any."""
+        """Return the step's files from the first package directory that has any."""
         for directory in self._subject.python.directories:
             if paths := [path for one in step.paths for path in self._files.glob(directory, one)]:
                 return paths
         return []
 
     def _plugin(self, process: Process, step: ImportStep, paths: list[str]) -> Process:
-        """The one that lacks the fewest libraries is the one that is meant for this environment."""
+        """Load one of a framework's alternative plugins, and return the resulting process.
+
+        The plugin that lacks the fewest libraries is the one meant for this environment.
+        """
         tries = [(fork, fork.open(path)) for path in reversed(paths) if (fork := process.fork())]
         fork, attempt = min(tries, key=lambda one: sum(p.is_absence for p in one[1].problems))
         absences = [problem for problem in attempt.problems if problem.is_absence]
         if absences and step.device != self._subject.device:
-            self.outcome.troubles.append(Trouble(absences[0], severity="note"))
+            self.outcome.failures.append(Failure(absences[0], severity="note"))
             return process
-        self._note(fork, attempt)
+        self._record(fork, attempt)
         return fork
 
     def _extensions(self) -> Iterator[Member]:
-        """Libraries that a framework loads for another package, as torch does torchvision's."""
+        """Yield libraries that a framework loads for another package, such as torchvision's."""
         for row in self._subject.facts.imports:
-            for member in self._subject.python.libraries if row.extended_through else ():
+            if not row.extended_through:
+                continue
+            for member in self._subject.python.libraries:
                 real = self._files.real(member.path)
                 with suppress(BadBinary):
                     needed = self._files.binary(real).needed if real else ()
@@ -185,19 +199,20 @@ class Simulation:
     def _load(
         self, module: Member, bare: Process, frameworks: dict[str, Process], preloading: Preloading
     ) -> bool:
-        """Whether it loads on its own, or once a framework is imported."""
+        """Return whether the module loads, either on its own or after a framework."""
         own = frameworks.get(module.package)
         starts = {module.package: own} if own else {**frameworks, "": bare}
-        clashes: list[Trouble] = []
+        clashes: list[Failure] = []
         for framework, start in starts.items():
             process = start.fork()
             attempt = process.open(module.path)
             if attempt.problems:
-                clashes += [Trouble(p, module, "warning", framework) for p in attempt.problems]
+                clashes += [Failure(p, module, "warning", framework) for p in attempt.problems]
                 continue
-            self.outcome.troubles += clashes if start is bare else []
+            if start is bare:
+                self.outcome.failures += clashes
             preloading.learn(module, attempt.loaded)
-            self._note(process, attempt, module)
+            self._record(process, attempt, module)
             return True
         return False
 
@@ -213,11 +228,11 @@ class Simulation:
             process = bare.fork()
             attempt = process.open(name)
             if not any(problem.is_absence for problem in attempt.problems):
-                self._note(process, attempt)
+                self._record(process, attempt)
 
-    def _note(self, process: Process, attempt: Attempt, module: Member | None = None) -> None:
-        """Records an attempt, and goes on to what its libraries open while they run."""
-        self.outcome.troubles += [Trouble(problem, module) for problem in attempt.problems]
+    def _record(self, process: Process, attempt: Attempt, module: Member | None = None) -> None:
+        """Record an attempt, and then load what its libraries open at run time."""
+        self.outcome.failures += [Failure(problem, module) for problem in attempt.problems]
         for one in attempt.loaded:
             self.outcome.loaded.setdefault((one.name, one.real, one.how), one)
             for row in self._subject.facts.openings:
@@ -231,16 +246,18 @@ class Simulation:
         self, process: Process, caller: Loaded, row: Opening, name: str, module: Member | None
     ) -> None:
         first, last = self._subject.env.get(row.variable or ""), row.last_resort
-        choices = [*[f"{first}/{name}"] * bool(first), name, *[f"{last}/{name}"] * bool(last)]
+        choices = [f"{first}/{name}", name] if first else [name]
+        if last:
+            choices.append(f"{last}/{name}")
         found = (one for one in choices if any(self.search.candidates(one, caller, self.program)))
         chosen = name if process.loaded(name) else next(found, name)
-        # What is missing must not stay in the process as though it were there.
+        # Try it in a fork first, so that a missing library is not recorded as loaded.
         trial = process.fork().open(chosen, caller)
         if trial.problems and trial.problems[0].is_absence and not trial.loaded:
             if row.if_missing != "ignore":
                 severity: Severity | None = "warning" if row.if_missing == "warning" else None
-                self.outcome.troubles.append(Trouble(trial.problems[0], module, severity))
+                self.outcome.failures.append(Failure(trial.problems[0], module, severity))
             return
-        self._note(process, process.open(chosen, caller), module)
+        self._record(process, process.open(chosen, caller), module)
         if row.are_its_parts and (part := process.loaded(chosen)) and part.binary:
             self.outcome.parts.append((caller, part))

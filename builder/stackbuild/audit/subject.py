@@ -1,4 +1,4 @@
-"""What is audited, and what is expected of it."""
+"""Describes what is audited, and what is expected of it."""
 
 from __future__ import annotations
 
@@ -15,6 +15,8 @@ from stackbuild.facts.tables import Facts
 
 @dataclass(frozen=True)
 class Subject:
+    """The image or environment to audit."""
+
     files: Files
     python: PythonEnv
     env: Mapping[str, str]
@@ -24,17 +26,24 @@ class Subject:
     # The environment's directory on this host; None for an image.
     prefix: str | None = None
     device: str = "cpu"
-    cards: tuple[Gpu, ...] = ()
+    # The GPUs that it must run on.
+    gpus: tuple[Gpu, ...] = ()
     # The versions of `cuda`, `cudnn` and `nccl` in its lock.
     pins: Mapping[str, str] = field(default_factory=dict)
 
     def library(self, name: str) -> Library | None:
+        """Return the compatibility data for the library called `name`, if there is any."""
         return next((row for row in self.facts.libraries if matches(name, row.names)), None)
 
     def role_of(self, relative: str) -> str | None:
+        """Return a module's role in the compatibility data, such as "optional", if any."""
         return next((row.role for row in self.facts.modules if matches(relative, row.paths)), None)
 
     def has(self, distributions: tuple[str, ...], versions: str) -> bool:
+        """Return whether one of `distributions` is installed in the range `versions`.
+
+        An empty range always matches, even if none of them is installed.
+        """
         known = self.python.distributions
         found = [known[name][0] for name in distributions if name in known]
         return not versions or any(within(version, versions) for version in found)

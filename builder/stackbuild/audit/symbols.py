@@ -1,7 +1,8 @@
-"""A library's dynamic symbols, read in bulk, as keys that set operations can match.
+"""Reads a library's dynamic symbols in bulk, as keys that set operations can match.
 
-A definition is `name` if it has no version. Else it is `name@VERSION`, and also `name@` if it is
-the one that a reference with no version gets. A reference is `name` or `name@VERSION`.
+A definition without a version has the key `name`. A versioned definition has `name@VERSION`, and
+also `name@` if an unversioned reference binds to it. A reference has the key `name` or
+`name@VERSION`.
 """
 
 from __future__ import annotations
@@ -15,19 +16,33 @@ from dataclasses import dataclass
 from stackbuild.audit.elf import Elf
 from stackbuild.audit.window import MAX_TABLE_BYTES, BadBinary
 
-_HASH, _SYMTAB, _GNU_HASH, _VERSYM = 4, 6, 0x6FFFFEF5, 0x6FFFFFF0
-# The tags of each table's address and size.
-_RELOCATIONS = ((7, 8), (23, 2))
-_LOCAL, _WEAK = 0, 2
-_HIDDEN, _FIRST_VERSION = 0x8000, 2
+# These are named as in the ELF specification and its GNU extensions.
+DT_PLTRELSZ = 2
+DT_HASH = 4
+DT_SYMTAB = 6
+DT_RELA = 7
+DT_RELASZ = 8
+DT_JMPREL = 23
+DT_GNU_HASH = 0x6FFFFEF5
+DT_VERSYM = 0x6FFFFFF0
+STB_LOCAL = 0
+STB_WEAK = 2
+VER_NDX_GLOBAL = 1
+VERSYM_HIDDEN = 0x8000
+
+# The tags that give the address and the size of each relocation table.
+_RELOCATIONS = ((DT_RELA, DT_RELASZ), (DT_JMPREL, DT_PLTRELSZ))
+_FIRST_VERSION = VER_NDX_GLOBAL + 1
 _MAX_SYMBOLS = 2_000_000
 _ROWS_AT_ONCE = 1 << 16
 
 
 @dataclass(frozen=True)
 class Symbols:
+    """The keys of the symbols that a binary defines and needs."""
+
     defined: frozenset[bytes] = frozenset()
-    # Those that a relocation uses, and that may not be absent.
+    # The undefined symbols that a relocation uses, except weak ones.
     needed: frozenset[bytes] = frozenset()
 
     def as_bytes(self) -> bytes:
@@ -40,6 +55,7 @@ class Symbols:
 
 
 def unresolved(needed: Iterable[bytes], scope: list[frozenset[bytes]]) -> set[bytes]:
+    """Return the keys in `needed` that no set of definitions in `scope` satisfies."""
     left = set(needed)
     for defined in scope:
         left = left - defined
@@ -48,28 +64,29 @@ def unresolved(needed: Iterable[bytes], scope: list[frozenset[bytes]]) -> set[by
 
 
 def read_symbols(elf: Elf) -> Symbols:
-    if not elf.is_supported or _SYMTAB not in elf.tags:
+    """Read the dynamic symbol table. Raises `BadBinary`."""
+    if not elf.is_supported or DT_SYMTAB not in elf.tags:
         return Symbols()
     used = _used_by_relocations(elf)
     count = max(_hashed_count(elf), max(used, default=0) + 1)
     if count > _MAX_SYMBOLS:
         raise BadBinary("it claims to have millions of symbols")
-    table = elf.window.read(elf.offset_of(elf.tags[_SYMTAB]), 24 * count)
+    table = elf.window.read(elf.offset_of(elf.tags[DT_SYMTAB]), 24 * count)
     indexes = array("H", bytes(2 * count))
-    if _VERSYM in elf.tags:
-        indexes = array("H", elf.window.read(elf.offset_of(elf.tags[_VERSYM]), 2 * count))
-    # Index 1 stands for no version, though a definition gives it the library's name.
-    names = {index: name for index, name in elf.version_definitions() if index > 1}
-    names |= {index & ~_HIDDEN: name for index, _, name, _ in elf.version_needs()}
+    if DT_VERSYM in elf.tags:
+        indexes = array("H", elf.window.read(elf.offset_of(elf.tags[DT_VERSYM]), 2 * count))
+    # VER_NDX_GLOBAL means unversioned, although its definition carries the library's name.
+    names = {index: name for index, name in elf.version_definitions() if index > VER_NDX_GLOBAL}
+    names |= {index & ~VERSYM_HIDDEN: name for index, _, name, _ in elf.version_needs()}
     suffixes = {index: b"@" + os.fsencode(name) for index, name in names.items()}
     strings, budget = elf.strings, 2 * MAX_TABLE_BYTES
     defined, needed = [], []
     for number, (start, info, section) in enumerate(struct.iter_unpack("<IBxH16x", table)):
         binding = info >> 4
-        if binding == _LOCAL or not (section or (number in used and binding != _WEAK)):
+        if binding == STB_LOCAL or not (section or (number in used and binding != STB_WEAK)):
             continue
         name, index = strings[start : strings.find(b"\0", start)], indexes[number]
-        suffix = suffixes.get(index & ~_HIDDEN, b"")
+        suffix = suffixes.get(index & ~VERSYM_HIDDEN, b"")
         budget -= len(name) + len(suffix)
         if not name or budget < 0:
             raise BadBinary("the names of its symbols are not valid")
@@ -77,7 +94,7 @@ def read_symbols(elf: Elf) -> Symbols:
             needed.append(name + suffix)
             continue
         defined.append(name + suffix)
-        if suffix and (not index & _HIDDEN or index == _HIDDEN | _FIRST_VERSION):
+        if suffix and (not index & VERSYM_HIDDEN or index == VERSYM_HIDDEN | _FIRST_VERSION):
             defined.append(name + b"@")
     return Symbols(frozenset(defined), frozenset(needed))
 
@@ -94,12 +111,16 @@ def _used_by_relocations(elf: Elf) -> set[int]:
 
 
 def _hashed_count(elf: Elf) -> int:
-    """The table of symbols has no stated length. The hash table's last chain ends where it does."""
+    """Return the number of symbols according to the hash table.
+
+    ELF does not state the length of the symbol table. It ends where the hash table's last chain
+    ends.
+    """
     window = elf.window
-    if _GNU_HASH not in elf.tags:
-        has_table = _HASH in elf.tags
-        return int(window.unpack("<4xI", elf.offset_of(elf.tags[_HASH]))[0]) if has_table else 0
-    start = elf.offset_of(elf.tags[_GNU_HASH])
+    if DT_GNU_HASH not in elf.tags:
+        has_table = DT_HASH in elf.tags
+        return int(window.unpack("<4xI", elf.offset_of(elf.tags[DT_HASH]))[0]) if has_table else 0
+    start = elf.offset_of(elf.tags[DT_GNU_HASH])
     buckets, first, filter_words = window.unpack("<III", start)
     start += 16 + 8 * filter_words
     last = max(array("I", window.read(start, 4 * buckets)), default=0)

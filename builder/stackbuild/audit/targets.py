@@ -1,4 +1,4 @@
-"""Audits an image, by its layers and config, or an environment on this host."""
+"""Audits an image, given its layers and config, or an environment on this host."""
 
 from __future__ import annotations
 
@@ -38,6 +38,8 @@ from stackbuild.workspace import Workspace
 
 
 def layers_in_cache(workspace: Workspace, image: Image) -> list[LayerSource]:
+    """Return the image's layers as sources that read from the cache."""
+
     def entries(layer: Layer) -> Iterator[Entry]:
         with reading("the image", "build it again"):
             yield from read_layer(workspace.cache.blob_path(layer.sha256))
@@ -56,15 +58,19 @@ def audit_layers(
     gpus: Sequence[str] = (),
     python: str | None = None,
 ) -> AuditReport:
-    """An image that stackbuild made brings its own cards, pins and waivers."""
-    cards = _cards(facts, gpus)
+    """Audit an image, or return the cached report of the same audit.
+
+    An image that stackbuild built records its own GPUs, pins and waivers. `gpus` replaces those
+    GPUs, and `python` names the interpreter to use.
+    """
+    wanted_gpus = _find_gpus(facts, gpus)
     settings = config.get("config") or {}
     inputs = [[layer.diff_id for layer in layers], settings, config["architecture"], gpus, python]
     inputs.append(facts.model_dump(mode="json"))
     key = cache_key(workspace.cache, audit_layers, inputs, with_messages=True)
     if record := workspace.cache.recall("audits", key):
         return AuditReport.from_json(record)
-    # The largest first, so that no core waits at the end.
+    # Start with the largest layers, so that no core is idle at the end.
     distinct = sorted({one.diff_id: one for one in layers}.values(), key=lambda one: -one.size)
     read = workspace.map(
         lambda one: index_of_layer(workspace, one), distinct, workspace.settings.jobs
@@ -82,17 +88,17 @@ def audit_layers(
         own_gpus = records.section("cuda").get("gpus", ()) if records else ()
         listed = (find_gpu(facts.cards, str(text)) for text in own_gpus)
         device = records.build.device if records else "cpu"
-        if cards and device == "cpu":
+        if wanted_gpus and device == "cpu":
             device = "cuda"
         subject = Subject(
-            files,
-            PythonEnv(files, interpreter, {"HOME": home, **env}),
-            env,
-            os.path.join("/", str(settings.get("WorkingDir") or "")),
-            platform.machine,
-            facts,
+            files=files,
+            python=PythonEnv(files, interpreter, {"HOME": home, **env}),
+            env=env,
+            workdir=os.path.join("/", str(settings.get("WorkingDir") or "")),
+            machine=platform.machine,
+            facts=facts,
             device=device,
-            cards=cards or tuple(filter(None, listed)),
+            gpus=wanted_gpus or tuple(filter(None, listed)),
             pins=_cuda_pins(records),
         )
         report = audit(subject)
@@ -105,19 +111,30 @@ def audit_layers(
 def audit_directory(
     prefix: Path, env: Mapping[str, str], facts: Facts, gpus: Sequence[str]
 ) -> AuditReport:
-    files, cards = HostFiles(), _cards(facts, gpus)
+    """Audit the venv or conda environment at `prefix`. Raises `BadInput` if it is neither."""
+    files, wanted_gpus = HostFiles(), _find_gpus(facts, gpus)
     real = files.real(os.path.abspath(prefix))
     interpreter = find_interpreter(files, [f"{real}/bin"]) if real else None
     if not real or not (interpreter or files.glob(real, "lib*/python*/*-packages")):
         message = f"{prefix} is not a venv or a conda environment"
-        fix = "name the directory that holds bin/python"
+        fix = "give the directory that contains bin/python"
         raise BadInput(error("usage", message, fix, "--prefix"))
     python, machine = PythonEnv(files, interpreter, env, real), host_platform().machine
     with suppress(BadBinary):
         own = files.binary(python.real).machine if python.real else machine
         machine = own if own in (platform.machine for platform in PLATFORMS) else machine
-    device = "cuda" if cards else "cpu"
-    return audit(Subject(files, python, env, os.getcwd(), machine, facts, real, device, cards))
+    subject = Subject(
+        files=files,
+        python=python,
+        env=env,
+        workdir=os.getcwd(),
+        machine=machine,
+        facts=facts,
+        prefix=real,
+        device="cuda" if wanted_gpus else "cpu",
+        gpus=wanted_gpus,
+    )
+    return audit(subject)
 
 
 def _named_program(files: Files, env: Mapping[str, str], name: str) -> str:
@@ -127,20 +144,19 @@ def _named_program(files: Files, env: Mapping[str, str], name: str) -> str:
     raise BadInput(error("usage", f"the image has no {name}", "check the path", "--python"))
 
 
-def _cards(facts: Facts, gpus: Sequence[str]) -> tuple[Gpu, ...]:
-    cards = []
+def _find_gpus(facts: Facts, gpus: Sequence[str]) -> tuple[Gpu, ...]:
+    wanted_gpus = []
     for text in gpus:
-        if not (card := find_gpu(facts.cards, text)):
+        if not (gpu := find_gpu(facts.cards, text)):
             fix = how_to_name(facts.cards, text)
-            raise BadInput(
-                error("unknown-gpu", f"the tables do not know the card {text}", fix, "--gpu")
-            )
-        cards.append(card)
-    return tuple(cards)
+            message = f"there is no compatibility data for the GPU {text}"
+            raise BadInput(error("unknown-gpu", message, fix, "--gpu"))
+        wanted_gpus.append(gpu)
+    return tuple(wanted_gpus)
 
 
 def _own_records(files: Files) -> Records | None:
-    """Read the image's records. An image with damaged ones is audited like any foreign image."""
+    """Read the image's records. If they are damaged, it is audited like a third-party image."""
     with suppress(BadInput):
         return read_records(lambda path: files.data(f"/{path}") or None, "the image")
     return None

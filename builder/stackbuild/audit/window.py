@@ -1,4 +1,4 @@
-"""Checked reads from a binary whose every offset may be wrong."""
+"""Reads from a binary with bounds checks, since any offset in it may be wrong."""
 
 from __future__ import annotations
 
@@ -6,12 +6,12 @@ import os
 import struct
 from typing import Any
 
-# No table that is read whole comes near this in a real library.
+# The limit for a table that is read into memory. Real libraries stay far below it.
 MAX_TABLE_BYTES = 128 << 20
 
 
 class BadBinary(ValueError):
-    """A file is not a library that the loader would take."""
+    """A file is not a library that the loader would accept."""
 
 
 class NotElf(BadBinary):
@@ -29,19 +29,22 @@ class NotDynamic(BadBinary):
 
 
 class Window:
+    """Bounds-checked access to `source`, which is a file's content or a file descriptor."""
+
     def __init__(self, source: bytes | int, size: int) -> None:
-        """`source` is the content, or a file descriptor."""
         self._source = source
         self.size = size
 
     def read(self, offset: int, count: int) -> bytes:
+        """Return `count` bytes at `offset`. Raises `BadBinary` if they are out of bounds."""
         if offset < 0 or count < 0 or offset + count > self.size:
-            raise BadBinary("it is cut short, or points past its end")
+            raise BadBinary("it is truncated, or has an offset past its end")
         if count > MAX_TABLE_BYTES:
-            raise BadBinary("one of its tables is absurdly large")
+            raise BadBinary("one of its tables is too large")
         if isinstance(self._source, bytes):
             return self._source[offset : offset + count]
         return os.pread(self._source, count, offset).ljust(count, b"\0")
 
     def unpack(self, layout: str, offset: int) -> tuple[Any, ...]:
+        """Read the values at `offset`, given their `struct` format."""
         return struct.unpack(layout, self.read(offset, struct.calcsize(layout)))

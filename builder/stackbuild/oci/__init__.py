@@ -1,1 +1,1 @@
-"""Layers, manifests and archives. Knows nothing of deep learning."""
+"""Reads and writes layers, manifests and archives. Nothing here is specific to deep learning."""

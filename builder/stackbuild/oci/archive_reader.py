@@ -25,6 +25,8 @@ _MAX_DOCUMENT_BYTES = 16 << 20
 
 @dataclass(frozen=True)
 class ArchivedImage:
+    """An image's config, and the names of its layers in an archive."""
+
     config_json: bytes
     architecture: str
     diff_ids: tuple[str, ...]
@@ -32,12 +34,17 @@ class ArchivedImage:
 
 
 class ImageArchive:
+    """An open OCI layout or `docker save` archive.
+
+    `size` is the size of the tar file, which may be compressed as a whole.
+    """
+
     def __init__(self, source: Path | tarfile.TarFile, size: int | None = None) -> None:
-        """`size` is that of the tar's file, which may be compressed as a whole."""
         self._source = source
         self._size = size
 
     def images(self) -> list[ArchivedImage]:
+        """Return the distinct images in the archive. Raises `BadArchive`."""
         try:
             if self._has("index.json"):
                 # An image is listed once for each of its tags.
@@ -54,7 +61,7 @@ class ImageArchive:
             raise BadArchive("its manifests are not valid") from cause
 
     def plain_chunks(self, name: str) -> Iterator[bytes]:
-        """A layer's tar, whatever it is compressed with."""
+        """Yield a layer's uncompressed tar, whether it is stored plain, as gzip or as zstd."""
         packed, unpacked = self.packed_size(name), 0
         for chunk in self._inflated(name):
             unpacked += len(chunk)
@@ -62,6 +69,7 @@ class ImageArchive:
             yield chunk
 
     def packed_size(self, name: str) -> int:
+        """Return a member's size, or the size of the whole archive if that is smaller."""
         size = self.size_of(name)
         return min(size, self._size or size)
 
@@ -78,6 +86,7 @@ class ImageArchive:
                 yield from chunks(stream)
 
     def stored_chunks(self, name: str) -> Iterator[bytes]:
+        """Yield a member's bytes without decompressing them."""
         with self._open(name) as stream:
             yield from chunks(stream)
 
@@ -98,7 +107,7 @@ class ImageArchive:
                 layers = [_blob_name(layer) for layer in document["layers"]]
                 for name, layer in zip(layers, document["layers"], strict=True):
                     if self._has(name) and self.size_of(name) != layer["size"]:
-                        raise BadArchive(f"{name} is not of the size that the manifest gives")
+                        raise BadArchive(f"{name} does not have the size stated in the manifest")
                 yield self._image(_blob_name(document["config"]), layers)
             elif depth < 2:
                 yield from self._indexed(document, depth + 1)
@@ -127,22 +136,22 @@ class ImageArchive:
                 try:
                     return self._source.extractfile(spelling) or io.BytesIO()
                 except (KeyError, RecursionError) as cause:
-                    raise BadArchive(f"{name} is a link to nothing in the archive") from cause
+                    raise BadArchive(f"{name} is a broken link in the archive") from cause
         raise BadArchive(f"it has no {name}")
 
 
 def described_image(content: bytes, layer_names: list[str]) -> ArchivedImage:
-    """`content` is its config."""
+    """Validate an image's config, given as `content`, and pair it with its layer names."""
     config = json.loads(content)
     diff_ids = tuple(d.removeprefix("sha256:") for d in config["rootfs"]["diff_ids"])
     if not all(re.fullmatch("[0-9a-f]{64}", diff_id) for diff_id in diff_ids):
-        raise BadArchive("its config names a layer by something other than a sha256")
+        raise BadArchive("its config has a diff id that is not a sha256 digest")
     settings = config.get("config") or {}
     if not all(isinstance(text, str) for text in settings.get("Env") or ()):
-        raise BadArchive("its config has a variable that is not text")
+        raise BadArchive("its config has an environment variable that is not a string")
     labels, history = settings.get("Labels") or {}, config.get("history") or []
     if not isinstance(labels, dict) or not all(isinstance(item, dict) for item in history):
-        raise BadArchive("its config has labels or a history of the wrong form")
+        raise BadArchive("the labels or the history in its config are not valid")
     if len(diff_ids) != len(layer_names):
         raise BadArchive("its config and its manifest list different layers")
     system, architecture = config.get("os", "linux"), config["architecture"]
@@ -156,6 +165,7 @@ def _blob_name(item: Any) -> str:
 
 @contextmanager
 def open_archive(path: Path) -> Iterator[ImageArchive]:
+    """Open a tar file or a directory. Raises `BadArchive` for a decompression bomb."""
     if path.is_dir():
         yield ImageArchive(path)
         return

@@ -1,4 +1,4 @@
-"""One tar that is both an OCI layout and an archive for `docker load`."""
+"""Writes one tar that is both an OCI layout and an archive for `docker load`."""
 
 from __future__ import annotations
 
@@ -17,7 +17,11 @@ from stackbuild.oci.reference import BadReference, parse_reference
 def archive_chunks(
     images: Mapping[str, Image], blob_path: Callable[[str], Path]
 ) -> Iterator[bytes]:
-    """`images` are keyed by `name:tag`. Each blob's hash is checked as it goes by."""
+    """Yield an archive of `images`, which are keyed by `name:tag`.
+
+    Each layer's hash is checked as it is streamed. A damaged layer is deleted, and raises
+    `BadArchive`.
+    """
     return tar_chunks(_entries(images, blob_path))
 
 

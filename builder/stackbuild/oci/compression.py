@@ -1,7 +1,7 @@
-"""Writes gzip whose bytes depend only on its input, not on the processor or its cores.
+"""Writes gzip whose bytes depend only on the input, not on the CPU or the number of cores.
 
 The output is a series of gzip members: one for each fixed-size block, compressed in parallel, and
-one for each deflate stream that is taken over from a zip file without compressing it again.
+one for each deflate stream that is copied from a zip file without recompression.
 """
 
 from __future__ import annotations
@@ -37,7 +37,7 @@ def _member(block: bytes) -> bytes:
 
 
 class GzipWriter:
-    """Hashes both what goes in and what comes out."""
+    """A parallel gzip writer that hashes both its input and its output."""
 
     def __init__(self, output: BinaryIO, pool: Executor) -> None:
         self.plain_hash = hashlib.sha256()
@@ -56,19 +56,22 @@ class GzipWriter:
             self._submit(BLOCK_BYTES)
 
     def splice(self, content: Deflated, size: int) -> Iterator[bytes]:
-        """Copy a deflate stream. Yields what it inflates to, which is hashed and checked."""
+        """Copy a deflate stream to the output, and yield its decompressed content.
+
+        The content is hashed, and checked against `size` and its CRC.
+        """
         self.flush()
         self._emit(_HEADER)
         inflater = zlib_ng.decompressobj(_RAW)
         crc32 = length = 0
         for chunk in content.stream:
             if inflater.eof:
-                raise BadArchive("bytes follow the end of a compressed file")
+                raise BadArchive("there is extra data after the end of a compressed file")
             plain = inflater.decompress(chunk, BLOCK_BYTES)
             while plain:
                 length += len(plain)
                 if length > size:
-                    raise BadArchive("a file inflates to more than its stated size")
+                    raise BadArchive("a file decompresses to more than its stated size")
                 crc32 = zlib_ng.crc32(plain, crc32)
                 self.plain_hash.update(plain)
                 yield plain
@@ -81,6 +84,7 @@ class GzipWriter:
         self.plain_size += size
 
     def flush(self) -> None:
+        """End the current block, and write all pending blocks."""
         if self._buffer:
             self._submit(len(self._buffer))
         while self._pending:

@@ -1,4 +1,4 @@
-"""The things in a layer, and reading them from a tar."""
+"""Defines the entries of a layer, and reads them from a tar."""
 
 from __future__ import annotations
 
@@ -18,7 +18,7 @@ OPAQUE_WHITEOUT = ".wh..wh..opq"
 Owner = tuple[int, int]
 ROOT: Owner = (0, 0)
 
-# Long names and links, and pax's headers.
+# The types of extended headers: GNU long names and long links, and pax headers.
 _EXTENSIONS = (b"L", b"K", b"x", b"X", b"g")
 _MAX_GLOBAL_KEYS = 100
 
@@ -32,7 +32,7 @@ class Kind(enum.Enum):
 
 @dataclass(frozen=True)
 class Deflated:
-    """Content that is already a raw deflate stream, which a gzip layer can take as it is."""
+    """Content that is already a raw deflate stream, which a gzip layer can copy unchanged."""
 
     stream: Iterable[bytes]
     crc32: int
@@ -40,7 +40,10 @@ class Deflated:
 
 @dataclass(frozen=True, slots=True)
 class Entry:
-    """`path` has no leading slash. Streamed content must be read before the next entry is."""
+    """A file, directory or link in a layer.
+
+    `path` has no leading slash. Streamed content must be read before the next entry is requested.
+    """
 
     path: str
     kind: Kind
@@ -58,6 +61,7 @@ class Entry:
         return replace(self, content=())
 
     def read(self, limit: int = limits.MAX_WHOLE_BYTES) -> bytes:
+        """Return the whole content. Raises `BadArchive` if it is larger than `limit`."""
         limits.check_whole(self.path, self.size, limit)
         return b"".join(self.chunks())
 
@@ -75,31 +79,37 @@ def symlink_entry(path: str, target: str, owner: Owner = ROOT) -> Entry:
 
 
 def plain_mode(mode: int) -> int:
-    """The mode without what depends on someone's umask."""
+    """Normalise a file mode to 755 or 644, so that it does not depend on a umask."""
     return 0o755 if mode & 0o100 else 0o644
 
 
 def clean_path(name: str) -> str:
-    """A member's name as a path below the root; "" for the root itself."""
+    """Return a member's name as a path relative to the root, or "" for the root itself.
+
+    Raises `BadArchive` if the name is too long or contains `..`.
+    """
     parts = [part for part in name.split("/") if part not in ("", ".")]
     if len(name) > limits.MAX_PATH_LENGTH or len(parts) > limits.MAX_PATH_DEPTH:
-        raise BadArchive(f"the path that starts with {name[:80]!r} is absurdly long")
+        raise BadArchive(f"the path that starts with {name[:80]!r} is too long")
     if ".." in parts or "\0" in name:
-        raise BadArchive(f"the path {name!r} climbs out of the archive")
+        raise BadArchive(f"the path {name!r} points outside the archive")
     return "/".join(parts)
 
 
 class BoundedHeader(tarfile.TarInfo):
-    """tarfile holds a member's extended headers in memory, whatever their size and number."""
+    """A tar header that limits the size and number of extended headers.
+
+    tarfile would otherwise hold them all in memory, however large they are.
+    """
 
     def _proc_member(self, tar: tarfile.TarFile) -> tarfile.TarInfo:
         # `tar.offset` stays at the first of a member's headers until the last is read.
         is_extension = self.type in _EXTENSIONS
         length = self.offset - tar.offset + self.size
         if self.size < 0 or (is_extension and length > limits.MAX_HEADER_BYTES):
-            raise BadArchive("one of its headers is absurdly large")
+            raise BadArchive("one of its headers is too large")
         if len(tar.pax_headers) > _MAX_GLOBAL_KEYS:
-            raise BadArchive("it has absurdly many global headers")
+            raise BadArchive("it has too many global headers")
         try:
             return cast(tarfile.TarInfo, super()._proc_member(tar))  # type: ignore[misc]
         except BadArchive:
@@ -109,7 +119,10 @@ class BoundedHeader(tarfile.TarInfo):
 
 
 class _ForwardOnly:
-    """Lets tarfile seek in a stream. Its own mode for streams copies every byte several times."""
+    """A stream in which tarfile can seek forwards.
+
+    tarfile's own streaming mode copies every byte several times.
+    """
 
     def __init__(self, stream: IO[bytes]) -> None:
         self._stream = stream
@@ -134,15 +147,16 @@ class _ForwardOnly:
     def chunks(self, size: int) -> Iterator[bytes]:
         while size:
             if not (chunk := self.read(min(size, CHUNK))):
-                raise BadArchive("it is cut short")
+                raise BadArchive("it is truncated")
             size -= len(chunk)
             yield chunk
 
 
 def read_tar(stream: IO[bytes], packed: int | None = None) -> Iterator[Entry]:
-    """The entries of an uncompressed tar, in one pass. Devices and pipes are left out.
+    """Yield the entries of an uncompressed tar in one pass, skipping devices and pipes.
 
-    With `packed`, its compressed size, a bomb is refused at the header that announces it.
+    If `packed`, the compressed size, is given, a decompression bomb is refused as soon as a header
+    reveals it.
     """
     source = _ForwardOnly(stream)
     count = sparse_bytes = 0

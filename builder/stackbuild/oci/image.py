@@ -1,4 +1,4 @@
-"""An image as a value: its config and layers, and the manifest that follows from them."""
+"""Represents an image as an immutable value, and derives its manifest."""
 
 from __future__ import annotations
 
@@ -14,6 +14,8 @@ from stackbuild.oci.layer import Layer
 
 @dataclass(frozen=True)
 class MediaTypes:
+    """The media types of one manifest format."""
+
     manifest: str
     config: str
     layer: str
@@ -42,22 +44,30 @@ def digest_of(content: bytes) -> str:
 
 
 def descriptor(media_type: str, content: bytes) -> dict[str, Any]:
+    """Return the OCI descriptor that refers to `content`."""
     return {"mediaType": media_type, "digest": digest_of(content), "size": len(content)}
 
 
 @dataclass(frozen=True)
 class Image:
+    """A container image for one platform: its config, and references to its layers."""
+
+    # The exact bytes of the image's config.
     config_json: bytes
+    # The layers, lowest first.
     layers: tuple[Layer, ...]
+    # The manifest's format: "oci" or "docker".
     format: str = "oci"
 
     @property
     def config(self) -> dict[str, Any]:
+        """The parsed config. Each access returns a new copy."""
         parsed: dict[str, Any] = json.loads(self.config_json)
         return parsed
 
     @property
     def manifest_json(self) -> bytes:
+        """The exact bytes of the manifest, in the image's `format`."""
         types = FORMATS[self.format]
         layers = [
             {"mediaType": types.layer, "digest": f"sha256:{layer.sha256}", "size": layer.size}
@@ -74,44 +84,50 @@ class Image:
 
     @property
     def id(self) -> str:
-        """The config's digest, which is the same in every format."""
+        """The image ID: the config's digest, which is the same in every format."""
         return digest_of(self.config_json)
 
     @property
     def digest(self) -> str:
+        """The manifest's digest, as `sha256:HEX`, by which a registry identifies the image."""
         return digest_of(self.manifest_json)
 
     @property
     def size(self) -> int:
-        """The bytes of the layers as they are pulled."""
+        """The total compressed size of the layers in bytes, which is what a pull downloads."""
         return sum(layer.size for layer in self.layers)
 
     @property
     def unpacked_size(self) -> int:
+        """The total uncompressed size of the layers in bytes."""
         return sum(layer.unpacked_size for layer in self.layers)
 
     @property
     def labels(self) -> dict[str, str]:
+        """The labels in the image's config."""
         return dict((self.config.get("config") or {}).get("Labels") or {})
 
     @property
     def architecture(self) -> str:
+        """The CPU architecture as OCI names it, such as "amd64" or "arm64"."""
         return str(self.config["architecture"])
 
 
 def config_env(config: Mapping[str, Any]) -> dict[str, str]:
+    """Return the environment variables that an image's config sets."""
     texts = (config.get("config") or {}).get("Env") or ()
     return dict(text.split("=", 1) for text in texts if "=" in text)
 
 
 def layer_titles(image: Image) -> list[str]:
-    """What made each layer, as far as the history says."""
+    """Return what created each layer according to the history, or "" where it does not say."""
     history = (item for item in image.config.get("history") or () if not item.get("empty_layer"))
     titles = [str(item.get("created_by", "")) for item in history] + [""] * len(image.layers)
     return titles[: len(image.layers)]
 
 
 def relabelled(image: Image, labels: Mapping[str, str]) -> Image:
+    """Return a copy of the image with all its labels replaced by `labels`."""
     config = image.config
     config["config"] = {**config["config"], "Labels": labels}
     return Image(canonical_json(config), image.layers, image.format)
@@ -126,7 +142,11 @@ def assemble(
     created: str | None = None,
     format: str = "oci",
 ) -> Image:
-    """`settings` is the config's `config`; `titles` name the layers in the history."""
+    """Make an image from layers.
+
+    `settings` becomes the `config` key of the image's config. `titles` name the layers in the
+    history, which is written only if `created` is given.
+    """
     config: dict[str, object] = {
         "architecture": architecture,
         "os": "linux",

@@ -1,4 +1,4 @@
-"""Writing a layer from entries, and reading one back."""
+"""Writes a layer from entries, and reads one back."""
 
 from __future__ import annotations
 
@@ -16,7 +16,7 @@ from stackbuild.oci.compression import GzipWriter
 from stackbuild.oci.entries import Deflated, Entry, Kind, directory_entry, read_tar
 from stackbuild.oci.limits import BadArchive
 
-# Every file's time: 2020-01-01. One constant lets stacks share layers, and zip can store it.
+# Every file's mtime is 2020-01-01. A constant lets stacks share layers, and zip can store this one.
 EPOCH = 1_577_836_800
 
 END_OF_TAR = bytes(2 * tarfile.BLOCKSIZE)
@@ -24,11 +24,15 @@ END_OF_TAR = bytes(2 * tarfile.BLOCKSIZE)
 
 @dataclass(frozen=True)
 class Layer:
-    """Hashes are hex sha256: of the gzip blob, and of the tar inside it."""
+    """One layer of an image: a gzip-compressed tar, identified by its hashes."""
 
+    # The SHA-256 of the compressed blob, in hex.
     sha256: str
+    # The size of the compressed blob in bytes.
     size: int
+    # The SHA-256 of the uncompressed tar, in hex.
     diff_id: str
+    # The size of the uncompressed tar in bytes.
     unpacked_size: int
 
 
@@ -62,9 +66,11 @@ def write_layer(
     make_parent: Callable[[str], Entry] = directory_entry,
     inspect: Callable[[Entry], None] | None = None,
 ) -> Layer:
-    """Of two entries with one path, the first is kept. Missing parents come from `make_parent`.
+    """Write `entries` to `path` as a compressed layer.
 
-    `inspect` sees each entry as it is written, which saves inflating the layer again.
+    If two entries have the same path, the first is kept. `make_parent` supplies missing parent
+    directories. `inspect` is called with each entry as it is written, which avoids decompressing
+    the layer again.
     """
     with path.open("wb") as output:
         writer = GzipWriter(output, pool)
@@ -77,11 +83,11 @@ def write_layer(
             if parent not in written:
                 add(make_parent(parent))
             if written[parent] is not Kind.DIRECTORY:
-                raise BadArchive(f"{entry.path} lies below {parent}, which is not a directory")
+                raise BadArchive(f"{entry.path} is inside {parent}, which is not a directory")
             if entry.kind is Kind.HARDLINK and written.get(entry.link) is not Kind.FILE:
                 raise BadArchive(f"{entry.path} is a hard link to a file outside the archive")
             written[entry.path] = entry.kind
-            content = _written(writer, entry)
+            content = _write_entry(writer, entry)
             if inspect:
                 inspect(replace(entry, content=content))
             for _ in content:
@@ -95,6 +101,7 @@ def write_layer(
 
 
 def layer_of(writer: GzipWriter) -> Layer:
+    """Describe the layer that a flushed `writer` has written."""
     return Layer(
         writer.compressed_hash.hexdigest(),
         writer.compressed_size,
@@ -103,7 +110,7 @@ def layer_of(writer: GzipWriter) -> Layer:
     )
 
 
-def _written(writer: GzipWriter, entry: Entry) -> Iterator[bytes]:
+def _write_entry(writer: GzipWriter, entry: Entry) -> Iterator[bytes]:
     writer.write(tar_header(entry))
     end = writer.plain_size + entry.size
     if isinstance(entry.content, Deflated):

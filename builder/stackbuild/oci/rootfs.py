@@ -1,4 +1,7 @@
-"""Applies layers to a directory. Links are resolved as if the directory were /, so nothing gets out."""
+"""Applies layers to a directory.
+
+Links are resolved as if the directory were /, so nothing can be written outside it.
+"""
 
 from __future__ import annotations
 
@@ -17,7 +20,10 @@ _MAX_LINKS = 40
 
 
 def resolve(path: str, read_link: Callable[[str], str | None]) -> str:
-    """Follow the links in `path`, never above the root. `read_link` gives a link's target."""
+    """Follow the links in `path`, never going above the root.
+
+    `read_link` returns a link's target, or None for a path that is not a link.
+    """
     done: list[str] = []
     pending = path.split("/")[::-1]
     links = 0
@@ -40,7 +46,7 @@ def resolve(path: str, read_link: Callable[[str], str | None]) -> str:
 
 
 def inside(root: Path, path: str) -> Path:
-    """Where `path` of the file system at `root` really is."""
+    """Return the host path that `path` resolves to in the file system at `root`."""
 
     def read_link(candidate: str) -> str | None:
         return os.readlink(root / candidate) if os.path.islink(root / candidate) else None
@@ -49,7 +55,10 @@ def inside(root: Path, path: str) -> Path:
 
 
 class Unpacker:
-    """Files belong to the calling user, and never get a setuid or setgid bit."""
+    """Unpacks layers into a directory.
+
+    Files belong to the calling user, and never get a setuid or setgid bit.
+    """
 
     def __init__(self, root: Path) -> None:
         self._root = root
@@ -59,6 +68,7 @@ class Unpacker:
         root.chmod(0o755)
 
     def apply(self, entries: Iterable[Entry]) -> None:
+        """Unpack one layer, including its whiteouts, on top of the earlier ones."""
         in_this_layer: set[str] = set()
         for entry in entries:
             directory, name = posixpath.split(entry.path)
@@ -68,7 +78,7 @@ class Unpacker:
             elif name.startswith(WHITEOUT):
                 hidden = name.removeprefix(WHITEOUT)
                 if hidden in ("", ".", ".."):
-                    raise BadArchive(f"{entry.path} is a whiteout of no file")
+                    raise BadArchive(f"{entry.path} is a whiteout that names no file")
                 if f"{parent}/{hidden}" not in in_this_layer:
                     self._remove(f"{parent}/{hidden}")
             else:
@@ -76,7 +86,10 @@ class Unpacker:
                 in_this_layer.add(f"{parent}/{name}")
 
     def link_in(self, source: Path) -> None:
-        """Start from hard links to an unpacked tree. Layers replace files; none is written to."""
+        """Fill the root with hard links to the unpacked tree at `source`.
+
+        This is safe because layers replace files and never write to existing ones.
+        """
         for directory, directories, files in os.walk(source):
             target = str(self._root) + directory[len(str(source)) :]
             for name in (*directories, *files):
@@ -87,7 +100,7 @@ class Unpacker:
                     os.link(f"{directory}/{name}", f"{target}/{name}", follow_symlinks=False)
 
     def finish(self) -> None:
-        """Give directories their modes, last, since a read-only one could not be filled."""
+        """Set the directories' modes. This comes last, since a read-only one cannot be filled."""
         for path, mode in sorted(self._directory_modes.items(), reverse=True):
             os.chmod(path, mode)
             os.utime(path, (EPOCH, EPOCH))
@@ -138,7 +151,7 @@ class Unpacker:
             directory, name = posixpath.split(entry.link)
             original = f"{self._parent(directory)}/{name}"
             if os.path.islink(original) or not os.path.isfile(original):
-                raise BadArchive(f"{entry.path} is a hard link to no file")
+                raise BadArchive(f"{entry.path} is a hard link whose target is not a file")
             os.link(original, path)
         elif entry.kind is Kind.SYMLINK:
             os.symlink(entry.link, path)

@@ -1,4 +1,4 @@
-"""What a series of layers adds up to, without their content."""
+"""Computes the file tree that a series of layers produces, without keeping file content."""
 
 from __future__ import annotations
 
@@ -13,6 +13,8 @@ from stackbuild.oci.rootfs import resolve
 
 @dataclass(frozen=True, slots=True)
 class Node:
+    """The metadata of one path. `sha256` is empty except for a file in a tree with hashing."""
+
     kind: Kind
     mode: int
     owner: Owner
@@ -22,13 +24,14 @@ class Node:
 
 
 class Tree:
-    """Nodes by path. A hard link is listed as the file that it links to."""
+    """The nodes of a file system, by path. A hard link is listed as the file that it links to."""
 
     def __init__(self, *, hashing: bool = False) -> None:
         self.nodes: dict[str, Node] = {}
         self._hashing = hashing
 
     def apply(self, entries: Iterable[Entry]) -> Tree:
+        """Apply one layer, including its whiteouts, and return this tree."""
         added: dict[str, Node] = {}
         gone: set[str] = set()
         emptied: set[str] = set()
@@ -57,6 +60,8 @@ class Tree:
         return not path or (path in self.nodes and self.nodes[path].kind is Kind.DIRECTORY)
 
     def resolve(self, path: str) -> str:
+        """Follow the links in `path` within this tree."""
+
         def read_link(candidate: str) -> str | None:
             node = self.nodes.get(candidate)
             return node.link if node and node.kind is Kind.SYMLINK else None
@@ -74,7 +79,7 @@ class Tree:
 
 
 def differences(first: Tree, second: Tree) -> dict[str, str]:
-    """For each absolute path that is not the same in both, how it differs."""
+    """Map each absolute path that differs between the trees to a description of how."""
     found = {}
     for path in sorted(first.nodes.keys() | second.nodes.keys()):
         one, other = first.nodes.get(path), second.nodes.get(path)

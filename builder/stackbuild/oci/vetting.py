@@ -1,4 +1,4 @@
-"""Refuses a tar that is a bomb, writes through its own links, or has links that lead out."""
+"""Refuses a tar that is a decompression bomb, writes through its links, or links outside."""
 
 from __future__ import annotations
 
@@ -12,9 +12,9 @@ _MAX_LINKS = 40
 
 
 def layer_entries(chunks: Iterator[bytes], packed: int) -> Iterator[Entry]:
-    """`chunks` are a layer's tar, and are read to their end.
+    """Yield the checked entries of a layer's tar, and read `chunks` to the end.
 
-    Its links may point anywhere: they are only ever followed with the image's root as /.
+    A layer's links may point anywhere, since they are only followed with the image's root as /.
     """
     yield from _vetted(read_tar(stream_of(chunks), packed), {})
     for _ in chunks:
@@ -22,10 +22,14 @@ def layer_entries(chunks: Iterator[bytes], packed: int) -> Iterator[Entry]:
 
 
 def package_entries(entries: Iterable[Entry], home: str = "") -> Iterator[Entry]:
-    """`home` is the directory of the image that the package is unpacked in, and its links stay in."""
+    """Yield the checked entries of a package.
+
+    `home` is the directory of the image that the package is unpacked into. Its links must stay
+    inside that directory.
+    """
     links: dict[str, str] = {}
     yield from _vetted(entries, links, may_replace=False)
-    # Only now, since a link may lead through one that comes later.
+    # Check links last, since one may lead through another that comes later in the archive.
     for path, target in links.items():
         if _leads_out(path, links, home):
             place = f"/{home}" if home else "the root"
@@ -35,7 +39,7 @@ def package_entries(entries: Iterable[Entry], home: str = "") -> Iterator[Entry]
 def _vetted(
     entries: Iterable[Entry], links: dict[str, str], *, may_replace: bool = True
 ) -> Iterator[Entry]:
-    # Those that hold something. None of them is a link.
+    # The directories known to contain an entry. None of them is a link.
     directories = {""}
 
     def check_parents(path: str) -> None:
@@ -48,7 +52,7 @@ def _vetted(
     for count, entry in enumerate(entries):
         check_parents(entry.path)
         if len(directories) > ALLOWANCE_ENTRIES + 2 * count:
-            raise BadArchive("it is a bomb: its paths imply far more directories than it has files")
+            raise BadArchive("it is a decompression bomb: it has far more directories than files")
         if entry.kind is Kind.HARDLINK:
             check_parents(entry.link)
             if entry.link in links and not may_replace:
@@ -56,7 +60,7 @@ def _vetted(
         is_link = entry.kind is Kind.SYMLINK
         if is_link and entry.path in directories:
             raise BadArchive(
-                f"the link {entry.path} takes the place of a directory with files in it"
+                f"the link {entry.path} would replace a directory that has files in it"
             )
         if links.pop(entry.path, entry.link) != entry.link and not may_replace:
             raise BadArchive(f"{entry.path} would be written through the link of that name")
@@ -69,7 +73,7 @@ def _leads_out(path: str, links: Mapping[str, str], home: str) -> bool:
     top = f"/{home}/" if home else "/"
     done: list[str] = []
     pending, followed = path.split("/")[::-1], 0
-    # A loop leads nowhere.
+    # A loop of links never resolves, so it cannot lead outside.
     while pending and followed <= _MAX_LINKS:
         part = pending.pop()
         if part == "..":

@@ -20,7 +20,10 @@ _REQUIREMENT = re.compile(
 
 
 def amended_metadata(metadata: bytes, versions: Mapping[str, str]) -> bytes:
-    """Each package of `versions` is then required at exactly that version. Markers stay."""
+    """Return METADATA that requires each package in `versions` at exactly that version.
+
+    Environment markers are kept.
+    """
 
     def amend(match: re.Match[bytes]) -> bytes:
         version = versions.get(canonicalize_name(match[2].decode()))
@@ -33,10 +36,10 @@ def amended_metadata(metadata: bytes, versions: Mapping[str, str]) -> bytes:
 def amended_entries(
     wheel: Wheel, bytecode: Bytecode, versions: Mapping[str, str]
 ) -> Iterator[Entry]:
-    """Its METADATA and RECORD, to lay over those of the wheel's own layer."""
+    """Yield the amended METADATA and RECORD, which replace those in the wheel's own layer."""
     name, metadata = wheel.metadata()
     content = amended_metadata(metadata, versions)
-    # No file's content is read on the way to RECORD, which is the last entry.
+    # RECORD is the last entry. Content is streamed lazily, so skipping the others is cheap.
     *_, record = wheel.entries(bytecode)
     rows = list(csv.reader(io.StringIO(record.read().decode(), newline="")))
     text = io.StringIO()

@@ -21,7 +21,7 @@ from stackbuild.oci.vetting import package_entries
 from stackbuild.packages.prefix import PREFIX, Bytecode, Prefix, is_cached_bytecode, package_path
 from stackbuild.packages.zips import open_zip
 
-# Compilers hold their prefix, and are far larger than any other file that is read whole.
+# Compilers contain their build prefix, and are far larger than other files read into memory.
 _MAX_RELOCATED_BYTES = 512 << 20
 _INFO_FILES = ("info/index.json", "info/paths.json", "info/link.json", "info/has_prefix")
 _OLD_PLACEHOLDER = "/opt/anaconda1anaconda2anaconda3"
@@ -35,13 +35,15 @@ import _ctypes; _ctypes.dlopen("/{PREFIX}/{_CXX_LIBRARY}")
 @dataclass(frozen=True)
 class _Info:
     index: dict[str, Any]
-    # For each file that holds the prefix it was built in: that prefix, and whether it is binary.
+    # For each file that contains its build prefix: that prefix, and whether the file is binary.
     placeholders: dict[str, tuple[bytes, bool]]
     entry_points: list[str]
     may_have_modules: bool
 
 
 class CondaPackage:
+    """A .conda or .tar.bz2 package, relocated to `prefix`. It implements `Package`."""
+
     def __init__(self, path: Path, prefix: Prefix) -> None:
         self._path = path
         self._prefix = prefix
@@ -66,7 +68,7 @@ class CondaPackage:
     def _files(self) -> Iterator[Entry]:
         for entry in package_entries(self._read("pkg"), PREFIX):
             name = package_path(entry.path)
-            # The package's own bytecode is tied to file times, which a layer does not keep.
+            # The package's own bytecode depends on file times, which a layer does not keep.
             if entry.kind is Kind.DIRECTORY or name.startswith("info/") or is_cached_bytecode(name):
                 continue
             entry = replace(entry, path=self._installed(name), owner=self._prefix.owner)
@@ -119,7 +121,10 @@ class CondaPackage:
             raise BadArchive("its info directory is not valid") from cause
 
     def _read(self, part: str) -> Iterator[Entry]:
-        """`part` is "info" or "pkg". The older .tar.bz2 format has both in one tar."""
+        """Yield the entries of one part of the package, "info" or "pkg".
+
+        The older .tar.bz2 format has both parts in one tar.
+        """
         with self._path.open("rb") as stream:
             is_bz2 = stream.read(3) == b"BZh"
         packed = self._path.stat().st_size
@@ -157,12 +162,14 @@ def _relocate(content: bytes, placeholder: bytes, is_binary: bool) -> bytes:
     prefix = f"/{PREFIX}".encode()
     if not is_binary:
         growth = content.count(placeholder) * (len(prefix) - len(placeholder))
-        check_whole("a file that holds its prefix", len(content) + growth, _MAX_RELOCATED_BYTES)
+        check_whole(
+            "a file that contains its build prefix", len(content) + growth, _MAX_RELOCATED_BYTES
+        )
         return content.replace(placeholder, prefix)
     if len(placeholder) < len(prefix):
-        raise BadArchive("it was built in a prefix too short to be moved")
+        raise BadArchive("its build prefix is too short for it to be relocated")
 
-    # A C string is shortened in place, so that nothing after it moves.
+    # Pad each shortened C string with NULs, so that nothing after it moves.
     def shorten(match: re.Match[bytes]) -> bytes:
         return match[0].replace(placeholder, prefix).ljust(len(match[0]), b"\0")
 

@@ -1,6 +1,6 @@
-"""Lays CUDA's packages out under /usr/local/cuda, as links, where programs expect a toolkit.
+"""Links the files of CUDA packages into /usr/local/cuda, where programs expect a toolkit.
 
-A package's links are in its own layer, so replacing one library touches no other layer.
+A package's links are in its own layer, so replacing one library changes no other layer.
 """
 
 from __future__ import annotations
@@ -34,7 +34,7 @@ def is_part_of_cuda(package: LockedFile) -> bool:
 
 
 def with_links(package: LockedFile, entries: Iterable[Entry]) -> Iterator[Entry]:
-    """The package's entries, and then its links."""
+    """Yield the package's entries, followed by its links in /usr/local/cuda."""
     paths = []
     for entry in entries:
         yield entry
@@ -44,12 +44,13 @@ def with_links(package: LockedFile, entries: Iterable[Entry]) -> Iterator[Entry]
 
 
 def links_to(package: LockedFile, paths: Iterable[str]) -> Iterator[Entry]:
+    """Return the links in /usr/local/cuda for a package that installs `paths`."""
     pattern = _IN_CONDA if package.source == "conda-forge" else _IN_WHEEL
     links: dict[str, str] = {}
     for match in filter(None, map(pattern.fullmatch, sorted(paths))):
         links.setdefault(re.sub("^lib/", "lib64/", match[1]), f"/{match[0]}")
     for name in list(links):
-        # Paddle opens libraries by the name without a version, and so does the linker.
+        # Paddle opens libraries by their unversioned names, and so does the linker.
         if library := re.fullmatch(r"(lib64/lib[^/]+\.so)\.[\d.]+", name):
             links.setdefault(library[1], posixpath.basename(name))
     if links:

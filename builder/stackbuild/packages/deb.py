@@ -21,6 +21,7 @@ _AR_HEADER_BYTES = 60
 
 
 def deb_entries(path: Path, part: str = "data") -> Iterator[Entry]:
+    """Yield the checked entries of a .deb's "data" or "control" tar."""
     with path.open("rb") as stream:
         suffix, size = _find(stream, f"{part}.tar")
         plain = _decompressed(suffix, stream_of(_chunks(stream, size)))
@@ -28,6 +29,7 @@ def deb_entries(path: Path, part: str = "data") -> Iterator[Entry]:
 
 
 def deb_control(path: Path) -> str:
+    """Return the text of a .deb's control file."""
     for entry in deb_entries(path, "control"):
         if entry.path == "control":
             return entry.read().decode(errors="replace")
@@ -35,7 +37,7 @@ def deb_control(path: Path) -> str:
 
 
 def _find(stream: IO[bytes], stem: str) -> tuple[str, int]:
-    """Goes to the start of a member, and gives the rest of its name and its size."""
+    """Seek to the member whose name starts with `stem`, and return its suffix and size."""
     if stream.read(len(_AR_MAGIC)) != _AR_MAGIC:
         raise BadArchive("it is not a .deb file")
     while header := stream.read(_AR_HEADER_BYTES):

@@ -1,4 +1,4 @@
-"""The Python installation of an image, and what a package that goes into it provides."""
+"""Describes an image's Python installation, and the interface of a package installed into it."""
 
 from __future__ import annotations
 
@@ -21,7 +21,7 @@ from stackbuild.oci.limits import BadArchive
 
 PREFIX = "opt/python"
 
-# Waits for a package's compiled modules, and gives each by the path of its source.
+# Waits until a package's modules are compiled, and returns their bytecode by source path.
 Bytecode = Callable[[], Mapping[str, bytes]]
 
 _LAUNCHER = """\
@@ -35,6 +35,8 @@ if __name__ == "__main__":
 
 @dataclass(frozen=True)
 class Prefix:
+    """The layout of /opt/python. Paths have no leading slash, except `interpreter`."""
+
     python_series: str
     owner: Owner = ROOT
     has_bytecode: bool = True
@@ -45,6 +47,7 @@ class Prefix:
 
     @property
     def library(self) -> str:
+        """The directory of the standard library."""
         return f"{PREFIX}/lib/python{self.python_series}"
 
     @property
@@ -52,15 +55,19 @@ class Prefix:
         return f"{self.library}/site-packages"
 
     def holds(self, path: str) -> bool:
+        """Return whether `path` is the prefix or is inside it."""
         return f"{path}/".startswith(f"{PREFIX}/")
 
     def directory_entry(self, path: str) -> Entry:
+        """Return a directory that belongs to `owner` inside the prefix, and to root outside."""
         return directory_entry(path, owner=self.owner if self.holds(path) else ROOT)
 
     def is_module(self, path: str) -> bool:
+        """Return whether `path` is a Python source file in or below `library`."""
         return path.endswith(".py") and path.startswith(f"{self.library}/")
 
     def bytecode_entries(self, bytecode: Bytecode) -> Iterator[Entry]:
+        """Yield a .pyc file in __pycache__ for each compiled module."""
         tag = f"cpython-{self.python_series.replace('.', '')}"
         for source, content in bytecode().items():
             directory, name = posixpath.split(source)
@@ -68,6 +75,7 @@ class Prefix:
             yield file_entry(path, content, owner=self.owner)
 
     def launcher(self, name: str, module: str, function: str) -> Entry:
+        """Return the script in bin/ for an entry point. Raises `BadArchive` if it is invalid."""
         is_dotted = all(re.fullmatch(r"[\w.]+", text) for text in (module, function))
         if "/" in name or package_path(name) != name or not is_dotted:
             raise BadArchive(f"the entry point {name!r} is not valid")
@@ -78,15 +86,17 @@ class Prefix:
 
 
 class Package(Protocol):
+    """A package archive that can be installed as a stream of layer entries."""
+
     def modules(self) -> Iterator[tuple[str, bytes]]:
-        """The installed path and the source of each module to compile."""
+        """Yield the installed path and the source of each module to compile."""
 
     def entries(self, bytecode: Bytecode) -> Iterator[Entry]:
-        """The package as it is installed, streamed from its archive."""
+        """Yield the package's files as they are installed, streamed from its archive."""
 
 
 def package_path(name: str) -> str:
-    """As `clean_path`, for a package, which has no use for absolute paths and whiteouts."""
+    """Return `clean_path(name)`, but also refuse absolute paths and whiteouts."""
     if name.startswith("/") or f"/{WHITEOUT}" in f"/{name}":
         raise BadArchive(f"the path {name!r} is not allowed in a package")
     return clean_path(name)

@@ -1,4 +1,4 @@
-"""The Python that wheels are for."""
+"""Describes the Python that wheels are selected for."""
 
 from __future__ import annotations
 
@@ -11,19 +11,21 @@ from stackbuild.platforms import Platform
 
 @dataclass(frozen=True)
 class Target:
+    """The platform, Python version and glibc version that wheels must support."""
+
     platform: Platform
     python: str
     glibc: str
 
     @property
     def tags(self) -> tuple[str, str]:
-        """Of its interpreter and of its ABI."""
+        """The interpreter tag and the ABI tag, such as ("cp37", "cp37m")."""
         major, minor = self.python.split(".")[:2]
         return f"cp{major}{minor}", f"cp{major}{minor}{'m' if minor == '7' else ''}"
 
     @property
     def markers(self) -> dict[str, str]:
-        """What a requirement's marker is judged by."""
+        """The values against which environment markers are evaluated."""
         return {
             **dict.fromkeys(("python_full_version", "implementation_version"), self.python),
             "python_version": ".".join(self.python.split(".")[:2]),
@@ -33,4 +35,5 @@ class Target:
         }
 
     def needs(self, requirement: Requirement) -> bool:
+        """Return whether the requirement applies to this target when no extra is selected."""
         return not requirement.marker or requirement.marker.evaluate({**self.markers, "extra": ""})

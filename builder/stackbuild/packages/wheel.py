@@ -23,21 +23,25 @@ from stackbuild.oci.limits import BadArchive, check_whole
 from stackbuild.packages.prefix import PREFIX, Bytecode, Prefix, is_cached_bytecode, package_path
 from stackbuild.packages.zips import open_zip, read_member
 
-# From this size on, a file's compressed bytes are copied. Smaller ones compress better together.
+# Files of at least this size are copied still compressed. Smaller ones compress better together.
 COPY_FROM_BYTES = 128 << 10
 
 _LOCAL_HEADER = struct.Struct("<4s22xHH")
 
 
 class Wheel:
+    """A wheel to install into `prefix`. It implements `Package`.
+
+    `omitted` are patterns of the paths to leave out.
+    """
+
     def __init__(self, path: Path, prefix: Prefix, omitted: Sequence[str] = ()) -> None:
-        """`omitted` are patterns of the paths to leave out."""
         self._path = path
         self._omitted = omitted
         self._prefix = prefix
 
     def metadata(self) -> tuple[str, bytes]:
-        """The path of METADATA in the wheel, and its content."""
+        """Return the path of METADATA in the wheel, and its content."""
         with open_zip(self._path) as archive:
             name = f"{_dist_info(archive)}/METADATA"
             if name not in archive.namelist():
@@ -56,25 +60,25 @@ class Wheel:
             dist_info = _dist_info(archive)
             installed_info = f"{prefix.site_packages}/{dist_info}"
             known_hashes = _recorded_hashes(archive, dist_info)
-            made = {entry.path: entry for entry in self._launchers(archive, dist_info)}
+            generated = {entry.path: entry for entry in self._launchers(archive, dist_info)}
             installer = f"{installed_info}/INSTALLER"
-            made[installer] = file_entry(installer, b"stackbuild\n", owner=prefix.owner)
+            generated[installer] = file_entry(installer, b"stackbuild\n", owner=prefix.owner)
             record: dict[str, tuple[str, str]] = {f"{installed_info}/RECORD": ("", "")}
-            held = 0
+            script_bytes = 0
 
             for path, member in self._members(archive, dist_info).items():
-                if path in made or path in record:
+                if path in generated or path in record:
                     continue
                 if path.startswith(f"{PREFIX}/bin/") and _starts_with_python(archive, member):
-                    held += member.file_size
-                    check_whole("its directory of scripts", held)
+                    script_bytes += member.file_size
+                    check_whole("its scripts directory", script_bytes)
                     _, _, body = read_member(archive, member).partition(b"\n")
                     script = f"#!{prefix.interpreter}\n".encode() + body
-                    made[path] = file_entry(path, script, 0o755, prefix.owner)
+                    generated[path] = file_entry(path, script, 0o755, prefix.owner)
                     continue
                 record[path] = (known_hashes.get(member.filename, ""), str(member.file_size))
                 yield self._entry(archive, member, path)
-            for entry in made.values():
+            for entry in generated.values():
                 record[entry.path] = (record_hash(entry.read()), str(entry.size))
                 yield entry
         for entry in prefix.bytecode_entries(bytecode):
@@ -83,7 +87,7 @@ class Wheel:
         yield file_entry(f"{installed_info}/RECORD", self._record(record), owner=prefix.owner)
 
     def _members(self, archive: zipfile.ZipFile, dist_info: str) -> dict[str, zipfile.ZipInfo]:
-        """The files, by the path that they are installed at, in the order of those paths."""
+        """Return the wheel's files by their installed paths, sorted by those paths."""
         prefix, project = self._prefix, dist_info.split("-")[0]
         schemes = {
             "purelib": prefix.site_packages,
@@ -104,7 +108,7 @@ class Wheel:
             elif len(below) == 2 and below[0] in schemes:
                 members[f"{schemes[below[0]]}/{below[1]}"] = member
             else:
-                raise BadArchive(f"{name} is in no known part of the .data directory")
+                raise BadArchive(f"{name} is not in a known subdirectory of .data")
         return dict(sorted(members.items()))
 
     def _entry(self, archive: zipfile.ZipFile, member: zipfile.ZipInfo, path: str) -> Entry:
@@ -166,7 +170,7 @@ def _dist_info(archive: zipfile.ZipFile) -> str:
     tops = {name.split("/")[0] for name in archive.namelist()}
     found = [top for top in tops if top.endswith(".dist-info")]
     if len(found) != 1:
-        raise BadArchive(f"a wheel has one .dist-info directory, and this has {len(found)}")
+        raise BadArchive(f"it has {len(found)} .dist-info directories, but must have exactly one")
     return found[0]
 
 
@@ -179,6 +183,7 @@ def _recorded_hashes(archive: zipfile.ZipFile, dist_info: str) -> dict[str, str]
 
 
 def record_hash(content: bytes) -> str:
+    """Return the hash of `content` in the form that RECORD uses."""
     digest = base64.urlsafe_b64encode(hashlib.sha256(content).digest())
     return "sha256=" + digest.rstrip(b"=").decode()
 

@@ -21,23 +21,29 @@ _VERSION_MODULE = re.compile(r"[^/]+/version(\.py|/__init__\.py)")
 
 @dataclass(frozen=True)
 class WheelContents:
+    """A summary of a wheel: its metadata, its list of files and its version modules."""
+
     # METADATA, without the description.
     metadata: str
     # For each path, the file's CRC and size.
     files: dict[str, str]
-    # The text of the modules in which packages note what they were built with.
+    # The text of the modules in which packages record what they were built with.
     version_modules: str
 
     def requirements(
         self, environment: Mapping[str, str], extra: str = ""
     ) -> Iterator[Requirement]:
+        """Yield the requirements that apply in `environment` with only `extra` selected."""
         return requirements_in(self.metadata, environment, extra)
 
 
 def requirements_in(
     metadata: str, environment: Mapping[str, str], extra: str = ""
 ) -> Iterator[Requirement]:
-    """Those that hold in `environment`, with no extra but `extra`."""
+    """Yield the requirements in `metadata` that apply in `environment` with only `extra`.
+
+    Requirements that cannot be parsed are skipped.
+    """
     for text in email.message_from_string(metadata).get_all("Requires-Dist", []):
         with suppress(InvalidRequirement):
             requirement = Requirement(text)
@@ -48,6 +54,7 @@ def requirements_in(
 
 
 def read_contents(source: Path | IO[bytes]) -> WheelContents:
+    """Summarise a wheel without unpacking it. Raises `BadArchive`."""
     with open_zip(source) as archive:
 
         def text(name: str) -> str:
@@ -61,7 +68,7 @@ def read_contents(source: Path | IO[bytes]) -> WheelContents:
         found = [name for name in files if re.fullmatch(r"[^/]+\.dist-info/METADATA", name)]
         if not found:
             raise BadArchive("it has no METADATA")
-        noting = [member for member in members if _VERSION_MODULE.fullmatch(member.filename)]
-        check_whole("the text of its version modules", sum(member.file_size for member in noting))
+        sizes = (one.file_size for one in members if _VERSION_MODULE.fullmatch(one.filename))
+        check_whole("the text of its version modules", sum(sizes))
         modules = "\n".join(map(text, filter(_VERSION_MODULE.fullmatch, files)))
         return WheelContents(text(found[0]).partition("\n\n")[0] + "\n", files, modules)

@@ -1,4 +1,4 @@
-"""Opens zip files, and refuses those that are bombs before anything is inflated."""
+"""Opens zip files, and refuses decompression bombs before anything is decompressed."""
 
 from __future__ import annotations
 
@@ -11,13 +11,16 @@ from typing import IO
 from stackbuild.oci.limits import BadArchive, check_expansion, check_whole
 
 _LOCAL_HEADER_BYTES = 30
-# zipfile inflates the others with no bound, whatever size a member states.
+# With other methods, zipfile decompresses without a limit, whatever size a member states.
 _METHODS = (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED)
 
 
 @contextmanager
 def open_zip(source: Path | IO[bytes]) -> Iterator[zipfile.ZipFile]:
-    """The stated sizes can be trusted, since no reader goes beyond them."""
+    """Open a zip file. Raises `BadArchive` if it is a decompression bomb.
+
+    The check can rely on the members' stated sizes, since no reader reads beyond them.
+    """
     with zipfile.ZipFile(source) as archive:
         end = unpacked = 0
         for member in sorted(archive.infolist(), key=lambda member: member.header_offset):
@@ -34,8 +37,9 @@ def open_zip(source: Path | IO[bytes]) -> Iterator[zipfile.ZipFile]:
 
 
 def read_member(archive: zipfile.ZipFile, member: zipfile.ZipInfo | str) -> bytes:
+    """Return a member's whole content. Raises `BadArchive` if it is too large."""
     member = archive.getinfo(member) if isinstance(member, str) else member
     check_whole(member.filename, member.file_size)
     with archive.open(member) as stream:
-        # With no size given, zipfile inflates up to a gigabyte before it looks at the stated one.
+        # Without a size, zipfile decompresses up to a gigabyte before it checks the stated size.
         return stream.read(member.file_size + 1)
