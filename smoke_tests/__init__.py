@@ -1,1 +1,1 @@
-"""Runs inside images: Python 3.7 or later, and nothing of the builder."""
+"""Tests an image from the inside. It must run on Python 3.7, and cannot import the builder."""

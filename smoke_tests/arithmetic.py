@@ -1,4 +1,4 @@
-"""A matrix product and a convolution, against numpy."""
+"""Compares a matrix product and a convolution with numpy's results."""
 
 from __future__ import annotations
 
@@ -8,7 +8,8 @@ from smoke_tests.context import Context
 from smoke_tests.failure import Failed
 from smoke_tests.training import convolved
 
-# As a share of the largest value. An accelerator may take ten bits of a float32, as of a float16.
+# Tolerances relative to the largest value. An accelerator may use only ten bits of a float32's
+# mantissa, which is the precision of a float16.
 _EXACT, _ROUNDED = 1e-4, 1e-2
 
 
@@ -23,12 +24,14 @@ def check_arithmetic(context: Context, precision: str) -> str:
         "convolution": convolved(images, kernel),
     }
     results = framework.multiply(left, right), framework.convolve(images, kernel)
-    shares = []
+    errors = []
     for (name, wanted), result in zip(expected.items(), results):
         context.require_device(result.device)
         if (result.values.shape, result.values.dtype) != (wanted.shape, precision):
-            raise Failed(f"the {name} is {result.values.dtype} of the shape {result.values.shape}")
-        shares.append(np.abs(result.values - wanted).max() / np.abs(wanted).max())
-        if not shares[-1] <= (_EXACT if context.device == "cpu" else _ROUNDED):
-            raise Failed(f"the {name} differs from numpy's by {shares[-1]:.1e} of its size")
-    return f"a matrix product and a convolution agree with numpy to {max(shares):.0e}"
+            raise Failed(
+                f"the {name} has dtype {result.values.dtype} and shape {result.values.shape}"
+            )
+        errors.append(np.abs(result.values - wanted).max() / np.abs(wanted).max())
+        if not errors[-1] <= (_EXACT if context.device == "cpu" else _ROUNDED):
+            raise Failed(f"the {name} differs from numpy's by a relative {errors[-1]:.1e}")
+    return f"a matrix product and a convolution agree with numpy to {max(errors):.0e}"

@@ -1,4 +1,4 @@
-"""The checks, and where each applies. Each returns what it saw, or raises."""
+"""Lists the checks, and decides where each applies. A check returns a summary, or raises."""
 
 from __future__ import annotations
 
@@ -13,6 +13,8 @@ COLLECTIVE = "all-reduce"
 
 
 class Check(NamedTuple):
+    """The function that implements a check, and its arguments."""
+
     # Imported only when it runs, so that a broken numpy fails a check and not the runner.
     module: str
     function: str
@@ -40,7 +42,7 @@ CHECKS = {
 
 
 def applies(name: str, context: Context) -> bool:
-    """Whether the check means anything for this image at all."""
+    """Return whether the check is relevant to this image at all."""
     build = context.records.build
     if name in ("libraries", "float16"):
         return (build["device"] or "cpu", context.device) != ("cpu", "cpu")
@@ -50,7 +52,7 @@ def applies(name: str, context: Context) -> bool:
 
 
 def why_skipped(name: str, context: Context) -> str | None:
-    """For a check that applies to the image, and cannot be done on this device."""
+    """Return why this device cannot run a check that applies to the image, or None if it can."""
     is_cpu, traits = context.device == "cpu", traits_of(context.framework_name)
     if is_cpu and (
         name == "float16" or (name == "libraries" and context.records.build["device"] == "ascend")
@@ -61,8 +63,8 @@ def why_skipped(name: str, context: Context) -> str | None:
     if (
         name == COLLECTIVE
         and not context.framework_problem
-        and not traits.has_collectives_on_one_card
+        and not traits.has_collectives_on_one_device
         and (job_size() or context.ranks) == 1
     ):
-        return "this framework has no collectives for one card"
+        return "this framework has no collectives on a single device"
     return None

@@ -1,4 +1,4 @@
-"""An all-reduce and data-parallel training, over ranks of its own or those of the present job."""
+"""Checks an all-reduce and data-parallel training, in the current job or over ranks it starts."""
 
 from __future__ import annotations
 
@@ -16,21 +16,22 @@ from smoke_tests.isolation import read_results
 from smoke_tests.ranks import job_size
 from smoke_tests.training import STEPS, make_task, require_weights
 
-# 4 MiB. Small collectives take another path, and pass where large ones crash.
+# This is 4 MiB. Small collectives use another code path, and can pass where large ones crash.
 _VALUES = 1 << 20
 _BATCH = 8
 
 
 def check_collective(context: Context) -> str:
+    """Join the job that this process was launched in, or else start a local one."""
     size = job_size()
-    return _launch(context) if size is None else _take_part(context, size)
+    return _launch(context) if size is None else _run_rank(context, size)
 
 
-def _take_part(context: Context, expected_size: int) -> str:
+def _run_rank(context: Context, expected_size: int) -> str:
     framework = context.framework()
     rank, size = framework.join(context.device)
     if size != expected_size:
-        raise Failed(f"the job has {expected_size} ranks, and this one sees {size}")
+        raise Failed(f"the job has {expected_size} ranks, but this one sees {size}")
     pattern = (np.arange(_VALUES) % 251).astype(np.float32)
     total = framework.all_reduce(pattern * (rank + 1))
     context.require_device(total.device)
@@ -62,7 +63,7 @@ def _launch(context: Context) -> str:
         ):
             break
         time.sleep(0.1)
-    # Some launchers keep their ranks' output in files. Paddle's other files list all variables.
+    # Some launchers log their ranks to files. Paddle's other logs list all environment variables.
     for path in sorted(glob.glob("logs/worker*")):
         with open(path, errors="replace") as stream:
             print(f"--- {path}", *stream.readlines()[-15:], sep="\n", flush=True)

@@ -1,4 +1,4 @@
-"""What a check is given."""
+"""Defines the context that each check receives."""
 
 from __future__ import annotations
 
@@ -12,18 +12,20 @@ from smoke_tests.traits import FRAMEWORKS
 
 
 class Placed(NamedTuple):
-    """A framework's result as a numpy array, and the device that it says it was on."""
+    """A framework's result as a numpy array, and the device that the framework reports for it."""
 
     values: Any
     device: str
 
 
 class Context(NamedTuple):
+    """The image's records, and the device that a check must run on."""
+
     records: Records
     device: str
-    # How many to start for a collective: one for each card, or two on the CPU.
+    # How many ranks to start for a collective: one for each GPU or NPU, or two on the CPU.
     ranks: int
-    # The command that runs the present check again, for a launcher.
+    # The command that runs the current check again, for a launcher.
     command: list[str]
 
     @property
@@ -40,10 +42,11 @@ class Context(NamedTuple):
 
     @property
     def tolerance(self) -> float:
-        """As a share of a result's size. Accelerators multiply in half precision."""
+        """The allowed relative error. It is larger on accelerators, which use half precision."""
         return 0.01 if self.device == "cpu" else 0.1
 
     def framework(self) -> ModuleType:
+        """Import the framework's module from `smoke_tests.frameworks`, and select the device."""
         if self.framework_problem:
             raise Failed(self.framework_problem)
         framework = importlib.import_module(f"smoke_tests.frameworks.{self.framework_name}")
@@ -51,5 +54,6 @@ class Context(NamedTuple):
         return framework
 
     def require_device(self, used: str) -> None:
+        """Fail if the framework used another device, as in a silent fallback to the CPU."""
         if used != self.device:
-            raise Failed(f"{self.device} was asked for, and the framework used {used}")
+            raise Failed(f"{self.device} was requested, but the framework used {used}")

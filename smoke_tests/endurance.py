@@ -1,4 +1,4 @@
-"""What a job meets after its first steps: workers, evaluation, checkpoints, and time."""
+"""Checks what a job needs after its first steps: workers, evaluation, memory and checkpoints."""
 
 from __future__ import annotations
 
@@ -14,13 +14,13 @@ from smoke_tests.failure import Failed
 from smoke_tests.training import loss_of, make_task
 
 _EPOCHS, _BATCH, _SAMPLES = 2, 8, 32
-# A batch of 1 MiB, so that keeping a part of each is plain to see.
+# A batch is 1 MiB, so that leaking even a part of each batch is easy to detect.
 _LARGE_BATCH, _STEPS_IN_WINDOW, _WINDOWS = 2048, 16, 4
 _LEAK_BYTES_A_STEP = 256 << 10
 
 
 class Samples:
-    """Each comes with the id of the process that loaded it."""
+    """A dataset whose samples each include the id of the process that loaded them."""
 
     def __init__(self) -> None:
         self.task = make_task(_SAMPLES)
@@ -33,6 +33,7 @@ class Samples:
 
 
 def check_epochs(context: Context) -> str:
+    """Train for two epochs with data loader workers, and evaluate after each."""
     framework, task = context.framework(), make_task(_SAMPLES)
     trainer, workers = framework.Trainer(make_task()), min(2, os.cpu_count() or 1)
     losses, loaders = [], set()
@@ -44,11 +45,11 @@ def check_epochs(context: Context) -> str:
             loaders.update(processes.ravel().tolist())
         if not seen or not np.array_equal(np.concatenate(seen), task.images):
             raise Failed(f"the workers did not deliver the dataset in epoch {epoch + 1}")
-        # Another shape than in training, which a graph is compiled again for.
+        # The shape differs from that in training, so a graph has to be compiled again.
         losses.append(trainer.evaluate(task.images, task.targets))
         expected = loss_of(task.images, task.targets, *trainer.weights())
         if not abs(losses[-1] - expected) <= context.tolerance * expected:
-            raise Failed(f"evaluation gives the loss {losses[-1]}, and numpy {expected}")
+            raise Failed(f"evaluation gives the loss {losses[-1]}, but numpy gives {expected}")
     context.require_device(trainer.device())
     if workers > 1 and os.getpid() in loaders:
         raise Failed("the data was loaded in the training process, not by workers")
@@ -58,6 +59,7 @@ def check_epochs(context: Context) -> str:
 
 
 def check_memory(context: Context) -> str:
+    """Fail if the host's or the device's memory use grows steadily during training."""
     framework, task = context.framework(), make_task(_LARGE_BATCH)
     trainer = framework.Trainer(make_task())
     used: dict[str, list[int]] = {"the host's": [], "the device's": []}
@@ -71,7 +73,7 @@ def check_memory(context: Context) -> str:
         used["the device's"].append(framework.device_bytes())
     context.require_device(trainer.device())
     for name, sizes in used.items():
-        # An allocator grows by fits and starts. A leak grows in every window.
+        # An allocator grows now and then, but a leak grows in every window.
         least = int(np.diff(sizes).min()) // _STEPS_IN_WINDOW
         if least > _LEAK_BYTES_A_STEP:
             raise Failed(f"{name} memory keeps growing, by {least >> 10} KiB or more in each step")
@@ -79,6 +81,7 @@ def check_memory(context: Context) -> str:
 
 
 def check_checkpoint(context: Context) -> str:
+    """Save and load the weights, and check that training continues from them."""
     framework, task = context.framework(), make_task()
     first, second = framework.Trainer(make_task()), framework.Trainer(make_task())
     first.step(task.images, task.targets)
@@ -87,10 +90,10 @@ def check_checkpoint(context: Context) -> str:
     second.load(path)
     context.require_device(second.device())
     if np.array_equal(second.weights()[0], task.kernel):
-        raise Failed("the weights are still the first ones after the checkpoint was read")
+        raise Failed("the weights still have their initial values after the checkpoint was loaded")
     if not all(map(np.array_equal, first.weights(), second.weights())):
-        raise Failed("the weights that were read differ from those that were written")
+        raise Failed("the loaded weights differ from the saved ones")
     losses = [trainer.step(task.images, task.targets) for trainer in (first, second)]
     if not abs(losses[0] - losses[1]) <= context.tolerance * losses[0]:
-        raise Failed(f"training goes on with the loss {losses[1]}, not {losses[0]}")
-    return f"{os.path.getsize(path)} bytes were written and read back, and training goes on"
+        raise Failed(f"training continues with the loss {losses[1]}, not {losses[0]}")
+    return f"{os.path.getsize(path)} bytes were written and read back, and training continues"

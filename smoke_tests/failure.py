@@ -1,2 +1,5 @@
+"""Defines the exception that fails a check."""
+
+
 class Failed(Exception):
-    """A check found a fault. Its text says which."""
+    """A check found a problem, which the exception's message describes."""

@@ -1,4 +1,4 @@
-"""Runs a check in a process of its own, so that a crash or a hang is only a failed check."""
+"""Runs each check in its own process, so that a crash or a hang only fails that check."""
 
 from __future__ import annotations
 
@@ -16,30 +16,35 @@ from typing import Any, Mapping
 
 _LOG_LINES = 40
 _SET_CHILD_SUBREAPER = 36
-_SECONDS_TO_DIE = 10
+_KILL_WAIT_SECONDS = 10
 
 
 def write_result(directory: str, passed: bool, summary: str) -> None:
-    """Exit status 0 alone proves nothing."""
+    """Write this process's result to a file, since exit status 0 alone does not prove a pass."""
     path = os.path.join(directory, str(os.getpid()))
     Path(path).write_text(json.dumps([passed, summary]), "utf-8")
     os.rename(path, f"{path}.result")
 
 
 def read_results(directory: str) -> list[tuple[bool, str]]:
+    """Return whether each process that wrote a result passed, and its summary."""
     paths = sorted(glob.glob(os.path.join(glob.escape(directory), "*.result")))
     return [tuple(json.loads(Path(path).read_text("utf-8"))) for path in paths]
 
 
-def run_apart(
+def run_isolated(
     name: str, argv: list[str], env: Mapping[str, str], timeout: float, *, is_command: bool = False
 ) -> dict[str, Any]:
-    """A stack's own command runs where the image starts, and has only its exit status to tell."""
-    # What a launcher starts in sessions of their own then comes back here when it is orphaned.
+    """Run a check in a new process, and return its entry for the report.
+
+    With `is_command`, the check is one of the stack's own commands. It runs in the current
+    directory, and only its exit status counts.
+    """
+    # Adopt orphans, so that ranks which a launcher starts in new sessions can be killed too.
     ctypes.CDLL(None).prctl(_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
     shown = f"`{'; '.join(argv[-1].strip().splitlines())[:80]}`" if is_command else None
     start = time.monotonic()
-    # Frameworks drop files where they run.
+    # Use a temporary directory, since frameworks leave files in the working directory.
     with tempfile.TemporaryDirectory() as directory, tempfile.TemporaryFile() as log:
         process = subprocess.Popen(
             argv if is_command else [*argv, "--results", directory],
@@ -55,7 +60,7 @@ def run_apart(
         except subprocess.TimeoutExpired:
             passed, summary = False, f"{shown or 'it'} did not end within {timeout:g} s (--timeout)"
         finally:
-            _end_everything(process)
+            _kill_descendants(process)
         log.seek(max(0, log.seek(0, os.SEEK_END) - 20_000))
         lines = log.read().decode(errors="replace").strip().splitlines()
     return {
@@ -82,11 +87,11 @@ def _outcome(status: int, directory: str, command: str | None) -> tuple[bool, st
     return results[0]
 
 
-def _end_everything(process: subprocess.Popen[bytes]) -> None:
+def _kill_descendants(process: subprocess.Popen[bytes]) -> None:
     with contextlib.suppress(ProcessLookupError, PermissionError):
         os.killpg(process.pid, signal.SIGKILL)
-    # A process that is stuck in a driver cannot be killed, and must not hold up the report.
-    deadline = time.monotonic() + _SECONDS_TO_DIE
+    # A process that is stuck in a driver cannot be killed, and must not delay the report.
+    deadline = time.monotonic() + _KILL_WAIT_SECONDS
     while time.monotonic() < deadline:
         process.poll()
         children = _children()

@@ -1,4 +1,4 @@
-"""Asks the libraries that this process really loaded which release they are."""
+"""Compares the versions of the libraries that this process really loaded with the lock."""
 
 from __future__ import annotations
 
@@ -21,6 +21,7 @@ def check_libraries(context: Context) -> str:
 
 
 def _mapped(stem: str) -> list[str]:
+    """Return the paths of the loaded libraries that are named lib`stem`.so."""
     text = Path("/proc/self/maps").read_text(errors="replace")
     return sorted(set(re.findall(rf"(/.*/lib{stem}\.so[.\d]*)$", text, re.MULTILINE)))
 
@@ -33,31 +34,31 @@ def _check_cuda(context: Context) -> str:
         if len(paths) > 1:
             problems.append(f"{title} is loaded twice: {', '.join(paths)}")
         elif not paths and stem in lock.get("providers", ()):
-            problems.append(f"{title} is in the lock, and is not loaded")
+            problems.append(f"{title} is in the lock, but is not loaded")
         version = _version(stem, ctypes.CDLL(paths[0])) if paths else None
         if version:
             seen.append(f"{title} {version}")
             if pin and not f"{pin}.".startswith(f"{version}."):
-                # cuDNN's first file only opens the one that has the version.
+                # libcudnn.so only forwards to libcudnn_graph.so, which has the version.
                 source = (_mapped(f"{stem}_graph") or paths)[0]
                 problems.append(
-                    f"{title} {version} is loaded from {source}, and the lock has {pin}"
+                    f"{title} {version} is loaded from {source}, but the lock has {pin}"
                 )
     if problems or not seen:
         raise Failed("; ".join(problems) or "none of CUDA's libraries is loaded")
-    return f"{', '.join(seen)}{', as locked' * bool(lock)}"
+    return ", ".join(seen) + (", as locked" if lock else "")
 
 
 def _version(stem: str, library: ctypes.CDLL) -> str | None:
     number = ctypes.c_int()
     if stem == "cudart":
-        # With no driver, some releases will not say.
+        # Some releases do not report their version if there is no driver.
         status = library.cudaRuntimeGetVersion(ctypes.byref(number))
         return None if status else f"{number.value // 1000}.{number.value % 1000 // 10}"
     if stem == "nccl":
         library.ncclGetVersion(ctypes.byref(number))
     value = number.value if stem == "nccl" else library.cudnnGetVersion()
-    # Both went from four digits to five.
+    # Both cuDNN and NCCL changed their version numbers from four digits to five.
     major, rest = divmod(value, 10000 if value >= 10000 else 1000)
     return f"{major}.{rest // 100}.{rest % 100}"
 
@@ -74,15 +75,15 @@ def _check_cann(context: Context) -> str:
     found = " or ".join(sorted(names)) or f"with the internal number {release}"
     pin = context.records.build.get("cann")
     if not (names or release):
-        raise Failed(f"the CANN at {paths[0]} does not say which release it is")
+        raise Failed(f"the CANN at {paths[0]} has no version information")
     if pin:
         pinned = rf"({'|'.join(map(re.escape, pin['names']))})([.-](alpha|beta)\S*)?"
         is_named = all(re.fullmatch(pinned, name, re.IGNORECASE) for name in names)
         if not is_named or (release and pin["internal"] not in (None, release)):
             raise Failed(
-                f"CANN {found} is loaded from {paths[0]}, and the lock has {pin['names'][0]}"
+                f"CANN {found} is loaded from {paths[0]}, but the lock has {pin['names'][0]}"
             )
-    return f"CANN {found}{', as locked' * bool(pin)}"
+    return f"CANN {found}, as locked" if pin else f"CANN {found}"
 
 
 def _values(directory: str, name: str) -> list[str]:

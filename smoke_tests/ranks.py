@@ -1,4 +1,4 @@
-"""The variables by which launchers tell a process its place in a job."""
+"""Reads the environment variables by which launchers give a process its rank in a job."""
 
 from __future__ import annotations
 
@@ -9,7 +9,7 @@ from typing import Mapping
 _SIZES = ("WORLD_SIZE", "PADDLE_TRAINERS_NUM", "MS_WORKER_NUM", "OMPI_COMM_WORLD_SIZE", "RANK_SIZE")
 _RANKS = ("RANK", "PADDLE_TRAINER_ID", "MS_ROLE", "OMPI_COMM_WORLD_RANK", "RANK_ID")
 _LOCAL_RANKS = ("LOCAL_RANK", "OMPI_COMM_WORLD_LOCAL_RANK", "PADDLE_LOCAL_RANK", "DEVICE_ID")
-_OF_A_JOB = re.compile(
+_JOB_VARIABLE = re.compile(
     r"(LOCAL_|GROUP_|ROLE_)?(RANK|WORLD_SIZE)|MASTER_(ADDR|PORT)|(TORCHELASTIC|PMIX|RANK)_.*"
     r"|OMPI_(COMM|MCA)_.*|PADDLE_(TRAINER|CURRENT|MASTER|GLOBAL|LOCAL|RANK|NNODES).*"
     r"|MS_(ROLE|WORKER_NUM|SERVER_NUM|SCHED_HOST|SCHED_PORT|NODE_ID)"
@@ -17,7 +17,7 @@ _OF_A_JOB = re.compile(
 
 
 def job_size() -> int | None:
-    """Of the job that a launcher started this process in, if one did."""
+    """Return the number of ranks in this process's job, or None if no launcher started it."""
     for size, rank in zip(_SIZES, _RANKS):
         if rank in os.environ and os.environ.get(size, "").isdecimal():
             return int(os.environ[size])
@@ -25,18 +25,20 @@ def job_size() -> int | None:
 
 
 def rank() -> str:
+    """Return this process's rank, or its process id if no environment variable gives one."""
     values = (os.environ.get(name, "") for name in (*_RANKS, "MS_NODE_ID"))
     return next((value for value in values if value.isdecimal()), str(os.getpid()))
 
 
 def local_rank() -> int:
+    """Return this process's rank on its own node, which selects its device. The default is 0."""
     values = (os.environ.get(name, "") for name in _LOCAL_RANKS)
     return next((int(value) for value in values if value.isdecimal()), 0)
 
 
-def on_its_own(env: Mapping[str, str]) -> dict[str, str]:
-    """For a check that takes no part in the job, but keeps to this rank's card."""
+def standalone_env(env: Mapping[str, str]) -> dict[str, str]:
+    """Return `env` for a check that does not join the job, but uses this rank's device."""
     if job_size() is None:
         return dict(env)
-    own = {name: value for name, value in env.items() if not _OF_A_JOB.fullmatch(name)}
+    own = {name: value for name, value in env.items() if not _JOB_VARIABLE.fullmatch(name)}
     return {**own, "DEVICE_ID": str(local_rank())}

@@ -1,4 +1,4 @@
-"""What the image says about itself, or what can be told of an environment that is no image."""
+"""Reads an image's build record and lock, or infers a record for a plain Python environment."""
 
 from __future__ import annotations
 
@@ -14,9 +14,11 @@ DEFAULT_DIRECTORY = "/etc/stackbuild"
 
 
 class Records:
+    """The contents of build.json, and the lock if there is one."""
+
     def __init__(self, build: dict[str, Any], lock: dict[str, Any] | None) -> None:
         self.build = build
-        # The part for this platform.
+        # Only the lock's section for this platform.
         self.lock = lock
 
     @classmethod
@@ -33,7 +35,7 @@ class Records:
         return cls({"framework": framework, "device": _device_of_build(framework)}, None)
 
     def locked(self, group: str) -> list[dict[str, Any]]:
-        """The lock's "wheels", "conda" or "debian" entries."""
+        """Return the lock's entries for a group: "wheels", "conda" or "debian"."""
         lock = self.lock or {}
         entries = lock.get("base", lock[group])["packages"] if group == "debian" else lock[group]
         sources = lock.get("sources", ()) if group == "wheels" else ()
@@ -45,7 +47,7 @@ def installed_frameworks() -> list[str]:
 
 
 def _device_of_build(framework: str) -> str | None:
-    """None if its one build is for every device."""
+    """Return the device that the installed framework is built for, or None if it suits all."""
     traits = traits_of(framework)
     for module, device in traits.device_modules.items():
         if importlib.util.find_spec(module):

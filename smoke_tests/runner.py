@@ -1,6 +1,6 @@
-"""stackbuild-smoke: runs the checks one after another, and reports.
+"""Implements stackbuild-smoke, which runs the checks one after another and prints a report.
 
-Exit status: 0 passed, 1 a check failed or the device is not there, 2 bad usage.
+Exit status: 0 passed, 1 a check failed or could not run, 2 bad usage.
 """
 
 from __future__ import annotations
@@ -18,8 +18,8 @@ from smoke_tests.checks import CHECKS, COLLECTIVE, applies, why_skipped
 from smoke_tests.context import Context
 from smoke_tests.failure import Failed
 from smoke_tests.hardware import probe
-from smoke_tests.isolation import run_apart, write_result
-from smoke_tests.ranks import job_size, on_its_own, rank
+from smoke_tests.isolation import run_isolated, write_result
+from smoke_tests.ranks import job_size, rank, standalone_env
 from smoke_tests.records import DEFAULT_DIRECTORY, Records, installed_frameworks
 from smoke_tests.traits import FRAMEWORKS
 
@@ -35,16 +35,21 @@ def _parser() -> argparse.ArgumentParser:
         "--device",
         choices=["cpu", "cuda", "ascend"],
         type=str.lower,
-        help="default: the image's own",
+        help="the device to test on; default: the one that the image is built for",
     )
-    add("--json", action="store_true", help="print one JSON object")
-    add("--output", metavar="FILE", help="write that object to a file too")
-    add("--timeout", type=float, default=600, help="seconds for each check")
-    add("--check", action="append", metavar="NAME", help="run only this; such a run is no evidence")
+    add("--json", action="store_true", help="print the report as one JSON object")
+    add("--output", metavar="FILE", help="also write the JSON report to this file")
+    add("--timeout", type=float, default=600, help="time limit for each check, in seconds")
+    add(
+        "--check",
+        action="append",
+        metavar="NAME",
+        help="run only this check (repeatable); such a run does not count as evidence",
+    )
     add("--records", default=DEFAULT_DIRECTORY, help=hidden)
     add("--here", action="store_true", help=hidden)
     add("--framework", choices=FRAMEWORKS, help=hidden)
-    # A check's own process gets these, and a launcher may add the last.
+    # These are passed to a check's own process. A launcher may add the last one.
     add("--only", choices=list(CHECKS), help=hidden)
     add("--results", help=hidden)
     add("--count", type=int, default=1, help=hidden)
@@ -53,13 +58,14 @@ def _parser() -> argparse.ArgumentParser:
 
 
 def main() -> int:
+    """Run the command, and return its exit status."""
     parser = _parser()
     arguments = parser.parse_args()
     if not arguments.timeout > 0:
         parser.error("--timeout must be more than 0 seconds")
     output = arguments.output and os.path.abspath(arguments.output)
     if output and (os.path.isdir(output) or not os.access(os.path.dirname(output), os.W_OK)):
-        parser.error(f"{output} cannot be written: name a file in a directory that is there")
+        parser.error(f"{output} cannot be written: name a file in a writable directory")
     found = [arguments.framework] if arguments.framework else installed_frameworks()
     if arguments.here and len(found) != 1:
         parser.error(f"{sys.executable} has {' and '.join(found) or 'no framework'}")
@@ -78,9 +84,9 @@ def main() -> int:
         context = Context(records, device, arguments.count, [*command, "--only", arguments.only])
         return _run_here(arguments.only, context, arguments.results)
     if os.environ.get("MS_ROLE") == "MS_SCHED":
-        # MindSpore's scheduler tests nothing itself, and has no report to give.
+        # MindSpore's scheduler tests nothing itself, so it prints no report.
         os.execv(command[0], [*command, "--only", COLLECTIVE, "--results", tempfile.gettempdir()])
-    # Unwind, so that the present check's processes are ended.
+    # Exit through an exception, so that the current check's processes are killed.
     signal.signal(signal.SIGTERM, lambda number, frame: sys.exit(128 + number))
     hardware = probe(device)
     context = Context(
@@ -89,7 +95,7 @@ def main() -> int:
     commands = {f"command-{n}": text for n, text in enumerate(records.build.get("tests", ()), 1)}
     names = [*(name for name in CHECKS if applies(name, context)), *commands]
     for name in set(arguments.check or ()) - set(names):
-        parser.error(f"there is no check {name}; there are: {', '.join(names)}")
+        parser.error(f"there is no check {name}; the checks are: {', '.join(names)}")
     reasons = {
         name: why_skipped(name, context) for name in names if name in (arguments.check or names)
     }
@@ -122,10 +128,10 @@ def _run_all(
     timeout: float,
 ) -> Iterator[dict[str, Any]]:
     if job_size() is not None:
-        # The ranks are closest in time now.
+        # Run the collective first, before the ranks drift apart in time.
         names = sorted(names, key=lambda name: name != COLLECTIVE)
     for name in names:
-        env = dict(os.environ) if name == COLLECTIVE else on_its_own(os.environ)
+        env = dict(os.environ) if name == COLLECTIVE else standalone_env(os.environ)
         problem = hardware["missing"]
         if not problem and name in CHECKS and CHECKS[name].needs_framework:
             problem = context.framework_problem
@@ -133,11 +139,11 @@ def _run_all(
             yield {"name": name, "status": "not-run", "summary": problem, "seconds": 0, "log": ""}
         elif name in commands:
             argv = ["/bin/bash", "-eo", "pipefail", "-c", commands[name]]
-            yield run_apart(
+            yield run_isolated(
                 name, argv, {**env, "STACKBUILD_DEVICE": context.device}, timeout, is_command=True
             )
         else:
-            yield run_apart(
+            yield run_isolated(
                 name,
                 [*context.command, "--only", name, "--count", str(context.ranks)],
                 env,
@@ -174,14 +180,14 @@ def _verdict(report: dict[str, Any]) -> str:
 def _show(report: dict[str, Any], as_json: bool, path: str | None) -> None:
     text = json.dumps(report, indent=2)
     if as_json:
-        # In one line if others write to the same log.
+        # Print one line if other ranks write to the same log.
         print(text if job_size() is None else json.dumps(report))
     else:
         for skipped in report["skipped"]:
             print("skipped {name:<15}{reason}".format(**skipped))
         print(f"smoke tests {_verdict(report)} on {report['device']}")
     if path and (job_size() or 1) > 1:
-        # In one file, a rank's pass could replace another's failure.
+        # In a shared file, one rank's pass could overwrite another rank's failure.
         stem, suffix = os.path.splitext(path)
         path = f"{stem}.rank{rank()}{suffix}"
     if path:

@@ -16,6 +16,8 @@ STEPS = 5
 
 
 class Task(NamedTuple):
+    """A batch of data, the initial weights, and the learning rate."""
+
     images: Any  # batch, channel, row, column
     targets: Any  # batch, output
     kernel: Any  # filter, channel, row, column
@@ -24,7 +26,7 @@ class Task(NamedTuple):
 
 
 def make_task(batch: int = 8) -> Task:
-    """New arrays each time: a framework may train in their memory."""
+    """Return the same task in new arrays each time, since a framework may modify them in place."""
     random = np.random.RandomState(0)
 
     def sample(scale: float, *shape: int) -> Any:
@@ -41,6 +43,7 @@ def _windows(images: Any) -> Any:
 
 
 def convolved(images: Any, kernel: Any) -> Any:
+    """Return a 3x3 convolution without padding, computed by numpy in float64."""
     return np.einsum("yxbcij,fcyx->bfij", _windows(images), kernel.astype(np.float64))
 
 
@@ -50,7 +53,7 @@ def loss_of(images: Any, targets: Any, kernel: Any, dense: Any) -> float:
 
 
 def reference(task: Task) -> tuple[list[float], Any, Any]:
-    """The loss before each step, and the kernel and the dense weights after the last."""
+    """Train in numpy, and return the loss before each step, the final kernel and dense weights."""
     kernel, dense = task.kernel.astype(np.float64), task.dense.astype(np.float64)
     losses = []
     for _ in range(STEPS):
@@ -68,17 +71,18 @@ def reference(task: Task) -> tuple[list[float], Any, Any]:
 
 
 def require_weights(weights: Sequence[Any], task: Task, tolerance: float) -> None:
-    """Those that `STEPS` steps on the whole of `task` give."""
+    """Fail unless `weights` match those that numpy gets after `STEPS` steps on all of `task`."""
     for name, found, expected in zip(("kernel", "dense"), weights, reference(task)[1:]):
         start = getattr(task, name)
         if np.array_equal(found, start):
             raise Failed(f"the {name} weights did not move")
-        share = np.abs(found - expected).max() / np.abs(expected - start).max()
-        if not share <= tolerance:
-            raise Failed(f"the {name} weights differ from numpy's by {share:.1%} of their change")
+        error = np.abs(found - expected).max() / np.abs(expected - start).max()
+        if not error <= tolerance:
+            raise Failed(f"the {name} weights differ from numpy's by {error:.1%} of their change")
 
 
 def check_training(context: Context, mode: str | None = None) -> str:
+    """Train for a few steps, and compare the losses and the weights with numpy's."""
     framework, task = context.framework(), make_task()
     if mode:
         framework.set_mode(mode)
@@ -86,7 +90,7 @@ def check_training(context: Context, mode: str | None = None) -> str:
     losses = [trainer.step(task.images, task.targets) for _ in range(STEPS)]
     context.require_device(trainer.device())
     if not np.isfinite(losses).all():
-        raise Failed(f"the loss is not finite in each of {STEPS} steps: {losses}")
+        raise Failed(f"the loss is not finite in at least one of {STEPS} steps: {losses}")
     require_weights(trainer.weights(), task, context.tolerance)
     expected = reference(task)[0]
     if not np.allclose(losses, expected, rtol=context.tolerance, atol=0):

@@ -1,4 +1,4 @@
-"""Which frameworks there are, and what the runner must know of each before any check starts."""
+"""Lists the frameworks, and what the runner must know about each before any check starts."""
 
 from __future__ import annotations
 
@@ -12,18 +12,26 @@ FRAMEWORKS = tuple(sorted(path.stem for path in _DIRECTORY.glob("[!_]*.py")))
 
 
 class Traits(NamedTuple):
+    """How a framework differs from the others."""
+
     # Modules that, if installed, show which device an environment is for.
     device_modules: Mapping[str, str] = {}
     has_one_build_for_all_devices: bool = False
     has_pynative_mode: bool = False
-    has_collectives_on_one_card: bool = False
+    has_collectives_on_one_device: bool = False
     why_no_collectives_on_cpu: str | None = None
 
 
 def traits_of(framework: str) -> Traits:
-    """Read from the module's text: an import may crash or hang, which must only fail a check."""
+    """Return a framework's traits, or the defaults if it has no module here.
+
+    They are parsed from the module's source, because importing a framework can crash or hang, and
+    that must only fail a check.
+    """
+    if framework not in FRAMEWORKS:
+        return Traits()
     path = _DIRECTORY / f"{framework}.py"
-    for node in ast.parse(path.read_bytes()).body if framework in FRAMEWORKS else ():
+    for node in ast.parse(path.read_bytes()).body:
         if isinstance(node, ast.Assign) and getattr(node.targets[0], "id", None) == "TRAITS":
             return Traits(**ast.literal_eval(node.value))
     return Traits()

@@ -1,4 +1,4 @@
-"""Reads what a vendor's own check prints, since its exit status says nothing."""
+"""Runs a framework's own self-check and reads its output, since it returns normally on failure."""
 
 from __future__ import annotations
 
@@ -15,6 +15,7 @@ def check_vendor(context: Context) -> str:
 
 
 def expect_output(run_check: Callable[[], object], *fragments: str) -> None:
+    """Call `run_check`, and fail unless it prints every one of `fragments`."""
     printed = io.StringIO()
     try:
         with contextlib.redirect_stdout(printed):

@@ -1,4 +1,4 @@
-"""Compares what is installed with the lock."""
+"""Compares the installed packages with the lock."""
 
 from __future__ import annotations
 
@@ -16,11 +16,12 @@ from smoke_tests.failure import Failed
 
 
 def canonical(name: str) -> str:
+    """Return a package name in the normalized form of PEP 503."""
     return re.sub(r"[-_.]+", "-", name).lower()
 
 
 def installed_wheels() -> dict[str, str]:
-    """By import order, so that a copy which shadows the locked one is the one that is seen."""
+    """Return each Python package's version. If one is installed twice, the imported copy counts."""
     found: dict[str, str] = {}
     for directory in sys.path:
         for path in sorted(
@@ -47,8 +48,11 @@ def installed_debs() -> dict[str, str]:
     return {canonical(row[1]): row[2] for row in rows if row[0] == "installed"}
 
 
-def spelling(version: str) -> str:
-    """The lock has 1.0rc1 and 2024.1.5 where metadata may have 1.0-RC.1 and 2024.01.05."""
+def normalized_version(version: str) -> str:
+    """Return a version in a form that can be compared.
+
+    The lock has 1.0rc1 and 2024.1.5 where metadata may have 1.0-RC.1 and 2024.01.05.
+    """
     text = re.sub(r"\d+", lambda number: str(int(number.group())), version.lower().lstrip("v"))
     return re.sub(r"[-_.]?([a-z]+)[-_.]?", r"\1", text)
 
@@ -66,9 +70,11 @@ def check_versions(context: Context) -> str:
             if version and entry.get("is_built") and "+" not in entry["version"]:
                 # A build may add a local part, such as +cu126.
                 version = version.partition("+")[0]
-            if version is None or spelling(version) != spelling(entry["version"]):
+            if version is None or normalized_version(version) != normalized_version(
+                entry["version"]
+            ):
                 state = f"{version} is installed" if version else "it is not installed"
-                problems.append(f"{entry['name']} is locked at {entry['version']}, and {state}")
+                problems.append(f"{entry['name']} is locked at {entry['version']}, but {state}")
     if problems or not count:
         raise Failed("; ".join(problems) or "the lock is empty")
     return f"{count} packages are as locked"

@@ -1,3 +1,5 @@
+"""Implements the smoke tests' operations in JAX."""
+
 from __future__ import annotations
 
 import importlib
@@ -16,14 +18,14 @@ from smoke_tests.training import Task
 
 TRAITS = {"device_modules": {"jax_cuda12_plugin": "cuda", "jax_cuda13_plugin": "cuda"}}
 
-# Or each process would take most of a card's memory, which other ranks and jobs may need.
+# Otherwise each process reserves most of a GPU's memory, which other ranks and jobs may need.
 os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
 jax = importlib.import_module("jax")
 _platform = "cpu"
 
 
 def select(device: str) -> None:
-    """Starts no backend, since `join` must come before that."""
+    """Select the platform without starting a backend, since `join` must run before that."""
     global _platform
     if device == "ascend":
         raise Failed("JAX has no build for Ascend")
@@ -36,8 +38,8 @@ def _device() -> Any:
     try:
         devices = jax.local_devices()
     except (RuntimeError, AssertionError) as cause:
-        # It asserts, with no message, where it finds none of NVIDIA's device nodes.
-        reason = (str(cause).strip().splitlines() or ["it finds no card"])[0]
+        # JAX raises an AssertionError with no message if it finds no NVIDIA device nodes.
+        reason = (str(cause).strip().splitlines() or ["it finds no GPU"])[0]
         raise Failed(f"JAX {jax.__version__} cannot use {_platform}: {reason}") from cause
     return devices[local_rank() % len(devices)]
 
@@ -62,11 +64,11 @@ def vendor_check(device: str) -> str:
 
 
 def load_libraries(device: str) -> None:
-    # The plugin loads them when any backend starts, and for CUDA's it checks their versions.
+    # The plugin loads the libraries when any backend starts. The CUDA backend checks versions too.
     images = np.ones((1, 1, 4, 4), np.float32)
     used = convolve(images, images[:, :, :3, :3]).device
     if used != device:
-        raise Failed(f"{device} was asked for, and the framework used {used}")
+        raise Failed(f"{device} was requested, but the framework used {used}")
 
 
 def _convolved(images: Any, kernel: Any) -> Any:
@@ -93,7 +95,7 @@ def _step(weights: Any, images: Any, targets: Any, rate: float) -> tuple[Any, An
 
 
 def _over_ranks(*axes: str) -> Any:
-    """Split along the first axis if given "ranks", and else the same on every rank."""
+    """Return a sharding that splits the first axis if given "ranks", and replicates otherwise."""
     mesh = jax.sharding.Mesh(np.array(jax.devices()), ("ranks",))
     return jax.sharding.NamedSharding(mesh, jax.sharding.PartitionSpec(*axes))
 
@@ -130,7 +132,7 @@ class Trainer:
         return _placed(self._weights[0]).device
 
     def save(self, path: str) -> None:
-        # Checkpoints are another package's job. JAX itself has only numpy's format.
+        # JAX leaves checkpoints to other packages, and itself supports only numpy's format.
         with open(path, "wb") as stream:
             for weight in self._weights:
                 jax.numpy.save(stream, weight)
@@ -141,7 +143,7 @@ class Trainer:
 
 
 def batches(samples: Any, size: int, workers: int) -> Iterator[list[Any]]:
-    # JAX has no loader, and its threads do not survive a fork.
+    # JAX has no data loader, and its threads do not survive a fork.
     with ProcessPoolExecutor(workers, multiprocessing.get_context("spawn")) as pool:
         loaded = list(pool.map(samples.__getitem__, range(len(samples)), chunksize=size))
     for start in range(0, len(loaded), size):
@@ -160,7 +162,7 @@ def launch(
         "WORLD_SIZE": str(count),
         "JAX_COORDINATOR_ADDRESS": address,
         "JAX_COORDINATOR_BIND_ADDRESS": address,
-        # The ranks meet over gRPC, which would take a proxy to loopback too.
+        # The ranks connect over gRPC, which would otherwise use a proxy even for loopback.
         "no_grpc_proxy": "127.0.0.1",
     }
     return [(command, {**job, "RANK": str(n), "LOCAL_RANK": str(n)}) for n in range(count)]
@@ -172,8 +174,8 @@ def join(device: str) -> tuple[int, int]:
         raise Failed(
             "JAX needs JAX_COORDINATOR_ADDRESS to join a job: set it to rank 0's HOST:PORT"
         )
-    cards = len(probe(device)["cards"])
-    jax.distributed.initialize(address, job_size(), int(rank()), [local_rank() % (cards or 1)])
+    gpus = len(probe(device)["cards"])
+    jax.distributed.initialize(address, job_size(), int(rank()), [local_rank() % (gpus or 1)])
     _device()
     return jax.process_index(), jax.process_count()
 

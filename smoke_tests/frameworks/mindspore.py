@@ -1,3 +1,5 @@
+"""Implements the smoke tests' operations in MindSpore."""
+
 from __future__ import annotations
 
 import contextlib
@@ -28,12 +30,13 @@ _HAS_ARANGE = not ms.__version__.startswith("1.")
 
 
 def select(device: str) -> None:
-    # In a job, init() gives each rank its card.
-    card = [local_rank()] * (device != "cpu" and job_size() is None and local_rank() > 0)
+    # In a job, init() gives each rank its device.
+    needs_device_id = device != "cpu" and job_size() is None and local_rank() > 0
+    options = {"device_id": local_rank()} if needs_device_id else {}
     if hasattr(ms, "set_device"):
-        ms.set_device(TARGETS[device], *card)
+        ms.set_device(TARGETS[device], *options.values())
     else:
-        ms.set_context(device_target=TARGETS[device], **dict(zip(["device_id"], card)))
+        ms.set_context(device_target=TARGETS[device], **options)
     set_mode("graph")
 
 
@@ -47,7 +50,7 @@ def _device() -> str:
 
 
 def vendor_check(device: str) -> str:
-    # It catches every exception, so it returns in the same way when it has failed.
+    # run_check() catches every exception, so only its output shows whether it failed.
     platform = [] if ms.__version__.startswith("1.") else [f"on platform [{TARGETS[device]}]"]
     set_mode("pynative")
     expect_output(ms.run_check, "calculation is correct", "successfully", *platform)
@@ -57,10 +60,12 @@ def vendor_check(device: str) -> str:
 def load_libraries(device: str) -> None:
     images = np.ones((1, 1, 4, 4), np.float32)
     convolve(images, images[:, :, :3, :3])
-    # What its plugin would link, were there a driver. The check tells of one that is absent.
+    if device == "ascend":
+        return
+    # Load what the GPU plugin would load if there were a driver. The check reports missing ones.
     plugins = os.path.join(os.path.dirname(ms.__file__), "lib/plugin")
     names = ["libcudnn.so", *glob.glob(f"{glob.escape(plugins)}/gpu*/libnvidia_collective.so")[-1:]]
-    for name in names if device != "ascend" else ():
+    for name in names:
         with contextlib.suppress(OSError):
             ctypes.CDLL(name, os.RTLD_LAZY)
 
@@ -75,7 +80,7 @@ def convolve(images: Any, kernel: Any) -> Placed:
 
 
 class _Range(nn.Cell):  # type: ignore[misc]
-    """A cell of its own, since MindSpore 1 parses a branch that is not taken, and fails on it."""
+    """Wraps `ops.arange`, since MindSpore 1 fails on it even in a branch that is not taken."""
 
     def construct(self) -> Any:
         return ops.arange(3)
@@ -95,7 +100,7 @@ class Loss(nn.Cell):  # type: ignore[misc]
     def construct(self, images: Any, targets: Any) -> Any:
         features = self.flatten(self.relu(self.convolve(images, self.kernel)))
         outputs = self.multiply(features, self.dense)
-        # None of this changes a value. A CANN of the wrong release has failed to compile each.
+        # These operators change no value, but a mismatched CANN has failed to compile each one.
         outputs = self.gather(outputs, self.range(), 1)
         outputs = self.stack((outputs[:, 0], outputs[:, 1], outputs[:, 2]))
         wanted = self.zeros_like(targets)
@@ -145,10 +150,10 @@ def batches(samples: Any, size: int, workers: int) -> Iterator[list[Any]]:
 
 
 def device_bytes() -> int:
-    """Releases before 2.3 do not tell."""
+    """Return the device memory in use, or 0 on the CPU and before MindSpore 2.3."""
     module = getattr(ms, "runtime", None) or getattr(ms, "hal", None)
-    is_told = _device() != "cpu" and hasattr(module, "memory_allocated")
-    return int(module.memory_allocated()) if module and is_told else 0
+    is_reported = _device() != "cpu" and hasattr(module, "memory_allocated")
+    return int(module.memory_allocated()) if module and is_reported else 0
 
 
 def launch(
@@ -162,7 +167,7 @@ def launch(
         return [
             (["mpirun", "--allow-run-as-root", "--oversubscribe", "-n", str(count), *command], {})
         ]
-    # What msrun does, for the releases that lack it.
+    # Do what msrun does, for releases that do not have it.
     job = {"MS_WORKER_NUM": str(count), "MS_SCHED_HOST": "127.0.0.1", "MS_SCHED_PORT": str(port)}
     workers = [
         {"MS_ROLE": "MS_WORKER", "MS_NODE_ID": str(n), "DEVICE_ID": str(n)} for n in range(count)
@@ -173,7 +178,7 @@ def launch(
 def join(device: str) -> tuple[int, int]:
     communication.init(BACKENDS[device])
     if os.environ.get("MS_ROLE") == "MS_SCHED":
-        # It only brings the ranks together, and waits for them as it exits.
+        # The scheduler only connects the ranks, and waits for them when it exits.
         raise SystemExit(0)
     return communication.get_rank(), communication.get_group_size()
 
@@ -192,4 +197,4 @@ def all_reduce(values: Any) -> Placed:
 
 
 def leave() -> None:
-    """MindSpore releases the group when the process ends."""
+    """Do nothing, since MindSpore releases the group when the process ends."""

@@ -1,3 +1,5 @@
+"""Implements the smoke tests' operations in PaddlePaddle."""
+
 from __future__ import annotations
 
 import contextlib
@@ -21,10 +23,10 @@ TARGETS = {"cpu": "cpu", "cuda": "gpu"}
 
 def select(device: str) -> None:
     if device not in TARGETS:
-        raise Failed(f"these tests do not know Paddle on {device}")
-    # Paddle's own launcher names each rank's card.
-    card = os.environ.get("FLAGS_selected_gpus") or local_rank()  # noqa: SIM112
-    paddle.set_device("cpu" if device == "cpu" else f"gpu:{str(card).split(',')[0]}")
+        raise Failed(f"the smoke tests do not support Paddle on {device}")
+    # Paddle's own launcher selects each rank's GPU.
+    gpu = os.environ.get("FLAGS_selected_gpus") or local_rank()  # noqa: SIM112
+    paddle.set_device("cpu" if device == "cpu" else f"gpu:{str(gpu).split(',')[0]}")
 
 
 def _placed(tensor: Any) -> Placed:
@@ -32,7 +34,7 @@ def _placed(tensor: Any) -> Placed:
 
 
 def vendor_check(device: str) -> str:
-    # It falls back to the CPU and still reports success, so the line that names the device counts.
+    # run_check() reports success even after a fallback to the CPU, so check the device too.
     works = f"works well on 1 {TARGETS[device].upper()}"
     expect_output(paddle.utils.run_check, works, "installed successfully!")
     return f"run_check() of Paddle {paddle.__version__} says that it {works}"
@@ -41,7 +43,7 @@ def vendor_check(device: str) -> str:
 def load_libraries(device: str) -> None:
     images = np.ones((1, 1, 4, 4), np.float32)
     convolve(images, images[:, :, :3, :3])
-    # Paddle opens them by these names at their first use. The check tells of one that is absent.
+    # Paddle loads these names on first use. The check reports the ones that are missing.
     for name in ("libcudart.so", "libcudnn.so", "libnccl.so"):
         with contextlib.suppress(OSError):
             ctypes.CDLL(name)
@@ -130,7 +132,7 @@ def launch(
     if device != "cpu":
         return [([*argv, *script], {})]
     env = {"PADDLE_DISTRI_BACKEND": "gloo", "GLOO_SOCKET_IFNAME": "lo"}
-    # The launcher takes this variable for a sign of cards, even if it is empty.
+    # The launcher assumes GPUs if this environment variable is set, even if it is empty.
     return [
         (["env", "-u", "CUDA_VISIBLE_DEVICES", *argv, f"--nproc_per_node={count}", *script], env)
     ]

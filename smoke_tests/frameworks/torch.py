@@ -1,3 +1,5 @@
+"""Implements the smoke tests' operations in PyTorch."""
+
 from __future__ import annotations
 
 import importlib
@@ -12,11 +14,11 @@ from smoke_tests.failure import Failed
 from smoke_tests.ranks import job_size, local_rank, rank
 from smoke_tests.training import Task
 
-TRAITS = {"device_modules": {"torch_npu": "ascend"}, "has_collectives_on_one_card": True}
+TRAITS = {"device_modules": {"torch_npu": "ascend"}, "has_collectives_on_one_device": True}
 TARGETS = {"cpu": "cpu", "cuda": "cuda", "ascend": "npu"}
 BACKENDS = {"cpu": "gloo", "cuda": "nccl", "ascend": "hccl"}
 
-# Or importing torch would load torch_npu, which needs a driver, for a test on the CPU too.
+# Otherwise importing torch loads torch_npu, which needs a driver, even for a test on the CPU.
 os.environ["TORCH_DEVICE_BACKEND_AUTOLOAD"] = "0"
 torch = importlib.import_module("torch")
 _target = "cpu"
@@ -139,7 +141,7 @@ def launch(
 def join(device: str) -> tuple[int, int]:
     if "MASTER_ADDR" not in os.environ:
         raise Failed("PyTorch needs MASTER_ADDR to join a job: start the tests with torchrun")
-    # mpirun names the ranks in its own way.
+    # mpirun sets other environment variables than those that torch reads.
     os.environ.setdefault("RANK", rank())
     os.environ.setdefault("WORLD_SIZE", str(job_size()))
     torch.distributed.init_process_group(BACKENDS[device])

@@ -39,7 +39,7 @@ class Page(HTMLParser):
 
     def handle_starttag(self, tag, attributes):
         self.tags.append((tag, dict(attributes)))
-        self._texts.append(" " * (tag in ("td", "dt", "dd", "li")))
+        self._texts.append(" " if tag in ("td", "dt", "dd", "li") else "")
 
     def handle_data(self, text):
         self._texts.append(text)
@@ -54,7 +54,7 @@ def own_cache(tmp_path, monkeypatch):
 
 
 def own_image(stack, device, *layers, env=(), **labels):
-    """With a shipped stack's records, and none of its packages."""
+    """Write an image that has a shipped stack's records, but none of its packages."""
     records = {
         "stack.yaml": (resources.STACKS / f"{stack}.yaml").read_text(),
         "stack.lock": (resources.STACKS / f"{stack}.lock").read_text(),
@@ -91,7 +91,7 @@ def test_a_cpu_pass_leaves_an_ascend_image_untested():
 
     add_run(image, "ascend", cards=["davinci3"], driver="23.0.rc1")
     text = page_of(image).text
-    assert "Passed on Ascend NPU" in text and "Cards davinci3 Driver 23.0.rc1" in text
+    assert "Passed on Ascend NPU" in text and "Devices davinci3 Driver 23.0.rc1" in text
 
     add_run(image, "ascend", "failed", cards=["davinci3"], driver="24.1")
     assert "Passed on Ascend NPU. It failed its last test on davinci3" in page_of(image).text
@@ -101,7 +101,7 @@ def test_a_cpu_pass_leaves_an_ascend_image_untested():
     assert "Failed on Ascend NPU" in text and "Passed on" not in text and "secret" not in text
 
 
-def test_a_cuda_image_has_its_cards_from_its_own_code(linker, tmp_path):
+def test_a_cuda_image_lists_its_gpus_from_its_own_code(linker, tmp_path):
     root = Root(linker, tmp_path / "root")
     with_torch(root)
     layer, env = tar_of(root.path), {"PATH": "/opt/env/bin"}
@@ -135,7 +135,7 @@ def test_users_text_stays_text_and_the_page_loads_nothing(tmp_path):
     labels = {f"org.opencontainers.image.{key}": MARKUP for key in ("title", "description")}
     foreign = write_image("it's.tar", [], labels={**labels, MARKUP: "\ud800", "number": 1})
     page = page_of(own.resolve(), foreign.resolve(), title=MARKUP)
-    assert f"stale-cache {MARKUP}" in page.text and f"Cards 2 x {MARKUP}" in page.text
+    assert f"stale-cache {MARKUP}" in page.text and f"Devices 2 x {MARKUP}" in page.text
     assert """docker load --input './it'"'"'s.tar'""" in page.text
     assert "<script" not in page.source and str(tmp_path) not in page.source
     assert not page.values("src") and not page.values("style")
@@ -154,7 +154,7 @@ def test_the_command_counts_each_image_and_each_shared_layer_once():
     saved = result["total_size"] - result["stored_size"]
     assert 50_000 < first["shared_size"] == second["shared_size"] == saved < first["size"]
     assert (first["name"], first["tests"], first["pull"]) == ("a.tar", "untested", None)
-    assert "stackbuild did not make this image" in Page(result["path"]).text
+    assert "stackbuild did not build this image" in Page(result["path"]).text
 
 
 def test_a_layer_above_a_different_one_is_shared_but_not_from_the_base():

@@ -43,7 +43,7 @@ def refusal(target):
 
 
 def attachments(registry, name, digest):
-    """By their types, read from the registry's own storage."""
+    """Return each attachment's type and content, read from the registry's own storage."""
     tags = registry.directory / f"data/docker/registry/v2/repositories/{name}/_manifests/tags"
     index = json.loads(
         registry.blob((tags / digest.replace(":", "-") / "current/link").read_text())
@@ -69,7 +69,7 @@ def test_the_gate_refuses_all_but_a_pass_of_this_image_on_its_own_device(
     bring_back(images["amd64"])
     assert "linux/arm64: it has not been tested" in refusal(target)
     bring_back(images["arm64"], device="cpu")
-    assert "was tested only on cpu, and is for ascend" in refusal(target)
+    assert "was tested only on cpu, but is built for ascend" in refusal(target)
     bring_back(images["arm64"], status="failed")
     assert "failed its last test on ascend (train)" in refusal(target)
     assert not (registry.directory / "data/docker/registry/v2/repositories" / name).exists()
@@ -83,7 +83,7 @@ def test_the_gate_refuses_all_but_a_pass_of_this_image_on_its_own_device(
     )
 
 
-def test_a_later_failure_closes_the_gate_unless_it_was_on_other_cards(workspace, target):
+def test_a_later_failure_closes_the_gate_unless_it_was_on_other_gpus(workspace, target):
     image = write_trainer(workspace, device="cuda")["amd64"]
     bring_back(image, cards=["A100"])
     bring_back(image, cards=["V100"], status="failed")
@@ -152,7 +152,7 @@ def test_the_referrers_api_is_used_where_there_is_one(workspace, registry, name,
     assert not [request for request in api.proxy.requests if "sha256-" in request.path]
 
 
-def test_swr_takes_the_two_platform_modelarts_image(workspace, registry, name):
+def test_swr_accepts_the_two_platform_modelarts_image(workspace, registry, name):
     images = write_trainer(workspace, arches=BOTH, device="ascend", profile="modelarts")
     for image in images.values():
         bring_back(image)
@@ -171,27 +171,27 @@ def test_swr_takes_the_two_platform_modelarts_image(workspace, registry, name):
 def test_records_become_files_where_a_registry_refuses_them(workspace, registry, name):
     bring_back(write_trainer(workspace)["amd64"])
     with Proxy(registry.host, as_swr) as swr:
-        told = push_image("image.tar", f"{swr.host}/{name}", swr=True)
-        found_out = push_image("image.tar", f"{swr.host}/{name}", format="docker")
-    assert (codes(told), codes(found_out)) == ([], ["not-attached"])
-    assert told.files == found_out.files and all(map(Path.is_file, told.files))
+        declared = push_image("image.tar", f"{swr.host}/{name}", swr=True)
+        detected = push_image("image.tar", f"{swr.host}/{name}", format="docker")
+    assert (codes(declared), codes(detected)) == ([], ["not-attached"])
+    assert declared.files == detected.files and all(map(Path.is_file, declared.files))
 
 
 @pytest.mark.parametrize(
-    ("reference", "options", "complaint"),
+    ("reference", "options", "message"),
     [
         ("swr.example.invalid/trainer", {}, "names no organization"),
-        ("swr.example.invalid/1st/trainer", {}, "no organization named like"),
-        ("swr.example.invalid/team/a--b", {}, "no repository named"),
-        ("swr.example.invalid/team/a", {"format": "oci"}, "SWR refuses OCI"),
+        ("swr.example.invalid/1st/trainer", {}, "not a valid SWR organization name"),
+        ("swr.example.invalid/team/a--b", {}, "not a valid SWR repository name"),
+        ("swr.example.invalid/team/a", {"format": "oci"}, "SWR rejects OCI"),
         ("team/trainer:1", {}, "names no registry"),
-        ("r.invalid/a@sha256:" + "0" * 64, {}, "cannot be chosen"),
+        ("r.invalid/a@sha256:" + "0" * 64, {}, "cannot contain a digest"),
         ("r.invalid/a:" + "t" * 120, {"candidate": True}, "too long"),
     ],
 )
-def test_names_are_checked_before_any_request(workspace, reference, options, complaint):
+def test_names_are_checked_before_any_request(workspace, reference, options, message):
     write_trainer(workspace)
-    with pytest.raises(BadInput, match=complaint):
+    with pytest.raises(BadInput, match=message):
         push_image("image.tar", reference, **options)
 
 

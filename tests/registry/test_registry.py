@@ -80,7 +80,7 @@ def test_a_bad_name_is_refused_and_no_password_is_repeated(text):
 
 
 @given(st.text("ab.:/@-_[]1 A\n", max_size=20))
-def test_a_name_that_is_taken_reads_back_the_same(text):
+def test_a_valid_name_reads_back_the_same(text):
     try:
         reference = parse_reference(text)
     except BadReference as refusal:
@@ -103,13 +103,15 @@ def test_with_tls_and_a_password_skopeo_reads_the_digest_that_was_printed(
     assert (result["digest"] == image.digest) == (format == "oci")
 
 
-def test_an_unknown_ca_and_a_wrong_password_are_told_apart(secure_registry, name, monkeypatch):
+def test_an_unknown_ca_and_a_wrong_password_give_different_errors(
+    secure_registry, name, monkeypatch
+):
     with pytest.raises(Unavailable, match="STACKBUILD_REGISTRY_CA"):
         push(secure_registry.host, name, access=LOGIN)
     certificates = Path("config/containers/certs.d", secure_registry.host)
     certificates.parent.mkdir(parents=True)
     certificates.symlink_to(secure_registry.directory / "certs")
-    with pytest.raises(Unavailable, match="No login was found") as caught:
+    with pytest.raises(Unavailable, match="No credentials were found") as caught:
         push(secure_registry.host, name)
     assert codes(caught) == ["registry-denied"]
     options = (
@@ -144,19 +146,19 @@ def test_plain_http_is_only_for_loopback_or_on_request(workspace, monkeypatch):
         strict.send("GET", "http://r.invalid/token", {}, None, "Basic x")
 
 
-def write_logins(path, **config):
+def write_credentials(path, **config):
     Path(path).parent.mkdir(parents=True, exist_ok=True)
     Path(path).write_text("\ufeff" + json.dumps(config))
 
 
-def test_logins_are_found_where_docker_and_podman_keep_them(monkeypatch):
+def test_credentials_are_found_where_docker_and_podman_keep_them(monkeypatch):
     def found(text):
         return find_login(parse_reference(text))[0]
 
-    write_logins(
+    write_credentials(
         "docker/config.json", auths={"https://index.docker.io/v1/": {"auth": BASIC}, "r.io": {}}
     )
-    write_logins(
+    write_credentials(
         "config/containers/auth.json",
         auths={"r.io": {"username": "all", "password": "a:b"}, "r.io/team": {"identitytoken": "t"}},
     )
@@ -173,7 +175,7 @@ def test_logins_are_found_where_docker_and_podman_keep_them(monkeypatch):
     )
     helper.chmod(0o755)
     monkeypatch.setenv("PATH", f"{Path.cwd()}:{os.environ['PATH']}")
-    write_logins("docker/config.json", credsStore="absent", credHelpers={"r.io": "mine"})
+    write_credentials("docker/config.json", credsStore="absent", credHelpers={"r.io": "mine"})
     assert found("r.io/a") == Login("r.io", "s")
     login, remarks = find_login(parse_reference("ubuntu"))
     assert login is None and "docker-credential-absent, is not installed" in remarks[0]
@@ -225,7 +227,7 @@ def test_a_busy_answer_to_the_last_request_does_not_send_the_layer_again(registr
     assert sum(len(r.body) > 500_000 for r in proxy.requests) == 2
 
 
-def test_a_broken_upload_goes_on_from_what_the_registry_holds(registry, name):
+def test_an_interrupted_upload_resumes_from_what_the_registry_has(registry, name):
     held = {}
 
     def meddle(request):
@@ -243,7 +245,7 @@ def test_a_broken_upload_goes_on_from_what_the_registry_holds(registry, name):
     assert [span.partition("-")[0] for span in spans] == ["250000"] * 2
 
 
-def test_a_limit_on_a_requests_size_is_met_with_chunks(registry, name):
+def test_a_request_size_limit_leads_to_smaller_chunks(registry, name):
     with Proxy(
         registry.host, lambda request: 413 if len(request.body) > 550_000 else None
     ) as proxy:
@@ -297,7 +299,7 @@ def test_no_credential_appears_in_output(registry, name):
         )
 
     with Proxy(registry.host, echoing) as proxy:
-        write_logins("docker/config.json", auths={proxy.host: {"auth": BASIC}})
+        write_credentials("docker/config.json", auths={proxy.host: {"auth": BASIC}})
         proxy.meddle = lambda request: (
             echoing(request) if request.method != "HEAD" else tokens(request)
         )
@@ -369,7 +371,7 @@ def test_a_pull_follows_redirects_resumes_and_checks_what_it_gets(
         b'{"layers": [{"digest": "../x"}]}',
     ],
 )
-def test_what_is_no_manifest_gives_a_finding(registry, body):
+def test_an_invalid_manifest_gives_a_finding(registry, body):
     proxy = Proxy(registry.host, lambda request: (200, {}, body))
     with proxy, pytest.raises((BadInput, Unavailable)) as caught:
         audit_image(f"{proxy.host}/a:1")

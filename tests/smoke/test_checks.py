@@ -1,4 +1,4 @@
-"""Each check of the smoke tests, passing and failing, on stand-in frameworks."""
+"""Each check of the smoke tests, passing and failing, on mock frameworks."""
 
 import ast
 import json
@@ -43,7 +43,7 @@ def describe(locked="2.0.0", cuda=None, **build):
 
 
 @pytest.fixture
-def card(linker, monkeypatch):
+def gpu(linker, monkeypatch):
     linker.library("driver/libcuda.so.1", source=hosts.DRIVER)
     monkeypatch.setenv("LD_LIBRARY_PATH", str(Path("driver").absolute()))
     describe(device="cuda")
@@ -61,7 +61,7 @@ def failure(check, *options, **env):
     return result["summary"]
 
 
-def test_a_sound_framework_passes_every_check():
+def test_a_working_framework_passes_every_check():
     describe(tests=['test "$STACKBUILD_DEVICE" = cpu'])
     printed = smoke("--output=report.json")
     names = "versions vendor-check float32 train epochs memory checkpoint all-reduce command-1"
@@ -82,11 +82,11 @@ def test_a_sound_framework_passes_every_check():
         ("evaluation", "epochs", "evaluation gives"),
         ("leak", "memory", "the host's memory keeps growing"),
         ("device leak", "memory", "the device's memory keeps growing"),
-        ("checkpoint", "checkpoint", "still the first ones"),
+        ("checkpoint", "checkpoint", "still have their initial values"),
         ("sum", "all-reduce", "wrong sum"),
         ("alone", "all-reduce", "this one sees 1"),
         ("unsynchronised", "all-reduce", "weights differ"),
-        *[("no workers", "epochs", "not by workers")] * (os.cpu_count() > 1),
+        *([("no workers", "epochs", "not by workers")] if os.cpu_count() > 1 else []),
     ],
 )
 def test_each_fault_fails_its_check(fault, check, text):
@@ -128,7 +128,7 @@ def test_a_hung_rank_leaves_nothing_running():
 def test_a_stacks_own_command_and_its_versions():
     describe(locked="2.1.0", tests=["echo why; exit 4"])
     assert "exit status 4" in failure("command-1")
-    assert failure("versions") == "mindspore is locked at 2.1.0, and 2.0.0 is installed"
+    assert failure("versions") == "mindspore is locked at 2.1.0, but 2.0.0 is installed"
 
 
 def test_a_command_that_hangs_or_crashes_is_named():
@@ -154,7 +154,7 @@ def test_options_that_would_be_ignored_or_misread():
         assert "not a Python" in stackbuild("test", "--here", "--python", python, status=2).stderr
 
 
-def test_with_no_card_nothing_runs_and_nothing_passes():
+def test_with_no_device_nothing_runs_and_nothing_passes():
     describe(device="ascend")
     printed = smoke(status=1)
     assert {check["status"] for check in printed["checks"]} == {"not-run"} and "davinci" in printed[
@@ -190,16 +190,16 @@ def test_with_one_rank_a_framework_with_no_module_is_not_said_to_lack_collective
 
 
 @pytest.mark.parametrize("check", ["float32", "float16", "train", "checkpoint", "all-reduce"])
-def test_a_silent_fallback_to_the_cpu(card, check):
-    assert failure(check, FAULT="fallback") == "cuda was asked for, and the framework used cpu"
+def test_a_silent_fallback_to_the_cpu(gpu, check):
+    assert failure(check, FAULT="fallback") == "cuda was requested, but the framework used cpu"
 
 
-def test_half_precision_and_the_cards_names(card):
+def test_half_precision_and_the_gpu_names(gpu):
     assert smoke("--check=float16")["cards"] == ["Stand-in"] * 2
     assert "convolution differs" in failure("float16", FAULT="convolution")
 
 
-def test_the_libraries_that_are_loaded_against_the_lock(card, linker):
+def test_the_libraries_that_are_loaded_against_the_lock(gpu, linker):
     def cudnn(directory, number):
         source = f"long cudnnGetVersion(void) {{ return {number}; }}"
         return str(linker.library(f"{directory}/libcudnn.so.9", source=source).absolute())
@@ -212,7 +212,7 @@ def test_the_libraries_that_are_loaded_against_the_lock(card, linker):
     assert check["summary"] == "cuDNN 9.5.1, NCCL 2.7.6, as locked"
     assert "cuDNN 9.1.0 is loaded from" in failure("libraries", LIBRARIES=f"{other} {nccl}")
     assert "loaded twice" in failure("libraries", LIBRARIES=f"{own} {other} {nccl}")
-    assert "NCCL is in the lock, and is not loaded" in failure("libraries", LIBRARIES=own)
+    assert "NCCL is in the lock, but is not loaded" in failure("libraries", LIBRARIES=own)
 
 
 @pytest.mark.parametrize(
@@ -225,7 +225,7 @@ def test_the_cann_that_is_loaded_against_the_lock(linker, name, internal, fits):
     Path("cann/compiler").mkdir()
     Path("cann/compiler/version.info").write_text(f"Version={internal}.0.1\n")
     describe(device="ascend", cann={"names": ["6.3.RC1"], "internal": "6.3"})
-    # The check's own process, since the runner would find no chip.
+    # Start the check's own process directly, since the runner would find no NPU.
     run(
         *COMMAND,
         "--only=libraries",
@@ -234,7 +234,7 @@ def test_the_cann_that_is_loaded_against_the_lock(linker, name, internal, fits):
         status=int(not fits),
     )
     (result,) = Path().glob("*.result")
-    assert ("as locked" if fits else "and the lock has 6.3.RC1") in result.read_text()
+    assert ("as locked" if fits else "but the lock has 6.3.RC1") in result.read_text()
 
 
 def test_started_by_a_launcher_it_joins_that_job():
@@ -249,7 +249,7 @@ def test_started_by_a_launcher_it_joins_that_job():
     assert {path.name for path in Path().glob("out*")} == {f"out.rank{n}.json" for n in range(3)}
 
 
-def test_here_tests_the_present_environment():
+def test_here_tests_the_current_environment():
     result = report(
         "test", "--here", "--framework", "mindspore", "--check", "vendor-check", "--device", "cpu"
     )

@@ -1,3 +1,5 @@
+"""Importing test results as evidence, and writing them as JUnit XML."""
+
 import json
 from pathlib import Path
 from xml.etree import ElementTree
@@ -28,7 +30,7 @@ def image(own_directory, tmp_path, monkeypatch):
     write_image("image.tar", [make_tar({"a": ""})], labels={"stackbuild.build-id": "abc"})
 
 
-def brought_back(text, encoding="utf-8"):
+def import_log(text, encoding="utf-8"):
     Path("log").write_text(text, encoding)
     return image_evidence("image.tar", add=[Path("log")])
 
@@ -40,8 +42,8 @@ def printed(*checks, **more):
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
 def test_a_report_in_a_jobs_log_is_kept_once_under_the_images_id(encoding):
     log = f"starting {{job}}\n{printed(PASSED)}\nepoch 1".replace("\n", "\r\n")
-    brought_back(log, encoding)
-    result = brought_back(log, encoding)
+    import_log(log, encoding)
+    result = import_log(log, encoding)
     (record,) = result.records
     assert (record.image_id, record.device, record.driver) == (
         result.image_id,
@@ -53,9 +55,9 @@ def test_a_report_in_a_jobs_log_is_kept_once_under_the_images_id(encoding):
 
 def test_a_pass_follows_from_the_checks_and_no_log_is_kept():
     for check in (FAILED, {**PASSED, "status": "not-run"}):
-        result = brought_back(printed(PASSED, check) + printed(PASSED))
+        result = import_log(printed(PASSED, check) + printed(PASSED))
         assert codes(result) == ["smoke-failed"] and not result.records[-1].passed
-    assert not brought_back(printed()).records[-1].passed
+    assert not import_log(printed()).records[-1].passed
     assert "secret" not in json.dumps(report("evidence", "image.tar"))
 
 
@@ -69,32 +71,32 @@ def test_a_pass_follows_from_the_checks_and_no_log_is_kept():
         "{}",
     ],
 )
-def test_what_is_no_evidence_for_this_image(text):
+def test_reports_that_are_not_evidence_for_this_image(text):
     with pytest.raises(BadInput) as failure:
-        brought_back(text)
+        import_log(text)
     assert codes(failure) == ["bad-evidence"] and image_evidence("image.tar").records == ()
 
 
 def test_an_old_pass_that_is_added_again_stays_before_a_later_failure():
     for check in (PASSED, {**PASSED, "status": "failed"}, PASSED):
-        result = brought_back(printed(check))
+        result = import_log(printed(check))
     assert [record.passed for record in result.records] == [True, False]
 
 
 def test_a_report_of_the_first_release():
     old = {"build_id": "abc", "device": "cpu", "passed": True, "checks": [PASSED]}
-    assert brought_back(json.dumps(old)).records[0].passed
+    assert import_log(json.dumps(old)).records[0].passed
 
 
-def test_damaged_evidence_does_not_count():
-    brought_back(printed(PASSED))
+def test_corrupt_evidence_does_not_count():
+    import_log(printed(PASSED))
     next(Path("cache/evidence").glob("*/*.json")).write_text("{")
     result = image_evidence("image.tar")
     assert (result.records, codes(result)) == ((), ["bad-evidence"])
 
 
 def test_junit():
-    (one,) = reports_in(printed(PASSED, FAILED, skipped=[{"name": "float16", "reason": "no card"}]))
+    (one,) = reports_in(printed(PASSED, FAILED, skipped=[{"name": "float16", "reason": "no GPU"}]))
     with_junit(Path("junit.xml"), lambda: report_of(one, "sha256:0", "linux/arm64", "docker"))
     (suite,) = ElementTree.parse("junit.xml").getroot()
     assert [suite.get(key) for key in ("tests", "failures", "skipped")] == ["3", "1", "1"]

@@ -1,1 +1,1 @@
-"""The HTML catalogue of images that `report` writes."""
+"""Builds the HTML catalogue of images that `report` writes."""

@@ -1,4 +1,4 @@
-"""What an image holds and what it runs on, as a catalogue tells it."""
+"""Describes what an image contains and what hardware it runs on, for the catalogue."""
 
 from __future__ import annotations
 
@@ -16,48 +16,60 @@ from stackbuild.lockfile.locked_file import LockedFile
 from stackbuild.oci.image import Image
 from stackbuild.workspace import Workspace
 
-# The lock's other groups are a base image's layers, and tools that stay out of the image.
+# The lock's other groups are a base image's layers, and tools that only the build uses.
 _GROUPS = {"pip": "pip", "conda": "conda", "debian": "apt", "cann": "CANN"}
 
 
 @dataclass(frozen=True)
 class Contents:
-    # None where a foreign image does not show which.
+    """What an image contains, and what hardware it runs on."""
+
+    # The kind of device that the image is for: `cpu`, `cuda` or `ascend`. None if an image that
+    # stackbuild did not build does not show it.
     device: str | None
-    # Both are empty for an image that stackbuild did not make.
+    # The main versions by their titles, such as "Python" and "CUDA". Empty if stackbuild did not
+    # build the image.
     pins: dict[str, str]
+    # The locked packages by group: "pip", "conda", "apt" and "CANN". Empty if stackbuild did not
+    # build the image.
     packages: dict[str, list[LockedFile]]
+    # The reason for each finding that the stack waives, by the finding's code.
     waivers: dict[str, str]
     labels: dict[str, str]
+    # The NVIDIA GPUs that the image has code for, by compute capability.
     cards: tuple[SupportedGpus, ...]
+    # The Ascend chip that the image is for.
     chip: str | None
+    # Text that describes which driver the image needs, if known.
     driver: str | None
 
 
 def contents_of(workspace: Workspace, image: Image, facts: Facts, where: str) -> Contents:
+    """Read an image's contents from its labels and records, and audit its GPU code if needed."""
     labels = Labels.of(image)
     records = records_of(workspace, image, where)
     device = labels.device if labels.device in ACCELERATORS else None
-    cards: tuple[SupportedGpus, ...] = ()
+    gpus: tuple[SupportedGpus, ...] = ()
     if device in ("cuda", None):
         layers = layers_in_cache(workspace, image)
-        cards = audit_layers(workspace, image.config, layers, facts).runs_on
-        device = "cuda" if cards else device
+        gpus = audit_layers(workspace, image.config, layers, facts).runs_on
+        device = "cuda" if gpus else device
     pins = _pins(records, labels) if records else {}
     groups = records.own_lock.groups if records else {}
+    chip = pins.get("Chip")
     return Contents(
-        device,
-        pins,
-        {
+        device=device,
+        pins=pins,
+        packages={
             title: sorted(groups[group], key=lambda file: file.name.lower())
             for group, title in _GROUPS.items()
             if groups.get(group)
         },
-        dict(labels.waivers),
-        {name: str(value) for name, value in image.labels.items()},
-        cards,
-        next((c.title for c in facts.chips if c.name == pins.get("Chip")), pins.get("Chip")),
-        _driver(pins, facts),
+        waivers=dict(labels.waivers),
+        labels={name: str(value) for name, value in image.labels.items()},
+        cards=gpus,
+        chip=next((known.title for known in facts.chips if known.name == chip), chip),
+        driver=_driver(pins, facts),
     )
 
 
@@ -77,7 +89,9 @@ def _pins(records: Records, labels: Labels) -> dict[str, str]:
 
 def _driver(pins: dict[str, str], facts: Facts) -> str | None:
     if toolkit := toolkit_of(facts, pins.get("CUDA")):
-        limited = f"; from {toolkit.floor} it runs with limits, and compiles no PTX"
-        return f"{toolkit.driver} or later" + limited * (toolkit.floor != toolkit.driver)
+        text = f"{toolkit.driver} or later"
+        if toolkit.floor != toolkit.driver:
+            text += f"; older drivers from {toolkit.floor} work with limits, and cannot compile PTX"
+        return text
     cann = find_cann(facts, pins["CANN"]) if "CANN" in pins else None
     return f"CANN {cann.name} was released with {cann.driver}" if cann and cann.driver else None

@@ -1,4 +1,4 @@
-"""One image in a catalogue: what it is called, how its tests stand, and how to get it."""
+"""Describes one image in a catalogue: its name, its test status, and how to get it."""
 
 from __future__ import annotations
 
@@ -30,47 +30,58 @@ Standing = Literal["passed", "failed", "untested"]
 
 @dataclass(frozen=True)
 class Usage:
-    # None unless it is in a registry.
+    """The shell commands that get an image and run it."""
+
+    # The reference to pull, pinned by digest. None if the image is not known to be in a registry.
     pulled_as: str | None
+    # The command that pulls, builds or loads the image.
     fetch: str
+    # The `docker run` command that starts it with its devices.
     run: str
 
 
 @dataclass(frozen=True)
 class CatalogueEntry:
+    """One platform's image in a catalogue."""
+
     name: str
     description: str
+    # Whether the image was named by a stack, an archive or a registry reference.
     origin: Origin
     image: Image
     platform: str
+    # The digest of this platform's own manifest.
     digest: str
     contents: Contents
     evidence: EvidenceList
+    # Whether its test results allow it to be published.
     verdict: GateVerdict
-    # On the image's own device.
+    # Its test status on the kind of device that it is built for.
     standing: Standing
-    # The newest first, with candidates last.
+    # Where it was published from this cache: newest first, but candidates last.
     publications: tuple[Publication, ...]
     usage: Usage
 
     @property
     def status(self) -> Status | None:
+        """The status of the first of `publications`, or None if there is none."""
         return self.publications[0].status if self.publications else None
 
 
 def entry_for(workspace: Workspace, ref: ImageRef, image: Image) -> CatalogueEntry:
+    """Collect what the catalogue shows about `image`, which `ref` named."""
     platform, labels = f"linux/{image.architecture}", Labels.of(image)
     checked = checked_stack_of(workspace, ref)
     origin: Origin = "stack" if checked else "archive"
     contents = contents_of(workspace, image, checked.facts if checked else load_facts(), str(ref))
-    # Of a path, only the last part may reach the page.
+    # Show only the last component of a path, so that the page reveals no local directories.
     own_name, digest, pulled_as = ref.path.absolute().name, image.digest, None
     evidence = evidence_of(workspace, image)
     if isinstance(ref, RegistryRef):
         origin = "registry"
-        repository, held = find_remote(workspace, ref, platform)
-        # The registry's own manifest may be spelled otherwise than stackbuild would spell it.
-        digest, evidence = held.manifest.digest, remote_evidence(repository, held)
+        repository, remote_image = find_remote(workspace, ref, platform)
+        # Use the registry's digest, since its manifest may be serialized differently from ours.
+        digest, evidence = remote_image.manifest.digest, remote_evidence(repository, remote_image)
         remote = ref.reference
         own_name, pulled_as = str(remote), str(remote.pinned(digest))
     name = labels.title or own_name
@@ -84,7 +95,7 @@ def entry_for(workspace: Workspace, ref: ImageRef, image: Image) -> CatalogueEnt
     if pulled_as:
         fetch, run_as = shlex.join(["docker", "pull", pulled_as]), pulled_as
     elif checked:
-        words = ["stackbuild", "build", _stack_word(ref.text), "--platform", platform, "--load"]
+        words = ["stackbuild", "build", _stack_argument(ref.text), "--platform", platform, "--load"]
         fetch, run_as = shlex.join(words), name
     else:
         file = shlex.quote(f"./{own_name}")
@@ -109,8 +120,8 @@ def entry_for(workspace: Workspace, ref: ImageRef, image: Image) -> CatalogueEnt
     )
 
 
-def _stack_word(reference: str) -> str:
-    """What names the stack to someone who has it too."""
+def _stack_argument(reference: str) -> str:
+    """Return the argument that names this stack for another user who also has it."""
     path = find_stack(reference)
     names = (name for name, known in known_stacks().items() if known.samefile(path))
     return next(names, f"./{path.name}")

@@ -1,4 +1,4 @@
-"""Renders a catalogue as HTML. Whatever comes from an image is escaped."""
+"""Renders a catalogue as HTML. All text that comes from an image is escaped."""
 
 from __future__ import annotations
 
@@ -17,6 +17,7 @@ from stackbuild.fileio import human_size
 
 
 def render_page(title: str, entries: Sequence[CatalogueEntry], sharing: Sharing) -> bytes:
+    """Return the catalogue as one self-contained HTML page in UTF-8."""
     environment = jinja2.Environment(
         loader=jinja2.FileSystemLoader(resources.TEMPLATES),
         autoescape=True,
@@ -33,11 +34,11 @@ def render_page(title: str, entries: Sequence[CatalogueEntry], sharing: Sharing)
         anchors=_anchors(entries),
         sharing=sharing,
         style=style,
-        # The policy admits this one style sheet, so bars are sized by SVG's attributes.
+        # The Content Security Policy allows only this style sheet, so SVG attributes size the bars.
         style_hash=base64.b64encode(hashlib.sha256(style.encode()).digest()).decode(),
         version=__version__,
     )
-    # JSON and file names can hold lone surrogates.
+    # JSON and file names can contain lone surrogates.
     return page.encode(errors="replace")
 
 
@@ -46,13 +47,13 @@ def _percent_of(part: int, whole: int) -> str:
 
 
 def _counted(names: Sequence[str]) -> str:
-    """A server's eight cards all have one name."""
+    """Join names and count repeated ones, such as those of a server's eight identical GPUs."""
     counts = collections.Counter(names).items()
     return ", ".join(name if count == 1 else f"{count} x {name}" for name, count in counts)
 
 
 def _anchors(entries: Sequence[CatalogueEntry]) -> list[str]:
-    """By name, so that a link still works after the image is built again."""
+    """Return each entry's anchor. It is based on the name, so links survive a rebuild."""
     anchors, seen = [], collections.Counter[str]()
     for entry in entries:
         anchor = re.sub(

@@ -1,1 +1,1 @@
-"""The gate, and what is published with an image."""
+"""Decides whether an image may be published, and publishes its records and signature."""

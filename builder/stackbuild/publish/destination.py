@@ -1,4 +1,4 @@
-"""What a registry takes. It is checked before anything is uploaded."""
+"""Checks what the destination registry accepts, before anything is uploaded."""
 
 from __future__ import annotations
 
@@ -13,7 +13,7 @@ from stackbuild.oci.image import FORMATS, Image
 from stackbuild.oci.reference import Reference
 from stackbuild.stack.profiles import GB, PROFILES
 
-# From the manuals of SWR and of GitHub's registry.
+# These limits come from the manuals of Huawei's SWR and of GitHub's registry.
 _MAX_LAYER_BYTES = 10 * GB
 _SWR_WORD = r"[a-z0-9]+(?:(?:[._-]|__)[a-z0-9]+)*"
 _SWR_ORGANIZATION = re.compile(rf"(?=[a-z].{{0,63}}$){_SWR_WORD}")
@@ -22,35 +22,43 @@ _SWR_REPOSITORY = re.compile(rf"(?=.{{1,128}}$){_SWR_WORD}(?:/{_SWR_WORD})*")
 
 @dataclass(frozen=True)
 class Destination:
+    """The repository that an image is published to, and the limits of its registry."""
+
     reference: Reference
-    # Huawei's basic edition, which refuses OCI manifests, and so all attachments.
+    # Whether it is the basic edition of Huawei's SWR, which rejects OCI manifests and therefore all
+    # attachments.
     is_swr: bool
 
     @classmethod
     def of(cls, reference: Reference, *, swr: bool) -> Destination:
+        """Return the destination for `reference`. Raises `BadInput` for an invalid SWR name."""
         destination = cls(reference, swr or reference.registry.startswith("swr."))
         if destination.is_swr:
             _check_swr_name(reference)
         return destination
 
-    def takes_attachments(self, profile: str) -> bool:
+    def accepts_attachments(self, profile: str) -> bool:
         return not self.is_swr and PROFILES[profile].format == "oci"
 
     def format_for(self, profile: str, wanted: str | None) -> str:
+        """Return the format to push: `wanted`, or else the registry's or profile's default."""
         if wanted not in (None, *FORMATS):
-            raise BadInput(error("usage", f"no format {wanted!r}", "use oci or docker", "--format"))
+            raise BadInput(
+                error("usage", f"unknown format {wanted!r}", "use oci or docker", "--format")
+            )
         if self.is_swr and wanted == "oci":
-            raise BadInput(error("usage", "SWR refuses OCI manifests", "leave it out", "--format"))
+            raise BadInput(error("usage", "SWR rejects OCI manifests", "omit --format", "--format"))
         return "docker" if self.is_swr else wanted or PROFILES[profile].format
 
     def mismatches(self, images: Sequence[Image], profile: str) -> Iterator[Finding]:
+        """Report the images and layers that are too large for the profile or the registry."""
         is_limited = self.is_swr or self.reference.registry == "ghcr.io"
         for image in images:
             yield from size_findings(image, profile)
             for number, layer in enumerate(image.layers, 1):
                 if is_limited and layer.size > _MAX_LAYER_BYTES:
                     message = f"layer {number} is {human_size(layer.size)}, "
-                    message += f"and {self.reference.registry} takes 10 GB at most"
+                    message += f"but {self.reference.registry} accepts at most 10 GB"
                     yield error("image-too-large", message, "keep data in object storage")
 
 
@@ -60,11 +68,11 @@ def _check_swr_name(reference: Reference) -> None:
         message = f"{reference.name} names no organization"
         fix = f"write {reference.registry}/ORGANIZATION/{organization}:TAG"
     elif not _SWR_ORGANIZATION.fullmatch(organization):
-        message = f"SWR has no organization named like {organization!r}"
-        fix = "use 64 characters at most, a letter first, and no two separators in a row"
+        message = f"{organization!r} is not a valid SWR organization name"
+        fix = "use at most 64 characters, start with a letter, and put no two separators in a row"
     elif not _SWR_REPOSITORY.fullmatch(repository):
-        message = f"SWR takes no repository named {repository!r}"
-        fix = "use 128 characters at most, and no two separators in a row"
+        message = f"{repository!r} is not a valid SWR repository name"
+        fix = "use at most 128 characters, and put no two separators in a row"
     else:
         return
     raise BadInput(error("bad-reference", message, fix))

@@ -1,4 +1,4 @@
-"""The gate: whether the evidence allows an image to be published."""
+"""Implements the gate, which decides whether an image's test results allow publishing it."""
 
 from __future__ import annotations
 
@@ -12,28 +12,38 @@ from stackbuild.smoke.evidence import Evidence
 
 @dataclass(frozen=True)
 class GateVerdict:
+    """Whether an image's test results allow it to be published."""
+
+    # True if the image may be published as tested.
     is_open: bool
+    # Why, as a phrase about the image, such as "passed on cuda" or "has not been tested".
     reason: str
-    # What is worth knowing although the gate is open.
+    # Warnings although the gate is open: a failure on other hardware, or only emulated passes.
     doubts: tuple[str, ...] = ()
 
 
 def verdict_on(image: Image, records: Sequence[Evidence]) -> GateVerdict:
-    """A pass on the image's own device opens it, unless a later run on such cards has failed."""
+    """Return whether `records` allow `image` to be published.
+
+    The gate opens if the image passed on the kind of device that it is built for. Only the latest
+    run on each combination of device models and driver counts.
+    """
     device, platform = device_of(image), f"linux/{image.architecture}"
     own = [one for one in records if (one.image_id, one.platform) == (image.id, platform)]
     on_device = sorted((one for one in own if one.device == device), key=lambda one: one.time)
     if not on_device:
         others = " and ".join(sorted({one.device for one in own}))
-        tested = f"was tested only on {others}, and is for {device}"
+        tested = f"was tested only on {others}, but is built for {device}"
         return GateVerdict(False, tested if others else "has not been tested")
     latest = {(frozenset(one.cards), one.driver): one for one in on_device}.values()
     passes = [one for one in latest if _has_passed(one)]
-    failures = [_failure(one) for one in latest if not _has_passed(one)]
+    failures = tuple(_failure(one) for one in latest if not _has_passed(one))
     if not passes:
         return GateVerdict(False, failures[-1])
-    emulated = ["passed only under emulation"] * all(one.emulated for one in passes)
-    return GateVerdict(True, f"passed on {device}", (*failures, *emulated))
+    doubts = failures
+    if all(one.emulated for one in passes):
+        doubts += ("passed only under emulation",)
+    return GateVerdict(True, f"passed on {device}", doubts)
 
 
 def _has_passed(record: Evidence) -> bool:
@@ -43,4 +53,4 @@ def _has_passed(record: Evidence) -> bool:
 def _failure(record: Evidence) -> str:
     checks = ", ".join(check.name for check in record.checks if check.status != "passed")
     hardware = ", ".join(dict.fromkeys(record.cards)) or record.device
-    return f"failed its last test on {hardware}" + f" ({checks})" * bool(checks)
+    return f"failed its last test on {hardware}" + (f" ({checks})" if checks else "")

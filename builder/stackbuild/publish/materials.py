@@ -1,4 +1,4 @@
-"""What went into an image, as its lock tells: the common ground of the SBOM and the provenance."""
+"""Lists what went into an image according to its lock, for the SBOM and the provenance."""
 
 from __future__ import annotations
 
@@ -12,19 +12,22 @@ from stackbuild.publish import purls
 
 @dataclass(frozen=True)
 class Material:
+    """A locked file, with its package URL."""
+
     file: LockedFile
     purl: str
-    # False for what only the build used.
+    # False if only the build used it.
     is_installed: bool
 
 
 def base_purl_of(records: Records) -> str | None:
+    """Return the package URL of the base image, or None if the stack has no base image."""
     base = records.own_lock.base
     return purls.base_purl(base, parse_platform(records.build.platform).arch) if base else None
 
 
 def materials_of(records: Records) -> list[Material]:
-    """Each locked file once, but for a base image's layers, which its digest stands for."""
+    """Return each locked file once, except a base image's layers, which its digest covers."""
     lock = records.own_lock
     groups = lock.groups
     installed = {file.sha256 for name in groups if name != "build" for file in groups[name]}
@@ -35,7 +38,7 @@ def materials_of(records: Records) -> list[Material]:
         if file.source == "conda-forge":
             return purls.conda_purl(file)
         if file.source.startswith(("debian", "ubuntu")):
-            # Beside a base image, the lock does not say which Debian the build's tools are from.
+            # With a base image, the lock does not record the Debian release of the build tools.
             is_tool = (
                 lock.base and file.sha256 not in installed and file.source.startswith("debian")
             )

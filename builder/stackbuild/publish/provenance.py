@@ -1,7 +1,7 @@
-"""What an image was made from, as an in-toto statement with SLSA provenance v1.
+"""Describes what an image was built from, as an in-toto statement with SLSA provenance v1.
 
-It is read from the image's own records, perhaps long after the build and on another machine. So it
-says nothing of who built the image, where or when.
+The statement is generated from the image's own records, possibly long after the build and on
+another machine. It therefore does not say who built the image, where or when.
 """
 
 from __future__ import annotations
@@ -18,15 +18,15 @@ from stackbuild.publish.materials import base_purl_of, materials_of
 PROVENANCE_MEDIA_TYPE = "application/vnd.in-toto+json"
 PREDICATE_TYPE = "https://slsa.dev/provenance/v1"
 BUILD_TYPE = "urn:stackbuild:build-type:stack:v1"
-# SLSA requires an id. This one vouches for nothing.
+# SLSA requires a builder id. This one makes no claim about who built the image.
 BUILDER_ID = "urn:stackbuild:builder:unidentified"
 
 
 def provenance_of(image: Image, records: Records, name: str) -> bytes:
-    """`name` is the image's, in its registry."""
+    """Return the provenance as canonical JSON. `name` is the image's name in its registry."""
     definition = {
         "buildType": BUILD_TYPE,
-        # Named and not quoted, since a stack can hold mirrors' addresses and private variables.
+        # Only refer to the stack, which can contain mirror URLs and private environment variables.
         "externalParameters": {
             "platform": records.build.platform,
             "stack": {"name": records.name, "pathInImage": f"/{STACK_PATH}"},

@@ -1,4 +1,4 @@
-"""What `push` and `promote` both do: the gate, the records, the signature, and last the tags."""
+"""Runs the steps that `push` and `promote` share: gate, records, signature, and then tags."""
 
 from __future__ import annotations
 
@@ -25,13 +25,13 @@ from stackbuild.smoke.evidence import Evidence
 from stackbuild.stack.profiles import PROFILES
 
 RECORDS_DIRECTORY = Path("stackbuild-records")
-# How registries say that they take no such manifest.
-_NOT_TAKEN = (400, 403, 404, 405, 415, 501)
+# The HTTP statuses with which registries reject a kind of manifest that they do not support.
+_UNSUPPORTED_STATUSES = (400, 403, 404, 405, 415, 501)
 
 
 @dataclass(frozen=True)
 class PlatformImage:
-    """One platform's image."""
+    """One platform's image, with its manifest, records and test results."""
 
     image: Image
     manifest: Manifest
@@ -54,39 +54,52 @@ class PlatformImage:
 
 @dataclass(frozen=True)
 class PublishedImage:
+    """One platform's image in the registry."""
+
     platform: str
+    # The digest of this platform's own manifest.
     digest: str
     image_id: str
 
 
 @dataclass(frozen=True)
 class Published:
-    # The repository, with its registry.
+    """The result of a push or a promotion."""
+
+    # The registry and repository, without a tag.
     name: str
-    # Of the manifest list, where there are several platforms.
+    # The digest to pull. For several platforms, it is that of the manifest list.
     digest: str
+    # The tags that were set. Empty for a push by digest.
     tags: tuple[str, ...]
+    # Whether it was published as tested, as untested, or as a candidate that awaits its tests.
     status: Status
+    # The media type of the manifest or manifest list that `digest` names.
     media_type: str
     images: tuple[PublishedImage, ...]
+    # The layers and configs, and how each reached the registry. Empty for a promotion.
     blobs: tuple[Sent, ...]
+    # Whether the test results, SBOM and provenance are attached to the image in the registry.
     is_attached: bool
     is_signed: bool
+    # The records and signatures that were written as local files.
     files: tuple[Path, ...]
     findings: tuple[Finding, ...]
 
     @property
     def reference(self) -> str:
+        """The reference that pulls exactly this image: `name@digest`."""
         return f"{self.name}@{self.digest}"
 
 
 def profile_of(records: Records | None) -> str:
+    """Return the name of the image's profile, or `server` if it records no known one."""
     name = records.stack.get("profile") if records else None
     return name if isinstance(name, str) and name in PROFILES else "server"
 
 
 def top_manifest(parts: Sequence[PlatformImage]) -> Manifest:
-    """The one image's manifest, or the list of several."""
+    """Return the manifest of a single image, or a manifest list of several."""
     if len(parts) == 1:
         return parts[0].manifest
     entries = [
@@ -109,11 +122,14 @@ def pass_gate(
     untested: bool,
     earlier: Sequence[Finding],
 ) -> tuple[Status, list[Finding]]:
-    """Raises `Fault` unless every part has passed, or `untested` is set."""
+    """Return the status to publish with, and `earlier` plus the gate's findings.
+
+    Raises `Fault` unless every platform's image has passed, or `untested` is set.
+    """
     findings = list(earlier)
     for part in parts:
         verdict, where = part.verdict, f"{name} for {part.platform}"
-        again = "test it again there"
+        again = "run the tests again on that hardware"
         findings += [
             warning("weak-evidence", f"it {doubt}", again, where) for doubt in verdict.doubts
         ]
@@ -129,7 +145,7 @@ def pass_gate(
 
 
 class Publisher:
-    """Of images whose blobs are in the repository."""
+    """Finishes publishing images whose blobs are already in the repository."""
 
     def __init__(
         self,
@@ -143,7 +159,7 @@ class Publisher:
         self._parts = parts
         self._status: Status = status
         self._directory = directory
-        self._can_attach = destination.takes_attachments(profile_of(parts[0].records))
+        self._can_attach = destination.accepts_attachments(profile_of(parts[0].records))
         self._files: list[Path] = []
         self._findings: list[Finding] = []
 
@@ -155,6 +171,10 @@ class Publisher:
         blobs: Sequence[Sent],
         findings: Sequence[Finding],
     ) -> Published:
+        """Publish the records, sign `top`, and set the tags.
+
+        The tags come last, so that an earlier failure leaves them unchanged.
+        """
         repository, name = self._repository, self._repository.reference.name
         for part in self._parts:
             self._publish_records(part)
@@ -170,22 +190,22 @@ class Publisher:
                 publication = Publication(reference, top.digest, self._status)
                 note_publication(repository.workspace, part.image, publication)
         if any(part.has_cann for part in self._parts):
-            message = "the image holds CANN, which Huawei's licence forbids passing on"
+            message = "the image contains CANN, and Huawei's licence forbids redistributing it"
             fix = f"keep {name} private to your organization, or get Huawei's written permission"
             self._findings.append(warning("cann-licence", message, fix))
         images = (PublishedImage(p.platform, p.manifest.digest, p.image.id) for p in self._parts)
         return Published(
-            name,
-            top.digest,
-            tuple(tags),
-            self._status,
-            top.media_type,
-            tuple(images),
-            tuple(blobs),
-            self._can_attach and self._status != "candidate",
-            cosign is not None,
-            tuple(self._files),
-            tuple(dict.fromkeys((*findings, *self._findings))),
+            name=name,
+            digest=top.digest,
+            tags=tuple(tags),
+            status=self._status,
+            media_type=top.media_type,
+            images=tuple(images),
+            blobs=tuple(blobs),
+            is_attached=self._can_attach and self._status != "candidate",
+            is_signed=cosign is not None,
+            files=tuple(self._files),
+            findings=tuple(dict.fromkeys((*findings, *self._findings))),
         )
 
     def _publish_records(self, part: PlatformImage) -> None:
@@ -196,10 +216,10 @@ class Publisher:
                 self._repository.put_manifest(part.manifest)
                 attach(self._repository, part.manifest, attachments)
             except Refused as refusal:
-                if refusal.http_status not in _NOT_TAKEN:
+                if refusal.http_status not in _UNSUPPORTED_STATUSES:
                     raise
                 self._can_attach = False
-                message = "the registry takes no attachments, so the records are written as files"
+                message = "the registry rejects attachments, so the records are written as files"
                 self._findings.append(
                     note("not-attached", message, detail=refusal.findings[0].detail)
                 )
@@ -253,4 +273,5 @@ class Publisher:
 
 
 def short_digest(manifest: Manifest) -> str:
+    """Return the first 12 hex digits of the manifest's digest."""
     return manifest.digest.removeprefix("sha256:")[:12]

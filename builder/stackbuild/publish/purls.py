@@ -1,4 +1,7 @@
-"""Package URLs, by which scanners know the things in a lock. None names an index or a mirror."""
+"""Builds the package URLs by which scanners identify locked files.
+
+No package URL names an index or a mirror.
+"""
 
 from __future__ import annotations
 
@@ -41,8 +44,11 @@ def conda_purl(file: LockedFile) -> str:
 
 
 def deb_purl(file: LockedFile, system: str) -> str:
-    """`system` is such as debian:12, or debian alone if the release is not known."""
-    # Advisories name the source package, whose directory in the pool holds the file.
+    """Return the package URL of a .deb.
+
+    `system` is, for example, `debian:12`, or only `debian` if the release is unknown.
+    """
+    # Security advisories name the source package, which is the file's directory in the pool.
     pool = re.fullmatch(r"pool/.+/([^/]+)/[^/]+", file.file)
     return _purl(
         f"deb/{system.partition(':')[0]}/{file.name}",
@@ -59,6 +65,7 @@ def cann_purl(file: LockedFile) -> str:
 
 
 def preinstalled_cann_purl(version: str | None) -> str:
+    """Return the package URL of a CANN that comes with the base image."""
     return _purl("generic/huawei/ascend-cann", version)
 
 

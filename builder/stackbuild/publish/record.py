@@ -1,4 +1,4 @@
-"""The published record: what an image was tested on, for whoever pulls it."""
+"""Defines the published record, which tells those who pull an image how it was tested."""
 
 from __future__ import annotations
 
@@ -17,6 +17,8 @@ MEDIA_TYPE = "application/vnd.stackbuild.evidence.v1+json"
 
 
 class PublishedRecord(BaseModel):
+    """The gate's verdict on one platform's image, with the test results behind it."""
+
     format: Literal[1] = 1
     status: Status
     reason: str
@@ -32,6 +34,7 @@ class PublishedRecord(BaseModel):
 
 
 def published_records(repository: Repository, remote: RemoteImage) -> list[PublishedRecord]:
+    """Return the valid records that are attached to `remote` and describe that image."""
     records = []
     for content in attached(repository, remote.manifest.digest, MEDIA_TYPE):
         with suppress(ValueError):

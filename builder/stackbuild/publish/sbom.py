@@ -1,4 +1,4 @@
-"""An image's bill of materials, in CycloneDX 1.6. It lists what the lock installed."""
+"""Writes an image's SBOM in CycloneDX 1.6. It lists the packages that the lock installed."""
 
 from __future__ import annotations
 
@@ -19,9 +19,12 @@ _HUAWEI = {"name": "Huawei"}
 
 
 def sbom_of(image: Image, records: Records) -> bytes:
-    """The same bytes for the same image id, in whichever format and under whichever name."""
+    """Return the SBOM as canonical JSON.
+
+    The same image id always gives the same bytes, whatever the image's format or name.
+    """
     installed = [material for material in materials_of(records) if material.is_installed]
-    components = [*_foundation(records), *(_package(one, records) for one in installed)]
+    components = [*_base_components(records), *(_package(one, records) for one in installed)]
     tool = {"type": "application", "name": "stackbuild", "version": records.build.stackbuild}
     metadata: dict[str, Any] = {
         "tools": {"components": [tool]},
@@ -45,13 +48,13 @@ def sbom_of(image: Image, records: Records) -> bytes:
         "dependencies": [{"ref": image.id, "dependsOn": [one["bom-ref"] for one in components]}],
     }
     if records.own_lock.base or records.stack.keys() & {"files", "run"}:
-        # The lock does not know what a base image holds, or what files and commands bring.
+        # The lock does not list a base image's contents, or what `files` and `run` add.
         aggregate = "incomplete" if records.own_lock.base else "unknown"
         document["compositions"] = [{"aggregate": aggregate, "assemblies": [image.id]}]
     return canonical_json(document)
 
 
-def _foundation(records: Records) -> Iterator[dict[str, Any]]:
+def _base_components(records: Records) -> Iterator[dict[str, Any]]:
     system, base = records.system, records.own_lock.base
     name, _, release = system.partition(":")
     yield {"type": "operating-system", "bom-ref": system, "name": name, "version": release}
@@ -71,7 +74,7 @@ def _package(material: Material, records: Records) -> dict[str, Any]:
         component |= {"name": f"ascend-cann-{file.name}", "supplier": _HUAWEI}
     component["properties"] = _properties(source=file.source)
     if file in lock.archives:
-        # What is installed is a wheel built from this archive, and its hash is not in the lock.
+        # The installed wheel is built from this archive, so the lock does not have its hash.
         archive = {"type": "file", "name": file.filename, "hashes": _hashes(file.sha256)}
         return {**component, "pedigree": {"ancestors": [archive]}}
     return {**component, "hashes": _hashes(file.sha256)}

@@ -1,1 +1,1 @@
-"""A client of image registries, which needs no daemon and knows nothing of deep learning."""
+"""Implements an image registry client. It needs no daemon, and is not tied to deep learning."""

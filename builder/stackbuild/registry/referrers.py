@@ -1,4 +1,4 @@
-"""Documents that are attached to an image: by the referrers API, or else under a tag."""
+"""Attaches documents to an image and reads them, by the OCI referrers API or its fallback tag."""
 
 from __future__ import annotations
 
@@ -20,6 +20,8 @@ _MAX_PAGES = 20
 
 @dataclass(frozen=True)
 class Attachment:
+    """A document to attach to an image, such as an SBOM."""
+
     media_type: str
     filename: str
     content: bytes
@@ -31,6 +33,10 @@ def _fallback_tag(digest: str) -> str:
 
 
 def attach(repository: Repository, subject: Manifest, attachments: Sequence[Attachment]) -> None:
+    """Upload `attachments` as artifacts that refer to `subject`.
+
+    If the registry has no referrers API, list them in an index under the fallback tag.
+    """
     contents = (Blob.of(one.content, one.filename) for one in attachments)
     upload_blobs(repository, [Blob.of(_EMPTY, "an empty config"), *contents])
     unlisted = []
@@ -56,7 +62,7 @@ def attach(repository: Repository, subject: Manifest, attachments: Sequence[Atta
 
 
 def attached(repository: Repository, digest: str, media_type: str) -> Iterator[bytes]:
-    """The documents of one kind that are attached to the manifest `digest`."""
+    """Yield the documents of one media type that are attached to the manifest `digest`."""
     for entry in _referrers(repository, digest):
         if entry.get("artifactType") == media_type:
             manifest = repository.find_manifest(repository.checked_digest(entry.get("digest")))

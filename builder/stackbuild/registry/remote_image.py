@@ -1,4 +1,4 @@
-"""What a registry says of an image, before any layer is fetched."""
+"""Reads an image's manifest and config from a registry, without downloading its layers."""
 
 from __future__ import annotations
 
@@ -16,13 +16,15 @@ from stackbuild.registry.repository import Manifest, Repository
 
 @dataclass(frozen=True)
 class RemoteImage:
+    """One platform's image in a registry."""
+
     manifest: Manifest
-    # Its layers are named as the registry has them, and their unpacked sizes are not known.
+    # Its layers have the registry's digests. Their unpacked sizes are unknown, and set to 0.
     image: Image
 
 
 def remote_images(repository: Repository, top: Manifest) -> list[RemoteImage]:
-    """Those for the platforms that stackbuild knows."""
+    """Return the images of a manifest or manifest list that are for supported platforms."""
     known = [platform.arch for platform in PLATFORMS]
     try:
         if "manifests" in top.data:
@@ -33,7 +35,9 @@ def remote_images(repository: Repository, top: Manifest) -> list[RemoteImage]:
             found = [_described(repository, top)]
     except (BadArchive, ValueError, LookupError, TypeError, AttributeError) as cause:
         message = f"{repository.reference} is not an image in OCI format or Docker's schema 2"
-        raise BadInput(error("bad-archive", message, "name a container image")) from cause
+        raise BadInput(
+            error("bad-archive", message, "give the reference of a container image")
+        ) from cause
     return [
         one
         for one in found
@@ -42,20 +46,22 @@ def remote_images(repository: Repository, top: Manifest) -> list[RemoteImage]:
 
 
 def remote_image(repository: Repository, top: Manifest, platform: Platform | None) -> RemoteImage:
-    """That for `platform`; by default the host's, else the first."""
+    """Return the image for `platform`. By default, prefer the host's, and else take the first."""
     images = remote_images(repository, top)
-    fitting = [
+    matching = [
         one for one in images if one.image.architecture == (platform or host_platform()).arch
     ]
-    if chosen := fitting or (images if platform is None else []):
+    if chosen := matching or (images if platform is None else []):
         return chosen[0]
-    held = ", ".join(f"linux/{one.image.architecture}" for one in images) or "no known platform"
-    message = f"{repository.reference} is for {held}, not for {platform or host_platform()}"
+    available = (
+        ", ".join(f"linux/{one.image.architecture}" for one in images) or "no known platform"
+    )
+    message = f"{repository.reference} is for {available}, not for {platform or host_platform()}"
     raise BadInput(
         error(
             "unknown-platform",
             message,
-            "use another image, or only its platforms: see `platforms` and --platform",
+            "use another image, or select one of its platforms with `platforms` or --platform",
         )
     )
 

@@ -1,4 +1,4 @@
-"""The manifests and small blobs of one repository."""
+"""Reads and writes the manifests and small blobs of one repository."""
 
 from __future__ import annotations
 
@@ -22,7 +22,7 @@ T = TypeVar("T")
 
 @dataclass(frozen=True)
 class Manifest:
-    """An image's, an artifact's or a list's, as the very bytes that its digest is of."""
+    """A manifest or a manifest list, as the exact bytes that its digest is computed from."""
 
     content: bytes
     media_type: str
@@ -42,6 +42,8 @@ class Manifest:
 
 
 class Repository:
+    """One repository in a registry."""
+
     def __init__(
         self,
         workspace: Workspace,
@@ -55,7 +57,7 @@ class Repository:
         self.session = Session(workspace, reference, access or Access(), to_push=to_push)
 
     def find_manifest(self, version: str) -> Manifest | None:
-        """`version` is a tag or a digest."""
+        """Return the manifest for `version`, a tag or a digest, or None if there is none."""
         url = self.session.url(f"manifests/{version}")
         answer = self.session.call("GET", url, (200, 404), headers={"Accept": _ACCEPT})
         if answer.status == 404:
@@ -70,6 +72,7 @@ class Repository:
         return Manifest(answer.content, str(stated or sent))
 
     def manifest(self, version: str) -> Manifest:
+        """Return the manifest for a tag or a digest. Raises `BadInput` if there is none."""
         if found := self.find_manifest(version):
             return found
         name = self.reference.name + ("@" if ":" in version else ":") + version
@@ -78,7 +81,7 @@ class Repository:
         )
 
     def put_manifest(self, manifest: Manifest, tag: str | None = None) -> Mapping[str, str]:
-        """Gives the answer's headers."""
+        """Upload `manifest` under `tag`, or else by digest, and return the response's headers."""
         url = self.session.url(f"manifests/{tag or manifest.digest}")
         sent = {"Content-Type": manifest.media_type}
         answer = self.session.call("PUT", url, (200, 201, 202), headers=sent, body=manifest.content)
@@ -88,6 +91,7 @@ class Repository:
         return answer.response.headers
 
     def small_blob(self, digest: str) -> bytes:
+        """Download a blob of up to 16 MiB into memory, and verify its digest."""
         content = self.session.call("GET", self.blob_url(digest), [200]).content
         self._check(content, digest)
         return content
@@ -96,9 +100,12 @@ class Repository:
         return self.session.url(f"blobs/{self.checked_digest(digest)}")
 
     def checked_digest(self, digest: object) -> str:
-        """A digest from a manifest goes into addresses and file names."""
+        """Return `digest` if it is a valid sha256 digest, and raise `Unavailable` if not.
+
+        Digests from a manifest are untrusted, and become part of URLs and file names.
+        """
         if not isinstance(digest, str) or not DIGEST.fullmatch(digest):
-            raise self.session.malformed("a manifest names a part by something other than a sha256")
+            raise self.session.malformed("a manifest contains a digest that is not a valid sha256")
         return digest
 
     def request(
@@ -108,7 +115,10 @@ class Repository:
         *,
         headers: Callable[[], Mapping[str, str]],
     ) -> T:
-        """As `Http.request`, so that a layer is downloaded and resumed as any file is."""
+        """Send a GET request with retries, and pass the response to `consume`.
+
+        This matches `Http.request`, so that a layer is downloaded and resumed like any other file.
+        """
 
         def once() -> T:
             with self.session.send("GET", url, (200, 206, 416), headers=headers()) as response:
@@ -118,15 +128,17 @@ class Repository:
 
     def _check(self, content: bytes, digest: str) -> None:
         if digest_of(content) != digest:
-            raise self.session.malformed(f"what it gave for {digest} has another digest")
+            raise self.session.malformed(
+                f"the content returned for {digest} has a different digest"
+            )
 
 
 def pull_source(workspace: Workspace, reference: Reference) -> Repository:
-    """The repository itself, or its copy in the mirror that the settings name."""
+    """Return the repository to pull from: the configured mirror's copy, or else the original."""
     mirror = workspace.settings.registry_mirrors.get(reference.registry)
     if not mirror:
         return Repository(workspace, reference)
-    scheme, _, place = mirror.rpartition("://")
-    host, _, path = f"{place.rstrip('/')}/{reference.repository}".partition("/")
+    scheme, _, address = mirror.rpartition("://")
+    host, _, path = f"{address.rstrip('/')}/{reference.repository}".partition("/")
     copy = Reference(host, path, reference.tag, reference.digest)
     return Repository(workspace, copy, Access(plain_http=scheme == "http"))

@@ -1,4 +1,4 @@
-"""Requests to one repository, with its tokens, and with retries."""
+"""Sends requests to one repository, with authentication and retries."""
 
 from __future__ import annotations
 
@@ -32,14 +32,16 @@ T = TypeVar("T")
 
 @dataclass(frozen=True)
 class Access:
-    """How to reach a registry, beyond the settings. `login` outranks those that are stored."""
+    """How to connect to a registry, in addition to the settings."""
 
+    # Credentials to use instead of those that Docker or Podman has stored.
     login: Login | None = None
+    # Whether to allow HTTP without TLS if the registry does not support HTTPS.
     plain_http: bool = False
 
 
 class Refused(Unavailable):
-    """The registry answered, with another status than was needed."""
+    """The registry responded with an unexpected HTTP status."""
 
     def __init__(self, http_status: int, finding: Finding, answer: str = "") -> None:
         super().__init__(finding)
@@ -49,22 +51,25 @@ class Refused(Unavailable):
 
     @property
     def is_transient(self) -> bool:
+        """Whether a retry may succeed."""
         return self.http_status in (408, 429, 499) or (
             self.http_status >= 500 and self.http_status != 501
         )
 
 
 def document_of(response: requests.Response) -> bytes:
-    """No more is read than a manifest or a config can be."""
+    """Read a response's body, up to the maximum size of a manifest or a config."""
     content = b""
     for chunk in response.iter_content(1 << 20):
         content += chunk
         if len(content) > MAX_DOCUMENT_BYTES:
-            raise FetchFailed(response.url, "its answer is larger than 16 MiB")
+            raise FetchFailed(response.url, "the response is larger than 16 MiB")
     return content
 
 
 class Session:
+    """The authentication and rate-limit state for one repository. Threads can share it."""
+
     def __init__(
         self, workspace: Workspace, reference: Reference, access: Access, *, to_push: bool
     ) -> None:
@@ -72,10 +77,11 @@ class Session:
         self._cancellation = workspace.cancellation
         self._reference = reference
         self._given_login = access.login
-        self._scope = f"repository:{reference.repository}:pull" + ",push" * to_push
+        actions = "pull,push" if to_push else "pull"
+        self._scope = f"repository:{reference.repository}:{actions}"
         self._lock = threading.Lock()
         self._challenge: dict[str, str] = {}
-        # For each further scope, a header and the time to renew it.
+        # For each additional scope: the Authorization header, and the time to renew it.
         self._tokens: dict[str, tuple[str, float]] = {}
         self._secrets: set[str] = set()
         self._quiet_until = 0.0
@@ -83,22 +89,20 @@ class Session:
 
     @cached_property
     def _found_login(self) -> tuple[Login | None, list[str]]:
-        given = self._given_login
-        return (
-            (given, ["The login is the one that was given."])
-            if given
-            else find_login(self._reference)
-        )
+        if self._given_login:
+            return self._given_login, ["The credentials were given explicitly."]
+        return find_login(self._reference)
 
     @property
     def login(self) -> Login | None:
         return self._found_login[0]
 
     def url(self, path: str) -> str:
+        """Return the URL of `path` in this repository's API."""
         return f"{self.transport.root}/v2/{self._reference.repository}/{path}"
 
     def retrying(self, work: Callable[[], T]) -> T:
-        """Start `work` again while the line breaks or the registry is busy."""
+        """Call `work`, and retry it if the connection drops or the registry is busy."""
         attempt = 0
         while True:
             attempt += 1
@@ -106,17 +110,17 @@ class Session:
                 return work()
             except Refused as refusal:
                 failure: Unavailable = refusal
-                can_help = refusal.is_transient
+                can_retry = refusal.is_transient
             except requests.RequestException as cause:
                 failure = self.transport.unreachable(cause)
-                is_absent = (
+                is_unreachable = (
                     not self._has_answered and cannot_connect(cause) and "EOF" not in str(cause)
                 )
-                can_help = not is_absent or attempt < CONNECT_ATTEMPTS
+                can_retry = not is_unreachable or attempt < CONNECT_ATTEMPTS
             except (FetchFailed, ValueError) as cause:
                 failure = self.malformed(str(cause))
-                can_help = isinstance(cause, FetchFailed) and cause.transient
-            if not can_help or attempt > len(RETRY_DELAYS):
+                can_retry = isinstance(cause, FetchFailed) and cause.transient
+            if not can_retry or attempt > len(RETRY_DELAYS):
                 raise failure
             self._cancellation.sleep(RETRY_DELAYS[attempt - 1])
 
@@ -130,7 +134,10 @@ class Session:
         body: Body = None,
         scope: str = "",
     ) -> requests.Response:
-        """One try, apart from renewing a token. `scope` is asked for beside the repository's."""
+        """Send one request, and repeat it only to authenticate. Raises `Refused` on other statuses.
+
+        `scope` is a token scope to request in addition to the repository's own.
+        """
         own = origin_of(self.transport.root)
         for tries in range(1, _TOKEN_TRIES + 1):
             self._cancellation.sleep(max(self._quiet_until - time.monotonic(), 0))
@@ -138,13 +145,17 @@ class Session:
             response = self.transport.send(method, url, headers or {}, body, header)
             self._has_answered = True
             is_challenge = response.status_code == 401 and origin_of(response.url) == own
-            if not is_challenge or tries == _TOKEN_TRIES or not self._learn(response, header):
+            if (
+                not is_challenge
+                or tries == _TOKEN_TRIES
+                or not self._store_challenge(response, header)
+            ):
                 break
             response.close()
         return self._checked(response, expected, method)
 
     def call(self, method: str, url: str, expected: Collection[int], **options: Any) -> Answer:
-        """With retries, and with the whole answer read."""
+        """Send a request with retries, and read the whole response."""
 
         def once() -> Answer:
             with self.send(method, url, expected, **options) as response:
@@ -153,12 +164,13 @@ class Session:
         return self.retrying(once)
 
     def malformed(self, reason: str) -> Unavailable:
-        message = f"{self._reference.registry} does not answer as a registry does"
-        fix = "check the address, and any proxy on the way"
+        """Return the error for a response that does not follow the registry protocol."""
+        message = f"{self._reference.registry} sent a response that is not valid for a registry"
+        fix = "check the address, and any proxy in between"
         return Unavailable(error("registry-refused", message, fix, detail=self.scrubbed(reason)))
 
     def scrubbed(self, text: str) -> str:
-        """A server may repeat what it was sent."""
+        """Return `text` with passwords and tokens masked, since a server may echo them."""
         own = (self.login.password, self.login.basic) if self.login else ()
         for secret in sorted(filter(None, {*self._secrets, *own}), key=len, reverse=True):
             text = text.replace(secret, "***")
@@ -172,31 +184,32 @@ class Session:
             return response
         wait = retry_after(response)
         if wait <= _MAX_WAIT_SECONDS:
-            # All threads hold back: a registry's limit is on the client, not on one request.
+            # All threads wait, because a rate limit applies to the client and not to one request.
             self._quiet_until = max(self._quiet_until, time.monotonic() + wait)
         with response:
-            said = self.scrubbed(_complaint(response))[:500]
+            body = self.scrubbed(_error_text(response))[:500]
         name = self._reference.name
         if status in (401, 403):
             fix = f"run `docker login {self._reference.registry}` or `podman login`"
-            fix += ", or pass --username and --password-stdin" * self._scope.endswith("push")
+            if self._scope.endswith("push"):
+                fix += ", or pass --username and --password-stdin"
             if self.login:
-                fix = "check the password, or log in again: temporary logins expire; "
-                fix += "check that the namespace exists, and that this user may use it"
-            detail = "\n".join(filter(None, [said, *self._found_login[1]]))
+                fix = "check the password, or log in again: temporary credentials expire; "
+                fix += "check that the namespace exists, and that this user can access it"
+            detail = "\n".join(filter(None, [body, *self._found_login[1]]))
             raise Refused(
                 status, error("registry-denied", f"access to {name} is denied", fix, "", detail)
             )
         message = f"{name} answered a {method} with HTTP {status}"
         if wait > _MAX_WAIT_SECONDS:
-            fix = f"it asks for a wait of {wait / 60:.0f} minutes; run this again then"
-            raise Unavailable(error("registry-refused", message, fix, detail=said))
+            fix = f"try again in {wait / 60:.0f} minutes, as the registry asks"
+            raise Unavailable(error("registry-refused", message, fix, detail=body))
         is_busy = status == 429 or status >= 500
-        fix = "run it again later" if is_busy else "check the name, and the registry's limits"
-        raise Refused(status, error("registry-refused", message, fix, detail=said), said)
+        fix = "try again later" if is_busy else "check the name, and the registry's limits"
+        raise Refused(status, error("registry-refused", message, fix, detail=body), body)
 
-    def _learn(self, response: requests.Response, sent: str) -> bool:
-        """Whether another try can help."""
+    def _store_challenge(self, response: requests.Response, sent: str) -> bool:
+        """Store the authentication challenge of a 401 response, and return whether to retry."""
         header = response.headers.get("WWW-Authenticate", "")
         is_bearer = re.search(r"\bbearer\s+(.*)", header, re.IGNORECASE)
         pairs = re.findall(r'(\w+)=(?:"([^"]*)"|([^\s,]+))', is_bearer[1] if is_bearer else "")
@@ -235,11 +248,13 @@ class Session:
             if re.fullmatch(r"[!-~]+", token):
                 self._secrets.add(token)
                 return f"Bearer {token}", asked + 0.8 * float(answer.get("expires_in") or 60)
-        raise FetchFailed(realm, "it gave no token")
+        raise FetchFailed(realm, "the response contains no token")
 
 
 @dataclass(frozen=True)
 class Answer:
+    """A response, with its whole body."""
+
     response: requests.Response
     content: bytes
 
@@ -248,7 +263,7 @@ class Answer:
         return self.response.status_code
 
 
-def _complaint(response: requests.Response) -> str:
+def _error_text(response: requests.Response) -> str:
     try:
         content = document_of(response)
     except (requests.RequestException, FetchFailed):

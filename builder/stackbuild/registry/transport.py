@@ -1,4 +1,4 @@
-"""Single requests to a registry: TLS, redirects, and who may see the credentials."""
+"""Sends single requests to a registry, and handles TLS, redirects and who sees the credentials."""
 
 from __future__ import annotations
 
@@ -19,7 +19,7 @@ from stackbuild.net.http import CONNECT_SECONDS, cannot_connect, new_session, re
 from stackbuild.oci.reference import DOCKER_HUB
 from stackbuild.workspace import Workspace
 
-# A registry may hash a layer of gigabytes before it answers.
+# A registry may hash a layer of gigabytes before it responds.
 READ_SECONDS = 600
 _MAX_REDIRECTS = 10
 _PING_ATTEMPTS = 3
@@ -29,6 +29,7 @@ Body = bytes | Iterable[bytes] | Mapping[str, str] | None
 
 
 def origin_of(url: str) -> tuple[str, str | None, int]:
+    """Return a URL's scheme, host and port."""
     parts = urlsplit(url)
     return parts.scheme, parts.hostname, parts.port or (443 if parts.scheme == "https" else 80)
 
@@ -41,10 +42,13 @@ def is_loopback(hostname: str | None) -> bool:
 
 
 class Transport:
+    """The HTTP connection to one registry."""
+
     def __init__(self, workspace: Workspace, registry: str, *, plain_http: bool) -> None:
         if workspace.http.offline:
-            message = f"{registry} is needed, and --offline forbids asking it"
-            raise Unavailable(error("offline", message, "do this where there is a network"))
+            message = f"{registry} is needed, but --offline forbids network access"
+            fix = "run this without --offline, on a host that can reach the registry"
+            raise Unavailable(error("offline", message, fix))
         self.registry = registry
         self._workspace = workspace
         self._host = "registry-1.docker.io" if registry == DOCKER_HUB else registry
@@ -54,18 +58,24 @@ class Transport:
             or is_loopback(urlsplit(f"//{registry}").hostname)
         )
         self._session = workspace.cleanup.enter_context(new_session())
-        # Harbor takes a client that returns its cookie for a browser, and then wants a CSRF token.
+        # Harbor treats a client that returns its cookie as a browser, and requires a CSRF token.
         self._session.cookies.set_policy(DefaultCookiePolicy(allowed_domains=[]))
         self.ca_bundle = self._gather_certificates()
 
     @cached_property
     def root(self) -> str:
-        """HTTPS if the registry speaks it. A certificate that is not trusted is never got round."""
+        """The registry's base URL, with HTTPS if the registry supports it.
+
+        An untrusted certificate never causes a fallback to plain HTTP.
+        """
         secure, plain = f"https://{self._host}", f"http://{self._host}"
-        for root in (secure, plain) * _PING_ATTEMPTS if self._allows_plain else ():
+        if not self._allows_plain:
+            return secure
+        for root in (secure, plain) * _PING_ATTEMPTS:
             try:
                 with self._request("GET", f"{root}/v2/", {}, None, CONNECT_SECONDS) as response:
-                    # A TLS server that only dropped the line refuses plain HTTP, or redirects it.
+                    # If HTTPS failed only because the connection dropped, the server rejects or
+                    # redirects plain HTTP.
                     if root == secure or not 300 <= response.status_code <= 400:
                         return root
             except requests.RequestException as cause:
@@ -76,7 +86,10 @@ class Transport:
     def send(
         self, method: str, url: str, headers: Mapping[str, str], body: Body, authorization: str
     ) -> requests.Response:
-        """`authorization` goes only to the scheme, host and port of `url`."""
+        """Send a request, and follow its redirects.
+
+        `authorization` is sent only to the scheme, host and port of `url`.
+        """
         first = origin_of(url)
         for _ in range(_MAX_REDIRECTS):
             self._check_is_safe(url)
@@ -88,28 +101,30 @@ class Transport:
             response.close()
             url = self.location(response)
             if isinstance(body, Mapping) and origin_of(url) != first:
-                raise self._unsafe("sends the login on to another server")
+                raise self._unsafe("redirects the credentials to another server")
             if response.status_code == 303 and method != "HEAD":
                 method, body = "GET", None
-        raise self._unsafe("redirects in a circle")
+        raise self._unsafe("redirects too many times")
 
     def location(self, response: requests.Response) -> str:
+        """Return the absolute URL in a response's Location header."""
         url = urljoin(response.url, response.headers.get("Location", ""))
         parts = urlsplit(url)
-        # Behind a proxy that ends TLS, a registry often names itself with http.
+        # Behind a proxy that terminates TLS, a registry often gives its own URL with http.
         is_self = parts.netloc == self._host and self.root.startswith("https")
         return parts._replace(scheme="https").geturl() if is_self else url
 
     def unreachable(self, cause: requests.RequestException) -> Unavailable:
-        reason, fix = reason_of(cause), "check the address and the network, and run it again"
+        """Return the error for a failed connection, with a fix that suits the cause."""
+        reason, fix = reason_of(cause), "check the address and the network, and try again"
         if "CERTIFICATE_VERIFY_FAILED" in str(cause):
-            reason = "its TLS certificate is not trusted, or is for another name"
-            fix = "set STACKBUILD_REGISTRY_CA to the file of its CA"
+            reason = "its TLS certificate is not trusted, or is for another host name"
+            fix = "set STACKBUILD_REGISTRY_CA to the path of its CA certificate"
         elif isinstance(cause, requests.exceptions.ProxyError):
             fix = "check the proxy, or add the registry to NO_PROXY"
         elif cannot_connect(cause) and not self._allows_plain:
-            reason = "it does not speak TLS" if "SSL" in str(cause) else reason
-            fix += f"; if it has only plain HTTP, set STACKBUILD_PLAIN_HTTP={self.registry}"
+            reason = "it does not support TLS" if "SSL" in str(cause) else reason
+            fix += f"; if it supports only plain HTTP, set STACKBUILD_PLAIN_HTTP={self.registry}"
         return Unavailable(error("registry-unreachable", f"{self.registry}: {reason}", fix))
 
     def _check_is_safe(self, url: str) -> None:
@@ -118,44 +133,46 @@ class Transport:
             raise self._unsafe("points to an address without TLS")
 
     def _unsafe(self, what: str) -> Unavailable:
-        fix = "have its administrator correct its addresses"
+        fix = "ask the registry's administrator to correct the URLs that it returns"
         return Unavailable(error("registry-refused", f"{self.registry} {what}", fix))
 
     def _request(
         self, method: str, url: str, headers: Mapping[str, str], body: Body, seconds: float
     ) -> requests.Response:
         hostname = urlsplit(url).hostname
-        # The first of the two limits also holds for each write, which a slow line can hold up.
-        patience = seconds if body is not None else CONNECT_SECONDS
+        # The connect timeout also applies to each write, which can be slow on a poor connection.
+        connect_seconds = seconds if body is not None else CONNECT_SECONDS
         return self._session.request(
             method,
             url,
             headers=headers,
             data=body,
-            # Or requests would put a login from ~/.netrc in the place of ours.
+            # Otherwise requests would replace our credentials with those from ~/.netrc.
             auth=lambda request: request,
             proxies={"no_proxy": hostname} if hostname and is_loopback(hostname) else None,
-            timeout=(patience, seconds),
+            timeout=(connect_seconds, seconds),
             verify=str(self.ca_bundle),
             allow_redirects=False,
             stream=True,
         )
 
     def _gather_certificates(self) -> Path:
-        """The public CAs too: a private registry may keep its blobs in a public cloud."""
+        """Write all trusted CA certificates to one file, and return its path.
+
+        It includes the public CAs, since a private registry may keep its blobs in a public cloud.
+        """
         workspace, own = self._workspace, self._workspace.settings.registry_ca
         if own and not (own.is_file() and b"BEGIN CERTIFICATE" in own.read_bytes()):
-            message, fix = (
-                f"{own} does not exist, or holds no certificate",
-                "name a file in PEM format",
-            )
+            message = f"{own} does not exist, or contains no certificate"
+            fix = "give the path of a certificate file in PEM format"
             raise BadInput(error("unreadable", message, fix, "registry_ca"))
-        usual = [requests.utils.DEFAULT_CA_BUNDLE_PATH, ssl.get_default_verify_paths().cafile]
-        paths = [Path(name) for name in (*usual, workspace.http.ca_bundle, own) if name]
+        defaults = [requests.utils.DEFAULT_CA_BUNDLE_PATH, ssl.get_default_verify_paths().cafile]
+        paths = [Path(name) for name in (*defaults, workspace.http.ca_bundle, own) if name]
         config = platformdirs.user_config_path()
         for engine in ("/etc/docker", "/etc/containers", config / "docker", config / "containers"):
             directory = Path(engine, "certs.d", self.registry)
-            paths += sorted(directory.glob("*.crt")) if os.access(directory, os.R_OK) else ()
+            if os.access(directory, os.R_OK):
+                paths += sorted(directory.glob("*.crt"))
         readable = (p for p in dict.fromkeys(paths) if os.access(p, os.R_OK) and p.is_file())
         bundle = workspace.cleanup.enter_context(workspace.cache.scratch()) / "ca.pem"
         texts = (path.read_bytes().removeprefix(b"\xef\xbb\xbf") for path in readable)

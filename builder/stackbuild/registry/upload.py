@@ -1,4 +1,4 @@
-"""Puts blobs into a repository: skipped if they are there, mounted if another one has them."""
+"""Uploads blobs, skipping those that a repository has and mounting those that another one has."""
 
 from __future__ import annotations
 
@@ -23,7 +23,7 @@ from stackbuild.registry.session import Refused
 
 # SWR answers 503 to more than 20 requests a second.
 CONNECTIONS = 5
-# Proxies that limit a request's size, such as Cloudflare's at 100 MB, are met with smaller ones.
+# The chunk sizes to try if a proxy limits a request's size, as Cloudflare does at 100 MB.
 _CHUNK_BYTES = (64 << 20, 8 << 20, 1 << 19)
 _OCTETS = {"Content-Type": "application/octet-stream"}
 
@@ -32,6 +32,8 @@ Fate = Literal["uploaded", "mounted", "present"]
 
 @dataclass(frozen=True)
 class Blob:
+    """A blob to upload, from a file or from memory."""
+
     digest: str
     size: int
     content: Path | bytes
@@ -44,9 +46,14 @@ class Blob:
 
 @dataclass(frozen=True)
 class Sent:
+    """One blob of a push, and how it reached the registry."""
+
     digest: str
+    # The size in bytes.
     size: int
+    # What the blob is, such as a layer's title.
     title: str
+    # `uploaded`, `mounted` from another repository of the registry, or already `present`.
     fate: Fate
 
 
@@ -54,32 +61,36 @@ def _key(reference: Reference, digest: str) -> str:
     return sha256_of_json([reference.registry, digest])
 
 
-def remember_place(cache: Cache, reference: Reference, digest: str) -> None:
-    """A later push to another repository of that registry can mount it from here."""
+def remember_repository(cache: Cache, reference: Reference, digest: str) -> None:
+    """Record that a repository has a blob, so that a push to the same registry can mount it."""
     if cache.recall("blob-places", _key(reference, digest)) != reference.repository:
         cache.remember("blob-places", _key(reference, digest), reference.repository)
 
 
 def upload_blobs(repository: Repository, blobs: Iterable[Blob]) -> list[Sent]:
-    """The largest first, so that no connection waits at the end."""
+    """Upload blobs in parallel, largest first, so that all connections finish close together."""
     distinct = sorted({blob.digest: blob for blob in blobs}.values(), key=lambda blob: -blob.size)
     return repository.workspace.map(lambda one: upload_blob(repository, one), distinct, CONNECTIONS)
 
 
 def upload_blob(repository: Repository, blob: Blob) -> Sent:
+    """Upload one blob, unless the repository already has it or can mount it."""
     upload = _Upload(repository, blob)
     fate: Fate = "present"
-    if not repository.session.retrying(upload.is_there):
+    if not repository.session.retrying(upload.is_present):
         with repository.workspace.task(f"upload {blob.title}", blob.size) as upload.advance:
             fate = upload.mount() or repository.session.retrying(upload.run)
     if isinstance(blob.content, Path):
-        remember_place(repository.workspace.cache, repository.reference, blob.digest)
+        remember_repository(repository.workspace.cache, repository.reference, blob.digest)
     return Sent(blob.digest, blob.size, blob.title, fate)
 
 
 @dataclass(frozen=True)
 class _Span:
-    """A request's body. With a length, requests sends it as it is, and not in HTTP's chunks."""
+    """A byte range of a blob, as a request body.
+
+    It has a length, so requests sends a Content-Length instead of using chunked transfer encoding.
+    """
 
     upload: _Upload
     start: int
@@ -93,7 +104,10 @@ class _Span:
 
 
 class _Upload:
-    """One request for the whole blob, which is the only way that every registry takes."""
+    """The upload of one blob.
+
+    It starts with one request for the whole blob, the only method that every registry accepts.
+    """
 
     def __init__(self, repository: Repository, blob: Blob) -> None:
         self.advance: Advance = lambda amount: None
@@ -102,22 +116,23 @@ class _Upload:
         self._blob = blob
         self._location: str | None = None
         self._offset = self._shown = 0
-        self._is_broken = False
+        self._was_interrupted = False
         self._step = blob.size
 
-    def is_there(self) -> bool:
+    def is_present(self) -> bool:
         url = self._repository.blob_url(self._blob.digest)
-        # Some registries say 403 of a repository that does not exist yet.
+        # Some registries respond with 403 for a repository that does not exist yet.
         with self._session.send("HEAD", url, (200, 404, 403)) as response:
             return not response.content and response.status_code == 200
 
     def mount(self) -> Fate | None:
+        """Mount the blob from another repository, or return None if that is not possible."""
         reference, digest = self._repository.reference, self._blob.digest
         source = self._repository.workspace.cache.recall("blob-places", _key(reference, digest))
         if source in (None, reference.repository):
             return None
         url = self._session.url(f"blobs/uploads/?{urlencode({'mount': digest, 'from': source})}")
-        # This user may have no right to that repository, or it may be gone.
+        # The user may not have access to that repository, or it may have been deleted.
         with suppress(Refused):
             answer = self._session.call("POST", url, (201, 202), scope=f"repository:{source}:pull")
             if answer.status == 201:
@@ -126,25 +141,27 @@ class _Upload:
         return None
 
     def run(self) -> Fate:
-        if self._is_broken:
-            if self.is_there():
+        """Upload the blob. If this is called again after a failure, resume where possible."""
+        if self._was_interrupted:
+            if self.is_present():
                 return "uploaded"
             self._resume()
-        self._is_broken = True
+        self._was_interrupted = True
         if self._location is None:
             self._offset = 0
             self._request("POST", self._session.url("blobs/uploads/"), (202,))
         try:
             while self._offset < self._blob.size:
                 self._patch(min(self._step, self._blob.size - self._offset))
-            joint = "&" if "?" in str(self._location) else "?"
-            url = f"{self._location}{joint}{urlencode({'digest': self._blob.digest})}"
+            separator = "&" if "?" in str(self._location) else "?"
+            url = f"{self._location}{separator}{urlencode({'digest': self._blob.digest})}"
             self._request("PUT", url, (200, 201, 204))
         except Refused as refusal:
             self._recover(refusal)
         return "uploaded"
 
     def chunks(self, start: int, end: int) -> Iterator[bytes]:
+        """Yield the blob's bytes from `start` to `end`, and report the progress."""
         content = self._blob.content
         if isinstance(content, bytes):
             yield content[start:end]
@@ -173,33 +190,33 @@ class _Upload:
         body: _Span | None = None,
     ) -> requests.Response:
         with self._session.send(method, url, expected, headers=headers, body=body) as response:
-            # Read to its end, the connection can be used again.
+            # Read the whole response, so that the connection can be reused.
             _ = response.content
         if "Location" in response.headers and method != "PUT":
             self._location = self._session.transport.location(response)
         if self._location is None:
-            raise FetchFailed(url, "it names no address to upload to")
+            raise FetchFailed(url, "the response contains no upload URL")
         return response
 
     def _resume(self) -> None:
-        """Go on from what the registry holds. Many cannot, and the blob then starts over."""
+        """Continue after the bytes that the registry has, or start over if it cannot resume."""
         if self._location is None:
             return
         try:
-            held = self._request("GET", self._location, (204,)).headers.get("Range", "")
+            received = self._request("GET", self._location, (204,)).headers.get("Range", "")
         except Refused as refusal:
             if refusal.is_transient:
                 raise
-            held = ""
-        # 0-0 stands both for nothing and for one byte.
-        match = re.fullmatch(r"(?:bytes=)?0-([1-9]\d*)", held)
+            received = ""
+        # The range 0-0 is ambiguous: it can mean no bytes or one byte.
+        match = re.fullmatch(r"(?:bytes=)?0-([1-9]\d*)", received)
         if match and int(match[1]) < self._blob.size:
             self._offset = int(match[1]) + 1
         else:
             self._location = None
 
     def _recover(self, refusal: Refused) -> None:
-        """Always raises: something transient if a fresh upload can help."""
+        """Raise a transient error if starting the upload again can help, and `refusal` if not."""
         status = refusal.http_status
         smaller = [size for size in _CHUNK_BYTES if size < self._step]
         is_lost = status in (404, 416) or (status == 400 and "UPLOAD" in refusal.answer)

@@ -1,4 +1,4 @@
-"""Evidence: what each run of an image's smoke tests showed, kept under the image's id."""
+"""Stores the result of each smoke test run as evidence, under the image's id."""
 
 from __future__ import annotations
 
@@ -18,45 +18,66 @@ from stackbuild.smoke.report import Skipped, SmokeOutput, SmokeReport, Status, r
 from stackbuild.workspace import Workspace
 
 
-class OfAnotherImage(BadInput):
-    """A test result is sound, and not of the image that it was brought for."""
+class ImageMismatch(BadInput):
+    """A test result is valid, but belongs to a different image."""
 
 
 class CheckRecord(BaseModel):
+    """The stored result of one check: a `Check` without its log."""
+
     name: str
     status: Status
+    # What the check observed, or why it failed or did not run.
     summary: str
     seconds: float
 
 
 class Evidence(BaseModel):
-    """It holds no logs, which may show a host's variables."""
+    """The stored result of one complete run of an image's smoke tests.
 
+    It contains no logs, because they may show a host's environment variables.
+    """
+
+    # The version of this record's format.
     format: Literal[1] = 1
     image_id: str
+    # The hash of the build's inputs. None if stackbuild did not build the image.
     build_id: str | None
     platform: str
+    # The kind of device that the tests ran on: `cpu`, `cuda` or `ascend`.
     device: str
+    # The names of the GPUs or NPUs that the tests could use. Empty on the CPU.
     cards: tuple[str, ...]
+    # The version of the GPU or NPU driver, if known.
     driver: str | None
-    # sandbox, docker, podman, kubernetes, or "brought back".
+    # What ran the tests: `sandbox`, `docker`, `podman` or `kubernetes`. It is `brought back` for a
+    # report that was imported from a file.
     runtime: str
+    # Whether stackbuild ran the tests under qemu, for another CPU architecture.
     emulated: bool
+    # When the result was first stored, in UTC and ISO 8601 format.
     time: str
+    # Whether there was at least one check, and every check passed.
     passed: bool
     checks: tuple[CheckRecord, ...]
+    # The checks that the device cannot run. They count as neither passed nor failed.
     skipped: tuple[Skipped, ...]
 
     @property
     def run_id(self) -> str:
-        """A report is dated when it arrives, so one that is brought back twice is one run."""
+        """A hash that identifies the run.
+
+        It leaves out `time`, so a report that is imported twice counts as one run.
+        """
         return sha256_of_json(self.model_dump(mode="json", exclude={"time"}))[:16]
 
 
 @dataclass(frozen=True)
 class EvidenceList:
+    """All known test results of one image."""
+
     image_id: str
-    # Oldest first.
+    # One record for each run, oldest first.
     records: tuple[Evidence, ...]
     findings: tuple[Finding, ...]
 
@@ -68,7 +89,10 @@ def _directory(workspace: Workspace, image_id: str) -> Path:
 def keep(
     workspace: Workspace, image: Image, report: SmokeReport, *, emulated: bool = False
 ) -> SmokeReport:
-    """Failures are kept too. A run of only some checks is not."""
+    """Store `report` as evidence, and return it with the path of the stored file.
+
+    Failed runs are stored too. A run of only some checks is returned unchanged, and not stored.
+    """
     if not report.complete:
         return report
     evidence = Evidence(
@@ -91,8 +115,9 @@ def keep(
 
 
 def keep_record(workspace: Workspace, evidence: Evidence) -> Path:
+    """Store `evidence` unless that run is already stored, and return the file's path."""
     path = _directory(workspace, evidence.image_id) / f"{evidence.run_id}.json"
-    # An old pass that is added again must not come to stand after a later failure.
+    # Keep the first date, or importing an old pass again would hide a later failure.
     if not _read(path):
         write_atomically(path, (evidence.model_dump_json(indent=2) + "\n").encode())
     return path
@@ -101,15 +126,19 @@ def keep_record(workspace: Workspace, evidence: Evidence) -> Path:
 def report_from_elsewhere(
     image: Image, printed: SmokeOutput, runtime: str, where: str
 ) -> SmokeReport:
-    """An image cannot hold its own id, so its report names it by its build id."""
-    own = Labels.of(image).build_id
+    """Return the report of a run on another machine, after checking that it tested `image`.
+
+    An image cannot contain its own id, so the report identifies it by its build id. Raises
+    `ImageMismatch` if the build ids differ.
+    """
+    build_id = Labels.of(image).build_id
     if printed.format != 1:
-        message = f"the report has format {printed.format}, and this release reads format 1"
+        message = f"the report has format {printed.format}, but this release reads only format 1"
         raise BadInput(error("bad-evidence", message, "upgrade stackbuild", where))
-    if not own or printed.build_id != own:
-        message = f"the report is of the build {printed.build_id!s:.12}, not of {own!s:.12}"
-        fix = "test this very image; --platform chooses among a stack's images"
-        raise OfAnotherImage(error("bad-evidence", message, fix, where))
+    if not build_id or printed.build_id != build_id:
+        message = f"the report is for build {printed.build_id!s:.12}, not {build_id!s:.12}"
+        fix = "run the tests in this exact image; --platform selects one of a stack's images"
+        raise ImageMismatch(error("bad-evidence", message, fix, where))
     return report_of(printed, image.id, f"linux/{image.architecture}", runtime)
 
 
@@ -121,12 +150,14 @@ def _read(path: Path) -> Evidence | None:
 
 
 def evidence_of(workspace: Workspace, image: Image) -> EvidenceList:
+    """Return the image's test results in the cache, with a warning for each unreadable file."""
     records, findings = [], []
     for path in sorted(_directory(workspace, image.id).glob("*.json")):
         if record := _read(path):
             records.append(record)
         else:
-            message = "this file is damaged, or of a later release, and does not count"
-            findings.append(warning("bad-evidence", message, "test again, or upgrade", str(path)))
+            message = "this file is ignored, because it is corrupt or from a later release"
+            fix = "run the tests again, or upgrade stackbuild"
+            findings.append(warning("bad-evidence", message, fix, str(path)))
     own = (record for record in records if record.image_id == image.id)
     return EvidenceList(image.id, tuple(sorted(own, key=lambda one: one.time)), tuple(findings))

@@ -1,4 +1,4 @@
-"""Brings back test results from elsewhere: a job's log, or evidence that another host kept."""
+"""Imports test results from files: a job's log, or evidence that another host stored."""
 
 from __future__ import annotations
 
@@ -11,7 +11,7 @@ from stackbuild.images.metadata import Labels
 from stackbuild.oci.image import Image
 from stackbuild.smoke.evidence import (
     Evidence,
-    OfAnotherImage,
+    ImageMismatch,
     keep,
     keep_record,
     report_from_elsewhere,
@@ -25,13 +25,16 @@ _MAX_LOG_BYTES = 64 << 20
 def bring_back(
     workspace: Workspace, images: Sequence[Image], paths: Sequence[Path]
 ) -> list[Finding]:
-    """Keeps all or nothing, and gives the failures that the reports tell of."""
+    """Import the test results in `paths`, and return the findings of the reports that failed.
+
+    If any file is invalid, this raises `BadInput` and stores nothing.
+    """
     results = [read_results(images, path) for path in paths]
-    records = [record for held, _ in results for record in held]
+    records = [record for stored, _ in results for record in stored]
     reports = [report for _, printed in results for report in printed]
     for record in records:
         keep_record(workspace, record)
-    # Of several ranks' reports, a failure must not be followed by a pass.
+    # Store failures last, so that one rank's pass cannot hide another rank's failure.
     for image, report in sorted(reports, key=lambda pair: not pair[1].passed):
         keep(workspace, image, report)
     return [finding for _, report in reports for finding in report.findings]
@@ -40,10 +43,13 @@ def bring_back(
 def read_results(
     images: Sequence[Image], path: Path
 ) -> tuple[list[Evidence], list[tuple[Image, SmokeReport]]]:
-    """A file has evidence as it is kept, or reports as `stackbuild-smoke` prints them."""
+    """Return the evidence records and the reports in one file, without storing them.
+
+    A file contains either stored evidence, or reports as `stackbuild-smoke` prints them.
+    """
     text, reports = _read(path), []
-    if (held := _records_in(text)) is not None:
-        return _of_these(images, held, path), []
+    if (records := _records_in(text)) is not None:
+        return _checked_records(images, records, path), []
     for printed in _complete_reports(text, path):
         named = (one for one in images if Labels.of(one).build_id == printed.build_id)
         image = next(named, images[0])
@@ -52,7 +58,7 @@ def read_results(
 
 
 def _records_in(text: str) -> list[Evidence] | None:
-    """Of one file of evidence, a published record, or the JSON of `evidence`; else None."""
+    """Parse an evidence file, a published record, or the JSON of `evidence`; else return None."""
     try:
         data = json.loads(text)
         return [Evidence.model_validate(item) for item in data.get("evidence", [data])]
@@ -60,24 +66,28 @@ def _records_in(text: str) -> list[Evidence] | None:
         return None
 
 
-def _of_these(images: Sequence[Image], records: list[Evidence], path: Path) -> list[Evidence]:
+def _checked_records(
+    images: Sequence[Image], records: list[Evidence], path: Path
+) -> list[Evidence]:
     own = {(image.id, f"linux/{image.architecture}") for image in images}
     for record in records:
         if (record.image_id, record.platform) not in own:
-            message = f"it is of the image {record.image_id:.19} for {record.platform}"
-            raise OfAnotherImage(error("bad-evidence", message, "test this very image", str(path)))
+            message = f"the result is for another image: {record.image_id:.19} ({record.platform})"
+            fix = "run the tests in this exact image"
+            raise ImageMismatch(error("bad-evidence", message, fix, str(path)))
     return records
 
 
 def _complete_reports(text: str, path: Path) -> list[SmokeOutput]:
     printed = list(reports_in(text))
     if not printed or not all(one.complete for one in printed):
-        message = "it is of only some checks" if printed else "it holds no report"
-        fix = "run `stackbuild-smoke --output FILE` with no --check, and bring that file"
+        message = "the report covers only some checks" if printed else "the file has no report"
+        fix = "run `stackbuild-smoke --output FILE` without --check, and import that file"
         raise BadInput(error("bad-evidence", message, fix, str(path)))
     for one in printed:
         if one.checks and all(check.status == "not-run" for check in one.checks):
-            message, fix = f"no check ran: {one.checks[0].summary}", "test it with a card"
+            message = f"no check ran: {one.checks[0].summary}"
+            fix = "run the tests where the image can use its GPU or NPU"
             raise BadInput(error("bad-evidence", message, fix, str(path)))
     return printed
 
@@ -92,8 +102,8 @@ def _read(path: Path) -> str:
         ) from cause
     if len(content) > _MAX_LOG_BYTES:
         raise BadInput(
-            error("input-limit", f"{path} is larger than 64 MiB", "bring only the report")
+            error("input-limit", f"{path} is larger than 64 MiB", "import only the report")
         )
     # PowerShell's > writes UTF-16.
-    is_wide = content[:2] in (b"\xff\xfe", b"\xfe\xff")
-    return content.decode("utf-16" if is_wide else "utf-8-sig", "replace")
+    is_utf16 = content[:2] in (b"\xff\xfe", b"\xfe\xff")
+    return content.decode("utf-16" if is_utf16 else "utf-8-sig", "replace")

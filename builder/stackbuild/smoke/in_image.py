@@ -18,7 +18,7 @@ from stackbuild.smoke.evidence import keep
 from stackbuild.smoke.report import SmokeReport, printed_by_run, report_of, smoke_options
 from stackbuild.workspace import Workspace
 
-# `docker run` and `podman run` end so when the fault is their own.
+# The exit status of `docker run` and `podman run` when the engine itself fails.
 _ENGINE_FAILED = 125
 
 
@@ -32,10 +32,9 @@ def smoke_test(
     timeout: float | None = None,
     checks: Sequence[str] = (),
 ) -> SmokeReport:
-    device, platform = (
-        accelerator_for(image, request.device).name,
-        parse_platform(image.architecture),
-    )
+    """Run the smoke tests in `image`, and store the result as evidence unless `checks` is given."""
+    device = accelerator_for(image, request.device).name
+    platform = parse_platform(image.architecture)
     argv, pipe = [SMOKE_COMMAND, *smoke_options(device, timeout, tuple(checks))], subprocess.PIPE
     with (
         prepared_command(workspace, image, argv, request, runtime) as (root, command, runtime_name),
@@ -58,6 +57,6 @@ def smoke_test(
         runtime_name,
     )
     if emulated := platform != host_platform():
-        message = f"the tests ran under emulation, not on a {platform} processor"
+        message = f"the tests ran under emulation, not on a native {platform} CPU"
         report = replace(report, findings=(*report.findings, note("emulated", message)))
     return keep(workspace, image, replace(report, complete=not checks), emulated=emulated)

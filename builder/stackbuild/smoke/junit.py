@@ -1,4 +1,4 @@
-"""A smoke report as JUnit XML, which CI systems show."""
+"""Writes a smoke test report as JUnit XML, for CI systems to display."""
 
 from __future__ import annotations
 
@@ -16,12 +16,18 @@ _ELEMENTS = {"failed": "failure", "not-run": "error"}
 
 
 def with_junit(path: Path | None, run: Callable[[], SmokeReport]) -> SmokeReport:
-    """Tests that could not start leave a file too, so that no earlier pass stays in its place."""
+    """Call `run`, and write its report to `path` if one is given.
+
+    The file is also written if the tests cannot start, so that an earlier pass does not remain.
+    """
     try:
         report = run()
     except StackbuildError as failure:
         check = Check("start", "not-run", failure.findings[0].message, log=str(failure))
-        _write(path, SmokeReport("", "", "", "", (check,), ()))
+        not_started = SmokeReport(
+            image_id="", platform="", device="", runtime="", checks=(check,), findings=()
+        )
+        _write(path, not_started)
         raise
     _write(path, report)
     return report
@@ -53,9 +59,10 @@ def _write(path: Path | None, report: SmokeReport) -> None:
         time=round(sum(check.seconds for check in report.checks), 1),
     )
     properties = add(suite, "properties")
-    facts = {"image_id": report.image_id, "cards": ", ".join(report.cards), "driver": report.driver}
-    for key in filter(facts.get, facts):
-        add(properties, "property", name=key, value=facts[key])
+    about = {"image_id": report.image_id, "cards": ", ".join(report.cards), "driver": report.driver}
+    for key, value in about.items():
+        if value:
+            add(properties, "property", name=key, value=value)
     for check in report.checks:
         case = add(suite, "testcase", classname=name, name=check.name, time=check.seconds)
         if check.status in _ELEMENTS:

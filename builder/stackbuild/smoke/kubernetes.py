@@ -1,4 +1,4 @@
-"""Runs an image's smoke tests as a Job on a cluster, through kubectl and its configuration."""
+"""Runs an image's smoke tests as a Kubernetes Job, through kubectl."""
 
 from __future__ import annotations
 
@@ -22,9 +22,9 @@ from stackbuild.workspace import Workspace
 
 _POLL_SECONDS = 1.0
 _ATTEMPTS = 5
-# A cluster ends and removes the Job by itself, should this process be killed.
+# With these limits, the cluster stops and deletes the Job even if this process is killed.
 _DEADLINE_SECONDS, _KEPT_SECONDS = 4 * 3600, 3600
-_HOPELESS = (
+_FATAL_WAITING_REASONS = (
     "ImagePullBackOff",
     "InvalidImageName",
     "ErrImageNeverPull",
@@ -34,18 +34,27 @@ _HOPELESS = (
 
 @dataclass(frozen=True)
 class Cluster:
-    """Where the Job runs. The rest comes from kubectl's own configuration."""
+    """Where and how the smoke tests run as a Kubernetes Job.
 
-    # The image's name for the cluster's nodes.
+    All other settings come from kubectl's own configuration.
+    """
+
+    # The image reference that the cluster's nodes pull.
     reference: str
+    # The kubectl context. By default, the current one.
     context: str | None = None
+    # The Job's namespace. By default, that of the context.
     namespace: str | None = None
+    # Labels that the node must have. The image's CPU architecture is added to them.
     node_selector: Mapping[str, str] = field(default_factory=dict)
-    # The device plugin's name for the cards, if not the usual one, and how many to ask for.
+    # The device plugin's resource name, such as `nvidia.com/gpu`. By default, the usual one for the
+    # image's device.
     resource: str | None = None
+    # How many GPUs or NPUs to request.
     count: int = 1
+    # The names of the secrets that contain the registry's credentials.
     pull_secrets: Sequence[str] = ()
-    # For a node to be found and the image to be pulled, in seconds.
+    # How many seconds to wait for the pod to be scheduled and the image to be pulled.
     wait: float = 900
 
     def __post_init__(self) -> None:
@@ -55,7 +64,8 @@ class Cluster:
 def job_of(
     cluster: Cluster, resource: str | None, architecture: str, options: list[str]
 ) -> dict[str, Any]:
-    # In one stream, so that the cluster's log cannot mix the report with the progress.
+    """Return the manifest of a Job that runs `stackbuild-smoke` once, with `options`."""
+    # Use one stream, so that the pod's log cannot interleave the report with progress lines.
     command = ["/bin/sh", "-c", f"exec {shlex.join([SMOKE_COMMAND, *options])} 2>&1"]
     container = {
         "name": "smoke",
@@ -64,12 +74,12 @@ def job_of(
         "resources": {"limits": {resource: cluster.count} if resource else {}},
         "volumeMounts": [{"name": "shared-memory", "mountPath": "/dev/shm"}],
     }
+    toleration = {"key": resource, "operator": "Exists", "effect": "NoSchedule"}
     pod = {
         "restartPolicy": "Never",
         "automountServiceAccountToken": False,
         "nodeSelector": {"kubernetes.io/arch": architecture, **cluster.node_selector},
-        "tolerations": [{"key": resource, "operator": "Exists", "effect": "NoSchedule"}]
-        * bool(resource),
+        "tolerations": [toleration] if resource else [],
         "imagePullSecrets": [{"name": name} for name in cluster.pull_secrets],
         "containers": [container],
         "volumes": [{"name": "shared-memory", "emptyDir": {"medium": "Memory"}}],
@@ -89,9 +99,11 @@ def job_of(
 
 
 class JobRun:
+    """One run of a Job, from its creation to its deletion."""
+
     def __init__(self, workspace: Workspace, cluster: Cluster, job: dict[str, Any]) -> None:
         if not shutil.which("kubectl"):
-            fix = "install it, and let it reach the cluster"
+            fix = "install kubectl, and configure it for the cluster"
             raise Unavailable(error("cluster-failed", "kubectl is not installed", fix))
         self._workspace = workspace
         self._cluster = cluster
@@ -101,19 +113,25 @@ class JobRun:
         self._last_pod: dict[str, Any] = {}
 
     def run(self, device: str) -> SmokeOutput:
+        """Create the Job, wait for it to finish, delete it, and return what the tests printed.
+
+        Raises `Unavailable` if the cluster prevents a result, or if the node has no such device.
+        """
         try:
             self._kubectl("create", "--filename=-", stdin=json.dumps(self._job).encode())
             with self._workspace.task(f"wait for a node for {self._name}"):
                 pod = self._wait(("Running", "Succeeded", "Failed"), self._cluster.wait)
             with self._workspace.task(f"run the smoke tests on {pod['spec'].get('nodeName')}"):
                 pod = self._wait(("Succeeded", "Failed"), _DEADLINE_SECONDS)
-            ended = _container_state(pod).get("terminated")
-            if not ended:
+            terminated = _container_state(pod).get("terminated")
+            if not terminated:
                 _raise_if_disrupted(pod)
-                raise self._failure("the Job was ended before its tests were", _why_not(pod))
+                raise self._failure(
+                    "the Job stopped before its tests finished", _status_reason(pod)
+                )
             log = self._log_of(pod)
-            reason = f"\n{ended.get('reason', '')} {ended.get('message', '')}".encode()
-            return printed_by_run(log + reason, b"", ended.get("exitCode"), device)
+            reason = f"\n{terminated.get('reason', '')} {terminated.get('message', '')}".encode()
+            return printed_by_run(log + reason, b"", terminated.get("exitCode"), device)
         finally:
             with suppress(Unavailable):
                 self._kubectl("delete", "job", self._name, "--ignore-not-found", "--wait=false")
@@ -141,19 +159,23 @@ class JobRun:
             if pod.get("status", {}).get("phase") in phases:
                 return pod
             if has_started and not pod:
-                raise self._failure("the Job's pod was removed while it ran", "")
-            is_hopeless = _container_state(pod).get("waiting", {}).get("reason") in _HOPELESS
-            if is_hopeless or time.monotonic() > deadline:
-                # A quota or a policy may keep the pod from being made at all.
+                raise self._failure("the Job's pod was deleted while it was running", "")
+            is_fatal = (
+                _container_state(pod).get("waiting", {}).get("reason") in _FATAL_WAITING_REASONS
+            )
+            if is_fatal or time.monotonic() > deadline:
+                # A quota or a policy can prevent the pod's creation. Only events show that.
                 events = (
                     []
                     if pod
                     else self._items("events", f"--field-selector=involvedObject.name={self._name}")
                 )
-                detail = _why_not(pod) or "\n".join(
+                detail = _status_reason(pod) or "\n".join(
                     event.get("message", "") for event in events[-1:]
                 )
-                raise self._failure(f"the Job did not {'end' if has_started else 'start'}", detail)
+                raise self._failure(
+                    f"the Job did not {'finish' if has_started else 'start'}", detail
+                )
             self._workspace.cancellation.sleep(_POLL_SECONDS)
 
     def _items(self, kind: str, selector: str) -> list[dict[str, Any]]:
@@ -167,8 +189,8 @@ class JobRun:
         raise Unavailable(error("cluster-failed", message, fix, detail=last_lines(text, 5)))
 
     def _kubectl(self, *words: str, stdin: bytes = b"", attempts: int = 1) -> bytes:
-        places = {"context": self._cluster.context, "namespace": self._cluster.namespace}
-        argv = ["kubectl", *(f"--{key}={value}" for key, value in places.items() if value)]
+        scope = {"context": self._cluster.context, "namespace": self._cluster.namespace}
+        argv = ["kubectl", *(f"--{key}={value}" for key, value in scope.items() if value)]
         for attempt in range(attempts):
             time.sleep(attempt)
             result = subprocess.run(
@@ -176,12 +198,12 @@ class JobRun:
             )
             if not result.returncode:
                 return result.stdout
-        fix = "check that kubectl may create Jobs, and read pods and their logs, in that namespace"
+        fix = "check that kubectl can create Jobs, and read pods and their logs, in that namespace"
         detail = last_lines(result.stderr, 5)
         raise Unavailable(error("cluster-failed", f"kubectl {words[0]} failed", fix, detail=detail))
 
     def _failure(self, message: str, detail: str) -> Unavailable:
-        fix = "check --reference, --pull-secret, --node-selector and --resource; or raise --wait"
+        fix = "check --reference, --pull-secret, --node-selector and --resource; or increase --wait"
         return Unavailable(error("cluster-failed", message, fix, detail=detail))
 
 
@@ -204,9 +226,9 @@ def _raise_if_disrupted(pod: dict[str, Any]) -> None:
         raise Unavailable(error("cluster-failed", message, fix, detail=detail))
 
 
-def _why_not(pod: dict[str, Any]) -> str:
+def _status_reason(pod: dict[str, Any]) -> str:
     status = pod.get("status", {})
     unmet = (one for one in status.get("conditions", ()) if one.get("status") == "False")
     sources = (status, _container_state(pod).get("waiting", {}), *unmet)
-    told = (one for one in sources if one.get("message"))
-    return next((f"{one.get('reason', '')}: {one['message']}" for one in told), "")
+    reported = (one for one in sources if one.get("message"))
+    return next((f"{one.get('reason', '')}: {one['message']}" for one in reported), "")

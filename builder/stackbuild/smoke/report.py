@@ -1,4 +1,4 @@
-"""The result of the smoke tests, and reading it from what `stackbuild-smoke` printed."""
+"""Defines the smoke tests' report, and parses it from the output of `stackbuild-smoke`."""
 
 from __future__ import annotations
 
@@ -20,16 +20,20 @@ Status = Literal["passed", "failed", "not-run"]
 
 @dataclass(frozen=True)
 class Check:
+    """The result of one check of the smoke tests."""
+
     name: str
     status: Status
+    # What the check observed, or why it failed or did not run.
     summary: str = ""
     seconds: float = 0
+    # The last lines of the check's output. Empty unless it failed.
     log: str = ""
 
 
 @dataclass(frozen=True)
 class Skipped:
-    """A check that cannot be done on this device. It counts neither way."""
+    """A check that this device cannot run. It counts as neither passed nor failed."""
 
     name: str
     reason: str
@@ -42,7 +46,7 @@ def _known_device(name: str) -> str:
 
 
 class SmokeOutput(BaseModel):
-    """The JSON of `stackbuild-smoke`. That of release 0.1 has only the first three."""
+    """The JSON that `stackbuild-smoke` prints. Release 0.1 has only the first three fields."""
 
     build_id: str | None
     device: Annotated[str, AfterValidator(_known_device)]
@@ -57,28 +61,37 @@ class SmokeOutput(BaseModel):
 
 @dataclass(frozen=True)
 class SmokeReport:
+    """The result of one run of the smoke tests."""
+
+    # Empty if the tests ran in a Python environment instead of an image.
     image_id: str
     platform: str
+    # The kind of device that the tests ran on: `cpu`, `cuda` or `ascend`.
     device: str
+    # What ran the tests: `sandbox`, `docker`, `podman` or `kubernetes`. For `smoke_test_here`, the
+    # path of the Python interpreter.
     runtime: str
     checks: tuple[Check, ...]
+    # An error for each check that did not pass, and a note if the run was emulated.
     findings: tuple[Finding, ...]
+    # The names of the GPUs or NPUs that the tests could use. Empty on the CPU.
     cards: tuple[str, ...] = ()
+    # The version of the GPU or NPU driver, if known.
     driver: str | None = None
     skipped: tuple[Skipped, ...] = ()
-    # False if only some checks were asked for.
+    # False if only some checks were requested.
     complete: bool = True
-    # Where it is kept as evidence.
+    # The path of the file that stores this run as evidence. None if it was not stored.
     evidence: str | None = None
 
     @property
     def passed(self) -> bool:
-        """A check that did not run is no pass."""
+        """Whether there was at least one check, and every check ran and passed."""
         return bool(self.checks) and all(check.status == "passed" for check in self.checks)
 
 
 def reports_in(text: str) -> Iterator[SmokeOutput]:
-    """A log may hold other output, and a report from each rank."""
+    """Yield each report in a log, which may contain other output and one report for each rank."""
     decoder = json.JSONDecoder()
     for start in re.finditer(r'\{(?=\s*"(?:format|build_id|checks|cards)":)', text):
         with suppress(ValueError, RecursionError, ValidationError):
@@ -86,23 +99,27 @@ def reports_in(text: str) -> Iterator[SmokeOutput]:
 
 
 def printed_by_run(output: bytes, log: bytes, status: int | None, device: str) -> SmokeOutput:
-    """Raises if the tests found no device where they ran."""
+    """Return the first report in `output`, or a failed `start` check if there is none.
+
+    Raises `Unavailable` if the tests found no device, and `BadInput` if they rejected an option.
+    """
     for printed in reports_in(output.decode(errors="replace")):
         if printed.missing:
             raise accelerator_named(printed.device).no_device(
                 f"where the tests ran, {printed.missing}"
             )
         return printed
-    if status == 2 and (complaint := re.search(rb"stackbuild-smoke: error: (.*)", log + output)):
-        raise BadInput(error("usage", complaint[1].decode(errors="replace"), "see --help"))
-    summary = f"the smoke tests gave no report (exit status {status})"
+    if status == 2 and (usage := re.search(rb"stackbuild-smoke: error: (.*)", log + output)):
+        raise BadInput(error("usage", usage[1].decode(errors="replace"), "see --help"))
+    summary = f"the smoke tests printed no report (exit status {status})"
     check = Check("start", "failed", summary, log=last_lines(log + output))
     return SmokeOutput.model_validate({"build_id": None, "device": device, "checks": [check]})
 
 
 def report_of(printed: SmokeOutput, image_id: str, platform: str, runtime: str) -> SmokeReport:
-    fix = "mend the stack and build again; `stackbuild run STACK -- bash` lets you look inside"
-    fix_here = "give this output to `stackbuild explain`, or try `stackbuild audit --prefix`"
+    """Turn the tests' output into a report, with an error for each check that did not pass."""
+    fix = "fix the stack and build again; `stackbuild run STACK -- bash` opens a shell in the image"
+    fix_here = "pass this output to `stackbuild explain`, or try `stackbuild audit --prefix`"
     findings = tuple(
         error(
             "smoke-failed",
@@ -114,21 +131,24 @@ def report_of(printed: SmokeOutput, image_id: str, platform: str, runtime: str) 
         if check.status != "passed"
     )
     return SmokeReport(
-        image_id,
-        platform,
-        printed.device,
-        runtime,
-        printed.checks,
-        findings,
-        printed.cards,
-        printed.driver,
-        printed.skipped,
-        printed.complete,
+        image_id=image_id,
+        platform=platform,
+        device=printed.device,
+        runtime=runtime,
+        checks=printed.checks,
+        findings=findings,
+        cards=printed.cards,
+        driver=printed.driver,
+        skipped=printed.skipped,
+        complete=printed.complete,
     )
 
 
 def smoke_options(device: str | None, timeout: float | None, checks: tuple[str, ...]) -> list[str]:
+    """Return the command-line options for `stackbuild-smoke`."""
     options = ["--json", *(f"--check={name}" for name in checks)]
-    return (
-        options + [f"--device={device}"] * bool(device) + [f"--timeout={timeout}"] * bool(timeout)
-    )
+    if device:
+        options.append(f"--device={device}")
+    if timeout:
+        options.append(f"--timeout={timeout}")
+    return options
