@@ -1,4 +1,4 @@
-"""Runs in a root that is thrown away: unpacks a source archive, and has pip build its wheel."""
+"""Unpacks a source archive and builds its wheel with pip, in a temporary root file system."""
 
 from __future__ import annotations
 
@@ -7,11 +7,12 @@ import sys
 import tarfile
 import zipfile
 
-# One fixed place, since compilers write it into what they make.
+# The path is fixed, because compilers write it into their output.
 SOURCE = "/.stackbuild/source"
 
 
 def unpack(archive: str) -> str:
+    """Unpack a tar or zip under SOURCE, and return its top-level directory."""
     if tarfile.is_tarfile(archive):
         with tarfile.open(archive) as tar:
             tar.extractall(SOURCE)

@@ -1,7 +1,7 @@
-"""Runs under an image's Python, 3.7 or later: sources in, .pyc files out.
+"""Compiles sources from stdin to .pyc files on stdout, under an image's Python (3.7 or later).
 
 Each stream is a series of frames (an 8-byte length, then the bytes): a path, then its content.
-It imports only built-in modules, since the library around it has no bytecode yet.
+It imports only built-in modules, because the standard library has no bytecode yet.
 """
 
 from __future__ import annotations
@@ -25,8 +25,9 @@ def is_hashed_by_address(value: object) -> bool:
 
 
 def with_sets_in_order(value: object) -> object:
-    """Before 3.11, marshal writes `{None, 1}` in an order that follows None's random address.
+    """Replace the constant sets that marshal would write in a random order.
 
+    Before 3.11, marshal writes `{None, 1}` in an order that follows None's random address.
     Such a set becomes a sorted, marked list here, and `restore_sets` retypes it in the output.
     """
     if isinstance(value, frozenset) and is_hashed_by_address(value):
@@ -40,6 +41,7 @@ def with_sets_in_order(value: object) -> object:
 
 
 def restore_sets(data: bytes) -> bytes:
+    """Turn each marked list in marshalled `data` back into a frozenset."""
     head, *rest = data.split(b"S" * len(MARKER))
     output = bytearray(head)
     for part in rest:
@@ -50,6 +52,7 @@ def restore_sets(data: bytes) -> bytes:
 
 
 def compiled(path: str, source: bytes) -> bytes:
+    """Return the content of a reproducible, hash-checked .pyc file for `source`."""
     code = compile(source, "/" + path, "exec", dont_inherit=True)
     ordered = with_sets_in_order(code) if sys.version_info < (3, 11) else code
     body = marshal.dumps(ordered)  # type: ignore[arg-type]
@@ -73,7 +76,7 @@ def main() -> None:
         except MemoryError:
             raise
         except Exception:
-            # Packages hold templates and Python 2 code too. pip passes over them as well.
+            # Packages also contain templates and Python 2 code. pip skips those too.
             continue
         for part in (path, result):
             sys.stdout.buffer.write(len(part).to_bytes(8, "little") + part)

@@ -1,6 +1,6 @@
-"""Runs Huawei's installers inside the image, and checks what they laid down.
+"""Runs Huawei's installers inside the image, and checks what they installed.
 
-It relies only on their documented flags and files, and its orders are in cann.json beside it.
+It relies only on their documented flags and files. Its settings are in cann.json next to it.
 """
 
 from __future__ import annotations
@@ -26,7 +26,7 @@ MAX_ZIP_DEPTH = 3
 
 
 def say(severity: str, code: str, message: str, fix: str) -> None:
-    """stackbuild turns such a line into a finding."""
+    """Print a line that stackbuild turns into a finding. Exit if it is an error."""
     finding = {"severity": severity, "code": code, "message": message, "fix": fix}
     print("\nstackbuild-finding: " + json.dumps(finding), flush=True)
     if severity == "error":
@@ -34,14 +34,14 @@ def say(severity: str, code: str, message: str, fix: str) -> None:
 
 
 def run_files(path: str, depth: int = 0) -> list[str]:
-    """A .zip holds signatures and the installer, or another zip that holds it."""
+    """Return the .run installers in `path`. A zip may contain them directly or in another zip."""
     with open(path, "rb") as stream:
         if stream.read(2) != b"PK":
             return [path] if depth == 0 or path.endswith(".run") else []
     found = []
     with zipfile.ZipFile(path) as archive:
-        for name in sorted(archive.namelist()) if depth < MAX_ZIP_DEPTH else []:
-            if name.endswith((".run", ".zip")):
+        for name in sorted(archive.namelist()):
+            if depth < MAX_ZIP_DEPTH and name.endswith((".run", ".zip")):
                 found += run_files(archive.extract(name, path + ".unpacked"), depth + 1)
     os.remove(path)
     return found
@@ -49,16 +49,16 @@ def run_files(path: str, depth: int = 0) -> list[str]:
 
 def install(component: str, path: str, orders: dict[str, Any]) -> None:
     name = os.path.basename(path)
-    fix = "the log is the installer's own; check that the file is for this processor and CANN"
+    fix = "read the installer's log, and check the file's CPU architecture and CANN version"
     try:
         programs = run_files(path)
     except zipfile.BadZipFile:
         programs = []
     if len(programs) != 1:
-        message = f"{name} holds {len(programs)} .run files, and one was expected"
+        message = f"{name} contains {len(programs)} .run files, but one was expected"
         say("error", "cann-install-failed", message, "unpack it, and name the .run file")
     os.chmod(programs[0], 0o755)
-    # A shell runs it even if it has no #! line. nnal looks for the toolkit's variables.
+    # A shell runs it even without a #! line. nnal needs the toolkit's environment variables.
     settings = os.path.join(orders["root"], "ascend-toolkit/set_env.sh")
     script = '[ ! -f "$0" ] || . "$0"; "$@"' if component == "nnal" else '"$@"'
     print("+", os.path.basename(programs[0]), *FLAGS, flush=True)
@@ -80,8 +80,9 @@ def texts_in(home: str, pattern: str) -> list[str]:
 
 
 def check_version(orders: dict[str, Any]) -> None:
+    """Report if the installed CANN is not the pinned version, or if its version is unknown."""
     home, pin = orders["home"], orders["names"][0]
-    # Another release may have put itself in the other layout's place.
+    # Another release of CANN may have been installed with the other directory layout.
     others = [os.path.join(orders["root"], name) for name in ("ascend-toolkit/latest", "cann")]
     present = [directory for directory in (home, *others) if os.path.isdir(directory)]
     found = mismatch(lambda pattern: texts_in(present[0], pattern), orders) if present else None
@@ -89,8 +90,8 @@ def check_version(orders: dict[str, Any]) -> None:
         found = f"nothing at {home}"
     if found:
         severity = "warning" if orders["is_mismatch_waived"] else "error"
-        maker = "the installer laid down" if orders["installers"] else "the base image holds"
-        message = f"the stack pins CANN {pin}, and {maker} {found}"
+        maker = "the installer installed" if orders["installers"] else "the base image has"
+        message = f"the stack pins CANN {pin}, but {maker} {found}"
         say(severity, "cann-not-as-pinned", message, f"use the installers or an image of {pin}")
     elif found is None:
         message = f"the version files under {home} do not say whether this is CANN {pin}"
@@ -98,7 +99,7 @@ def check_version(orders: dict[str, Any]) -> None:
 
 
 def install_wheels(orders: dict[str, Any]) -> None:
-    """An index has packages of these names too, and they are not Huawei's."""
+    """Install the toolkit's own wheels. Packages with these names on an index are not Huawei's."""
     home, wheels = orders["home"], []
     for name in TOOLKIT_WHEELS:
         directories = ("lib64", "compiler/lib64", "fwkacllib/lib64", "hccl/lib64")
@@ -130,7 +131,7 @@ def walk(top: str) -> Iterator[str]:
 
 
 def compile_modules(top: str) -> None:
-    """Anew, since the installer's own bytecode holds the time of the installation."""
+    """Compile the modules under `top` again, because the installer's bytecode has timestamps."""
     sources = [
         p for p in walk(top) if p.endswith(".py") and not os.path.islink(p) and os.path.isfile(p)
     ]
@@ -149,7 +150,7 @@ def compile_modules(top: str) -> None:
 
 
 def forget_wheel_paths(top: str) -> None:
-    """pip notes where each wheel lay, and an installer unpacks them to a random directory."""
+    """Remove pip's direct_url.json files, which record the installer's random directory."""
     for path in [p for p in walk(top) if p.endswith(".dist-info/direct_url.json")]:
         os.remove(path)
         record = os.path.join(os.path.dirname(path), "RECORD")
@@ -190,7 +191,7 @@ def main() -> None:
     install_wheels(orders)
     added = sorted(python_entries() - before)
     # A base image's CANN stays as it is.
-    for top in [orders["root"]] * bool(orders["installers"]) + added:
+    for top in [orders["root"], *added] if orders["installers"] else added:
         forget_wheel_paths(top)
         compile_modules(top)
     for entry in added:

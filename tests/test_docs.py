@@ -2,6 +2,7 @@
 
 import re
 import sys
+from pathlib import Path
 
 import click
 import pytest
@@ -13,7 +14,7 @@ from stackbuild.cli.main import cli
 from stackbuild.explain.signatures import load_signatures
 from stackbuild.facts.tables import Facts
 from stackbuild.stack.model import Cuda, Stack
-from tests.support.commands import REPOSITORY, run
+from tests.support.commands import REPOSITORY, run, stackbuild
 
 PAGES = [REPOSITORY / "README.md", *sorted((REPOSITORY / "docs").glob("*.md"))]
 
@@ -107,3 +108,26 @@ def test_the_readme_names_every_page():
     assert {f"docs/{page.name}" for page in PAGES[1:]} <= set(
         re.findall(r"docs/[\w.-]+", PAGES[0].read_text())
     )
+
+
+def test_the_readme_shows_the_real_output_of_its_stack():
+    text = PAGES[0].read_text()
+    stack = re.search(r"```yaml\n(.*?)```", text, re.DOTALL)[1]
+    command, output = re.search(
+        r"```console\n\$ stackbuild (.*?)\n(.*?)```", text, re.DOTALL
+    ).groups()
+    # The default build of torch is not the same on every host.
+    Path("train.yaml").write_text(f"{stack}platforms: [amd64]\n")
+    assert stackbuild(*command.split(), status=1).stderr == output
+    Path("train.yaml").write_text(re.sub(r"cudnn: \S+ ", "", Path("train.yaml").read_text()))
+    assert check_stack("train.yaml").findings == ()
+
+
+def test_the_architecture_names_types_that_exist():
+    text = (REPOSITORY / "docs/architecture.md").read_text()
+    types = re.findall(r"^\| (`[A-Z].*`) \| `([\w/]+\.py)` \|", text, re.MULTILINE)
+    assert len(types) > 10
+    for names, path in types:
+        source = (resources.PACKAGE / path).read_text()
+        for name in re.findall(r"\w+", names):
+            assert re.search(rf"^(class {name}\b|{name} = )", source, re.MULTILINE), name

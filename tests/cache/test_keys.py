@@ -1,6 +1,7 @@
 """A cache key changes with the code that computes the result, and with nothing else."""
 
 import sys
+import time
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
@@ -128,6 +129,20 @@ def test_an_upgrade_does_not_find_the_old_fingerprint_in_the_cache(workspace, mo
     upgraded = edited("stackbuild.plan.steps", "0o755", "0o775")
     monkeypatch.setattr(keys, "_installed_sources", lambda: upgraded)
     assert cache_key(workspace.cache, LayerMaker, "inputs") != before
+
+
+def test_threads_share_one_computation_of_a_fingerprint(workspace, monkeypatch):
+    computed = []
+
+    def slow_fingerprint(*arguments, **options):
+        computed.append(arguments)
+        time.sleep(0.05)
+        return "fingerprint"
+
+    monkeypatch.setattr(keys, "_fingerprints", {})
+    monkeypatch.setattr(keys, "code_fingerprint", slow_fingerprint)
+    found = workspace.map(lambda _: cache_key(workspace.cache, LayerMaker, ""), range(4), 4)
+    assert (len(set(found)), len(computed)) == (1, 1)
 
 
 @contextmanager

@@ -123,7 +123,8 @@ def test_the_cpu_is_tested_only_when_asked_for(ascend):
 def test_the_installed_tree_repeats(ascend, cache):
     """Only the installer runs again: other bytes around the same payload, at another time."""
     for path in ascend.path.parent.glob("www/cann/*"):
-        Path(path.name).write_bytes(path.read_bytes() + b"\0" * (path.suffix == ".run"))
+        damage = b"\0" if path.suffix == ".run" else b""
+        Path(path.name).write_bytes(path.read_bytes() + damage)
     report("build", write_child(Path("again.yaml"), "."), "-o", "again.tar")
     paths = (ascend.path.with_suffix(".tar"), "again.tar")
     first, second = (validate_archive(path)[1]["layers"] for path in paths)

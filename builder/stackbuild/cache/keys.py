@@ -6,6 +6,7 @@ An upgrade therefore never finds a stale result, and keeps every result whose co
 from __future__ import annotations
 
 import functools
+import threading
 from collections.abc import Callable
 from contextlib import suppress
 
@@ -22,6 +23,8 @@ TRANSPORT = tuple(
 )
 _RECORDS = "code-fingerprints"
 _fingerprints: dict[str, str] = {}
+# Layers are made in threads, and `ast.parse` is not thread-safe in some releases of Python 3.11.
+_lock = threading.Lock()
 
 
 def cache_key(
@@ -33,13 +36,15 @@ def cache_key(
     """
     sources = _installed_sources()
     name = sha256_of_json([sources.digest, maker.__module__, maker.__name__, with_messages])
-    if name not in _fingerprints:
-        # Parsing takes a few tenths of a second, so it is done once for each installed version.
-        known = cache.recall(_RECORDS, name)
-        _fingerprints[name] = known or code_fingerprint(sources, maker, with_messages=with_messages)
-        if not known:
-            with suppress(OSError):
-                cache.remember(_RECORDS, name, _fingerprints[name])
+    with _lock:
+        if name not in _fingerprints:
+            # Parsing takes a few tenths of a second, so it is done once for each installed version.
+            known = cache.recall(_RECORDS, name)
+            found = known or code_fingerprint(sources, maker, with_messages=with_messages)
+            if not known:
+                with suppress(OSError):
+                    cache.remember(_RECORDS, name, found)
+            _fingerprints[name] = found
     return sha256_of_json([_fingerprints[name], inputs])
 
 

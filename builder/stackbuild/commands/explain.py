@@ -69,7 +69,7 @@ def explain_logs(
     return Explanation(
         verdict=diagnosis.verdict,
         cause=cause,
-        lines=tuple(one.excerpt for one in diagnosis.sightings),
+        lines=tuple(one.excerpt for one in diagnosis.matches),
         candidates=diagnosis.candidates,
         versions={key: value for key, value in environment.versions.items() if key != "prefix"},
         stack=stack,

@@ -40,10 +40,10 @@ def _finding(match: Match, fault: KnownFault, severity: Severity) -> Finding:
 
 def main_finding(diagnosis: Diagnosis, summaries: Sequence[LogSummary]) -> Finding:
     """Return the finding that states the diagnosis and quotes the log lines behind it."""
-    if not diagnosis.sightings:
+    if not diagnosis.matches:
         fix = "if the job did fail, pass the logs of all ranks, including their standard error"
         return diagnosis.mismatch or note("no-failure", "the log shows no failure", fix)
-    first, *others = diagnosis.sightings
+    first, *others = diagnosis.matches
     finding = _finding(first, diagnosis.fault or _unsettled(first), "error")
     if not diagnosis.fault and first.kind in ("cause", "likely"):
         finding = replace(
@@ -104,7 +104,7 @@ def side_findings(
     for mismatch in (one for one in mismatches if one is not diagnosis.mismatch):
         yield warning(mismatch.code, mismatch.message, mismatch.fix, detail=mismatch.detail)
         reported.add(mismatch.code)
-    if diagnosis.fault or not diagnosis.sightings:
+    if diagnosis.fault or not diagnosis.matches:
         return
     survived = (summary.survived for summary in summaries if summary.survived)
     alarms = (one for summary in summaries for one in summary.warnings if one.kind == "warning")

@@ -22,7 +22,7 @@ class Diagnosis:
     fault: KnownFault | None = None
     candidates: tuple[KnownFault, ...] = ()
     # The matches that support the verdict, the most informative first.
-    sightings: tuple[Match, ...] = ()
+    matches: tuple[Match, ...] = ()
     # The version mismatch, found by the rules of `check`, that confirms the fault.
     mismatch: Finding | None = None
 

@@ -66,7 +66,9 @@ def attached(repository: Repository, digest: str, media_type: str) -> Iterator[b
     for entry in _referrers(repository, digest):
         if entry.get("artifactType") == media_type:
             manifest = repository.find_manifest(repository.checked_digest(entry.get("digest")))
-            for layer in _entries(manifest.content, "layers") if manifest else ():
+            if manifest is None:
+                continue
+            for layer in _entries(manifest.content, "layers"):
                 yield repository.small_blob(repository.checked_digest(layer.get("digest")))
 
 

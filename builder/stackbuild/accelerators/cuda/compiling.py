@@ -18,7 +18,7 @@ def architectures(config: CudaConfig, facts: Facts, version: str, platform: Plat
     newest = max(facts.cuda_toolkits, key=lambda toolkit: fields(toolkit.version))
     targets = (toolkit_of(facts, version) or newest).targets
     own = getattr(config.build, platform.arch, ()) or _COMMON_CAPABILITIES
-    wanted = {gpu.capability for gpu in config.cards.values()} or {*own} & {*targets}
+    wanted = {gpu.capability for gpu in config.gpus.values()} or {*own} & {*targets}
     jetsons = {row.capability for row in facts.cards if row.is_jetson}
     chosen: dict[str, bool] = {}
     for capability in sorted(wanted, key=fields):

@@ -23,7 +23,7 @@ class CudaConfig:
     builds: tuple[CudaBuild, ...]
     build: CudaBuild | None
     # The entries of `cuda.gpus` that there is data for, by their index in that list.
-    cards: dict[int, Gpu]
+    gpus: dict[int, Gpu]
 
 
 def cuda_config(stack: Stack, facts: Facts) -> CudaConfig | None:

@@ -36,11 +36,11 @@ class HostRules:
         self._title = title
         self._toolkit = toolkit_of(context.facts, config.version)
 
-    def cards(self, platform: Platform) -> Iterator[Finding]:
+    def gpus(self, platform: Platform) -> Iterator[Finding]:
         """Report each GPU in `cuda.gpus` that is unknown, or that the build has no SASS for."""
         for index, text in enumerate(self._config.pins.gpus):
             where = self._context.where("cuda", "gpus", index)
-            if gpu := self._config.cards.get(index):
+            if gpu := self._config.gpus.get(index):
                 yield from self._check_gpu(gpu, platform, where)
                 continue
             fix = how_to_name(self._facts.cards, text)
@@ -82,7 +82,7 @@ class HostRules:
             yield warning("unknown-pair", message, "check the toolkit's release notes", where)
 
     def _forward_compatibility(self, cuda: str) -> str:
-        gpus = self._config.cards.values()
+        gpus = self._config.gpus.values()
         if gpus and all(gpu.is_data_centre is False for gpu in gpus):
             return ""
         package = f"cuda-compat-{cuda.replace('.', '-')}"
@@ -135,7 +135,7 @@ class HostRules:
 
     def _suits_the_hosts(self, build: CudaBuild, platform: Platform) -> bool:
         toolkit, driver = toolkit_of(self._facts, build.cuda), self._config.pins.driver
-        gpus = self._config.cards.values()
+        gpus = self._config.gpus.values()
         routes = {self._route(gpu, build, toolkit, platform) for gpu in gpus}
         is_too_new = driver and toolkit and is_older(driver, toolkit.floor)
         return routes <= {"machine code"} and not is_too_new

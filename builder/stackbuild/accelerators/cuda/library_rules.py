@@ -24,7 +24,7 @@ def library_pins(config: CudaConfig) -> dict[str, str]:
     return {library: pin for library, pin in pins.items() if pin}
 
 
-def tabled_libraries(config: CudaConfig) -> dict[str, str]:
+def known_libraries(config: CudaConfig) -> dict[str, str]:
     """Return the cuDNN and NCCL versions that the compatibility data gives for the build."""
     build = config.build
     own = {

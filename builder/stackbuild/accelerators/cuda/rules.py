@@ -9,8 +9,8 @@ from stackbuild.accelerators.cuda.config import CudaConfig
 from stackbuild.accelerators.cuda.host_rules import HostRules
 from stackbuild.accelerators.cuda.library_rules import (
     judge_library_pins,
+    known_libraries,
     library_pins,
-    tabled_libraries,
 )
 from stackbuild.facts.flaws import flaws_of
 from stackbuild.facts.rows import either, example_of, mismatch
@@ -32,14 +32,14 @@ def check_cuda(context: RuleContext, config: CudaConfig) -> Iterator[Finding]:
         if config.build is None:
             return
     title = f"{release} on CUDA {config.version}"
-    own, build = tabled_libraries(config), config.build
+    own, build = known_libraries(config), config.build
     yield from judge_library_pins(
         context, config, title, own, confirmed=not build or build.confirmed
     )
-    yield from flaws_of(context, _library_versions(config), config.cards.values())
+    yield from flaws_of(context, _library_versions(config), config.gpus.values())
     hosts = HostRules(context, config, title)
     for platform in [*map(parse_platform, stack.platforms)] or [host_platform()]:
-        yield from hosts.cards(platform)
+        yield from hosts.gpus(platform)
         yield from hosts.driver(platform)
     yield from _compiler_exists(context, config)
     yield from _libraries_are_pinned_once(context)
@@ -52,7 +52,8 @@ def suffixes_agree(context: RuleContext, config: CudaConfig | None) -> Iterator[
     People copy versions such as 2.7.1+cu118 from the vendor's pages.
     """
     versions = {context.where("framework", "version"): context.stack.framework.version}
-    for name in config.framework.companions if config else ():
+    companions = config.framework.companions if config else ()
+    for name in companions:
         for index, pin in context.stack.packages.requirements(name):
             versions[context.where("packages", "pip", index)] = str(pin)
     for where, version in versions.items():

@@ -55,7 +55,7 @@ class CudaSelection(Selection):
         """Run the rules of `check` again, with the host's GPUs and driver as the stack's."""
         gpus = tuple(dict.fromkeys(map(self._name_of, host.cards)))
         pins = self.config.pins.model_copy(update={"gpus": gpus, "driver": host.driver})
-        config = replace(self.config, pins=pins, cards=known_gpus_of(pins, self.context.facts))
+        config = replace(self.config, pins=pins, gpus=known_gpus_of(pins, self.context.facts))
         return (one for one in check_cuda(self.context, config) if one.code in _HOST_CODES)
 
     def _name_of(self, gpu: HostDevice) -> str:

@@ -31,7 +31,7 @@ flaws:
   - package: paddle
     versions: ">=2.5.0,<=2.5.1"
     why: Paddle 2.5.0 and 2.5.1 link libssl.so.1.1, which Debian 12 lacks
-    fix: use 2.5.2, or base debian:11
+    fix: use 2.5.2, or a Debian 11 image
     source: PaddlePaddle/Paddle issues 57472 and 57493
 
 cuda_frameworks:

@@ -47,7 +47,7 @@ def lock_cuda(
         versions[library] = available[package]
         if override := _override(build, contents, library, package, available[package]):
             overrides.append(override)
-    findings += flaws_of(checked, versions, config.cards.values())
+    findings += flaws_of(checked, versions, config.gpus.values())
     lock = CudaLock(
         version=build.version,
         cudnn=versions.get("cudnn"),

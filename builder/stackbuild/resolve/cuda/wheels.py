@@ -13,8 +13,8 @@ from stackbuild.accelerators.cuda.host_rules import HostRules
 from stackbuild.accelerators.cuda.library_rules import (
     TITLES,
     judge_library_pins,
+    known_libraries,
     library_pins,
-    tabled_libraries,
 )
 from stackbuild.check.checked import CheckedStack
 from stackbuild.check.needs import distribution_of
@@ -73,7 +73,7 @@ def resolve_cuda_wheels(
     finder, target = BuildFinder(workspace, checked, config, wheels), wheels.files.target
     found = finder.find(pins)
     library_wheels = _library_wheels(checked, config, wheels, found)
-    built_with = tabled_libraries(config)
+    built_with = known_libraries(config)
     if found.built_for.cudnn:
         built_with["cudnn"] = found.built_for.cudnn
     built_with |= {library: wheel.built_with for library, wheel in library_wheels.items()}
@@ -82,7 +82,7 @@ def resolve_cuda_wheels(
     findings = [*judge_library_pins(checked, config, title, built_with, confirmed=True)]
     if config.version is None:
         hosts = HostRules(checked, replace(config, version=found.version), title)
-        findings += [*hosts.cards(target.platform), *hosts.driver(target.platform)]
+        findings += [*hosts.gpus(target.platform), *hosts.driver(target.platform)]
     findings = accepted(findings, checked.stack.waive)
 
     build = CudaWheels(
