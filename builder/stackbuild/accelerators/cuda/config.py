@@ -49,7 +49,7 @@ def cuda_config(stack: Stack, facts: Facts) -> CudaConfig | None:
         version=version,
         builds=builds,
         build=build,
-        cards=gpus,
+        gpus=gpus,
     )
 
 
