@@ -24,10 +24,16 @@ def job_size() -> int | None:
     return None
 
 
+def given_rank() -> int | None:
+    """Return this process's rank, or None if no environment variable gives one."""
+    values = (os.environ.get(name, "") for name in (*_RANKS, "MS_NODE_ID"))
+    return next((int(value) for value in values if value.isdecimal()), None)
+
+
 def rank() -> str:
     """Return this process's rank, or its process id if no environment variable gives one."""
-    values = (os.environ.get(name, "") for name in (*_RANKS, "MS_NODE_ID"))
-    return next((value for value in values if value.isdecimal()), str(os.getpid()))
+    given = given_rank()
+    return str(os.getpid() if given is None else given)
 
 
 def local_rank() -> int:

@@ -19,6 +19,7 @@ from smoke_tests.context import Context
 from smoke_tests.failure import Failed
 from smoke_tests.hardware import probe
 from smoke_tests.isolation import run_isolated, write_result
+from smoke_tests.origin import origin_of
 from smoke_tests.ranks import job_size, rank, standalone_env
 from smoke_tests.records import DEFAULT_DIRECTORY, Records, installed_frameworks
 from smoke_tests.traits import FRAMEWORKS
@@ -88,6 +89,8 @@ def main() -> int:
         os.execv(command[0], [*command, "--only", COLLECTIVE, "--results", tempfile.gettempdir()])
     # Exit through an exception, so that the current check's processes are killed.
     signal.signal(signal.SIGTERM, lambda number, frame: sys.exit(128 + number))
+    # Look before the stack's own tests run, since they may install packages.
+    origin = origin_of(records, arguments.records)
     hardware = probe(device)
     context = Context(
         records, device, _CPU_RANKS if device == "cpu" else len(hardware["cards"]), command
@@ -111,6 +114,7 @@ def main() -> int:
         "build_id": records.build.get("build_id"),
         "device": device,
         **hardware,
+        **origin,
         "passed": bool(checks) and all(check["status"] == "passed" for check in checks),
         "complete": not arguments.check,
         "checks": checks,

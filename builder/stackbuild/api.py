@@ -60,7 +60,7 @@ from stackbuild.oci.image import Image
 from stackbuild.oci.layer import Layer
 from stackbuild.plan.steps import Step
 from stackbuild.progress import Progress
-from stackbuild.publish.gate import GateVerdict
+from stackbuild.publish.gate import GateVerdict, Proof
 from stackbuild.publish.ledger import Publication
 from stackbuild.publish.publisher import Published, PublishedImage
 from stackbuild.publish.signing import Signing
@@ -68,6 +68,7 @@ from stackbuild.registry.credentials import Login
 from stackbuild.registry.session import Access
 from stackbuild.registry.upload import Sent
 from stackbuild.settings import Settings, load_settings
+from stackbuild.smoke.audit_record import AuditRecord
 from stackbuild.smoke.evidence import CheckRecord, Evidence, EvidenceList
 from stackbuild.smoke.kubernetes import Cluster
 from stackbuild.smoke.report import Check, Skipped, SmokeReport
@@ -90,6 +91,7 @@ from stackbuild.stack.model import (
 __all__ = [
     "Access",
     "Ascend",
+    "AuditRecord",
     "AuditReport",
     "BadInput",
     "BaseImage",
@@ -154,6 +156,7 @@ __all__ = [
     "PlatformLock",
     "Progress",
     "Promotion",
+    "Proof",
     "Proposal",
     "Pruned",
     "Publication",

@@ -206,13 +206,20 @@ def test_a_layer_too_large_for_swr_is_refused(workspace):
 def test_from_candidate_to_promoted_on_another_host(workspace, registry, name, monkeypatch):
     images = write_trainer(workspace, arches=BOTH, device="ascend", profile="modelarts")
     with Proxy(registry.host, as_swr) as swr:
-        pushed = report("push", "image.tar", f"{swr.host}/{name}:1.0", "--candidate")
+        pushed = report(
+            "push", "image.tar", f"{swr.host}/{name}:1.0", "--candidate", "--records=out"
+        )
         candidate = f"{swr.host}/{name}:{pushed['tag']}"
         assert registry.tags(name) == [f"1.0-candidate-{pushed['digest'][7:19]}"]
         monkeypatch.setenv("STACKBUILD_CACHE", "elsewhere")
         swr.requests.clear()
         stackbuild(
-            "promote", candidate, "--evidence", write_smoke_report(images["arm64"]), status=1
+            "promote",
+            candidate,
+            "--evidence=out",
+            "--evidence",
+            write_smoke_report(images["arm64"]),
+            status=1,
         )
         assert "1.0" not in registry.tags(name)
         only = promote_image(candidate, platform="arm64")

@@ -69,6 +69,18 @@ def test_a_working_framework_passes_every_check():
     assert printed["complete"] and json.loads(Path("report.json").read_text()) == printed
 
 
+def test_a_report_tells_its_rank_and_the_size_of_its_job():
+    printed = smoke("--check=versions", WORLD_SIZE="4", RANK="2")
+    assert (printed["rank"], printed["ranks"]) == (2, 4)
+    assert "ranks" not in smoke("--check=versions")
+
+
+def test_a_report_lists_the_packages_that_are_newer_than_the_build():
+    assert smoke("--check=versions")["installed_later"] == []
+    os.utime("build.json", (0, 0))
+    assert f"pytest-{pytest.__version__}" in smoke("--check=versions")["installed_later"]
+
+
 @pytest.mark.parametrize(
     ("fault", "check", "text"),
     [

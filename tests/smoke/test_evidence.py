@@ -8,6 +8,7 @@ import pytest
 
 from stackbuild.api import BadInput, image_evidence
 from stackbuild.smoke.junit import with_junit
+from stackbuild.smoke.log_reader import DamagedReport, read_log
 from stackbuild.smoke.report import report_of, reports_in
 from tests.support.archives import make_tar
 from tests.support.commands import codes, report, stackbuild
@@ -93,6 +94,68 @@ def test_corrupt_evidence_does_not_count():
     next(Path("cache/evidence").glob("*/*.json")).write_text("{")
     result = image_evidence("image.tar")
     assert (result.records, codes(result)) == ((), ["bad-evidence"])
+
+
+def rank_report(rank, *checks, ranks=2):
+    return json.dumps(json.loads(printed(*checks or [PASSED], rank=rank, ranks=ranks, skipped=[])))
+
+
+def refusal_of(text):
+    with pytest.raises(BadInput) as failure:
+        import_log(text)
+    assert codes(failure) == ["bad-evidence"] and image_evidence("image.tar").records == ()
+    return failure.value.findings[0]
+
+
+@pytest.mark.parametrize("indent", [None, 2])
+def test_a_report_that_lost_its_start_or_its_end_is_noticed_beside_a_pass(indent):
+    whole = json.dumps(json.loads(printed(PASSED, FAILED, skipped=[])), indent=indent)
+    starts = [whole[:length] for length in range(whole.index("1") + 1, len(whole))]
+    ends = [whole[index:] for index in range(1, whole.rindex("}", 0, -1))]
+    for part in (*starts, *ends):
+        for log in (f"{printed(PASSED)}\n{part}\nRank 1 exited", f"{part}\n{printed(PASSED)}"):
+            with pytest.raises(DamagedReport):
+                read_log(log, "log")
+    assert refusal_of(f"{rank_report(0)}\n{whole[:-60]}\nRank 1 exited with 1").where == "log:2"
+
+
+@pytest.mark.parametrize(
+    "damaged",
+    [
+        printed({**FAILED, "status": "fai1ed"}),
+        printed(FAILED, device="asc"),
+        printed(FAILED).replace('"checks"', '"chec"'),
+        printed(FAILED).replace('"seconds"', 'W0101 NCCL WARN\n"seconds"'),
+    ],
+)
+def test_a_damaged_report_is_not_skipped(damaged):
+    assert "may hide a failure" in refusal_of(f"{printed(PASSED)}\n{damaged}").message
+
+
+def test_other_json_in_a_log_is_no_damage():
+    other = '{"format": 2, "a": 1} {"format": "pn {"image_id": 7, "bbox": [1, {"checks": 3}'
+    assert import_log(f"{other}\n{printed(PASSED)}\n{other}").records[0].passed
+
+
+@pytest.mark.parametrize(
+    ("reports", "problem"),
+    [
+        ([rank_report(0)], "missing from rank 1"),
+        ([rank_report(1)] * 2, "missing from rank 0"),
+        ([rank_report(0), rank_report(1), rank_report(0, PASSED, PASSED)], "missing from rank 1"),
+        ([rank_report(None)], "the number of reports is 1"),
+        ([rank_report(3, ranks=10**12)], "rank 0, 1, 2, 4, 5, 6, 7, 8 and others"),
+    ],
+)
+def test_a_job_needs_a_report_from_every_rank(reports, problem):
+    assert refusal_of("\n".join(reports)).message.endswith(problem)
+
+
+def test_the_ranks_of_a_job_may_be_in_several_files():
+    files = {"0.json": rank_report(0), "1.json": rank_report(1), "log": rank_report(0)}
+    for name, text in files.items():
+        Path(name).write_text(text)
+    assert image_evidence("image.tar", add=list(files)).records[0].passed
 
 
 def test_junit():

@@ -20,6 +20,7 @@ from tests.support.kubectl import (
     unschedulable,
     waiting,
 )
+from tests.support.linker import native_history
 
 IMAGE = "image.tar"
 REFERENCE = "registry.example.com/team/trainer:1"
@@ -39,7 +40,7 @@ def kubectl(tmp_path, monkeypatch):
     return mock
 
 
-def write_image(device="cpu", architecture="amd64", chip=None):
+def write_image(device="cpu", architecture="amd64", chip=None, later_steps=()):
     """Write an image of one file, with the labels that stackbuild gives its own."""
     labels = {"stackbuild.build-id": BUILD_ID, "stackbuild.device": device}
     if chip:
@@ -49,6 +50,7 @@ def write_image(device="cpu", architecture="amd64", chip=None):
         "architecture": architecture,
         "os": "linux",
         "config": {"Labels": labels},
+        "history": [*native_history(1), *later_steps],
         "rootfs": {"type": "layers", "diff_ids": [f"sha256:{sha256(layer)}"]},
     }
     members = {
@@ -181,6 +183,18 @@ def test_the_commands_options_reach_the_job_and_every_kubectl_call(kubectl):
     assert {call["verb"] for call in kubectl.calls} == {"create", "get", "logs", "delete"}
     for call in kubectl.calls:
         assert (call["options"]["context"], call["options"]["namespace"]) == ("lab", "team")
+
+
+def test_no_job_is_started_for_a_derived_image(kubectl):
+    write_image(later_steps=[{"created_by": "ENV A=1", "empty_layer": True}])
+    kubectl.replay(terminated(), log=smoke_log())
+    assert codes(command(status=2)) == ["bad-evidence"]
+    assert kubectl.job is None and evidence() == ()
+
+
+def test_a_job_that_pulled_a_derived_image_is_no_evidence_for_the_original(kubectl):
+    kubectl.replay(terminated(), log=smoke_log(installed_later=["numpy-1.26.4"]))
+    assert codes(command(status=2)) == ["bad-evidence"] and evidence() == ()
 
 
 def test_a_pass_is_kept_as_evidence(kubectl):

@@ -116,6 +116,12 @@ def tar_of(root):
     return buffer.getvalue()
 
 
+def native_history(layers):
+    """Return the history that releases 0.1 to 0.3 gave a native build with that many layers."""
+    titles = [*["packages"] * (layers - 1), "stack, lock and smoke tests"]
+    return [{"created_by": title} for title in titles]
+
+
 def write_image(path, layers, env=(), labels=None):
     """Write an image archive as `docker save` does. Each layer is a tar's bytes."""
     config = {
@@ -126,6 +132,8 @@ def write_image(path, layers, env=(), labels=None):
         },
         "rootfs": {"diff_ids": [f"sha256:{sha256(layer)}" for layer in layers]},
     }
+    if "stackbuild.build-id" in (labels or {}):
+        config["history"] = native_history(len(layers))
     names = [f"{index}.tar" for index in range(len(layers))]
     members = {
         "manifest.json": json.dumps([{"Config": "config", "Layers": names}]),

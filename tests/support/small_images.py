@@ -8,9 +8,10 @@ import yaml
 
 from stackbuild import resources
 from stackbuild.images.layers import store_layer
+from stackbuild.images.lineage import LAST_LAYER_TITLE, sealed
 from stackbuild.oci.archive_writer import archive_chunks
 from stackbuild.oci.entries import file_entry, symlink_entry
-from stackbuild.oci.image import assemble
+from stackbuild.oci.image import Image, assemble
 
 
 def layer_of(workspace, files):
@@ -31,9 +32,12 @@ def write_archive(workspace, path, images):
 
 
 def write_trainer(
-    workspace, path="image.tar", arches=("amd64",), device="cpu", seeds=(1, 2), **stack
+    workspace, path="image.tar", arches=("amd64",), device="cpu", seeds=(1, 2), files=None, **stack
 ):
-    """Write an archive with one random layer per seed, and return its images by architecture."""
+    """Write an archive with one random layer per seed, and return its images by architecture.
+
+    `files` are put in one more layer, and do not change the build id.
+    """
     lock = (resources.STACKS / "mindspore-2.0-cpu.lock").read_text()
     stack = {
         "name": "trainer",
@@ -42,6 +46,7 @@ def write_trainer(
         **stack,
     }
     noise = [layer_of(workspace, {f"{n}.bin": random.Random(n).randbytes(600_000)}) for n in seeds]
+    noise += [layer_of(workspace, files)] if files else []
     images = []
     for arch in arches:
         build_id = f"{arch}-{device}-{seeds}"
@@ -60,8 +65,26 @@ def write_trainer(
             workspace, {f"etc/stackbuild/{name}": text for name, text in records.items()}
         )
         labels = {"stackbuild.build-id": build_id, "stackbuild.device": device}
-        images.append(assemble(arch, [*noise, last], settings={"Labels": labels}))
+        labels |= {f"stackbuild.waive.{code}": why for code, why in stack.get("waive", {}).items()}
+        image = assemble(
+            arch,
+            [*noise, last],
+            settings={"Labels": labels},
+            titles=[*["noise"] * len(noise), LAST_LAYER_TITLE],
+            created="2024-01-01T00:00:00Z",
+        )
+        images.append(sealed(image))
     return write_archive(workspace, path, images)
+
+
+def derive(workspace, image, step=None, files=None, **settings):
+    """Return a child of `image` with a layer of `files` or other settings, and a history `step`."""
+    config, added = image.config, [layer_of(workspace, files)] if files else []
+    config["config"] |= settings
+    config["rootfs"]["diff_ids"] += [f"sha256:{layer.diff_id}" for layer in added]
+    if step:
+        config["history"].append({"created_by": step, "empty_layer": not added})
+    return Image(json.dumps(config).encode(), (*image.layers, *added))
 
 
 def write_smoke_report(image, path="smoke.json", status="passed", device=None, **more):

@@ -25,7 +25,7 @@ RECORD_KINDS = {
     "layer-facts": "audits",
     "audits": "audits",
     **dict.fromkeys(("images", "reports", "checked", "bundles", "blob-places"), "records"),
-    **dict.fromkeys(("vetted", "wheel-contents-1", "code-fingerprints"), "records"),
+    **dict.fromkeys(("vetted", "wheel-contents-1", "code-fingerprints", "builds"), "records"),
 }
 # The directories whose records point to blobs that a build produced.
 _PRODUCERS = ("layer-facts", "bytecode", "layers")

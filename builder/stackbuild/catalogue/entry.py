@@ -11,12 +11,14 @@ from stackbuild.accelerators.registry import accelerator_named
 from stackbuild.catalogue.contents import Contents, contents_of
 from stackbuild.facts.tables import load_facts
 from stackbuild.host.devices import DeviceRequest
+from stackbuild.images.lineage import is_derived
 from stackbuild.images.metadata import Labels
 from stackbuild.lookup.image_ref import ImageRef, RegistryRef
 from stackbuild.lookup.images import checked_stack_of, find_remote
 from stackbuild.oci.image import Image
 from stackbuild.oci.reference import parse_reference
-from stackbuild.publish.gate import GateVerdict, verdict_on
+from stackbuild.publish.auditing import current_audit
+from stackbuild.publish.gate import GateVerdict, Proof, proof_of, verdict_on
 from stackbuild.publish.ledger import Publication, Status, publications_of
 from stackbuild.publish.remote_evidence import remote_evidence
 from stackbuild.runtime.launch import server_command
@@ -54,13 +56,17 @@ class CatalogueEntry:
     digest: str
     contents: Contents
     evidence: EvidenceList
-    # Whether its test results allow it to be published.
+    # Whether its audit and test results allow it to be published.
     verdict: GateVerdict
-    # Its test status on the kind of device that it is built for.
+    # Its test status on the kind of device that it is built for. A failed audit is a failure too.
     standing: Standing
     # Where it was published from this cache: newest first, but candidates last.
     publications: tuple[Publication, ...]
     usage: Usage
+    # What its audit and its tests prove.
+    proved: Proof
+    # Whether it was changed after stackbuild built it. `contents` then describes the original.
+    is_derived: bool
 
     @property
     def status(self) -> Status | None:
@@ -86,7 +92,8 @@ def entry_for(workspace: Workspace, ref: ImageRef, image: Image) -> CatalogueEnt
         own_name, pulled_as = str(remote), str(remote.pinned(digest))
     name = labels.title or own_name
 
-    verdict = verdict_on(image, evidence.records)
+    audit = current_audit(workspace, image, evidence.audit, checked.facts if checked else None)
+    verdict = verdict_on(image, evidence.records, audit)
     newest_first = reversed(publications_of(workspace, image))
     publications = tuple(sorted(newest_first, key=lambda one: one.status == "candidate"))
 
@@ -114,9 +121,11 @@ def entry_for(workspace: Workspace, ref: ImageRef, image: Image) -> CatalogueEnt
         contents=contents,
         evidence=evidence,
         verdict=verdict,
-        standing=_standing(verdict, evidence.records, device),
+        standing="failed" if audit.errors else _standing(verdict, evidence.records, device),
         publications=publications,
         usage=Usage(pulled_as, fetch, run),
+        proved=proof_of(image, evidence.records, audit),
+        is_derived=is_derived(image),
     )
 
 

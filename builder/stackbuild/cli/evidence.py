@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
@@ -11,6 +11,18 @@ from stackbuild.cli.completion import STACK
 from stackbuild.cli.display import shown_progress
 from stackbuild.cli.reporting import CommandResult, reports, table
 from stackbuild.cli.smoke_output import hardware_text
+
+if TYPE_CHECKING:
+    from stackbuild.smoke.evidence import Evidence
+
+
+def _conditions(run: Evidence) -> str:
+    parts = [run.runtime]
+    if run.emulated:
+        parts.append("emulated")
+    if run.volumes:
+        parts.append(f"with volumes at {' and '.join(run.volumes)}")
+    return ", ".join(parts)
 
 
 @click.command()
@@ -36,10 +48,16 @@ def evidence_command(image: str, **options: Any) -> CommandResult:
             f"  {'passed' if one.passed else 'FAILED'}",
             one.time[:16].replace("T", " ") + " UTC",
             hardware_text(one.device, one.cards, one.driver),
-            f"{one.runtime}, emulated" if one.emulated else one.runtime,
+            _conditions(one),
         )
         for one in result.records
     ]
     records = [one.model_dump(mode="json") for one in result.records]
     text = f"{result.image_id}\n{table(rows) or '  has not been tested'}"
-    return CommandResult(text, {"image_id": result.image_id, "evidence": records}, result.findings)
+    data: dict[str, object] = {"image_id": result.image_id, "evidence": records, "audit": None}
+    if audit := result.audit:
+        data["audit"] = audit.model_dump(mode="json")
+        text += (
+            f"\n  audit FAILED: {', '.join(audit.errors)}" if audit.errors else "\n  audit passed"
+        )
+    return CommandResult(text, data, result.findings)

@@ -17,6 +17,7 @@ from stackbuild.cli.reporting import CommandResult, table
 from stackbuild.fileio import human_size
 
 if TYPE_CHECKING:
+    from stackbuild.publish.gate import Proof
     from stackbuild.publish.publisher import Published
 
 _SHARED = (
@@ -27,7 +28,7 @@ _SHARED = (
         help="A file with test results from another host. May be repeated.",
     ),
     click.option(
-        "--untested", is_flag=True, help="Publish without a passing test, and record that."
+        "--untested", is_flag=True, help="Publish without a passing test or audit, and record that."
     ),
     click.option(
         "--swr",
@@ -92,6 +93,14 @@ def publishing_arguments(
     return {**others, "signing": signing, "access": access, "progress": shown_progress()}
 
 
+def _proof_text(proof: Proof) -> str:
+    audit, imports = (status.replace("-", " ") for status in (proof.audit, proof.imports))
+    if proof.imports_skipped:
+        imports += f" ({len(proof.imports_skipped)} skipped)"
+    tests = f"tests passed on {proof.device}" if proof.device else "no passing test"
+    return f"audit {audit}, imports {imports}, {tests}"
+
+
 def published_result(verb: str, result: Published) -> CommandResult:
     """Format the result of a push or a promotion. `verb` is "pushed" or "promoted"."""
     names = [f"{result.name}:{tag}" for tag in result.tags] or [result.reference]
@@ -99,7 +108,8 @@ def published_result(verb: str, result: Published) -> CommandResult:
         ("  digest", result.digest),
         ("  status", f"{result.status}, signed" if result.is_signed else result.status),
     ]
-    rows += [(f"  {one.platform}", f"image id {one.image_id}") for one in result.images]
+    for one in result.images:
+        rows += [(f"  {one.platform}", f"image id {one.image_id}"), ("", _proof_text(one.proved))]
     uploaded = [blob for blob in result.blobs if blob.fate == "uploaded"]
     uploaded_bytes = sum(blob.size for blob in uploaded)
     if result.blobs:

@@ -25,6 +25,8 @@ def smoke_json(report: SmokeReport) -> dict[str, object]:
         "cards": report.cards,
         "driver": report.driver,
         "evidence": report.evidence,
+        "emulated": report.emulated,
+        "volumes": report.volumes,
     }
 
 

@@ -17,6 +17,7 @@ from stackbuild.engines.native.builder import LayerListener, NativeBuild
 from stackbuild.fileio import atomic_writer
 from stackbuild.findings import BadInput, Fault, Finding, error, has_errors
 from stackbuild.host.devices import DeviceRequest
+from stackbuild.images.lineage import note_build
 from stackbuild.images.size_limits import size_findings
 from stackbuild.images.store import archive_of, remember_image
 from stackbuild.lookup.plans import plans_for
@@ -26,6 +27,7 @@ from stackbuild.plan.model import Plan
 from stackbuild.progress import Progress
 from stackbuild.runtime.launch import require_devices
 from stackbuild.settings import Settings
+from stackbuild.smoke.audit_record import audit_record_of, keep_audit
 from stackbuild.smoke.in_image import smoke_test
 from stackbuild.smoke.report import SmokeReport
 from stackbuild.workspace import Workspace, open_workspace
@@ -133,6 +135,7 @@ def build_stacks(
             found += size_findings(image, plan.stack.profile)
             findings += with_waivers(found, plan.stack.waive)
             remember_image(workspace, plan.build_id, image, (f.sha256 for f in plan.lock.files))
+            note_build(workspace, image)
             built.append(
                 BuiltImage(plan.stack.name, str(plan.platform), image_tag, plan.build_id, image)
             )
@@ -165,6 +168,7 @@ def _audit(
         report = audit_layers(
             workspace, image.config, layers_in_cache(workspace, image), plan.facts
         )
+        keep_audit(workspace, audit_record_of(image, report.findings))
         where = f"{plan.stack.name} for {plan.platform}"
         findings += [replace(one, where=where) for one in report.findings if one.severity != "note"]
     if has_errors(findings):

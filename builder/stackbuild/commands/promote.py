@@ -4,18 +4,23 @@ from __future__ import annotations
 
 import re
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from stackbuild.arguments import as_paths, as_tuple, optional_path
 from stackbuild.fetch.pulling import pull_image
-from stackbuild.findings import BadInput, error
+from stackbuild.fileio import human_size
+from stackbuild.findings import BadInput, Finding, error, note
+from stackbuild.images.lineage import is_derived
 from stackbuild.images.metadata import Labels
 from stackbuild.images.store import records_of
 from stackbuild.lookup.image_ref import named_reference
 from stackbuild.oci.reference import BadReference, Reference, checked_tag, names_a_registry
 from stackbuild.platforms import means_all, named_platform
 from stackbuild.progress import Progress
+from stackbuild.publish.auditing import current_audit
 from stackbuild.publish.destination import Destination
+from stackbuild.publish.gate import verdict_of_tests
 from stackbuild.publish.publisher import (
     PlatformImage,
     Published,
@@ -56,13 +61,15 @@ def promote_image(
 
     Each source is an image reference, usually a candidate from `push_image`. Several sources must
     be in one repository, one for each platform, and become one manifest list. No layer is uploaded
-    again.
+    again. If no record of an image's audit is attached, in the cache or among `evidence`, its
+    layers are pulled and audited.
 
     - `tags` are the tags to set. The default is the tag that the candidate was pushed for.
     - `platform` promotes only that platform's image.
     - The other options are as for `push_image`.
 
-    Raises `Fault` if an image has no passing test on its own device and `untested` is not set.
+    Unless `untested` is set, raises `Fault` if an image's audit has an error, or if it has no
+    passing test on its own device.
     Raises `BadInput` if the sources do not fit together, or if they are not candidates for one tag
     and `tags` is empty.
     """
@@ -77,6 +84,8 @@ def promote_image(
             workspace, [remote.image for remote in remotes], as_paths(evidence)
         )
         parts = [_part(repository, remote) for remote in remotes]
+        findings += [_pull_note(part) for part in parts if _lacks_only_an_audit(part)]
+        parts = [_audited(repository, one) if _lacks_only_an_audit(one) else one for one in parts]
         name = repository.reference.name
         status, findings = pass_gate(
             parts, name, _UNTESTED_FIX, untested=untested, earlier=findings
@@ -136,9 +145,25 @@ def _images(
 def _part(repository: Repository, remote: RemoteImage) -> PlatformImage:
     records, image = None, remote.image
     # Records made from the lock refer to the manifest's digest, so it must be the one we wrote.
-    if Labels.of(image).build_id and image.digest == remote.manifest.digest:
+    is_as_built = Labels.of(image).build_id and not is_derived(image)
+    if is_as_built and image.digest == remote.manifest.digest:
         last = pull_image(repository, remote, only_last=True)
         records = records_of(repository.workspace, last, repository.reference.name)
-    return PlatformImage(
-        image, remote.manifest, records, remote_evidence(repository, remote).records
-    )
+    evidence = remote_evidence(repository, remote)
+    return PlatformImage(image, remote.manifest, records, evidence.records, evidence.audit)
+
+
+def _lacks_only_an_audit(part: PlatformImage) -> bool:
+    return not part.audit and verdict_of_tests(part.image, part.evidence).is_open
+
+
+def _audited(repository: Repository, part: PlatformImage) -> PlatformImage:
+    pulled = pull_image(repository, RemoteImage(part.manifest, part.image))
+    return replace(part, audit=current_audit(repository.workspace, pulled, None, None))
+
+
+def _pull_note(part: PlatformImage) -> Finding:
+    message = f"the image for {part.platform} has no record of its audit, so its layers "
+    message += f"({human_size(part.image.size)}) were pulled and audited"
+    fix = "to avoid that, use `push --records DIR`, and pass DIR to `promote` as --evidence"
+    return note("not-attached", message, fix)

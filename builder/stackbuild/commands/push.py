@@ -8,18 +8,21 @@ from dataclasses import replace
 from pathlib import Path
 
 from stackbuild.arguments import as_paths, optional_path
+from stackbuild.facts.tables import Facts
 from stackbuild.findings import BadInput, Fault, error, has_errors
 from stackbuild.images.store import records_of
 from stackbuild.lookup.image_ref import ImageRef, RegistryRef, parse_image_ref
-from stackbuild.lookup.images import built_images, find_remote
+from stackbuild.lookup.images import built_images, checked_stack_of, find_remote
 from stackbuild.oci.image import FORMATS, Image, layer_titles
 from stackbuild.progress import Progress
+from stackbuild.publish.auditing import current_audit
 from stackbuild.publish.destination import Destination
 from stackbuild.publish.ledger import Status
 from stackbuild.publish.publisher import (
     PlatformImage,
     Published,
     Publisher,
+    candidate_warnings,
     pass_gate,
     profile_of,
     short_digest,
@@ -53,7 +56,7 @@ def push_image(
     settings: Settings | None = None,
     progress: Progress | None = None,
 ) -> Published:
-    """Upload an image that has passed its tests to `reference`, which is REGISTRY/NAME:TAG.
+    """Upload an image that has passed its audit and tests to `reference`, as REGISTRY/NAME:TAG.
 
     `image` is a stack or bundle that has been built, an image archive, an OCI layout, or an image
     in a registry. The tag is set last, so a failed upload leaves it unchanged.
@@ -61,7 +64,7 @@ def push_image(
     - `platform` selects the platforms. By default, all that have been built are pushed.
     - `candidate` uploads under a candidate tag without requiring a test. Test the image from there,
       and then call `promote_image`.
-    - `untested` publishes without a passing test, and records that.
+    - `untested` publishes without a passing test or audit, and records that.
     - `by_digest` sets no tag.
     - `evidence` names files with test results from other hosts.
     - `format` is "oci" or "docker". The default is "docker" for SWR and ModelArts, and otherwise
@@ -71,9 +74,10 @@ def push_image(
     - `signing` signs the image with cosign.
     - `access` gives credentials for the registry, or allows plain HTTP.
 
-    Raises `Fault` if an image is too large for its destination, or if it has no passing test on its
-    own device and neither `candidate` nor `untested` is set. Raises `BadInput` if the stack has not
-    been built, and `Unavailable` if the registry cannot be reached or refuses the credentials.
+    Raises `Fault` if an image is too large for its destination. Unless `candidate` or `untested` is
+    set, it does so too if the audit finds an error, or if the image has no passing test on its own
+    device. Raises `BadInput` if the stack has not been built, and `Unavailable` if the registry
+    cannot be reached or refuses the credentials.
     """
     target = checked_target(reference, candidate=candidate, by_digest=by_digest)
     if candidate and (untested or by_digest or signing):
@@ -85,12 +89,16 @@ def push_image(
     with open_workspace(settings, progress) as workspace:
         images, findings = built_images(workspace, ref, platform)
         findings += take_evidence(workspace, images, as_paths(evidence))
-        parts = [_part(workspace, one, ref, destination, format) for one in images]
+        checked = checked_stack_of(workspace, ref)
+        facts = checked.facts if checked else None
+        parts = [_part(workspace, one, ref, facts, destination, format) for one in images]
         findings += destination.mismatches(images, profile_of(parts[0].records))
         if has_errors(findings):
             raise Fault(*findings)
         status: Status = "candidate"
-        if not candidate:
+        if candidate:
+            findings += candidate_warnings(parts, str(image))
+        else:
             fix = f"run `stackbuild test {shlex.quote(str(image))}` on that platform and device; "
             fix += "if the device can only pull from a registry, push with --candidate and test "
             fix += "there; --untested publishes without a test"
@@ -112,7 +120,12 @@ def push_image(
 
 
 def _part(
-    workspace: Workspace, image: Image, ref: ImageRef, destination: Destination, format: str | None
+    workspace: Workspace,
+    image: Image,
+    ref: ImageRef,
+    facts: Facts | None,
+    destination: Destination,
+    format: str | None,
 ) -> PlatformImage:
     records = records_of(workspace, image, str(ref))
     image = replace(image, format=destination.format_for(profile_of(records), format))
@@ -120,7 +133,8 @@ def _part(
     evidence = evidence_of(workspace, image)
     if isinstance(ref, RegistryRef):
         evidence = remote_evidence(*find_remote(workspace, ref, image.architecture))
-    return PlatformImage(image, manifest, records, evidence.records)
+    audit = current_audit(workspace, image, evidence.audit, facts)
+    return PlatformImage(image, manifest, records, evidence.records, audit)
 
 
 def _blobs(workspace: Workspace, part: PlatformImage) -> Iterator[Blob]:

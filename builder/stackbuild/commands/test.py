@@ -19,7 +19,8 @@ from stackbuild.platforms import host_platform
 from stackbuild.progress import Progress
 from stackbuild.runtime.launch import accelerator_for, require_devices
 from stackbuild.settings import Settings
-from stackbuild.smoke.evidence import keep, report_from_elsewhere
+from stackbuild.smoke.attribution import report_from_elsewhere, require_as_built
+from stackbuild.smoke.evidence import keep
 from stackbuild.smoke.here import find_environment
 from stackbuild.smoke.in_image import smoke_test
 from stackbuild.smoke.junit import with_junit
@@ -53,6 +54,7 @@ def smoke_test_image(
       its place unless you ask for it.
     - `timeout` is the time limit for each check, in seconds. The default is 600.
     - `checks` runs only the named checks. Such a run does not count as evidence.
+    - `volumes` are mounted for the tests. A pass with volumes does not allow publishing.
     - `junit` is a file to write a JUnit report to, even if the tests cannot start.
     - The other options are as for `run_in_image`.
 
@@ -108,6 +110,7 @@ def smoke_test_on_cluster(
     def run() -> SmokeReport:
         with open_workspace(settings, progress) as workspace:
             found = find_image(workspace, parse_image_ref(image), platform)
+            require_as_built(found, str(image))
             accelerator = accelerator_for(found, device)
             usual_resource = accelerator.kubernetes_resource(Labels.of(found).accelerator)
             resource = cluster.resource or usual_resource
@@ -119,11 +122,10 @@ def smoke_test_on_cluster(
                 return report_of(
                     smoke_output, found.id, f"linux/{found.architecture}", "kubernetes"
                 )
-            return keep(
-                workspace,
-                found,
-                report_from_elsewhere(found, smoke_output, "kubernetes", cluster.reference),
+            report = report_from_elsewhere(
+                workspace, found, smoke_output, "kubernetes", cluster.reference
             )
+            return keep(workspace, found, report)
 
     return with_junit(optional_path(junit), run)
 

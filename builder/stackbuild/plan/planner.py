@@ -13,6 +13,7 @@ from stackbuild.check.locked import LockedStack
 from stackbuild.check.needs import omitted_paths
 from stackbuild.fileio import sha256_of_json
 from stackbuild.findings import BadInput, error
+from stackbuild.images.lineage import LAST_LAYER_TITLE
 from stackbuild.images.metadata import Labels, build_file, stack_and_lock_files
 from stackbuild.lockfile.model import PlatformLock
 from stackbuild.oci.entries import ROOT, Owner
@@ -124,7 +125,7 @@ def make_plan(
     identities = [step.identity() for step in steps]
     build_id = sha256_of_json([__version__, str(platform), identities, texts])
     texts |= build_file(stack, platform, build_id, parts.build_record)
-    last_layer = TextStep("stack, lock and smoke tests", amendments, texts)
+    last_layer = TextStep(LAST_LAYER_TITLE, amendments, texts)
 
     settings = ImageSettings(
         env=env,

@@ -1,18 +1,24 @@
-"""Implements the gate, which decides whether an image's test results allow publishing it."""
+"""Implements the gate, which decides whether an image's audit and tests allow publishing it."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Literal
 
+from stackbuild.images.lineage import is_derived
 from stackbuild.images.metadata import device_of
 from stackbuild.oci.image import Image
+from stackbuild.smoke.audit_record import AuditRecord
 from stackbuild.smoke.evidence import Evidence
+
+ProofStatus = Literal["passed", "failed", "not-checked"]
+_IMPORTS = "imports"
 
 
 @dataclass(frozen=True)
 class GateVerdict:
-    """Whether an image's test results allow it to be published."""
+    """Whether an image's audit and test results allow it to be published."""
 
     # True if the image may be published as tested.
     is_open: bool
@@ -22,20 +28,34 @@ class GateVerdict:
     doubts: tuple[str, ...] = ()
 
 
-def verdict_on(image: Image, records: Sequence[Evidence]) -> GateVerdict:
-    """Return whether `records` allow `image` to be published.
+@dataclass(frozen=True)
+class Proof:
+    """What an image's audit and test results prove."""
 
-    The gate opens if the image passed on the kind of device that it is built for. Only the latest
-    run on each combination of device models and driver counts.
-    """
-    device, platform = device_of(image), f"linux/{image.architecture}"
-    own = [one for one in records if (one.image_id, one.platform) == (image.id, platform)]
-    on_device = sorted((one for one in own if one.device == device), key=lambda one: one.time)
-    if not on_device:
-        others = " and ".join(sorted({one.device for one in own}))
-        tested = f"was tested only on {others}, but is built for {device}"
-        return GateVerdict(False, tested if others else "has not been tested")
-    latest = {(frozenset(one.cards), one.driver): one for one in on_device}.values()
+    audit: ProofStatus
+    # The result of the check `imports` on the image's own device. Older images lack that check.
+    imports: ProofStatus
+    # The modules that `imports` could not try in any run that passed it.
+    imports_skipped: tuple[str, ...]
+    # The kind of device that the image is built for, if it passed there. Otherwise None.
+    device: str | None
+    # The models of the GPUs or NPUs that it passed on.
+    cards: tuple[str, ...]
+
+
+def verdict_on(image: Image, records: Sequence[Evidence], audit: AuditRecord | None) -> GateVerdict:
+    """Return whether the image may be published: its tests passed, and its audit has no error."""
+    if audit and audit.errors:
+        return GateVerdict(False, f"failed its audit ({', '.join(audit.errors)})")
+    verdict = verdict_of_tests(image, records)
+    return GateVerdict(False, "has not been audited") if verdict.is_open and not audit else verdict
+
+
+def verdict_of_tests(image: Image, records: Sequence[Evidence]) -> GateVerdict:
+    """Return whether the image passed on the kind of device that it is built for."""
+    latest = _latest_runs(image, records)
+    if not latest:
+        return GateVerdict(False, _why_untested(image, records))
     passes = [one for one in latest if _has_passed(one)]
     failures = tuple(_failure(one) for one in latest if not _has_passed(one))
     if not passes:
@@ -43,7 +63,68 @@ def verdict_on(image: Image, records: Sequence[Evidence]) -> GateVerdict:
     doubts = failures
     if all(one.emulated for one in passes):
         doubts += ("passed only under emulation",)
-    return GateVerdict(True, f"passed on {device}", doubts)
+    return GateVerdict(True, f"passed on {device_of(image)}", doubts)
+
+
+def proof_of(image: Image, records: Sequence[Evidence], audit: AuditRecord | None) -> Proof:
+    """Summarize what the audit, and the runs that the gate counts, prove about the image."""
+    latest = _latest_runs(image, records)
+    passes = [one for one in latest if _has_passed(one)]
+    imports = [
+        (run, check.status)
+        for run in passes or latest
+        for check in run.checks
+        if check.name == _IMPORTS and check.status != "not-run"
+    ]
+    skipped = [_skipped_modules(run) for run, status in imports if status == "passed"]
+    return Proof(
+        audit=_status([not audit.errors] if audit else []),
+        imports=_status([status == "passed" for _, status in imports]),
+        imports_skipped=tuple(sorted(set.intersection(*skipped))) if skipped else (),
+        device=device_of(image) if passes else None,
+        cards=tuple(sorted({card for one in passes for card in one.cards})),
+    )
+
+
+def _status(outcomes: Sequence[bool]) -> ProofStatus:
+    if not outcomes:
+        return "not-checked"
+    return "passed" if all(outcomes) else "failed"
+
+
+def _skipped_modules(run: Evidence) -> set[str]:
+    names = (one.name.partition(":") for one in run.skipped)
+    return {module for check, _, module in names if check == _IMPORTS and module}
+
+
+def _own_runs(image: Image, records: Sequence[Evidence]) -> list[Evidence]:
+    platform = f"linux/{image.architecture}"
+    own = [one for one in records if (one.image_id, one.platform) == (image.id, platform)]
+    # Earlier releases stored a report of the original image as evidence for a derived one.
+    return [one for one in own if not one.is_by_build_id] if is_derived(image) else own
+
+
+def _latest_runs(image: Image, records: Sequence[Evidence]) -> list[Evidence]:
+    """Return the latest run on the image's device, for each combination of models and driver.
+
+    A pass with volumes does not count, since it may depend on files that are not in the image.
+    """
+    device = device_of(image)
+    on_device = (one for one in _own_runs(image, records) if one.device == device)
+    counted = [one for one in on_device if not (one.volumes and _has_passed(one))]
+    counted.sort(key=lambda one: one.time)
+    return list({(frozenset(one.cards), one.driver): one for one in counted}.values())
+
+
+def _why_untested(image: Image, records: Sequence[Evidence]) -> str:
+    device, own = device_of(image), _own_runs(image, records)
+    if volumes := {path for one in own if one.device == device for path in one.volumes}:
+        return f"passed only with volumes mounted ({', '.join(sorted(volumes))})"
+    if others := " and ".join(sorted({one.device for one in own})):
+        return f"was tested only on {others}, but is built for {device}"
+    if is_derived(image):
+        return "has not been tested since it was changed from the image that stackbuild built"
+    return "has not been tested"
 
 
 def _has_passed(record: Evidence) -> bool:

@@ -8,35 +8,42 @@ from pathlib import Path
 
 from stackbuild.fileio import canonical_json, write_atomically
 from stackbuild.findings import Fault, Finding, error, note, warning
+from stackbuild.images.lineage import is_derived
 from stackbuild.images.metadata import Records, device_of
 from stackbuild.oci.image import FORMATS, Image
 from stackbuild.publish.destination import Destination
-from stackbuild.publish.gate import GateVerdict, verdict_on
+from stackbuild.publish.gate import GateVerdict, Proof, proof_of, verdict_on
 from stackbuild.publish.ledger import Publication, Status, note_publication
 from stackbuild.publish.provenance import PROVENANCE_MEDIA_TYPE, provenance_of
-from stackbuild.publish.record import PublishedRecord
+from stackbuild.publish.record import PublishedRecord, audit_attachment
 from stackbuild.publish.sbom import SBOM_MEDIA_TYPE, sbom_of
 from stackbuild.publish.signing import Cosign
 from stackbuild.registry.referrers import Attachment, attach
 from stackbuild.registry.repository import Manifest, Repository
 from stackbuild.registry.session import Refused
 from stackbuild.registry.upload import Sent
+from stackbuild.smoke.audit_record import AuditRecord
 from stackbuild.smoke.evidence import Evidence
 from stackbuild.stack.profiles import PROFILES
 
 RECORDS_DIRECTORY = Path("stackbuild-records")
 # The HTTP statuses with which registries reject a kind of manifest that they do not support.
 _UNSUPPORTED_STATUSES = (400, 403, 404, 405, 415, 501)
+_AUDIT_FIX = (
+    "`stackbuild audit` shows the errors; correct them, or accept them under `waive` in the stack, "
+    "and build again; --untested publishes the image as it is"
+)
 
 
 @dataclass(frozen=True)
 class PlatformImage:
-    """One platform's image, with its manifest, records and test results."""
+    """One platform's image, with its manifest, records, test results and audit."""
 
     image: Image
     manifest: Manifest
     records: Records | None
     evidence: Sequence[Evidence]
+    audit: AuditRecord | None
 
     @property
     def platform(self) -> str:
@@ -44,7 +51,11 @@ class PlatformImage:
 
     @property
     def verdict(self) -> GateVerdict:
-        return verdict_on(self.image, self.evidence)
+        return verdict_on(self.image, self.evidence, self.audit)
+
+    @property
+    def proof(self) -> Proof:
+        return proof_of(self.image, self.evidence, self.audit)
 
     @property
     def has_cann(self) -> bool:
@@ -60,6 +71,8 @@ class PublishedImage:
     # The digest of this platform's own manifest.
     digest: str
     image_id: str
+    # What its audit and its tests prove.
+    proved: Proof
 
 
 @dataclass(frozen=True)
@@ -133,15 +146,27 @@ def pass_gate(
         findings += [
             warning("weak-evidence", f"it {doubt}", again, where) for doubt in verdict.doubts
         ]
+        has_failed_audit = part.proof.audit == "failed"
         if not verdict.is_open and untested:
             message = f"it {verdict.reason}, and its published record says so"
-            findings.append(warning("untested", message, "test it, and publish it again", where))
+            advice = "correct it" if has_failed_audit else "test it"
+            findings.append(warning("untested", message, f"{advice}, and publish it again", where))
         elif not verdict.is_open:
-            findings.append(error("untested", f"it {verdict.reason}", fix, where))
+            advice = _AUDIT_FIX if has_failed_audit else fix
+            findings.append(error("untested", f"it {verdict.reason}", advice, where))
     is_tested = all(part.verdict.is_open for part in parts)
     if not is_tested and not untested:
         raise Fault(*findings)
     return "tested" if is_tested else "untested", findings
+
+
+def candidate_warnings(parts: Sequence[PlatformImage], name: str) -> list[Finding]:
+    """Warn of each candidate that no test can get through the gate, since its audit failed."""
+    return [
+        warning("untested", f"it {one.verdict.reason}", _AUDIT_FIX, f"{name} for {one.platform}")
+        for one in parts
+        if one.proof.audit == "failed"
+    ]
 
 
 class Publisher:
@@ -193,7 +218,9 @@ class Publisher:
             message = "the image contains CANN, and Huawei's licence forbids redistributing it"
             fix = f"keep {name} private to your organization, or get Huawei's written permission"
             self._findings.append(warning("cann-licence", message, fix))
-        images = (PublishedImage(p.platform, p.manifest.digest, p.image.id) for p in self._parts)
+        images = (
+            PublishedImage(p.platform, p.manifest.digest, p.image.id, p.proof) for p in self._parts
+        )
         return Published(
             name=name,
             digest=top.digest,
@@ -211,21 +238,33 @@ class Publisher:
     def _publish_records(self, part: PlatformImage) -> None:
         is_candidate = self._status == "candidate"
         attachments = self._records_of(part)
-        if self._can_attach and not is_candidate:
-            try:
-                self._repository.put_manifest(part.manifest)
-                attach(self._repository, part.manifest, attachments)
-            except Refused as refusal:
-                if refusal.http_status not in _UNSUPPORTED_STATUSES:
-                    raise
-                self._can_attach = False
-                message = "the registry rejects attachments, so the records are written as files"
-                self._findings.append(
-                    note("not-attached", message, detail=refusal.findings[0].detail)
-                )
+        if is_derived(part.image):
+            message = "the image was changed after stackbuild built it, so its lock does not "
+            message += "describe it, and it gets no SBOM or provenance"
+            fix = "move the changes into the stack, or make an SBOM with a scanner"
+            self._findings.append(warning("derived-image", message, fix))
+        if not is_candidate:
+            self._attach(part, attachments, "the records are written as files")
+        elif part.audit:
+            audit = audit_attachment(part.audit, f"{self._stem(part.manifest)}.audit.json")
+            self._attach(part, [audit], "`promote` on another host must repeat the audit")
         if self._directory or not (self._can_attach or is_candidate):
             for one in attachments:
                 self._write(one.filename, one.content)
+
+    def _attach(self, part: PlatformImage, attachments: list[Attachment], otherwise: str) -> None:
+        """Attach documents if the registry accepts them. `otherwise` words a refusal's result."""
+        if not self._can_attach:
+            return
+        try:
+            self._repository.put_manifest(part.manifest)
+            attach(self._repository, part.manifest, attachments)
+        except Refused as refusal:
+            if refusal.http_status not in _UNSUPPORTED_STATUSES:
+                raise
+            self._can_attach = False
+            message = f"the registry rejects attachments, so {otherwise}"
+            self._findings.append(note("not-attached", message, detail=refusal.findings[0].detail))
 
     def _records_of(self, part: PlatformImage) -> list[Attachment]:
         image, verdict, stem = part.image, part.verdict, self._stem(part.manifest)
@@ -238,9 +277,11 @@ class Publisher:
             platform=part.platform,
             device=device_of(image),
             evidence=tuple(part.evidence),
+            audit=part.audit,
+            proved=part.proof,
         )
         attachments = [record.as_attachment(f"{stem}.evidence.json")]
-        if part.records:
+        if part.records and not is_derived(image):
             provenance = provenance_of(image, part.records, self._repository.reference.name)
             attachments += [
                 Attachment(

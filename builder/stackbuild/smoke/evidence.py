@@ -11,15 +11,15 @@ from typing import Literal
 from pydantic import BaseModel
 
 from stackbuild.fileio import sha256_of_json, write_atomically
-from stackbuild.findings import BadInput, Finding, error, warning
+from stackbuild.findings import Finding, warning
 from stackbuild.images.metadata import Labels
 from stackbuild.oci.image import Image
-from stackbuild.smoke.report import Skipped, SmokeOutput, SmokeReport, Status, report_of
+from stackbuild.optional_keys import WithOptionalKeys
+from stackbuild.smoke.audit_record import AuditRecord, stored_audit
+from stackbuild.smoke.report import Skipped, SmokeReport, Status
 from stackbuild.workspace import Workspace
 
-
-class ImageMismatch(BadInput):
-    """A test result is valid, but belongs to a different image."""
+BROUGHT_BACK = "brought back"
 
 
 class CheckRecord(BaseModel):
@@ -32,7 +32,7 @@ class CheckRecord(BaseModel):
     seconds: float
 
 
-class Evidence(BaseModel):
+class Evidence(WithOptionalKeys):
     """The stored result of one complete run of an image's smoke tests.
 
     It contains no logs, because they may show a host's environment variables.
@@ -62,6 +62,13 @@ class Evidence(BaseModel):
     checks: tuple[CheckRecord, ...]
     # The checks that the device cannot run. They count as neither passed nor failed.
     skipped: tuple[Skipped, ...]
+    # The paths in the container at which volumes were mounted. Such a pass does not open the gate.
+    volumes: tuple[str, ...] = ()
+
+    @property
+    def is_by_build_id(self) -> bool:
+        """Whether the run was on another machine, and named the image only by its build id."""
+        return self.runtime in (BROUGHT_BACK, "kubernetes")
 
     @property
     def run_id(self) -> str:
@@ -80,22 +87,27 @@ class EvidenceList:
     # One record for each run, oldest first.
     records: tuple[Evidence, ...]
     findings: tuple[Finding, ...]
+    # The result of the image's audit, or None if none is recorded.
+    audit: AuditRecord | None = None
 
 
 def _directory(workspace: Workspace, image_id: str) -> Path:
     return workspace.cache.root / "evidence" / image_id.removeprefix("sha256:")
 
 
-def keep(
-    workspace: Workspace, image: Image, report: SmokeReport, *, emulated: bool = False
-) -> SmokeReport:
+def keep(workspace: Workspace, image: Image, report: SmokeReport) -> SmokeReport:
     """Store `report` as evidence, and return it with the path of the stored file.
 
     Failed runs are stored too. A run of only some checks is returned unchanged, and not stored.
     """
     if not report.complete:
         return report
-    evidence = Evidence(
+    return replace(report, evidence=str(keep_record(workspace, evidence_record(image, report))))
+
+
+def evidence_record(image: Image, report: SmokeReport) -> Evidence:
+    """Return the record that stores `report`, dated now."""
+    return Evidence(
         image_id=image.id,
         build_id=Labels.of(image).build_id,
         platform=report.platform,
@@ -103,43 +115,33 @@ def keep(
         cards=report.cards,
         driver=report.driver,
         runtime=report.runtime,
-        emulated=emulated,
+        emulated=report.emulated,
         time=datetime.datetime.now(datetime.timezone.utc).strftime("%Y-%m-%dT%H:%M:%S.%fZ"),
         passed=report.passed,
         checks=tuple(
             CheckRecord.model_validate(check, from_attributes=True) for check in report.checks
         ),
         skipped=report.skipped,
+        volumes=report.volumes,
     )
-    return replace(report, evidence=str(keep_record(workspace, evidence)))
 
 
 def keep_record(workspace: Workspace, evidence: Evidence) -> Path:
     """Store `evidence` unless that run is already stored, and return the file's path."""
-    path = _directory(workspace, evidence.image_id) / f"{evidence.run_id}.json"
+    path = _path(workspace, evidence)
     # Keep the first date, or importing an old pass again would hide a later failure.
     if not _read(path):
         write_atomically(path, (evidence.model_dump_json(indent=2) + "\n").encode())
     return path
 
 
-def report_from_elsewhere(
-    image: Image, printed: SmokeOutput, runtime: str, where: str
-) -> SmokeReport:
-    """Return the report of a run on another machine, after checking that it tested `image`.
+def is_stored(workspace: Workspace, evidence: Evidence) -> bool:
+    """Return whether the cache has this run, under any date."""
+    return _read(_path(workspace, evidence)) is not None
 
-    An image cannot contain its own id, so the report identifies it by its build id. Raises
-    `ImageMismatch` if the build ids differ.
-    """
-    build_id = Labels.of(image).build_id
-    if printed.format != 1:
-        message = f"the report has format {printed.format}, but this release reads only format 1"
-        raise BadInput(error("bad-evidence", message, "upgrade stackbuild", where))
-    if not build_id or printed.build_id != build_id:
-        message = f"the report is for build {printed.build_id!s:.12}, not {build_id!s:.12}"
-        fix = "run the tests in this exact image; --platform selects one of a stack's images"
-        raise ImageMismatch(error("bad-evidence", message, fix, where))
-    return report_of(printed, image.id, f"linux/{image.architecture}", runtime)
+
+def _path(workspace: Workspace, evidence: Evidence) -> Path:
+    return _directory(workspace, evidence.image_id) / f"{evidence.run_id}.json"
 
 
 def _read(path: Path) -> Evidence | None:
@@ -160,4 +162,5 @@ def evidence_of(workspace: Workspace, image: Image) -> EvidenceList:
             fix = "run the tests again, or upgrade stackbuild"
             findings.append(warning("bad-evidence", message, fix, str(path)))
     own = (record for record in records if record.image_id == image.id)
-    return EvidenceList(image.id, tuple(sorted(own, key=lambda one: one.time)), tuple(findings))
+    runs = tuple(sorted(own, key=lambda one: one.time))
+    return EvidenceList(image.id, runs, tuple(findings), stored_audit(workspace, image.id))

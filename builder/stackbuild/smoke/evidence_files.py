@@ -2,94 +2,147 @@
 
 from __future__ import annotations
 
-import json
+from collections import Counter, defaultdict
 from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from stackbuild.findings import BadInput, Finding, error
 from stackbuild.images.metadata import Labels
 from stackbuild.oci.image import Image
-from stackbuild.smoke.evidence import (
-    Evidence,
-    ImageMismatch,
-    keep,
-    keep_record,
-    report_from_elsewhere,
-)
-from stackbuild.smoke.report import SmokeOutput, SmokeReport, reports_in
+from stackbuild.smoke.attribution import ImageMismatch, report_from_elsewhere
+from stackbuild.smoke.audit_record import AuditRecord, keep_audit, stored_audit
+from stackbuild.smoke.evidence import BROUGHT_BACK, Evidence, keep, keep_record
+from stackbuild.smoke.log_reader import CommandOutput, LogContents, read_log
+from stackbuild.smoke.report import SmokeOutput, SmokeReport, report_of
 from stackbuild.workspace import Workspace
 
 _MAX_LOG_BYTES = 64 << 20
+_MAX_NAMED_RANKS = 8
+
+
+@dataclass(frozen=True)
+class Results:
+    """The results in one file, each of which belongs to one of the images."""
+
+    path: Path
+    contents: LogContents
+    # The image and the report for each of the contents' `reports` and `outputs`.
+    reports: Sequence[tuple[Image, SmokeReport]]
 
 
 def bring_back(
     workspace: Workspace, images: Sequence[Image], paths: Sequence[Path]
 ) -> list[Finding]:
-    """Import the test results in `paths`, and return the findings of the reports that failed.
+    """Import the test results in `paths`, and return the findings of their reports.
 
     If any file is invalid, this raises `BadInput` and stores nothing.
     """
-    results = [read_results(images, path) for path in paths]
-    records = [record for stored, _ in results for record in stored]
-    reports = [report for _, printed in results for report in printed]
-    for record in records:
-        keep_record(workspace, record)
+    return keep_results(workspace, [read_results(workspace, images, path) for path in paths])
+
+
+def keep_results(workspace: Workspace, results: Sequence[Results]) -> list[Finding]:
+    """Store `results`, and return their findings. Raises `BadInput` if a job lacks a rank."""
+    _require_every_rank(results)
+    for contents in (one.contents for one in results):
+        for record in contents.records:
+            keep_record(workspace, record)
+        for audit in contents.audits:
+            # An imported pass must not replace an error that was found here.
+            if audit.errors or not stored_audit(workspace, audit.image_id):
+                keep_audit(workspace, audit)
+    reports = [pair for one in results for pair in one.reports]
     # Store failures last, so that one rank's pass cannot hide another rank's failure.
     for image, report in sorted(reports, key=lambda pair: not pair[1].passed):
         keep(workspace, image, report)
-    return [finding for _, report in reports for finding in report.findings]
+    return list(dict.fromkeys(finding for _, report in reports for finding in report.findings))
 
 
-def read_results(
-    images: Sequence[Image], path: Path
-) -> tuple[list[Evidence], list[tuple[Image, SmokeReport]]]:
-    """Return the evidence records and the reports in one file, without storing them.
+def read_results(workspace: Workspace, images: Sequence[Image], path: Path) -> Results:
+    """Return the results in one file, without storing them.
 
-    A file contains either stored evidence, or reports as `stackbuild-smoke` prints them.
+    Raises `ImageMismatch` if one is for none of `images`, and `BadInput` if one is not evidence.
     """
-    text, reports = _read(path), []
-    if (records := _records_in(text)) is not None:
-        return _checked_records(images, records, path), []
-    for printed in _complete_reports(text, path):
+    contents = read_log(_read(path), str(path))
+    _require_complete(contents, path)
+    stored: list[Evidence | AuditRecord] = [*contents.records, *contents.audits]
+    for one in stored:
+        _image_with_id(images, one.image_id, path)
+    reports = [_of_command(images, output, path) for output in contents.outputs]
+    for printed in contents.reports:
         named = (one for one in images if Labels.of(one).build_id == printed.build_id)
         image = next(named, images[0])
-        reports.append((image, report_from_elsewhere(image, printed, "brought back", str(path))))
-    return [], reports
+        report = report_from_elsewhere(workspace, image, printed, BROUGHT_BACK, str(path))
+        reports.append((image, report))
+    return Results(path, contents, reports)
 
 
-def _records_in(text: str) -> list[Evidence] | None:
-    """Parse an evidence file, a published record, or the JSON of `evidence`; else return None."""
-    try:
-        data = json.loads(text)
-        return [Evidence.model_validate(item) for item in data.get("evidence", [data])]
-    except (ValueError, TypeError, AttributeError, RecursionError):
-        return None
+def _image_with_id(images: Sequence[Image], image_id: str, path: Path) -> Image:
+    for image in images:
+        if image.id == image_id:
+            return image
+    message = f"the result is for another image: {image_id:.19}"
+    fix = "run the tests in this exact image"
+    raise ImageMismatch(error("bad-evidence", message, fix, str(path)))
 
 
-def _checked_records(
-    images: Sequence[Image], records: list[Evidence], path: Path
-) -> list[Evidence]:
-    own = {(image.id, f"linux/{image.architecture}") for image in images}
-    for record in records:
-        if (record.image_id, record.platform) not in own:
-            message = f"the result is for another image: {record.image_id:.19} ({record.platform})"
-            fix = "run the tests in this exact image"
-            raise ImageMismatch(error("bad-evidence", message, fix, str(path)))
-    return records
+def _of_command(
+    images: Sequence[Image], output: CommandOutput, path: Path
+) -> tuple[Image, SmokeReport]:
+    image = _image_with_id(images, output.image_id, path)
+    printed = SmokeOutput.model_validate({**dict(output), "build_id": None})
+    report = report_of(printed, image.id, f"linux/{image.architecture}", output.runtime)
+    return image, replace(report, emulated=output.was_emulated, volumes=output.volumes)
 
 
-def _complete_reports(text: str, path: Path) -> list[SmokeOutput]:
-    printed = list(reports_in(text))
-    if not printed or not all(one.complete for one in printed):
-        message = "the report covers only some checks" if printed else "the file has no report"
-        fix = "run `stackbuild-smoke --output FILE` without --check, and import that file"
-        raise BadInput(error("bad-evidence", message, fix, str(path)))
-    for one in printed:
+def _require_complete(contents: LogContents, path: Path) -> None:
+    def refusal(message: str, fix: str) -> BadInput:
+        return BadInput(error("bad-evidence", message, fix, str(path)))
+
+    if not all(one.evidence for one in contents.outputs):
+        message = "this run of `test` is not evidence: it used --check or --here, or did not start"
+        raise refusal(message, "run `stackbuild test IMAGE --json`, and import that output")
+    fix = "run `stackbuild-smoke --output FILE` without --check, and import that file"
+    if contents == LogContents():
+        raise refusal("the file has no report", fix)
+    for one in contents.reports:
+        if not one.complete:
+            raise refusal("the report covers only some checks", fix)
         if one.checks and all(check.status == "not-run" for check in one.checks):
-            message = f"no check ran: {one.checks[0].summary}"
             fix = "run the tests where the image can use its GPU or NPU"
-            raise BadInput(error("bad-evidence", message, fix, str(path)))
-    return printed
+            raise refusal(f"no check ran: {one.checks[0].summary}", fix)
+
+
+def _require_every_rank(results: Sequence[Results]) -> None:
+    """Raise `BadInput` unless the files together have a report from each rank of each job."""
+    jobs: dict[tuple[str | None, str, int], dict[str, tuple[int | None, Path]]] = defaultdict(dict)
+    for result in results:
+        for one in result.contents.reports:
+            if one.ranks:
+                # A report counts once, even if it is both in the log and in its own file.
+                job = jobs[one.build_id, one.device, one.ranks]
+                job[one.model_dump_json()] = (one.rank, result.path)
+    for (_, _, size), reports in jobs.items():
+        ranks, paths = zip(*reports.values(), strict=True)
+        if problem := _missing_ranks(ranks, size):
+            fix = "import the reports of all ranks of one run together; "
+            fix += "if a rank wrote none, read its log, and run the job again"
+            message = f"the job had {size} ranks, but {problem}"
+            raise BadInput(error("bad-evidence", message, fix, str(paths[0])))
+
+
+def _missing_ranks(ranks: Sequence[int | None], size: int) -> str | None:
+    """Describe what is missing, unless `ranks` are those of one or more whole runs of a job."""
+    counts = Counter(ranks)
+    if not all(rank is not None and rank < size for rank in ranks):
+        # Some launchers give a process no rank, or ids that do not count from 0.
+        return f"the number of reports is {len(ranks)}" if len(ranks) % size else None
+    runs = max(counts.values())
+    first = range(min(size, len(ranks) + _MAX_NAMED_RANKS + 1))
+    missing = [str(rank) for rank in first if counts[rank] < runs]
+    more = " and others" if len(missing) > _MAX_NAMED_RANKS else ""
+    named = ", ".join(missing[:_MAX_NAMED_RANKS])
+    return f"a report is missing from rank {named}{more}" if missing else None
 
 
 def _read(path: Path) -> str:

@@ -6,7 +6,7 @@ import subprocess
 from collections.abc import Sequence
 from dataclasses import replace
 
-from stackbuild.findings import note
+from stackbuild.findings import note, warning
 from stackbuild.host.devices import DeviceRequest, Volume
 from stackbuild.images.metadata import SMOKE_COMMAND
 from stackbuild.oci.image import Image
@@ -59,4 +59,10 @@ def smoke_test(
     if emulated := platform != host_platform():
         message = f"the tests ran under emulation, not on a native {platform} CPU"
         report = replace(report, findings=(*report.findings, note("emulated", message)))
-    return keep(workspace, image, replace(report, complete=not checks), emulated=emulated)
+    mounted = tuple(volume.inside for volume in volumes)
+    if mounted and report.passed and not checks:
+        message = "this pass does not allow publishing, since it may depend on the volumes"
+        doubt = warning("weak-evidence", message, "run the tests again without --volume")
+        report = replace(report, findings=(*report.findings, doubt))
+    report = replace(report, complete=not checks, emulated=emulated, volumes=mounted)
+    return keep(workspace, image, report)

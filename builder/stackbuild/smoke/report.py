@@ -9,7 +9,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import Annotated, Literal
 
-from pydantic import AfterValidator, BaseModel, ValidationError
+from pydantic import AfterValidator, BaseModel, NonNegativeInt, ValidationError
 
 from stackbuild.accelerators.registry import ACCELERATORS, accelerator_named
 from stackbuild.findings import BadInput, Finding, error
@@ -45,11 +45,14 @@ def _known_device(name: str) -> str:
     return name
 
 
+KnownDevice = Annotated[str, AfterValidator(_known_device)]
+
+
 class SmokeOutput(BaseModel):
     """The JSON that `stackbuild-smoke` prints. Release 0.1 has only the first three fields."""
 
     build_id: str | None
-    device: Annotated[str, AfterValidator(_known_device)]
+    device: KnownDevice
     checks: tuple[Check, ...]
     format: int = 1
     cards: tuple[str, ...] = ()
@@ -57,6 +60,11 @@ class SmokeOutput(BaseModel):
     missing: str | None = None
     complete: bool = True
     skipped: tuple[Skipped, ...] = ()
+    # In a distributed job, this process's rank and the number of ranks.
+    rank: NonNegativeInt | None = None
+    ranks: NonNegativeInt | None = None
+    # The packages whose files are newer than the image's build record.
+    installed_later: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -83,6 +91,10 @@ class SmokeReport:
     complete: bool = True
     # The path of the file that stores this run as evidence. None if it was not stored.
     evidence: str | None = None
+    # Whether stackbuild ran the tests under qemu, for another CPU architecture.
+    emulated: bool = False
+    # The paths in the container at which volumes were mounted. Such a pass does not open the gate.
+    volumes: tuple[str, ...] = ()
 
     @property
     def passed(self) -> bool:

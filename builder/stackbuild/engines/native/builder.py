@@ -10,6 +10,7 @@ from stackbuild.engines.native.layer_maker import LayerMaker
 from stackbuild.fetch.downloads import Downloads
 from stackbuild.findings import Finding
 from stackbuild.images.layers import recall_layer, remember_layer
+from stackbuild.images.lineage import sealed
 from stackbuild.oci.compression import COMPRESSOR
 from stackbuild.oci.image import Image, assemble
 from stackbuild.oci.layer import Layer
@@ -78,7 +79,7 @@ class NativeBuild:
             format=plan.format,
         )
         reports = (self._workspace.cache.recall("reports", layer.diff_id) for layer in layers)
-        return image, [Finding(**item) for report in reports for item in report or ()]
+        return sealed(image), [Finding(**item) for report in reports for item in report or ()]
 
     def _build_and_notify(self, step: Step, cached: Layer | None) -> Layer:
         layer = cached or self._layer(step)
