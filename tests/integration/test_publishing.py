@@ -9,6 +9,7 @@ import pytest
 from stackbuild.platforms import host_platform
 from tests.support.archives import make_wheel
 from tests.support.commands import codes, report, run, stackbuild, write_stack
+from tests.support.small_stack import copy_framework_wheel, write_stack_like
 
 STACK = "mindspore-2.0-cpu"
 
@@ -63,6 +64,15 @@ def test_from_candidate_to_promoted_to_docker_and_podman(
     (seen,) = json.loads(run("podman", "inspect", target, env=podman).stdout)
     run("podman", "rmi", target, env=podman)
     assert (seen["Digest"], f"sha256:{seen['Id']}") == (pushed["digest"], image_id)
+
+
+def test_no_audit_does_not_get_a_broken_image_through_the_gate(small, registry, name):
+    keys = {"pip": [copy_framework_wheel(small)], "run": ["rm /opt/python/bin/python3.9"]}
+    stack, target = write_stack_like(small, **keys), f"{registry.host}/{name}"
+    refused = report("build", stack, "--no-audit", "--push", target, status=1)
+    assert "it failed its audit (no-python" in refused["findings"][-1]["message"]
+    pushed = report("build", stack, "--no-audit", "--push", target, "--untested")["push"]
+    assert (pushed["status"], pushed["images"][0]["proved"]["audit"]) == ("untested", "failed")
 
 
 def test_a_changed_pin_uploads_its_layer_and_small_change(small, registry, name):

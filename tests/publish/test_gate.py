@@ -84,7 +84,9 @@ def test_a_child_is_not_published_on_its_parents_report(workspace, target):
     smoke = write_smoke_report(parent)
     findings = refusal(push_image, "child.tar", target, evidence=smoke)
     assert [one.code for one in findings] == ["bad-evidence", "untested"]
+    assert "--candidate" not in findings[1].fix
     pushed = push_image("child.tar", target, candidate=True)
+    assert codes(pushed) == ["untested", "derived-image"]
     findings = refusal(promote_image, pushed.reference, tags="1.0", evidence=smoke)
     assert [one.code for one in findings] == ["bad-evidence", "untested"]
     assert codes(report("evidence", "child.tar", "--add", smoke, status=2)) == ["bad-evidence"]

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -29,6 +29,10 @@ from stackbuild.stack.profiles import PROFILES
 RECORDS_DIRECTORY = Path("stackbuild-records")
 # The HTTP statuses with which registries reject a kind of manifest that they do not support.
 _UNSUPPORTED_STATUSES = (400, 403, 404, 405, 415, 501)
+_DERIVED_FIX = (
+    "run `stackbuild test IMAGE --json` on a host with the device, and pass its output as "
+    "--evidence; --untested publishes without a test"
+)
 _AUDIT_FIX = (
     "`stackbuild audit` shows the errors; correct them, or accept them under `waive` in the stack, "
     "and build again; --untested publishes the image as it is"
@@ -152,7 +156,7 @@ def pass_gate(
             advice = "correct it" if has_failed_audit else "test it"
             findings.append(warning("untested", message, f"{advice}, and publish it again", where))
         elif not verdict.is_open:
-            advice = _AUDIT_FIX if has_failed_audit else fix
+            advice = _AUDIT_FIX if has_failed_audit else _test_fix(part, fix)
             findings.append(error("untested", f"it {verdict.reason}", advice, where))
     is_tested = all(part.verdict.is_open for part in parts)
     if not is_tested and not untested:
@@ -160,13 +164,19 @@ def pass_gate(
     return "tested" if is_tested else "untested", findings
 
 
-def candidate_warnings(parts: Sequence[PlatformImage], name: str) -> list[Finding]:
-    """Warn of each candidate that no test can get through the gate, since its audit failed."""
-    return [
-        warning("untested", f"it {one.verdict.reason}", _AUDIT_FIX, f"{name} for {one.platform}")
-        for one in parts
-        if one.proof.audit == "failed"
-    ]
+def _test_fix(part: PlatformImage, usual: str) -> str:
+    return _DERIVED_FIX if is_derived(part.image) else usual
+
+
+def candidate_warnings(parts: Sequence[PlatformImage], name: str) -> Iterator[Finding]:
+    """Warn of each candidate that a report of `stackbuild-smoke` cannot get through the gate."""
+    for part in parts:
+        where = f"{name} for {part.platform}"
+        if part.proof.audit == "failed":
+            yield warning("untested", f"it {part.verdict.reason}", _AUDIT_FIX, where)
+        elif is_derived(part.image) and not part.verdict.is_open:
+            message = "it is a derived image, so a report of stackbuild-smoke will not count for it"
+            yield warning("untested", message, _DERIVED_FIX, where)
 
 
 class Publisher:
