@@ -6,6 +6,7 @@ import importlib
 from typing import NamedTuple
 
 from smoke_tests.context import Context
+from smoke_tests.failure import Report
 from smoke_tests.ranks import job_size
 from smoke_tests.traits import traits_of
 
@@ -21,13 +22,15 @@ class Check(NamedTuple):
     arguments: tuple[str, ...] = ()
     needs_framework: bool = True
 
-    def run(self, context: Context) -> str:
+    def run(self, context: Context) -> Report:
         function = getattr(importlib.import_module(f"smoke_tests.{self.module}"), self.function)
-        return str(function(context, *self.arguments))
+        result = function(context, *self.arguments)
+        return result if isinstance(result, Report) else Report(True, str(result), {})
 
 
 CHECKS = {
     "versions": Check("versions", "check_versions", needs_framework=False),
+    "imports": Check("imports.check", "check_imports", needs_framework=False),
     "libraries": Check("libraries", "check_libraries"),
     "vendor-check": Check("vendor", "check_vendor"),
     "float32": Check("arithmetic", "check_arithmetic", ("float32",)),
@@ -46,6 +49,8 @@ def applies(name: str, context: Context) -> bool:
     build = context.records.build
     if name in ("libraries", "float16"):
         return (build["device"] or "cpu", context.device) != ("cpu", "cpu")
+    if name == "imports":
+        return "imports" in build
     if name == "versions":
         return context.records.lock is not None
     return name != "train-pynative" or traits_of(context.framework_name).has_pynative_mode

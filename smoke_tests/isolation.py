@@ -14,6 +14,9 @@ import time
 from pathlib import Path
 from typing import Any, Mapping
 
+from smoke_tests.blame import fault_in
+
+_DETAILS = "details.json"
 _LOG_LINES = 40
 _SET_CHILD_SUBREAPER = 36
 _KILL_WAIT_SECONDS = 10
@@ -24,6 +27,12 @@ def write_result(directory: str, passed: bool, summary: str) -> None:
     path = os.path.join(directory, str(os.getpid()))
     Path(path).write_text(json.dumps([passed, summary]), "utf-8")
     os.rename(path, f"{path}.result")
+
+
+def write_details(directory: str, details: Mapping[str, Any]) -> None:
+    """Write further keys of the check's entry in the report."""
+    if details:
+        Path(directory, _DETAILS).write_text(json.dumps(details), "utf-8")
 
 
 def read_results(directory: str) -> list[tuple[bool, str]]:
@@ -62,13 +71,19 @@ def run_isolated(
         finally:
             _kill_descendants(process)
         log.seek(max(0, log.seek(0, os.SEEK_END) - 20_000))
-        lines = log.read().decode(errors="replace").strip().splitlines()
+        output = log.read().decode(errors="replace")
+        details_path = Path(directory, _DETAILS)
+        details = json.loads(details_path.read_bytes()) if details_path.exists() else {}
+    if not passed and "faults" not in details:
+        details["faults"] = [fault_in(name, output if output.strip() else summary)]
+    lines = output.strip().splitlines()
     return {
         "name": name,
         "status": "passed" if passed else "failed",
         "summary": summary,
         "seconds": round(time.monotonic() - start, 1),
         "log": "" if passed else "\n".join(filter(None, lines[-_LOG_LINES:])),
+        **details,
     }
 
 

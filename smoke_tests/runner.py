@@ -18,7 +18,7 @@ from smoke_tests.checks import CHECKS, COLLECTIVE, applies, why_skipped
 from smoke_tests.context import Context
 from smoke_tests.failure import Failed
 from smoke_tests.hardware import probe
-from smoke_tests.isolation import run_isolated, write_result
+from smoke_tests.isolation import run_isolated, write_details, write_result
 from smoke_tests.ranks import job_size, rank, standalone_env
 from smoke_tests.records import DEFAULT_DIRECTORY, Records, installed_frameworks
 from smoke_tests.traits import FRAMEWORKS
@@ -100,9 +100,11 @@ def main() -> int:
         name: why_skipped(name, context) for name in names if name in (arguments.check or names)
     }
     checks = []
+    skipped = [{"name": name, "reason": reason} for name, reason in reasons.items() if reason]
     for check in _run_all(
         [n for n in reasons if not reasons[n]], commands, context, hardware, arguments.timeout
     ):
+        skipped += check.pop("skipped", ())
         checks.append(check)
         line = "{status:<8}{name:<15}{summary}\n{log}".format(**check).strip()
         print(line, file=sys.stderr if arguments.json else sys.stdout, flush=True)
@@ -114,7 +116,7 @@ def main() -> int:
         "passed": bool(checks) and all(check["status"] == "passed" for check in checks),
         "complete": not arguments.check,
         "checks": checks,
-        "skipped": [{"name": name, "reason": reason} for name, reason in reasons.items() if reason],
+        "skipped": skipped,
     }
     _show(report, arguments.json, arguments.output)
     return 0 if report["passed"] else 1
@@ -153,7 +155,8 @@ def _run_all(
 
 def _run_here(name: str, context: Context, results: str) -> int:
     try:
-        passed, summary = True, CHECKS[name].run(context)
+        passed, summary, details = CHECKS[name].run(context)
+        write_details(results, details)
     except Failed as failure:
         passed, summary = False, str(failure)
     except Exception as failure:
@@ -184,7 +187,7 @@ def _show(report: dict[str, Any], as_json: bool, path: str | None) -> None:
         print(text if job_size() is None else json.dumps(report))
     else:
         for skipped in report["skipped"]:
-            print("skipped {name:<15}{reason}".format(**skipped))
+            print("skipped {name:<14} {reason}".format(**skipped))
         print(f"smoke tests {_verdict(report)} on {report['device']}")
     if path and (job_size() or 1) > 1:
         # In a shared file, one rank's pass could overwrite another rank's failure.

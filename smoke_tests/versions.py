@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import email
 import glob
 import json
 import os
@@ -12,25 +11,12 @@ import subprocess
 import sys
 
 from smoke_tests.context import Context
+from smoke_tests.distributions import canonical, installed
 from smoke_tests.failure import Failed
 
 
-def canonical(name: str) -> str:
-    """Return a package name in the normalized form of PEP 503."""
-    return re.sub(r"[-_.]+", "-", name).lower()
-
-
 def installed_wheels() -> dict[str, str]:
-    """Return each Python package's version. If one is installed twice, the imported copy counts."""
-    found: dict[str, str] = {}
-    for directory in sys.path:
-        for path in sorted(
-            glob.glob(os.path.join(glob.escape(directory), "*.dist-info", "METADATA"))
-        ):
-            with open(path, encoding="utf-8", errors="replace") as stream:
-                metadata = email.message_from_file(stream)
-            found.setdefault(canonical(metadata.get("Name", "")), metadata.get("Version", ""))
-    return found
+    return {name: distribution.version for name, distribution in installed().items()}
 
 
 def installed_conda() -> dict[str, str]:
@@ -63,10 +49,10 @@ def check_versions(context: Context) -> str:
     groups = {"wheels": installed_wheels, "conda": installed_conda, "debian": installed_debs}
     for group, read_installed in groups.items():
         entries = context.records.locked(group)
-        installed = read_installed() if entries else {}
+        present = read_installed() if entries else {}
         for entry in entries:
             count += 1
-            version = installed.get(canonical(entry["name"]))
+            version = present.get(canonical(entry["name"]))
             if version and entry.get("is_built") and "+" not in entry["version"]:
                 # A build may add a local part, such as +cu126.
                 version = version.partition("+")[0]

@@ -32,6 +32,7 @@ from stackbuild.commands.promote import promote_image
 from stackbuild.commands.propose import Proposal, propose_updates
 from stackbuild.commands.push import push_image
 from stackbuild.commands.render import Rendered, render_stack
+from stackbuild.commands.repair import Repaired, repair_stack
 from stackbuild.commands.report import Catalogue, write_report
 from stackbuild.commands.run import command_for_a_server, run_in_image
 from stackbuild.commands.schema import stack_schema
@@ -53,6 +54,7 @@ from stackbuild.lockfile.model import (
     LockedDeb,
     Override,
     PlatformLock,
+    Repair,
     SourceBuild,
     Toolchain,
 )
@@ -70,7 +72,7 @@ from stackbuild.registry.upload import Sent
 from stackbuild.settings import Settings, load_settings
 from stackbuild.smoke.evidence import CheckRecord, Evidence, EvidenceList
 from stackbuild.smoke.kubernetes import Cluster
-from stackbuild.smoke.report import Check, Skipped, SmokeReport
+from stackbuild.smoke.report import Check, CheckFault, Skipped, SmokeReport
 from stackbuild.stack.file import StackFile
 from stackbuild.stack.model import (
     Ascend,
@@ -78,6 +80,7 @@ from stackbuild.stack.model import (
     Cuda,
     FileCopy,
     Framework,
+    Imports,
     Installer,
     Installers,
     Mirrors,
@@ -103,6 +106,7 @@ __all__ = [
     "CatalogueEntry",
     "Change",
     "Check",
+    "CheckFault",
     "CheckRecord",
     "CheckReport",
     "CheckedStack",
@@ -131,6 +135,7 @@ __all__ = [
     "Image",
     "ImageShare",
     "Imported",
+    "Imports",
     "Installer",
     "Installers",
     "Job",
@@ -161,6 +166,8 @@ __all__ = [
     "PublishedImage",
     "PulledLayer",
     "Rendered",
+    "Repair",
+    "Repaired",
     "Sent",
     "Settings",
     "Sharing",
@@ -204,6 +211,7 @@ __all__ = [
     "prune_cache",
     "push_image",
     "render_stack",
+    "repair_stack",
     "run_in_image",
     "smoke_test_here",
     "smoke_test_image",

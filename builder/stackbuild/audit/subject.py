@@ -33,7 +33,7 @@ class Subject:
 
     def library(self, name: str) -> Library | None:
         """Return the compatibility data for the library called `name`, if there is any."""
-        return next((row for row in self.facts.libraries if matches(name, row.names)), None)
+        return self.facts.library(name)
 
     def role_of(self, relative: str) -> str | None:
         """Return a module's role in the compatibility data, such as "optional", if any."""

@@ -9,6 +9,7 @@ from stackbuild.accelerators.interface import Selection
 from stackbuild.accelerators.registry import accelerator_named, stack_model
 from stackbuild.facts.rule_context import RuleContext
 from stackbuild.facts.tables import Facts
+from stackbuild.lockfile.model import Repair
 from stackbuild.stack.model import Stack
 from stackbuild.stack.validation import KnownNames, validate
 from stackbuild.stack.yaml_reader import Document
@@ -17,6 +18,9 @@ from stackbuild.stack.yaml_reader import Document
 @dataclass(frozen=True)
 class StackContext(RuleContext):
     """What the rules, the resolvers and the planner know about a stack."""
+
+    # What `repair` adds to the stack's requirements while a lock is resolved.
+    repairs: tuple[Repair, ...] = ()
 
     @functools.cached_property
     def accelerator(self) -> Selection:

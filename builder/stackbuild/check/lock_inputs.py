@@ -15,9 +15,9 @@ from stackbuild.stack.yaml_reader import read_document
 
 # The inputs that each part of a lock does not depend on. It depends on any other input, such as a
 # new accelerator's. Debian's part is also resolved again if the wheels need other packages.
-_NOT_FOR_PYTHON = frozenset({"security_updates", "apt", "installers"})
+_NOT_FOR_PYTHON = frozenset({"security_updates", "apt", "installers", "apt_repairs"})
 _NOT_FOR_DEBIAN = frozenset(
-    {"python", "profile", "as_of", "pip", "local_wheels", "conda", "installers"}
+    {"python", "profile", "as_of", "pip", "local_wheels", "conda", "installers", "pip_repairs"}
 )
 
 LockPart = Literal["python", "debian", "cann", "base"]

@@ -109,18 +109,27 @@ def wanted_by(context: StackContext, wheels: Mapping[str, str] | None = None) ->
         if row.framework == framework.name and within(framework.version, row.needs)
     ]
     bounds += {row.package: row.package + row.versions for row in reversed(fitting)}.values()
-    bounds += added.constraints
+    bounds += [*added.constraints, *_repairs(context, "constraint")]
     # The stack's own pin overrides a constraint. `check` has already reported the conflict.
     pins = [requirement for _, requirement in stack.packages.requirements()]
     constraints = [bound for bound in bounds if not any(contradicts(pin, bound) for pin in pins)]
 
     pip = [f"{distribution_of(context)}=={framework.version}", "pip", *stack.packages.pip]
-    pip += [*added.pip, *PROFILES[stack.profile].pip]
+    pip += [*added.pip, *PROFILES[stack.profile].pip, *_repairs(context, "pip")]
     base = facts.base_of(stack)
-    apt = [*(base.packages if base else ()), *stack.packages.apt, *added.apt]
+    apt = [
+        *(base.packages if base else ()),
+        *stack.packages.apt,
+        *added.apt,
+        *_repairs(context, "apt"),
+    ]
     return Wanted(
         pip=tuple(dict.fromkeys(pip + [name for need in needs for name in need.pip])),
         constraints=tuple(constraints),
         conda=(f"python={stack.python}", *stack.packages.conda),
         apt=tuple(dict.fromkeys(apt + [name for need in needs for name in need.apt])),
     )
+
+
+def _repairs(context: StackContext, kind: str) -> list[str]:
+    return [repair.requirement for repair in context.repairs if repair.kind == kind]

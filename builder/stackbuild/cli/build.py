@@ -65,6 +65,7 @@ def _built_text(built: BuiltImage) -> str:
 @click.option("--load", is_flag=True, help="Load the image into Docker.")
 @click.option("--test", is_flag=True, help="Run the smoke tests.")
 @shared.device
+@click.option("--repair", is_flag=True, help="First run `repair`, which may change the lock.")
 @click.option("--no-audit", "audit", flag_value=False, default=True, help="Skip the audit.")
 @click.option("--no-cache", is_flag=True, help="Build every layer again, but use cached downloads.")
 @click.option(

@@ -22,7 +22,7 @@ def _input_text(value: object) -> str:
     return "none" if value is None else json.dumps(value)
 
 
-def _change_text(change: Change) -> tuple[str, ...]:
+def change_row(change: Change) -> tuple[str, ...]:
     sign = "+" if not change.before else "-" if not change.after else "~"
     versions = " -> ".join(dict.fromkeys(filter(None, (change.before, change.after))))
     same = " (same version, different file)" if change.before == change.after else ""
@@ -32,7 +32,7 @@ def _change_text(change: Change) -> tuple[str, ...]:
 def _platform_text(part: PlatformDiff) -> str:
     if not part.total_bytes:
         return f"{part.platform}\n  only in A"
-    changes = table([_change_text(change) for change in part.changes]) or "  no package differs"
+    changes = table([change_row(change) for change in part.changes]) or "  no package differs"
     about = "" if part.is_exact else "about "
     pull = f"  to pull: {about}{human_size(part.pull_bytes)} of {human_size(part.total_bytes)}"
     layers = table([(f"    {human_size(layer.size)}", layer.title) for layer in part.pulled])
@@ -66,5 +66,9 @@ def diff_command(first: str, second: str, platform: str | None) -> CommandResult
         }
         for part in result.platforms
     ]
+    repairs = {"added": result.added_repairs, "removed": result.removed_repairs}
+    for how, changed in repairs.items():
+        lines += [f"repair {how}: {repair}, for {repair.cures}" for repair in changed]
+    repairs_json = {how: [one.model_dump() for one in changed] for how, changed in repairs.items()}
     text = "\n".join([*lines, *map(_platform_text, result.platforms)])
-    return CommandResult(text, {"inputs": inputs, "platforms": platforms})
+    return CommandResult(text, {"inputs": inputs, "repairs": repairs_json, "platforms": platforms})

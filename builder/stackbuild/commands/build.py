@@ -11,6 +11,7 @@ from stackbuild.accelerators.ascend.licence import Consent
 from stackbuild.accelerators.registry import accelerator_named
 from stackbuild.arguments import optional_path
 from stackbuild.audit.targets import audit_layers, layers_in_cache
+from stackbuild.bundle.reader import is_bundle
 from stackbuild.check.waivers import with_waivers
 from stackbuild.engines.dockerfile.external import build_with_engine
 from stackbuild.engines.native.builder import LayerListener, NativeBuild
@@ -23,6 +24,7 @@ from stackbuild.lookup.plans import plans_for
 from stackbuild.oci.image import Image
 from stackbuild.oci.reference import NAME_PATTERN
 from stackbuild.plan.model import Plan
+from stackbuild.platforms import means_all
 from stackbuild.progress import Progress
 from stackbuild.runtime.launch import require_devices
 from stackbuild.settings import Settings
@@ -75,6 +77,7 @@ def build_stacks(
     test: bool = False,
     device: str | None = None,
     audit: bool = True,
+    repair: bool = False,
     offline: bool = False,
     no_cache: bool = False,
     locked: bool = False,
@@ -94,6 +97,7 @@ def build_stacks(
     - `tag` is the image's name in the archive and in Docker. The default is NAME:latest. With
       several platforms, the architecture is appended, as in NAME:latest-arm64.
     - `test` runs the smoke tests on `device`, which by default is the stack's own.
+    - `repair` first runs `repair_stack` on each stack, which may change its lock.
     - `offline` uses only what is in the cache.
     - `no_cache` builds every layer again, but still uses cached downloads.
     - `locked` raises `Fault` for a missing or outdated lock, instead of writing the lock.
@@ -108,6 +112,23 @@ def build_stacks(
     """
     output = optional_path(output)
     _check_options(engine, tag, len(stacks), output)
+    of_repairs: list[Finding] = []
+    if repair:
+        _check_repair_options(stacks, locked=locked, offline=offline)
+        # Imported here, since the resolvers are slow to load.
+        from stackbuild.commands.repair import repair_stack
+
+        # One platform is tested: the only one that is requested, or else the default.
+        tested = None if means_all(platform) or "," in (platform or "") else platform
+        for stack in stacks:
+            of_repairs += repair_stack(
+                stack,
+                platform=tested,
+                device=device,
+                accept_eula=accept_eula,
+                settings=settings,
+                progress=progress,
+            ).findings
     with open_workspace(settings, progress, offline=offline) as workspace:
         if load:
             # Imported here, since the SDK is slow to load.
@@ -117,6 +138,7 @@ def build_stacks(
         plans, findings = plans_for(
             workspace, stacks, platform, locked=locked, accept_eula=accept_eula
         )
+        findings = [*of_repairs, *findings]
         if test:
             for plan in plans:
                 require_devices(workspace, accelerator_named(device or plan.stack.device), (), None)
@@ -186,6 +208,12 @@ def _check_options(engine: str, tag: str | None, stacks: int, output: Path | Non
     if output and output.is_dir():
         fix = f"name a file, such as {output / 'image.tar'}"
         raise BadInput(error("usage", f"{output} is a directory", fix, "--output"))
+
+
+def _check_repair_options(stacks: Sequence[str | Path], *, locked: bool, offline: bool) -> None:
+    if locked or offline or any(is_bundle(Path(stack)) for stack in stacks):
+        message = "--repair changes the lock, so it excludes --locked, --offline and bundles"
+        raise BadInput(error("usage", message, "run `stackbuild repair STACK` first"))
 
 
 def _tags(plans: Sequence[Plan], chosen: str | None) -> list[str]:

@@ -72,9 +72,12 @@ def diff_locks(
             message, fix = f"neither lock is for {chosen[0]}", f"name one of: {', '.join(names)}"
             raise BadInput(error("unknown-platform", message, fix, "--platform"))
         keys = changed_inputs(old.lock, new.lock.inputs)
+        repairs_before, repairs_after = old.lock.repairs or (), new.lock.repairs or ()
         return Diff(
             {key: (old.lock.inputs.get(key), new.lock.inputs.get(key)) for key in keys},
             tuple(_compare(workspace, old, new, parse_platform(name)) for name in chosen),
+            added_repairs=tuple(one for one in repairs_after if one not in repairs_before),
+            removed_repairs=tuple(one for one in repairs_before if one not in repairs_after),
         )
 
 

@@ -13,7 +13,7 @@ from pydantic import AfterValidator, Field, ValidationInfo
 
 from stackbuild.facts.ascend import Cann, Chip, ChipLimit
 from stackbuild.facts.cuda import CudaBuild, CudaFramework, GpuFamily, Toolkit
-from stackbuild.facts.linking import Import, Library, Modules, Opening
+from stackbuild.facts.linking import Import, Library, Modules, Opening, matches
 from stackbuild.facts.rows import Fact, PackageFact, PackageName, Range
 from stackbuild.stack import values
 from stackbuild.stack.model import Framework, Stack
@@ -130,6 +130,19 @@ class BuildNeed(PackageFact):
     env: dict[values.VariableName, str] = Field({})
 
 
+class ImportProbe(Conditional):
+    """Statements that load the parts of a package that it imports lazily."""
+
+    statements: tuple[values.Text, ...]
+
+
+class Provider(Fact):
+    """The package that provides modules which are not named like it."""
+
+    package: PackageName
+    modules: tuple[str, ...]
+
+
 class Base(Fact):
     """A Debian release that images can start from."""
 
@@ -154,6 +167,8 @@ class Facts(Model):
     pairings: tuple[Pairing, ...] = ()
     flaws: tuple[Flaw, ...] = ()
     build_needs: tuple[BuildNeed, ...] = ()
+    import_probes: tuple[ImportProbe, ...] = ()
+    providers: tuple[Provider, ...] = ()
     bases: tuple[Base, ...] = ()
     cann: tuple[Cann, ...] = ()
     chips: tuple[Chip, ...] = ()
@@ -192,6 +207,10 @@ class Facts(Model):
 
     def release(self, package: str, version: str) -> Release | None:
         return next((row for row in self.releases if row.is_about(package, version)), None)
+
+    def library(self, name: str) -> Library | None:
+        """Return what is known about the shared library with this file name."""
+        return next((row for row in self.libraries if matches(name, row.names)), None)
 
     def base(self, name: str) -> Base:
         return next(base for base in self.bases if base.name == name)

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from stackbuild.lockfile.changes import Change
+from stackbuild.lockfile.model import Repair
 
 
 @dataclass(frozen=True)
@@ -48,3 +49,7 @@ class Diff:
     # Each locked setting that differs, with its values in the first and the second lock.
     inputs: dict[str, tuple[Any, Any]]
     platforms: tuple[PlatformDiff, ...]
+
+    # The repairs that only the second lock has, and those that only the first has.
+    added_repairs: tuple[Repair, ...] = ()
+    removed_repairs: tuple[Repair, ...] = ()

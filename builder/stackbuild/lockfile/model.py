@@ -3,9 +3,12 @@
 from __future__ import annotations
 
 import json
+import re
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
+from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 from pydantic import Field, ValidationError, model_validator
 
@@ -14,8 +17,9 @@ from stackbuild.lockfile.locked_file import LockedFile, LockedLayer
 from stackbuild.stack import cuda_values, values
 from stackbuild.stack.validation import Model
 
-# Format 2 adds `cuda`, `sources` and `toolchain`; 3 adds `base`. The lowest that fits is used.
-LOCK_FORMATS = (1, 2, 3)
+# Format 2 adds `cuda`, `sources` and `toolchain`, 3 adds `base`, and 4 adds `repairs`. A lock is
+# written in the lowest format that can hold it.
+LOCK_FORMATS = (1, 2, 3, 4)
 MAX_BYTES = 16 << 20
 # Python needs only these Debian packages, so bytecode compilation need not wait for the base.
 SYSTEM_LIBRARIES = ("libc6", "libcrypt1", "libgcc-s1", "zlib1g")
@@ -194,6 +198,38 @@ class PlatformLock(Model):
         return tuple({file.sha256: file for file in every}.values())
 
 
+RepairKind = Literal["constraint", "pip", "apt"]
+
+
+class Repair(Model):
+    """A change that `repair` made to the stack's requirements, and the error that it cures."""
+
+    # `constraint` bounds a package's version. `pip` and `apt` add a package.
+    kind: RepairKind
+    # Such as "numpy<2.0.0", "setuptools" or "libgl1".
+    requirement: values.Line
+    cures: str
+    # The versions of the packages that failed without it. It is dropped when one of them changes.
+    needed_by: dict[str, str] = Field({})
+
+    def __hash__(self) -> int:
+        return hash((self.kind, self.requirement))
+
+    def __str__(self) -> str:
+        return (
+            self.requirement if self.kind == "constraint" else f"{self.requirement} ({self.kind})"
+        )
+
+    @model_validator(mode="after")
+    def _names_one_package(self) -> Repair:
+        pattern = r"[a-z0-9][\w.+-]*((<|==)[\w.!+-]+)?"
+        if not re.fullmatch(pattern, self.requirement, re.ASCII):
+            raise ValueError(f"{self.requirement!r} is not a package with at most one bound")
+        if self.kind != "apt":
+            Requirement(self.requirement)
+        return self
+
+
 class Lock(Model):
     """The content of a lock file: every file of a stack's images, pinned by its hash."""
 
@@ -201,12 +237,21 @@ class Lock(Model):
     format: int = 1
     # The stack's settings that the lock was resolved from. The lock is outdated if they change.
     inputs: dict[str, Any]
+    # What `repair` changed so that the imports and tests pass. None if it changed nothing.
+    repairs: tuple[Repair, ...] | None = None
     # The locked files of each platform, by a name such as linux/amd64.
     platforms: Annotated[dict[values.PlatformName, PlatformLock], Field(min_length=1)]
 
     @classmethod
-    def of(cls, inputs: dict[str, Any], platforms: dict[str, PlatformLock]) -> Lock:
+    def of(
+        cls,
+        inputs: dict[str, Any],
+        platforms: dict[str, PlatformLock],
+        repairs: Sequence[Repair] = (),
+    ) -> Lock:
         """Create a lock in the oldest format that can represent it."""
+        if repairs:
+            return cls(format=4, inputs=inputs, repairs=tuple(repairs), platforms=platforms)
         parts = platforms.values()
         number = max(3 if part.base else 2 if part.cuda or part.sources else 1 for part in parts)
         return cls(format=number, inputs=inputs, platforms=platforms)

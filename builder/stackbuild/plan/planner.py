@@ -21,6 +21,7 @@ from stackbuild.packages.cuda_links import is_part_of_cuda
 from stackbuild.packages.prefix import Prefix
 from stackbuild.plan.environment import BASE_PATH, BUILD_ENV, image_env
 from stackbuild.plan.grouping import MAX_LAYERS, Group, group_packages
+from stackbuild.plan.import_check import import_orders
 from stackbuild.plan.last_layer import last_layer_files
 from stackbuild.plan.model import BASH, ImageSettings, Plan
 from stackbuild.plan.source_steps import built_wheels_step
@@ -123,7 +124,9 @@ def make_plan(
     texts |= last_layer_files(checked, lock, env, parts)
     identities = [step.identity() for step in steps]
     build_id = sha256_of_json([__version__, str(platform), identities, texts])
-    texts |= build_file(stack, platform, build_id, parts.build_record)
+    copies = [copy for step in files for copy in step.copies]
+    for_tests = {"imports": import_orders(checked, lock, copies), **parts.build_record}
+    texts |= build_file(stack, platform, build_id, for_tests)
     last_layer = TextStep("stack, lock and smoke tests", amendments, texts)
 
     settings = ImageSettings(
@@ -234,7 +237,9 @@ def _installation_step(
     )
 
 
-def _files_steps(file: StackFile, system: tuple[Step, ...], prefix: Prefix) -> tuple[Step, ...]:
+def _files_steps(
+    file: StackFile, system: tuple[Step, ...], prefix: Prefix
+) -> tuple[FilesStep, ...]:
     copies = tuple(
         scan_copy(copy, file.directory, file.where("files", index))
         for index, copy in enumerate(file.stack.files)

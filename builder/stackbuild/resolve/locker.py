@@ -24,7 +24,7 @@ def licence_in(workspace: Workspace, consent: Consent) -> Licence:
 
 def load_lock(workspace: Workspace, checked: CheckedStack) -> LockedStack:
     """Read the stack's lock. Raises `Fault` if it is missing or outdated."""
-    path, fix = _lock_path(workspace, checked.file), f"run `stackbuild lock {checked.file.path}`"
+    path, fix = lock_path_of(workspace, checked.file), f"run `stackbuild lock {checked.file.path}`"
     if not path.exists():
         raise Fault(error("lock-missing", f"there is no lock at {path}", fix))
     lock = read_lock(path)
@@ -41,24 +41,32 @@ def ensure_lock(
 
     It is resolved if it is missing or outdated, or if `update` asks for newer packages.
     """
-    path = _lock_path(workspace, checked.file)
+    path = lock_path_of(workspace, checked.file)
     previous = read_lock(path) if path.exists() else None
     if previous and not update and not why_outdated(previous, checked):
         return LockedStack(checked, previous, path, False, checked.findings)
-    if is_installed(path):
-        fix = f"create your own stack: `stackbuild init NAME --from {checked.stack.name}`"
-        raise BadInput(error("shipped-lock", "the lock of a shipped stack cannot be changed", fix))
+    require_writable(checked, path)
     # Imported here, since the resolvers are slow to load and most builds need none of them.
-    from stackbuild.resolve.resolution import resolve_stack
+    from stackbuild.resolve.conda import CondaResolver
+    from stackbuild.resolve.repairs import resolve_keeping_repairs
 
-    lock, found = resolve_stack(workspace, checked, licence, previous, update)
+    conda = CondaResolver(workspace)
+    lock, found = resolve_keeping_repairs(workspace, checked, licence, previous, update, conda)
     if lock != previous:
         write_atomically(path, lock.as_bytes())
     findings = dict.fromkeys((*checked.findings, *found))
     return LockedStack(checked, lock, path, lock != previous, tuple(findings))
 
 
-def _lock_path(workspace: Workspace, file: StackFile) -> Path:
+def require_writable(checked: CheckedStack, path: Path) -> None:
+    """Raise `BadInput` if the lock at `path` is part of the installed stackbuild."""
+    if is_installed(path):
+        fix = f"create your own stack: `stackbuild init NAME --from {checked.stack.name}`"
+        raise BadInput(error("shipped-lock", "the lock of a shipped stack cannot be changed", fix))
+
+
+def lock_path_of(workspace: Workspace, file: StackFile) -> Path:
+    """Return where the lock is kept. That of a shipped stack without one goes into the cache."""
     if is_installed(file.path) and not file.lock_path.exists():
         return workspace.cache.directory("locks") / file.lock_path.name
     return file.lock_path

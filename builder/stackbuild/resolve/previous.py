@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from packaging.utils import canonicalize_name
@@ -13,9 +13,16 @@ from stackbuild.check.lock_inputs import LockPart, affects, changed_inputs
 from stackbuild.findings import BadInput, error, nearest
 from stackbuild.lockfile.locked_file import LockedFile
 from stackbuild.lockfile.model import Lock, PlatformLock, read_lock
+from stackbuild.stack.values import project_of
 
 # False keeps every pin, and True keeps none. A collection of names updates only those packages.
 Update = bool | Collection[str]
+
+
+def inherited_lock(checked: CheckedStack) -> Lock | None:
+    """Return the lock of the nearest stack that this one extends and that has one."""
+    paths = (ancestor.with_suffix(".lock") for ancestor in checked.file.ancestors)
+    return next((read_lock(path) for path in paths if path.exists()), None)
 
 
 @dataclass(frozen=True)
@@ -36,9 +43,12 @@ class PreviousLock:
         cls, checked: CheckedStack, own: Lock | None, inputs: dict[str, Any], update: Update
     ) -> PreviousLock:
         """Start from `own`, or else from the lock of a parent, so that the two share layers."""
-        paths = (ancestor.with_suffix(".lock") for ancestor in checked.file.ancestors)
-        lock = own or next((read_lock(path) for path in paths if path.exists()), None)
+        lock = own or inherited_lock(checked)
         changed = frozenset(changed_inputs(lock, inputs) if lock else ())
+        locked_repairs = set(lock.repairs or ()) if lock else set()
+        dropped = locked_repairs.difference(checked.repairs)
+        for repair in locked_repairs.symmetric_difference(checked.repairs):
+            changed |= {"apt_repairs" if repair.kind == "apt" else "pip_repairs"}
         previous = cls(
             platforms=lock.platforms if lock else {},
             changed=changed,
@@ -47,7 +57,9 @@ class PreviousLock:
             is_unrelated=own is None and bool(changed & {"framework", "python"}),
         )
         previous._check_names_to_update(has_base_image=bool(checked.stack.base_image))
-        return previous
+        # A package that a dropped repair held back is free to move again.
+        released = {project_of(one.requirement) for one in dropped if one.kind == "constraint"}
+        return replace(previous, to_update=previous.to_update | released)
 
     def pins(self, files: Iterable[LockedFile]) -> list[LockedFile]:
         """Return those of `files` that the user has not asked to update."""

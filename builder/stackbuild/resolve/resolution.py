@@ -29,12 +29,17 @@ from stackbuild.workspace import Workspace
 
 
 def resolve_stack(
-    workspace: Workspace, checked: CheckedStack, licence: Licence, own: Lock | None, update: Update
+    workspace: Workspace,
+    checked: CheckedStack,
+    licence: Licence,
+    own: Lock | None,
+    update: Update,
+    conda: CondaResolver,
 ) -> tuple[Lock, list[Finding]]:
-    """Resolve the stack, starting from its `own` earlier lock if it has one."""
+    """Resolve the stack with `checked.repairs`, starting from its `own` earlier lock, if any."""
     inputs = inputs_of(checked)
     previous = PreviousLock.of(checked, own, inputs, update)
-    conda, system = CondaResolver(workspace), SystemResolver(workspace, checked)
+    system = SystemResolver(workspace, checked)
     platforms: dict[str, PlatformLock] = {}
     findings: list[Finding] = []
     for name in sorted(checked.stack.platforms or previous.platforms or [str(host_platform())]):
@@ -49,7 +54,7 @@ def resolve_stack(
         )
         platforms[name], found = resolver.solve(sibling=next(iter(platforms.values()), None))
         findings += found
-    return Lock.of(inputs, platforms), findings
+    return Lock.of(inputs, platforms, checked.repairs), findings
 
 
 @dataclass(frozen=True)

@@ -19,6 +19,23 @@ Status = Literal["passed", "failed", "not-run"]
 
 
 @dataclass(frozen=True)
+class CheckFault:
+    """One error in a failed check, and the installed packages that its traceback is about."""
+
+    # What failed: a module, a command, an import in one of the stack's files, or the whole check.
+    subject: str
+    # The exception's type and message.
+    error: str
+    # The package that lacks what was asked of it, if the error says so.
+    provider: str | None = None
+    # The packages in the traceback, the innermost first.
+    callers: tuple[str, ...] = ()
+    # A module or a shared library that is not installed.
+    missing_module: str | None = None
+    missing_library: str | None = None
+
+
+@dataclass(frozen=True)
 class Check:
     """The result of one check of the smoke tests."""
 
@@ -29,6 +46,7 @@ class Check:
     seconds: float = 0
     # The last lines of the check's output. Empty unless it failed.
     log: str = ""
+    faults: tuple[CheckFault, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -118,13 +136,12 @@ def printed_by_run(output: bytes, log: bytes, status: int | None, device: str) -
 
 def report_of(printed: SmokeOutput, image_id: str, platform: str, runtime: str) -> SmokeReport:
     """Turn the tests' output into a report, with an error for each check that did not pass."""
-    fix = "fix the stack and build again; `stackbuild run STACK -- bash` opens a shell in the image"
     fix_here = "pass this output to `stackbuild explain`, or try `stackbuild audit --prefix`"
     findings = tuple(
         error(
             "smoke-failed",
             f"the check `{check.name}` {check.status.replace('not-', 'did not ')}: {check.summary}",
-            fix if image_id else fix_here,
+            _fix_for(check) if image_id else fix_here,
             detail=check.log,
         )
         for check in printed.checks
@@ -141,6 +158,19 @@ def report_of(printed: SmokeOutput, image_id: str, platform: str, runtime: str) 
         driver=printed.driver,
         skipped=printed.skipped,
         complete=printed.complete,
+    )
+
+
+def _fix_for(check: Check) -> str:
+    if check.name == "imports":
+        return (
+            "`stackbuild repair STACK` searches for versions that work; "
+            "if your program does not need it, list it under imports.skip"
+        )
+    if any(fault.callers or fault.missing_module for fault in check.faults):
+        return "fix the stack, or let `stackbuild repair STACK` search for versions that work"
+    return (
+        "fix the stack and build again; `stackbuild run STACK -- bash` opens a shell in the image"
     )
 
 

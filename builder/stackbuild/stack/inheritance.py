@@ -17,7 +17,7 @@ MAX_ANCESTORS = 10
 
 _APPENDED = {("packages", "pip"), ("packages", "conda"), ("packages", "apt")}
 _APPENDED |= {("source_builds", "pip"), ("source_builds", "apt")}
-_APPENDED_AT_TOP = {("files",), ("run",), ("tests",), ("facts",)}
+_APPENDED_AT_TOP = {("files",), ("run",), ("tests",), ("facts",), ("imports", "statements")}
 _REPLACED_WHOLE = {("user",)}
 
 
@@ -54,6 +54,8 @@ def read_with_ancestors(
         # `cuda: 12.8` changes the version, and keeps the parent's GPUs.
         if isinstance(stack.data.get("cuda"), str) and stack.data["cuda"][-1:].isdigit():
             stack.data["cuda"] = {"version": stack.data["cuda"]}
+        if isinstance(stack.data.get("imports"), str | list):
+            stack.data["imports"] = {"statements": stack.data["imports"]}
     _rebase_paths(parent.data, parent_path.parent, path.parent)
     merged = Document(document.name, problems=parent.problems + document.problems)
     merged.data = _Merge(merged, parent, document).value(parent.data, document.data, ())

@@ -207,6 +207,28 @@ class FileCopy(Model):
     )
 
 
+class Imports(Model):
+    """Additions to the `imports` smoke check, and exceptions from it."""
+
+    statements: Annotated[tuple[values.Text, ...], Listed] = Field(
+        (), description="Python statements that must not raise, such as `from a import b`."
+    )
+    skip: dict[values.Line, values.Line] = Field(
+        {}, description="Packages, modules, commands or files to leave out, each with the reason."
+    )
+
+    @field_validator("statements")
+    @classmethod
+    def _are_not_blank(cls, statements: tuple[str, ...]) -> tuple[str, ...]:
+        if not all(text.strip() for text in statements):
+            raise Invalid("a statement is empty", "write one such as `import cv2`, or remove it")
+        return statements
+
+
+def _imports(value: Any) -> Any:
+    return {"statements": value} if isinstance(value, str | list) else value
+
+
 class User(Model):
     """The account that an image runs as."""
 
@@ -317,6 +339,9 @@ class Stack(Model):
     tests: Annotated[tuple[values.Text, ...], Listed] = Field(
         (), description="Bash commands that the smoke tests run too. Each must exit with 0."
     )
+    imports: Annotated[
+        Imports, BeforeValidator(_imports, json_schema_input_type=Imports | list[str])
+    ] = Field(Imports(), description="Statements that the `imports` check adds, and what it skips.")
     user: Annotated[
         User | None, BeforeValidator(_user, json_schema_input_type=User | str | int)
     ] = Field(None, description="The account to create and run as. Default: root.")

@@ -35,6 +35,8 @@ class IndexRelease:
     has_wheels: bool = False
     # The days after `as_of` on which a compatible wheel was uploaded.
     later_days: list[str] = field(default_factory=list)
+    # The day on which its first file was uploaded, if the index says.
+    day: str | None = None
 
     @property
     def is_available(self) -> bool:
@@ -61,14 +63,19 @@ def releases_of(
             if not entry.filename.endswith(".whl"):
                 name, version = parse_sdist_filename(entry.filename)
                 if name == project and is_in_time:
-                    releases.setdefault(version, IndexRelease()).sdist = entry
+                    release = releases.setdefault(version, IndexRelease())
+                    release.sdist, release.day = entry, _earlier(release.day, day)
                 continue
             name, version, _, tags = parse_wheel_filename(entry.filename)
             if name == project:
                 release = releases.setdefault(version, IndexRelease())
                 fits = not tags.isdisjoint(files.ranks)
-                release.has_wheels = True
+                release.has_wheels, release.day = True, _earlier(release.day, day)
                 release.fits |= fits and is_in_time
                 if day and fits and not is_in_time:
                     release.later_days.append(day)
     return releases
+
+
+def _earlier(day: str | None, other: str | None) -> str | None:
+    return min(filter(None, (day, other)), default=None)

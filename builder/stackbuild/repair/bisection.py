@@ -1,0 +1,65 @@
+"""Finds the nearest version of one package that does not have an error."""
+
+from __future__ import annotations
+
+import datetime
+from collections.abc import Callable, Sequence
+
+from stackbuild.repair.history import Candidate
+from stackbuild.repair.trials import Trial
+from stackbuild.smoke.report import CheckFault
+
+# If the dates point to a version that does not help, the search goes back this much further.
+_FURTHER_BACK_DAYS = (365, 3 * 365)
+
+
+def older_guesses(candidates: Sequence[Candidate], day: str | None) -> list[int]:
+    """Return the positions to try first: the release that was current on `day`, then older ones."""
+    if not day:
+        return [0, len(candidates) // 2, len(candidates) - 1]
+    date = datetime.date.fromisoformat(day)
+    days = (str(date - datetime.timedelta(back)) for back in (0, *_FURTHER_BACK_DAYS))
+    return [
+        next(
+            (n for n, one in enumerate(candidates) if one.day and one.day <= limit),
+            len(candidates) - 1,
+        )
+        for limit in days
+    ]
+
+
+def newer_guesses(candidates: Sequence[Candidate], day: str | None) -> list[int]:
+    """Return the positions to try first: the release that was current on `day`, then the newest."""
+    by_then = [n for n, one in enumerate(candidates) if day and one.day and one.day <= day]
+    return [*by_then[-1:], len(candidates) - 1]
+
+
+def nearest_cure(
+    candidates: Sequence[Candidate],
+    guesses: Sequence[int],
+    attempt: Callable[[Candidate], Trial | None],
+    fault: CheckFault,
+) -> Trial | None:
+    """Return the trial of the first of `candidates` that does not have the error of `fault`.
+
+    The guesses find one that does not have it, and bisection then finds the first.
+    """
+    # The error is known at `failing`. At `limit` it is gone, or the version cannot be resolved.
+    failing, limit, best = -1, None, None
+    for position in guesses:
+        if not failing < position < len(candidates):
+            continue
+        trial = attempt(candidates[position])
+        if trial is None or not trial.has(fault):
+            limit, best = position, trial
+            break
+        failing = position
+    while limit is not None and limit - failing > 1:
+        position = (failing + limit) // 2
+        trial = attempt(candidates[position])
+        # A nearer version that fails in a new way is no better than one that passes.
+        if trial and (trial.has(fault) or (best and len(trial.faults) > len(best.faults))):
+            failing = position
+        else:
+            limit, best = position, trial or best
+    return best

@@ -1,0 +1,96 @@
+"""The releases of a package, arranged for a search that is guided by their dates."""
+
+from __future__ import annotations
+
+import functools
+import itertools
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+from packaging.specifiers import SpecifierSet
+from packaging.version import Version
+
+from stackbuild.check.checked import CheckedStack
+from stackbuild.lockfile.locked_file import LockedFile
+from stackbuild.packages.python_target import Target
+from stackbuild.resolve.python.releases import releases_of
+from stackbuild.resolve.python.wheel_files import WheelFiles
+from stackbuild.stack.values import package_name
+from stackbuild.workspace import Workspace
+
+
+@dataclass(frozen=True)
+class Candidate:
+    """A version to try, and the constraint that makes the resolver take it."""
+
+    version: Version
+    constraint: str
+    day: str | None
+
+
+class History:
+    """Reads each package's releases from the index, once."""
+
+    def __init__(self, workspace: Workspace, checked: CheckedStack, target: Target) -> None:
+        self._files = WheelFiles(workspace, checked, target)
+        self._releases = functools.cache(
+            lambda name: releases_of(workspace, self._files, name, checked.stack.as_of)
+        )
+
+    def exists(self, name: str) -> bool:
+        """Return whether the index has a wheel of `name` that fits."""
+        return any(release.fits for release in self._releases(name).values())
+
+    def day_of(self, name: str, version: str) -> str | None:
+        """Return the day on which a version was released, if the index says."""
+        release = self._releases(name).get(Version(version))
+        return release.day if release else None
+
+    def dependencies(self, wheel: LockedFile) -> list[str]:
+        """Return the names of the packages that a wheel requires."""
+        requirements = self._files.contents.of(wheel).requirements(self._files.target.markers)
+        return [package_name(requirement.name) for requirement in requirements]
+
+    def older(self, name: str, current: str, allowed: SpecifierSet) -> list[Candidate]:
+        """Return the versions before `current` to try, the nearest first."""
+        versions = [
+            *self._usable(name, allowed, lambda one: one < Version(current)),
+            Version(current),
+        ]
+        # The bound is the next release, so that a later fix to the old series is allowed too.
+        candidates = [
+            Candidate(version, f"{name}<{following.public}", self._releases(name)[version].day)
+            for version, following in itertools.pairwise(versions)
+        ]
+        return _thinned(candidates, Version(current))[::-1]
+
+    def newer(self, name: str, current: str, allowed: SpecifierSet) -> list[Candidate]:
+        """Return the versions after `current` to try, the nearest first."""
+        candidates = [
+            Candidate(version, f"{name}=={version}", self._releases(name)[version].day)
+            for version in self._usable(name, allowed, lambda one: one > Version(current))
+        ]
+        return _thinned(candidates, Version(current))
+
+    def _usable(
+        self, name: str, allowed: SpecifierSet, is_wanted: Callable[[Version], bool]
+    ) -> list[Version]:
+        releases = self._releases(name)
+        finals = (one for one in releases if not one.is_prerelease and not one.local)
+        return sorted(
+            one for one in finals if releases[one].fits and one in allowed and is_wanted(one)
+        )
+
+
+def _thinned(candidates: Sequence[Candidate], current: Version) -> list[Candidate]:
+    """Keep the last release of each minor series, and all releases of the current series.
+
+    A patch release rarely removes anything, and each trial costs seconds.
+    """
+    by_series = {}
+    for candidate in candidates:
+        series = candidate.version.release[:2]
+        by_series[candidate.version.release if series == current.release[:2] else series] = (
+            candidate
+        )
+    return list(by_series.values())

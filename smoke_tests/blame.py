@@ -1,0 +1,80 @@
+"""Finds the packages that a Python traceback is about."""
+
+from __future__ import annotations
+
+import re
+from typing import Any
+
+from smoke_tests.distributions import Distribution, installed, owner_of_file, owner_of_module
+
+_START = "Traceback (most recent call last):"
+_FRAME = re.compile(r'^\s*File "(/[^"]+)", line \d+', re.MULTILINE)
+_ERROR = re.compile(
+    r"^(?:[\w.]+(?:Error|Exception|Exit|NotFound|Conflict)\b|Fatal Python error).*", re.MULTILINE
+)
+_MISSING_MODULE = re.compile(r"No module named '([\w.]+)'")
+_MISSING_LIBRARY = re.compile(r"([\w.+-]+\.so[\d.]*): cannot open shared object file")
+# Errors that name the module which lacks something.
+_LACKING_MODULE = re.compile(
+    r"cannot import name '\w+' from (?:partially initialized module )?'([\w.]+)'"
+    r"|module '([\w.]+)' has no attribute"
+    r"|No module named '([\w.]+)'"
+)
+# What an extension module reports if it was built for another numpy.
+_NUMPY_ABI = re.compile(
+    r"numpy\._?core\.\w+ failed to import|numpy\.\w+ size changed|_ARRAY_API not found"
+    r"|compiled using NumPy 1|compiled against (API|ABI) version|Numpy is not available"
+)
+_LONGEST_ERROR = 300
+
+
+def fault_in(subject: str, output: str) -> dict[str, Any]:
+    """Describe the failure of `subject` from its `output`, as an entry of a report's `faults`.
+
+    Libraries wrap errors in their own, so the last error in a chain that names a cause counts.
+    """
+    blocks = [block for block in output.split(_START)[1:] if _ERROR.search(block)] or [output]
+    block = next((one for one in reversed(blocks) if _names_a_cause(one)), blocks[-1])
+    if "direct cause" in output and not _names_a_cause(block):
+        block = blocks[0]
+    line = _ERROR.search(block)
+    error = line.group() if line else (block.strip().splitlines() or [""])[-1]
+    frames = _FRAME.findall(block)
+    # Python prints the innermost frame last, but first after a crash.
+    innermost_first = frames if "most recent call first" in block else frames[::-1]
+    outer_frames = _FRAME.findall(output)[::-1]
+    owners = filter(None, map(owner_of_file, (*innermost_first, *outer_frames)))
+    callers = list(dict.fromkeys(owner.name for owner in owners))
+    provider = _provider(output, block[line.start() :] if line else block)
+    module, library = _MISSING_MODULE.search(error), _MISSING_LIBRARY.search(error)
+    return {
+        "subject": subject,
+        "error": error.strip()[:_LONGEST_ERROR],
+        "provider": provider.name if provider else None,
+        "callers": callers,
+        "missing_module": module.group(1) if module and not provider else None,
+        "missing_library": library.group(1) if library else None,
+    }
+
+
+def describe(fault: dict[str, Any]) -> str:
+    """Return one line that names what failed, the packages at fault and the error."""
+    names = list(dict.fromkeys(filter(None, [fault["provider"], *fault["callers"]])))[:2]
+    packages = " with ".join(str(installed()[name]) for name in reversed(names))
+    subject = f"{fault['subject']} ({packages})" if packages else fault["subject"]
+    return f"{subject}: {fault['error']}"
+
+
+def _names_a_cause(block: str) -> bool:
+    line = _ERROR.search(block)
+    if not line or not line.group().startswith(("ImportError", "ModuleNotFound", "AttributeError")):
+        return False
+    return any(pattern.search(line.group()) for pattern in (_LACKING_MODULE, _MISSING_LIBRARY))
+
+
+def _provider(output: str, error: str) -> Distribution | None:
+    """Return the installed package that lacks what was asked of it, if the error says so."""
+    if _NUMPY_ABI.search(error) or (_NUMPY_ABI.search(output) and "ImportError" in error):
+        return installed().get("numpy")
+    lacking = _LACKING_MODULE.search(error)
+    return owner_of_module(next(filter(None, lacking.groups()))) if lacking else None

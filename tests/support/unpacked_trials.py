@@ -1,0 +1,43 @@
+"""Lets `repair` test a lock without an image: its wheels are unpacked for this host's Python."""
+
+import json
+import sys
+import tempfile
+import zipfile
+from pathlib import Path
+from subprocess import run
+
+from stackbuild import resources
+from stackbuild.findings import error
+from stackbuild.plan.import_check import import_orders
+from stackbuild.repair.trials import Trials
+from stackbuild.smoke.report import CheckFault
+
+
+def run_import_check(directory, orders):
+    """Run the real `imports` check on the packages in `directory`, and return its report."""
+    build = {"platform": "here", "framework": "mindspore", "build_id": "id", "device": "cpu"}
+    Path(directory, "build.json").write_text(json.dumps(build | {"imports": orders}))
+    Path(directory, "stack.lock").write_text(json.dumps({"platforms": {"here": {}}}))
+    options = ("--json", f"--records={directory}", "--check=imports")
+    # -S hides the packages of the tests' own environment.
+    argv = [sys.executable, "-S", "-B", resources.SMOKE_TESTS, *options]
+    done = run(argv, env={"PYTHONPATH": str(directory)}, capture_output=True, text=True)
+    assert done.stdout, done.stderr
+    return json.loads(done.stdout)
+
+
+def use_unpacked_trials(mirror, monkeypatch):
+    def faults_of(trials, checked, lock):
+        part = lock.platforms[str(trials.platform)]
+        with tempfile.TemporaryDirectory() as directory:
+            for wheel in part.wheels:
+                with zipfile.ZipFile(mirror.server.root / "files" / wheel.filename) as archive:
+                    archive.extractall(directory)
+            (check,) = run_import_check(directory, import_orders(checked, part, ()))["checks"]
+        faults = tuple(
+            CheckFault(**fault | {"callers": tuple(fault["callers"])}) for fault in check["faults"]
+        )
+        return faults, (error("check-failed", check["summary"], "repair it"),) if faults else ()
+
+    monkeypatch.setattr(Trials, "_faults_of", faults_of)
