@@ -247,6 +247,33 @@ def test_a_missing_optional_library_is_not_an_error(root):
     assert severities(root.audit())[0] == ("missing-library", "error")
 
 
+def test_a_provider_that_is_opened_for_the_gpu_must_find_its_cuda(root):
+    root.write(
+        "onnxruntime_gpu-1.17.1.dist-info/METADATA", "Name: onnxruntime-gpu\nVersion: 1.17.1"
+    )
+    root.module("onnxruntime/capi/onnxruntime_pybind11_state")
+    root.library("onnxruntime/capi/libonnxruntime_providers_cuda.so", needs=["libcublas.so.11"])
+    root.library("/cuda/libcublas.so.12")
+    assert severities(root.audit(LD_LIBRARY_PATH="/cuda")) == []
+    root.stack({"cuda": {}})
+    assert severities(root.audit(LD_LIBRARY_PATH="/cuda")) == [("missing-library", "error")]
+    root.library("/cuda/libcublas.so.11")
+    assert severities(root.audit(LD_LIBRARY_PATH="/cuda")) == []
+
+
+@pytest.mark.parametrize(("cuda", "is_refused"), [("11.8", True), ("12.0", False)])
+def test_paddle_must_open_the_cublas_of_its_own_cuda(root, cuda, is_refused):
+    root.write(
+        "paddlepaddle_gpu-2.6.2.dist-info/METADATA", "Name: paddlepaddle-gpu\nVersion: 2.6.2"
+    )
+    root.write("paddle/version/__init__.py", f"cuda_version     = '{cuda}'\n")
+    root.library("paddle/base/libpaddle.so")
+    root.library("/cuda/libcublas.so.12")
+    (root.path / "cuda/libcublas.so").symlink_to("libcublas.so.12")
+    found = severities(root.audit(LD_LIBRARY_PATH="/cuda"))
+    assert (("cuda-mismatch", "error") in found) == is_refused
+
+
 def test_a_module_for_another_cuda_counts_by_whether_its_package_has_others(root):
     root.module("ops/cuda11", "libcudart.so.11.0")
     assert severities(root.audit()) == [("missing-library", "error")]

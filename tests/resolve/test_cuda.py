@@ -135,6 +135,33 @@ def test_a_package_for_another_cuda_warns(index):
     assert codes(lock(pip=["runtime"], nccl="2.26.5")) == ["cuda-mismatch"]
 
 
+@pytest.mark.parametrize("framework", ["torch 2.7.1", "torch 2.99.0"])
+def test_a_package_with_a_known_cuda_is_refused_or_moved(index, framework):
+    index.add_file("torch", *torch_wheel("2.99.0", "12.9"))
+    for version in ("1.17.1", "1.20.0", "1.27.0"):
+        index.add_wheel("onnxruntime-gpu", version)
+    finding = refusals(framework=framework, pip=["onnxruntime-gpu==1.17.1"])["cuda-mismatch"]
+    assert "needs cuda<12" in finding.message
+    assert files(lock(framework, pip=["onnxruntime-gpu"]))["onnxruntime-gpu"].version == "1.20.0"
+
+
+def test_a_package_that_has_no_release_for_this_cuda_is_refused(index):
+    index.add_file("torch", *torch_wheel("2.99.0", "13.0"))
+    for version in ("3.24.0", "4.6.0"):
+        index.add_wheel("ctranslate2", version)
+    finding = refusals(framework="torch 2.99.0", pip=["ctranslate2"])["cuda-mismatch"]
+    assert "ctranslate2 4.6.0" in finding.message
+
+
+def test_a_second_framework_for_another_cuda_is_refused(index):
+    assert "CUDA 11.8" in refusals(pip=["paddlepaddle-gpu"])["cuda-mismatch"].message
+
+
+def test_as_of_before_the_framework_does_not_ask_the_vendor(index):
+    finding = refusals(keys={"as_of": "2022-01-01"}, version="12.6")["unresolvable"]
+    assert "torch==2.7.1 was not published until 2023-01-01" in finding.message
+
+
 def test_gpus_and_driver_do_not_outdate_a_lock(index):
     assert lock().changed and not lock(gpus=["A100"], driver="570").changed
 

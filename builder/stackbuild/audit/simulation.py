@@ -49,6 +49,8 @@ class SimulationResult:
     loaded: dict[tuple[str, str, FoundBy], Loaded] = field(default_factory=dict)
     # Pairs of a library and a sub-library that it opened, such as cuDNN and libcudnn_ops.
     parts: list[tuple[Loaded, Loaded]] = field(default_factory=list)
+    # Each library that was opened by name, with the row of the compatibility data that says so.
+    opened: list[tuple[Opening, Loaded]] = field(default_factory=list)
 
 
 class Simulation:
@@ -239,8 +241,24 @@ class Simulation:
                 is_installed = not row.package or row.package in self._subject.python.distributions
                 is_about = is_installed and self._subject.has((row.package or "",), row.versions)
                 if is_about and one.binary and matches(one.binary.soname or one.filename, row.by):
-                    for name in row.names:
-                        self._open_at_run_time(process, one, row, name, module)
+                    self._follow(process, one, row, module)
+
+    def _follow(
+        self, process: Process, caller: Loaded, row: Opening, module: Member | None
+    ) -> None:
+        subject = self._subject
+        if row.device not in (None, subject.device):
+            return
+        if row.machines and subject.machine not in row.machines:
+            return
+        for name in row.names:
+            if not row.device:
+                self._open_at_run_time(process, caller, row, name, module)
+            elif row.if_missing != "ignore":
+                path = name.replace("$ORIGIN", posixpath.dirname(caller.real))
+                problems = process.fork().open(path, caller).problems
+                absences = (problem for problem in problems if problem.is_absence)
+                self.outcome.failures += [Failure(one, module, row.if_missing) for one in absences]
 
     def _open_at_run_time(
         self, process: Process, caller: Loaded, row: Opening, name: str, module: Member | None
@@ -259,5 +277,7 @@ class Simulation:
                 self.outcome.failures.append(Failure(trial.problems[0], module, severity))
             return
         self._record(process, process.open(chosen, caller), module)
-        if row.are_its_parts and (part := process.loaded(chosen)) and part.binary:
-            self.outcome.parts.append((caller, part))
+        if (opened := process.loaded(chosen)) and opened.binary:
+            self.outcome.opened.append((row, opened))
+            if row.are_its_parts:
+                self.outcome.parts.append((caller, opened))

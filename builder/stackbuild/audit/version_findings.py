@@ -44,6 +44,22 @@ class VersionFindings:
                 yield from self._check_pin(library, one)
                 yield from self._unused_copies(one, reported)
         yield from self._shadowing(reported)
+        yield from dict.fromkeys(self._opened_for_other_cuda())
+
+    def _opened_for_other_cuda(self) -> Iterator[Finding]:
+        """Report a package that opens plain libcublas.so, and gets that of another CUDA."""
+        for row, opened in self._simulation.outcome.opened:
+            soname = opened.binary.soname if opened.binary else None
+            found = re.fullmatch(r"libcublas\.so\.(\d+)", soname or "")
+            if not (found and row.cuda_version_in):
+                continue
+            paths = (f"{one}/{row.cuda_version_in}" for one in self._subject.python.directories)
+            text = "\n".join(map(self._files.text, paths))
+            own = re.search(r"^cuda_version *= *['\"](\d+)\.", text, re.MULTILINE)
+            if own and own[1] != found[1]:
+                message = f"{row.package} is built for CUDA {own[1]}, but opens {soname}"
+                fix = f"install its build for CUDA {found[1]}, or use CUDA {own[1]}"
+                yield error("cuda-mismatch", message, fix, detail="\n".join(chain_of(opened)))
 
     def release(self, real: str) -> str | None:
         """Return a library's version, or None if it is unknown.

@@ -20,6 +20,7 @@ from stackbuild.findings import (
     has_errors,
 )
 from stackbuild.stack.file import StackFile
+from stackbuild.stack.values import project_of
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -44,6 +45,14 @@ class CheckedStack(StackContext):
     def fits(self) -> bool:
         """Whether the stack passes `check`, which means that no finding is an error."""
         return not has_errors(self.findings)
+
+    def where_package(self, *names: str) -> str:
+        """Return the `file:line` of the first of these packages that the stack names."""
+        named = [project_of(text) for text in self.stack.packages.pip]
+        for name in names:
+            if name in named:
+                return self.where("packages", "pip", named.index(name))
+        return self.where("packages")
 
     def or_raise(self) -> CheckedStack:
         """Return this stack if it has no errors. Otherwise raise `Fault` with its findings."""

@@ -12,6 +12,7 @@ from stackbuild.stack.file import StackFile
 _FOUND_LATER = (
     *("cann-not-as-pinned", "cann-unverified", "cann-wheel-missing", "image-too-large"),
     *("built-from-source", "file-conflict", "two-providers"),
+    *("broken-bound", "cuda-mismatch", "held-back", "library-mismatch", "nvidia-wheels"),
     *("bad-binary", "bad-link", "driver-library", "empty-path-entry", "gpu-through-ptx"),
     *("missing-library", "missing-path-entry", "missing-symbol", "missing-version"),
     *("no-gpu-code", "not-as-pinned", "shadowed-library", "stale-cache", "wrong-processor"),

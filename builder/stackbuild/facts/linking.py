@@ -80,3 +80,11 @@ class Opening(Fact):
     last_resort: str | None = None
     # Whether they must be of the same release as the library that loads them.
     are_its_parts: bool = False
+    # If set, they are opened only to use this device, so only an image for it must have them and
+    # the libraries that they need. A name can then start with $ORIGIN/, the opener's directory.
+    device: Literal["cuda", "ascend"] | None = None
+    # The CPU architectures, such as x86_64, whose builds open them. Empty means all.
+    machines: tuple[str, ...] = ()
+    # A Python file of the package that assigns `cuda_version`. The cuBLAS that it opens must have
+    # the same major version.
+    cuda_version_in: str | None = None

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import json
+import os
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Annotated, Literal
@@ -12,6 +13,7 @@ from packaging.version import Version
 from pydantic import AfterValidator, Field, ValidationInfo
 
 from stackbuild.facts.ascend import Cann, Chip, ChipLimit
+from stackbuild.facts.bounds import BinaryBound, Bound
 from stackbuild.facts.cuda import CudaBuild, CudaFramework, GpuFamily, Toolkit
 from stackbuild.facts.linking import Import, Library, Modules, Opening
 from stackbuild.facts.rows import Fact, PackageFact, PackageName, Range
@@ -149,6 +151,8 @@ class Facts(Model):
     frameworks: tuple[FrameworkFact, ...] = ()
     releases: tuple[Release, ...] = ()
     needs: tuple[Need, ...] = ()
+    bounds: tuple[Bound, ...] = ()
+    binary_bounds: tuple[BinaryBound, ...] = ()
     omissions: tuple[Omission, ...] = ()
     supplies: tuple[Supply, ...] = ()
     pairings: tuple[Pairing, ...] = ()
@@ -216,10 +220,19 @@ def merged(files: Iterable[Facts]) -> Facts:
     return Facts().model_copy(update=tables)
 
 
-@functools.cache
 def load_facts() -> Facts:
-    """Return the compatibility data that is shipped with stackbuild."""
-    return merged(map(read_facts, sorted(DATA.glob("*.yaml"))))
+    """Return the compatibility data that is shipped with stackbuild.
+
+    The environment variable STACKBUILD_KNOWN_BOUNDS=off leaves out bounds.yaml.
+    """
+    is_off = os.environ.get("STACKBUILD_KNOWN_BOUNDS", "").lower() in ("off", "false", "no", "0")
+    return _shipped_facts(with_bounds=not is_off)
+
+
+@functools.cache
+def _shipped_facts(*, with_bounds: bool) -> Facts:
+    paths = (path for path in DATA.glob("*.yaml") if with_bounds or path.name != "bounds.yaml")
+    return merged(map(read_facts, sorted(paths)))
 
 
 @functools.cache

@@ -25,6 +25,19 @@ needs:
     why: cv2 links libGL.so.1 and libglib-2.0.so.0
     source: readelf on the wheel
 
+# The index's builds for CUDA. The bounds between Python packages are in bounds.yaml.
+bounds:
+  - {package: onnxruntime-gpu, versions: ">=1.27", needs: cuda>=13, why: its CUDA provider links libcublas.so.13,
+     source: the metadata of 1.27.0; the binaries of 1.32.0}
+  - {package: onnxruntime-gpu, versions: ">=1.19,<1.27", needs: cuda==12.*, why: its CUDA provider links libcublas.so.12,
+     source: the binaries of 1.19.2; the metadata of 1.21.0 to 1.26.0}
+  - {package: onnxruntime-gpu, versions: "<1.19", needs: cuda<12, why: the index has its build for CUDA 11 or earlier,
+     source: "onnxruntime.ai, CUDA Execution Provider; the binaries of 1.18.1"}
+  - {package: ctranslate2, versions: ">=4,<5", needs: cuda==12.*, platforms: [amd64], why: it opens libcublas.so.12 on a GPU,
+     source: the binaries of 4.9.4; SYSTRAN/faster-whisper issue 1431}
+  - {package: ctranslate2, versions: "<4", needs: cuda<12, platforms: [amd64], why: it opens the cuBLAS of CUDA 11 or earlier on a GPU,
+     source: the binaries of 3.24.0; OpenNMT/CTranslate2 issue 1315}
+
 # All four OpenCV wheels install cv2. Prefer the one with the most modules, then a headless one.
 omissions:
   - {package: opencv-python, beside: opencv-python-headless, paths: &plain [cv2/*, opencv_python.libs/*],

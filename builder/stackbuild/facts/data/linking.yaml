@@ -84,3 +84,9 @@ openings:
             libcudnn_adv_infer.so.8, libcudnn_adv_train.so.8]
     are_its_parts: true
     source: *strings
+  - {by: [onnxruntime_pybind11_state*.so], package: onnxruntime-gpu, device: cuda,
+     names: [$ORIGIN/libonnxruntime_providers_cuda.so], source: the wheels of 1.17.1 to 1.32.0}
+  - {by: &ctranslate2 [libctranslate2*.so*], package: ctranslate2, versions: ">=4,<5", device: cuda, machines: [x86_64],
+     names: [libcublas.so.12], source: the strings in the wheel of 4.9.4}
+  - {by: *ctranslate2, package: ctranslate2, versions: ">=3,<4", device: cuda, machines: [x86_64],
+     names: [libcublas.so.11], source: the strings in the wheel of 3.24.0}

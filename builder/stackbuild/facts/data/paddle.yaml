@@ -72,6 +72,7 @@ imports:
 openings:
   - {by: &core [libphi.so, libpaddle.so, core_avx.so], package: paddlepaddle-gpu, versions: "<3",
      names: [libcublas.so, libcurand.so, libcusolver.so, libcusparse.so], variable: FLAGS_cuda_dir,
+     cuda_version_in: paddle/version/__init__.py,
      source: &loader "PaddlePaddle/Paddle, phi/backends/dynload/dynamic_loader.cc"}
   - {by: *core, package: paddlepaddle-gpu, versions: "<3", names: [libcudnn.so], variable: FLAGS_cudnn_dir,
      last_resort: /usr/local/cuda/lib64, source: *loader}

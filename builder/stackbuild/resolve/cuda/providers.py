@@ -5,10 +5,12 @@ from __future__ import annotations
 import re
 from collections.abc import Iterable, Iterator, Mapping
 
+from stackbuild.check.checked import CheckedStack
 from stackbuild.facts.rows import either
 from stackbuild.findings import Finding, error, warning
 from stackbuild.lockfile.locked_file import LockedFile
 from stackbuild.packages.wheel_contents import WheelContents
+from stackbuild.resolve.cuda.built_for import built_for
 from stackbuild.stack.values import package_name
 
 _IN_TOOLKIT = ("cudart", "cublas", "cufft", "curand", "cusolver", "cusparse", "nvrtc", "cupti")
@@ -90,6 +92,30 @@ def made_for_other_cuda(
         ):
             message = f"{name} seems to be built for CUDA {either(sorted(majors))}, not for {cuda}"
             yield warning("cuda-mismatch", message, f"pin a release of it for CUDA {cuda}", where)
+
+
+def frameworks_for_other_cuda(
+    checked: CheckedStack,
+    wheels: Mapping[str, WheelContents],
+    versions: Mapping[str, str],
+    cuda: str,
+    markers: Mapping[str, str],
+) -> Iterator[Finding]:
+    """Report a second framework that would use the image's CUDA, but is built for another major."""
+    facts = checked.facts
+    for framework in facts.cuda_frameworks:
+        if framework.name == checked.stack.framework.name or framework.plugins:
+            continue
+        supplied = (row.distribution for row in facts.supplies if row.package == framework.name)
+        names = {framework.name, *filter(None, supplied)}
+        for name in sorted(names & wheels.keys()):
+            found = built_for(versions[name], wheels[name], framework, markers)
+            majors = {version.split(".")[0] for version in found.cuda or ()}
+            if majors and cuda.split(".")[0] not in majors and not found.brings_libraries:
+                own = either(found.cuda or ())
+                message = f"{name} {versions[name]} is built for CUDA {own}, not for {cuda}"
+                fix = f"name the URL of its build for this CUDA, or set cuda.version to {own}"
+                yield error("cuda-mismatch", message, fix, checked.where_package(name))
 
 
 def _required_names(contents: WheelContents) -> set[str]:

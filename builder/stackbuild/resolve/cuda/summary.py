@@ -12,7 +12,12 @@ from stackbuild.findings import Finding
 from stackbuild.lockfile.locked_file import LockedFile
 from stackbuild.lockfile.model import CudaLock, Override
 from stackbuild.packages.wheel_contents import WheelContents
-from stackbuild.resolve.cuda.providers import made_for_other_cuda, providers_of, second_providers
+from stackbuild.resolve.cuda.providers import (
+    frameworks_for_other_cuda,
+    made_for_other_cuda,
+    providers_of,
+    second_providers,
+)
 from stackbuild.resolve.cuda.wheels import CudaWheels
 from stackbuild.stack.values import package_name, project_of
 
@@ -30,6 +35,9 @@ def lock_cuda(
     findings = [
         *second_providers(providers, contents, framework, where),
         *made_for_other_cuda(contents, build.version, where),
+        *frameworks_for_other_cuda(
+            checked, contents, build.resolved.versions, build.version, build.target.markers
+        ),
     ]
     if config.framework.has_nccl:
         providers.setdefault("nccl", [framework])

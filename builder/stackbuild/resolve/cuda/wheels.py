@@ -96,6 +96,8 @@ def resolve_cuda_wheels(
         findings=tuple(findings),
     )
     adjustments = _with_library_pins(checked, build, wheels, title)
+    if config.version is None:
+        adjustments = replace(adjustments, cuda=found.version)
     if adjustments == found.resolved.adjustments:
         return build
     return replace(build, resolved=finder.solve(found.version, pins, adjustments).resolved)

@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import asdict
 from pathlib import Path
+from typing import IO, TypeVar
 
 from stackbuild.archive_errors import reading
 from stackbuild.cache.keys import cache_key
@@ -13,12 +15,15 @@ from stackbuild.findings import BadInput
 from stackbuild.lockfile.locked_file import LockedFile
 from stackbuild.net.http import FetchFailed
 from stackbuild.net.ranges import open_remote
+from stackbuild.packages.extension_text import text_beside
 from stackbuild.packages.wheel_contents import WheelContents, read_contents
 from stackbuild.workspace import Workspace
 
 # A smaller wheel is downloaded whole, which saves the build from downloading it.
 _MIN_RANGE_READ_BYTES = 2 << 20
 _RECORDS = "wheel-contents-1"
+
+T = TypeVar("T")
 
 
 class ContentsReader:
@@ -38,12 +43,19 @@ class ContentsReader:
         key = cache_key(cache, read_contents, wheel.sha256)
         if record := cache.recall(_RECORDS, key):
             return WheelContents(**record)
-        contents = self._read_without_download(wheel)
-        if contents is None:
-            with reading(wheel.filename):
-                contents = read_contents(self.downloads.get(wheel))
+        contents = self._read(wheel, read_contents)
         cache.remember(_RECORDS, key, asdict(contents))
         return contents
+
+    def text_beside(self, wheel: LockedFile, marker: str, texts: Sequence[str]) -> list[str]:
+        """Return those of `texts` that are in the wheel's extension module with `marker`."""
+        cache = self._workspace.cache
+        key = cache_key(cache, text_beside, [wheel.sha256, marker, *texts])
+        if record := cache.recall(_RECORDS, key):
+            return list(record["found"])
+        found = self._read(wheel, lambda source: text_beside(source, marker, texts))
+        cache.remember(_RECORDS, key, {"found": found})
+        return found
 
     def of_all(self, wheels: tuple[LockedFile, ...]) -> dict[str, WheelContents]:
         """Return the contents of `wheels`, by package name.
@@ -65,17 +77,26 @@ class ContentsReader:
             contents = self._workspace.map(read, wheels, CONNECTIONS)
         return {wheel.name: found for wheel, found in zip(wheels, contents, strict=True) if found}
 
-    def _read_without_download(self, wheel: LockedFile) -> WheelContents | None:
+    def _read(self, wheel: LockedFile, reader: Callable[[Path | IO[bytes]], T]) -> T:
+        result = self._read_without_download(wheel, reader)
+        if result is not None:
+            return result
+        with reading(wheel.filename):
+            return reader(self.downloads.get(wheel))
+
+    def _read_without_download(
+        self, wheel: LockedFile, reader: Callable[[Path | IO[bytes]], T]
+    ) -> T | None:
         workspace, size = self._workspace, wheel.size or 0
         if workspace.cache.has_blob(wheel.sha256) or size < _MIN_RANGE_READ_BYTES:
             return None
         if wheel.source == "local":
             with reading(wheel.filename):
-                return read_contents(self._directory / wheel.file)
+                return reader(self._directory / wheel.file)
         known = self.known_urls.get(wheel.sha256)
         for url in [known] if known else workspace.sources.addresses(wheel, self._directory, ""):
             # Ignore failures here: the full download that follows reports them.
             with suppress(Exception):
                 if not isinstance(url, FetchFailed):
-                    return read_contents(open_remote(workspace.http, url, size))
+                    return reader(open_remote(workspace.http, url, size))
         return None

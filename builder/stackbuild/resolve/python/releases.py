@@ -33,6 +33,8 @@ class IndexRelease:
     # Whether there is a compatible wheel by `as_of`, and whether there is any wheel at all.
     fits: bool = False
     has_wheels: bool = False
+    # Whether there is a wheel for this Python by `as_of`, even if only for another platform.
+    fits_python: bool = False
     # The days after `as_of` on which a compatible wheel was uploaded.
     later_days: list[str] = field(default_factory=list)
 
@@ -51,6 +53,7 @@ def releases_of(
     )
     entries = [entry for _, listed in listings for entry in listed if not entry.is_yanked]
     releases: dict[Version, IndexRelease] = {}
+    pythons = {(tag.interpreter, tag.abi) for tag in files.ranks}
     # Of a release's .zip and .tar.gz, the latter comes last and wins.
     for entry in sorted(entries, key=lambda entry: entry.filename, reverse=True):
         day = entry.upload_time.date().isoformat() if entry.upload_time else None
@@ -69,6 +72,8 @@ def releases_of(
                 fits = not tags.isdisjoint(files.ranks)
                 release.has_wheels = True
                 release.fits |= fits and is_in_time
+                if is_in_time and any((tag.interpreter, tag.abi) in pythons for tag in tags):
+                    release.fits_python = True
                 if day and fits and not is_in_time:
                     release.later_days.append(day)
     return releases

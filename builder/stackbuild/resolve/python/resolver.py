@@ -20,6 +20,7 @@ from stackbuild.resolve.cuda.wheels import resolve_cuda_wheels
 from stackbuild.resolve.python.build_environments import BuildEnvironments
 from stackbuild.resolve.python.conflicts import file_conflicts, installed_files
 from stackbuild.resolve.python.part import PythonPart
+from stackbuild.resolve.python.result_rules import libraries_fit, needless_nvidia_wheels
 from stackbuild.resolve.python.wheels import Adjustments, WheelResolver
 from stackbuild.workspace import Workspace
 
@@ -80,13 +81,16 @@ class PythonResolver:
             cuda, found = lock_cuda(checked, build, conda, contents, paths)
             findings += [*build.findings, *libraries.findings, *found]
         findings += file_conflicts(paths, checked.where("packages"))
+        findings += libraries_fit(checked, resolved.versions)
+        findings += needless_nvidia_wheels(checked, contents, wheels.files.target.markers)
+        findings += [*wheels.held_back(resolved, pins), *resolved.findings]
         findings = accepted(findings, stack.waive)
 
         environments = BuildEnvironments(checked, wheels, resolved, cuda)
         builds = [environments.lock(sdist, pins) for sdist in resolved.sources]
         sources = tuple(source for source, _ in builds)
         build_findings = (finding for _, found in builds for finding in found)
-        findings += accepted([*resolved.findings, *build_findings], stack.waive)
+        findings += accepted(build_findings, stack.waive)
 
         nvcc: Files = ()
         if build and any("cuda" in source.languages for source in sources):

@@ -179,7 +179,9 @@ def _explain(
     undated = {
         canonicalize_name(n) for n in re.findall(r"`([\w.]+)-\S+ is missing an upload", words)
     }
-    if undated.intersection(re.findall(r"`(\S+)` was filtered by `exclude-newer`", words)):
+    filtered = re.findall(r"`(\S+)` was filtered by `exclude-newer`", words)
+    # One of several indexes may lack dates. If uv names a date, another index has them.
+    if undated.intersection(filtered) and "was published at" not in words:
         fix = "set STACKBUILD_PIP_INDEX to an index that has them, or remove as_of"
         message = "as_of needs upload dates, but the index provides none"
         return Unavailable(error("bad-index", message, fix, where, uv_output))

@@ -17,7 +17,7 @@ from packaging.specifiers import SpecifierSet
 from packaging.version import Version
 
 from stackbuild.fetch.downloads import CONNECTIONS
-from stackbuild.findings import Fault, Finding, warning
+from stackbuild.findings import Fault, Finding, Unavailable, error, warning
 from stackbuild.lockfile.locked_file import LockedFile
 from stackbuild.resolve.python import uv
 from stackbuild.resolve.python.releases import IndexRelease, releases_of
@@ -54,7 +54,12 @@ class WheelSearch:
 
     def resolve(self, request: uv.Request, pins: Collection[LockedFile]) -> Packages:
         """Return the resolved packages, as entries of uv's pylock.toml."""
-        packages = self._resolve_adding_sdists(request, pins, is_trial=False)
+        try:
+            packages = self._resolve_adding_sdists(request, pins, is_trial=False)
+        except (uv.Unresolvable, Unavailable):
+            if too_early := self._as_of_too_early(request):
+                raise Fault(too_early) from None
+            raise
         for bound in self._bounds_to_try(request, packages):
             trial = replace(request, constraints=[*request.constraints, bound])
             with suppress(Fault):
@@ -62,6 +67,37 @@ class WheelSearch:
                 if self._from_source(found) - self._from_source(packages):
                     request, packages = trial, found
         return packages
+
+    def why_not(self, request: uv.Request, requirement: str) -> str:
+        """Return uv's reason why `requirement` cannot be added to `request`, if it has one."""
+        requirements = [*request.requirements, requirement]
+        trial = replace(request, requirements=requirements, later_days=dict(self._later_days))
+        try:
+            uv.resolve(self._workspace, self._files.target, trial, self._locate)
+        except (Fault, Unavailable) as failure:
+            lines = failure.findings[0].detail.splitlines()
+            return "\n".join([line.strip() for line in lines if not line.startswith("error:")][:6])
+        return ""
+
+    def _as_of_too_early(self, request: uv.Request) -> Finding | None:
+        """Return the error for a requirement whose releases are all later than `as_of`."""
+        as_of, first_days = self._file.stack.as_of, {}
+        if not as_of:
+            return None
+        for requirement in map(Requirement, request.requirements):
+            name, allowed = project_of(requirement.name), requirement.specifier
+            is_open = not requirement.url and self._files.target.needs(requirement)
+            if is_open and name not in self._later_days and not self._within(name, allowed):
+                releases = self.releases(name)
+                days = [day for one in allowed.filter(releases) for day in releases[one].later_days]
+                if days:
+                    first_days[f"{name}{allowed}"] = min(days)
+        if not first_days:
+            return None
+        text, day = max(first_days.items(), key=lambda item: item[1])
+        message = f"as_of is {as_of}, but {text} was not published until {day}"
+        fix = f"set as_of to {day} or a later date, or use an earlier release"
+        return error("unresolvable", message, fix, self._file.where("as_of"))
 
     def _bounds_to_try(self, request: uv.Request, packages: Packages) -> Iterator[str]:
         """Yield a pin on the newest final release of packages that uv may have held back.

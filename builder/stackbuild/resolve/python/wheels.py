@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import functools
 import os
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -14,12 +15,16 @@ from packaging.requirements import Requirement
 from packaging.specifiers import SpecifierSet
 
 from stackbuild.check.checked import CheckedStack
-from stackbuild.check.needs import distribution_of, wanted_by
+from stackbuild.check.needs import contradicts, distribution_of, versions_in, wanted_by
+from stackbuild.facts.bounds import Bound
 from stackbuild.fetch.downloads import CONNECTIONS
-from stackbuild.findings import Finding
+from stackbuild.findings import Fault, Finding
 from stackbuild.lockfile.locked_file import LockedFile
 from stackbuild.packages.python_target import Target
-from stackbuild.resolve.python import uv
+from stackbuild.resolve.python import bound_findings, uv
+from stackbuild.resolve.python.bound_search import Limits, limits_for
+from stackbuild.resolve.python.held_back import held_back
+from stackbuild.resolve.python.known_bounds import KnownBounds
 from stackbuild.resolve.python.metadata_wheels import write_metadata_wheel
 from stackbuild.resolve.python.sdist_supply import Sdist, SdistSupply
 from stackbuild.resolve.python.vendor_wheel import vendor_wheel
@@ -40,6 +45,8 @@ class Adjustments:
     substitutes: tuple[tuple[LockedFile, str], ...] = ()
     # For these packages, a suffix such as +cu118 is left out of the stack's requirement.
     any_build_of: tuple[str, ...] = ()
+    # The CUDA of the framework's build, if the stack and the compatibility data do not give it.
+    cuda: str | None = None
 
     def with_constraint(self, text: str) -> Adjustments:
         return replace(self, constraints=(*self.constraints, text))
@@ -60,6 +67,8 @@ class Resolved:
     sources: tuple[Sdist, ...]
     adjustments: Adjustments
     findings: tuple[Finding, ...]
+    # What was added to the requirements in order to meet known bounds.
+    limits: Limits = ()
 
     @property
     def versions(self) -> dict[str, str]:
@@ -75,6 +84,7 @@ class WheelResolver:
         self.files = WheelFiles(workspace, checked, target)
         self._workspace = workspace
         self._checked = checked
+        self._bounds = KnownBounds(workspace, checked, self.files)
         self._scratch = workspace.cleanup.enter_context(workspace.cache.scratch())
         (self._scratch / "sources").mkdir()
         self._sources = SdistSupply(workspace, checked.file, self.files, self._scratch / "sources")
@@ -90,19 +100,51 @@ class WheelResolver:
         return {*self._named_files, *self._substitutes(adjustments)}
 
     def solve(self, pins: Collection[LockedFile], adjustments: Adjustments) -> Resolved:
-        """Resolve the image's packages. `pins` are kept wherever the requirements allow."""
-        wanted, asked = wanted_by(self._checked), set()
+        """Resolve the image's packages, within the known bounds as far as the stack allows.
+
+        `pins` are kept wherever the requirements and those bounds allow.
+        """
+        checked, fixed = self._checked, self.fixed_names(adjustments)
+        stated = [*map(Requirement, self._request((), pins, adjustments).requirements)]
+        resolve = functools.cache(lambda limits: self._solve_within(limits, pins, adjustments))
+
+        def versions_of(resolved: Resolved) -> dict[str, str]:
+            cuda = {"cuda": adjustments.cuda} if adjustments.cuda else {}
+            return versions_in(checked, resolved.versions) | cuda
+
+        @functools.cache
+        def trial(limits: Limits) -> list[Bound] | None:
+            for text in (limit.requirement for limit in limits):
+                if project_of(text) == "cuda" or any(contradicts(one, text) for one in stated):
+                    return None
+            try:
+                resolved = resolve(limits)
+            except Fault:
+                if not limits:
+                    raise
+                return None
+            return self._bounds.broken_by(versions_of(resolved), resolved.wheels, fixed)
+
         with self._workspace.task(f"resolve wheels for {self.files.target.platform}"):
-            # A resolved package can have undeclared dependencies of its own.
-            while (wanted.pip, wanted.constraints) not in asked:
-                asked.add((wanted.pip, wanted.constraints))
-                from_index = (text for text in wanted.pip if not is_local(text))
-                requirements = [self._plain(text, adjustments) for text in from_index]
-                requirements += self._fixed_requirements(adjustments)
-                packages = self._resolve(requirements, wanted.constraints, pins, adjustments)
-                versions = {package["name"]: package["version"] for package in packages}
-                wanted = wanted_by(self._checked, versions)
-            return self._locked(packages, pins, adjustments)
+            limits = limits_for(trial)
+            resolved = resolve(limits)
+        versions = versions_of(resolved)
+        findings = [bound_findings.applied(checked, limit, versions) for limit in limits]
+        findings += [bound_findings.broken(checked, one, versions) for one in trial(limits) or ()]
+        return replace(resolved, findings=(*resolved.findings, *findings), limits=limits)
+
+    def held_back(self, resolved: Resolved, pins: Collection[LockedFile]) -> list[Finding]:
+        """Report the stack's packages that have just been resolved to a much older release."""
+        request = self._request(resolved.limits, pins, resolved.adjustments, resolved.versions)
+        fixed = self.fixed_names(resolved.adjustments)
+        chosen = {
+            name: version
+            for name, version in resolved.versions.items()
+            if name not in fixed and request.pins.get(name) != version
+        }
+        why_not = functools.partial(self.search.why_not, request)
+        releases = self.search.releases
+        return list(held_back(self._checked, chosen, request.constraints, releases, why_not))
 
     def solve_build_environment(
         self,
@@ -113,9 +155,35 @@ class WheelResolver:
     ) -> Resolved:
         """Resolve a build environment, with the image's files for the packages that they share."""
         bounds = [*constraints, *self._fixed_requirements(adjustments)]
-        return self._locked(
-            self._resolve(requirements, bounds, pins, adjustments), pins, adjustments
-        )
+        request = self._request_of(requirements, bounds, pins, adjustments)
+        return self._locked(self.search.resolve(request, pins), pins, adjustments)
+
+    def _solve_within(
+        self, limits: Limits, pins: Collection[LockedFile], adjustments: Adjustments
+    ) -> Resolved:
+        request, asked = self._request(limits, pins, adjustments), []
+        # A resolved package can have undeclared dependencies of its own.
+        while request not in asked:
+            asked.append(request)
+            packages = self.search.resolve(request, pins)
+            versions = {package["name"]: package["version"] for package in packages}
+            request = self._request(limits, pins, adjustments, versions)
+        return self._locked(packages, pins, adjustments)
+
+    def _request(
+        self,
+        limits: Limits,
+        pins: Collection[LockedFile],
+        adjustments: Adjustments,
+        versions: Mapping[str, str] | None = None,
+    ) -> uv.Request:
+        """Return the request for the image's packages, with the needs of these `versions`."""
+        wanted = wanted_by(self._checked, versions)
+        requirements = [self._plain(text, adjustments) for text in wanted.pip if not is_local(text)]
+        requirements += self._fixed_requirements(adjustments)
+        requirements += [limit.requirement for limit in limits if limit.installs]
+        constraints = [*wanted.constraints, *(limit.requirement for limit in limits)]
+        return self._request_of(requirements, constraints, pins, adjustments)
 
     def _files_named_by_the_stack(self) -> dict[str, str]:
         """Map each package that the stack names by a path or a URL to the URL that uv reads."""
@@ -154,14 +222,14 @@ class WheelResolver:
             requirement.specifier = SpecifierSet(re.sub(r"\+cu\d+", "", str(requirement.specifier)))
         return str(requirement)
 
-    def _resolve(
+    def _request_of(
         self,
         requirements: Sequence[str],
         constraints: Sequence[str],
         pins: Collection[LockedFile],
         adjustments: Adjustments,
-    ) -> list[dict[str, Any]]:
-        request = uv.Request(
+    ) -> uv.Request:
+        return uv.Request(
             requirements=requirements,
             constraints=[*constraints, *adjustments.constraints],
             overrides=adjustments.overrides,
@@ -170,7 +238,6 @@ class WheelResolver:
             later_days={},
             extra_wheels=self._sources.directory,
         )
-        return self.search.resolve(request, pins)
 
     def _locked(
         self, packages: list[dict[str, Any]], pins: Collection[LockedFile], adjustments: Adjustments

@@ -1,0 +1,81 @@
+"""The rules that judge the resolved packages, which `check` cannot know from the stack's text."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+
+from packaging.specifiers import SpecifierSet
+
+from stackbuild.check.checked import CheckedStack
+from stackbuild.check.needs import distribution_of
+from stackbuild.facts.rows import either, mismatch, within
+from stackbuild.findings import Finding, warning
+from stackbuild.packages.wheel_contents import WheelContents
+from stackbuild.stack.values import package_name
+
+
+def libraries_fit(checked: CheckedStack, versions: Mapping[str, str]) -> Iterator[Finding]:
+    """Report each resolved library that is made for another release of the framework."""
+    framework, facts = checked.stack.framework, checked.facts
+    if not facts.release(framework.name, framework.version):
+        return
+    pairings = [row for row in facts.pairings if row.framework == framework.name]
+    fitting = [row for row in pairings if within(framework.version, row.needs)]
+    for name, version in versions.items():
+        rows = [row for row in pairings if row.is_about(name, version)]
+        if not rows or any(row in fitting for row in rows):
+            continue
+        row, pins = rows[0], checked.stack.packages.requirements(name)
+        # `check` has already reported a pin that allows only such releases.
+        if any(pin.specifier.is_subset(SpecifierSet(row.versions)) for _, pin in pins):
+            continue
+        message = f"{name} resolves to {version}, which is made for {framework.name}{row.needs}, "
+        message += f"but this stack has {facts.title(framework)}"
+        fix = f"set framework.version to {row.needs}"
+        if others := either(name + one.versions for one in fitting if one.package == name):
+            fix += f", or ask for {others}"
+        yield mismatch(row.confirmed, "library-mismatch", message, fix, checked.where_package(name))
+
+
+def needless_nvidia_wheels(
+    checked: CheckedStack, contents: Mapping[str, WheelContents], markers: Mapping[str, str]
+) -> Iterator[Finding]:
+    """Warn if a package other than the framework brings NVIDIA's libraries to a non-CUDA image."""
+    if checked.stack.device == "cuda":
+        return
+    named = [package_name(one.name) for _, one in checked.stack.packages.requirements()]
+    of_framework = _chains(distribution_of(checked), contents, markers)
+    wheels = [
+        name
+        for name, wheel in contents.items()
+        if name.startswith("nvidia-") and name not in named and name not in of_framework
+        if any(".so" in path for path in wheel.files)
+    ]
+    if not wheels:
+        return
+    routes = (_chains(name, contents, markers) for name in named)
+    chain = next((route[name] for route in routes for name in wheels if name in route), ())
+    count = f"{len(wheels)} wheels" if len(wheels) > 1 else "a wheel"
+    cause = chain[0] if chain else "a dependency"
+    message = f"{cause} brings {count} of NVIDIA's libraries into an image without CUDA"
+    requirer = next((name for name in reversed(chain) if name not in wheels), "that dependency")
+    fix = f"use a release of {cause} that does not need them, "
+    fix += f"or add the path or URL of a CPU build of {requirer} to packages.pip"
+    lines = [" requires ".join(chain), f"The wheels: {', '.join(wheels)}"]
+    where = checked.where_package(cause)
+    yield warning("nvidia-wheels", message, fix, where, "\n".join(filter(None, lines)))
+
+
+def _chains(
+    start: str, contents: Mapping[str, WheelContents], markers: Mapping[str, str]
+) -> dict[str, tuple[str, ...]]:
+    """Map each package that `start` requires, directly or not, to the shortest chain to it."""
+    chains: dict[str, tuple[str, ...]] = {start: (start,)}
+    queue = [(start, "")]
+    for name, extra in queue:
+        for requirement in contents[name].requirements(markers, extra) if name in contents else ():
+            required = package_name(requirement.name)
+            chains.setdefault(required, (*chains[name], required))
+            steps = [(required, one) for one in ("", *sorted(requirement.extras))]
+            queue += [step for step in steps if step not in queue]
+    return chains
