@@ -69,8 +69,8 @@ def test_links_and_examples(page):
         assert (page.parent / target).exists()
     for example in re.findall(r"```yaml\n(.*?)```", text, re.DOTALL):
         data = yaml.load(example, yaml.BaseLoader)
-        if "releases" in data:
-            assert Facts.model_validate(data).releases
+        if "format" in data:
+            assert Facts.model_validate(data).keys_set()
             continue
         pins = {"python": "3.9", "framework": {"name": "paddle", "version": "2.6.2"}}
         assert Stack.model_validate({**pins, **data}).python

@@ -38,6 +38,7 @@ _KEPT_PATTERNS = (
     "*/mindspore/run_check/_check_version.py",
     "*/torch-*/METADATA",
     "*/paddlepaddle*/METADATA",
+    "*/paddle/version/__init__.py",
 )
 _KEPT_PATH = re.compile("|".join(map(fnmatch.translate, _KEPT_PATTERNS)))
 

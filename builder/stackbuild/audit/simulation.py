@@ -256,7 +256,8 @@ class Simulation:
                 self._open_at_run_time(process, caller, row, name, module)
             elif row.if_missing != "ignore":
                 path = name.replace("$ORIGIN", posixpath.dirname(caller.real))
-                problems = process.fork().open(path, caller).problems
+                preloaded = Preloading(subject).for_module(module) if module else None
+                problems = process.fork().open(path, caller, preloaded=preloaded).problems
                 absences = (problem for problem in problems if problem.is_absence)
                 self.outcome.failures += [Failure(one, module, row.if_missing) for one in absences]
 

@@ -86,5 +86,5 @@ class Opening(Fact):
     # The CPU architectures, such as x86_64, whose builds open them. Empty means all.
     machines: tuple[str, ...] = ()
     # A Python file of the package that assigns `cuda_version`. The cuBLAS that it opens must have
-    # the same major version.
+    # the same major version. In an image, the audit reads only files that its layer index keeps.
     cuda_version_in: str | None = None
