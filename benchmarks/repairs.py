@@ -37,7 +37,7 @@ CASES = {
 
 
 def stackbuild(*arguments):
-    environment = {**os.environ, "STACKBUILD_KNOWN_BOUNDS": "false"}
+    environment = {**os.environ, "STACKBUILD_KNOWN_BOUNDS": "off"}
     argv = [STACKBUILD, *map(str, arguments), "--json"]
     done = subprocess.run(argv, env=environment, capture_output=True, text=True, check=False)
     return done.returncode, json.loads(done.stdout)

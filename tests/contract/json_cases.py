@@ -15,6 +15,7 @@ from tests.support import fake_mindspore, hosts
 from tests.support.commands import write_stack
 from tests.support.linker import MODULE, SITE, tar_of, write_image
 from tests.support.small_images import write_smoke_report, write_trainer
+from tests.support.unpacked_trials import use_unpacked_trials
 
 CASES = {}
 # These need real packages, so tests/integration/test_contract.py runs them.
@@ -108,6 +109,14 @@ def diff(mirror):
     first = locked_stack("first.yaml", packages={"pip": ["tqdm==1.0"]})
     second = locked_stack("second.yaml", packages={"pip": ["tqdm==2.0"]})
     return in_process("diff", first, second)
+
+
+@case("repair")
+def repair(mirror, monkeypatch):
+    use_unpacked_trials(mirror, monkeypatch)
+    mirror.add_wheel("tqdm", "1.0")
+    mirror.add_wheel("tqdm", "2.0", files={"tqdm.py": "raise ValueError"})
+    return in_process("repair", write_stack(packages={"pip": ["tqdm"]}))
 
 
 @case("render")

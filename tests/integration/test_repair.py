@@ -1,9 +1,10 @@
 """A real package whose newest dependency breaks it, from the failed test to the repaired image."""
 
+import json
 import shutil
 
 from stackbuild.platforms import host_platform
-from tests.support.commands import report, stackbuild, write_stack
+from tests.support.commands import codes, report, stackbuild, write_stack
 
 
 def test_an_old_jinja_fails_the_test_until_it_is_repaired(monkeypatch):
@@ -14,8 +15,9 @@ def test_an_old_jinja_fails_the_test_until_it_is_repaired(monkeypatch):
     (check,) = report("test", stack, "--check=imports", status=1)["checks"]
     assert "jinja2 2.11.3 with markupsafe" in check["summary"]
 
-    repaired = report("build", stack, "--repair")
-    assert [repair["requirement"] for repair in repaired["repairs"]] == ["markupsafe<2.1.0"]
+    assert "repaired" in codes(report("build", stack, "--repair"))
+    (repair,) = json.loads(stack.with_suffix(".lock").read_text())["repairs"]
+    assert repair["requirement"] == "markupsafe<2.1.0"
 
     shutil.copy("stack.lock", "copy.lock")
     shutil.copy("stack.yaml", "copy.yaml")

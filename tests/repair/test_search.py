@@ -16,6 +16,7 @@ LOCK = Path("stack.lock")
 def index(mirror, monkeypatch):
     """`app` 1.0 needs `hub.download`, which `hub` had from 1.2 to 1.5."""
     use_unpacked_trials(mirror, monkeypatch)
+    monkeypatch.setenv("STACKBUILD_KNOWN_BOUNDS", "off")
     for minor in range(10):
         source = "download = 1" if 2 <= minor <= 5 else ""
         add(mirror, "hub", f"1.{minor}", source, f"{2015 + minor}-01-01")

@@ -1,8 +1,8 @@
 """Lets `repair` test a lock without an image: its wheels are unpacked for this host's Python."""
 
 import json
-import sys
 import tempfile
+import venv
 import zipfile
 from pathlib import Path
 from subprocess import run
@@ -20,8 +20,9 @@ def run_import_check(directory, orders):
     Path(directory, "build.json").write_text(json.dumps(build | {"imports": orders}))
     Path(directory, "stack.lock").write_text(json.dumps({"platforms": {"here": {}}}))
     options = ("--json", f"--records={directory}", "--check=imports")
-    # -S hides the packages of the tests' own environment.
-    argv = [sys.executable, "-S", "-B", resources.SMOKE_TESTS, *options]
+    # An empty environment hides the packages of the tests' own.
+    venv.create(Path(directory, ".venv"), symlinks=True)
+    argv = [Path(directory, ".venv/bin/python"), "-B", resources.SMOKE_TESTS, *options]
     done = run(argv, env={"PYTHONPATH": str(directory)}, capture_output=True, text=True)
     assert done.stdout, done.stderr
     return json.loads(done.stdout)
