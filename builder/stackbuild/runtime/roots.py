@@ -19,8 +19,7 @@ from stackbuild.oci.rootfs import Unpacker
 from stackbuild.runtime.interface import is_privileged
 from stackbuild.workspace import Workspace
 
-# An image uses up to two roots. The first ends at its last large layer. The second has hard links
-# to the first, with the remaining layers on top.
+# An image uses a few roots, each with hard links to the one before it: see `_stages`.
 KEPT_ROOTS = 6
 _LARGE_BYTES = 32 << 20
 
@@ -61,20 +60,18 @@ def kept_root(workspace: Workspace, layers: Sequence[Layer]) -> Iterator[Path]:
     """
     cache = workspace.cache
     roots = cache.directory("roots")
-    large = max(
-        (n for n, layer in enumerate(layers, 1) if layer.unpacked_size > _LARGE_BYTES), default=0
-    )
     with ExitStack() as held:
         # Lock `roots`, so that another process cannot remove a root before this one has locked it.
         with holding(roots):
             root, done = None, 0
-            for count in sorted({large or len(layers), len(layers)}):
+            for count in _stages(roots, layers):
                 home = _intact_or_unused_home(roots, layers[:count])
                 if not home.exists():
                     with cache.scratch() as scratch:
                         (new := scratch / "home").mkdir(0o700)
                         unpack(workspace, layers[done:count], new / "root", root)
                         (new / "stamp").write_bytes(_stamp(new / "root"))
+                        (new / "layers").write_text(" ".join(_ids(layers[:count])))
                         new.rename(home)
                 held.enter_context(holding(home, fcntl.LOCK_SH))
                 os.utime(home)
@@ -84,6 +81,30 @@ def kept_root(workspace: Workspace, layers: Sequence[Layer]) -> Iterator[Path]:
         yield root
 
 
+def _stages(roots: Path, layers: Sequence[Layer]) -> list[int]:
+    """Return after how many of `layers` a root is kept, in rising order.
+
+    One root ends at the last large layer, and one has all of them. If the large layers are not
+    unpacked yet, those that they share with a kept root get a root too, since more variants of the
+    image are likely to follow, as they do in `repair`.
+    """
+    sizes = [layer.unpacked_size for layer in layers]
+    large = max((n for n, size in enumerate(sizes, 1) if size > _LARGE_BYTES), default=len(layers))
+    ids, kept = _ids(layers), [path.read_text().split() for path in roots.glob("*/layers")]
+    stages = {large, len(layers)}
+    if ids[:large] not in kept:
+        unpacked = max((len(other) for other in kept if other == ids[: len(other)]), default=0)
+        shared = max((len(os.path.commonprefix([ids, other])) for other in kept), default=0)
+        stages.add(unpacked)
+        if sum(sizes[unpacked:shared]) > _LARGE_BYTES:
+            stages.add(shared)
+    return sorted(stages - {0} or stages)
+
+
+def _ids(layers: Sequence[Layer]) -> list[str]:
+    return [layer.diff_id for layer in layers]
+
+
 def _intact_or_unused_home(roots: Path, layers: Sequence[Layer]) -> Path:
     """Return the directory of an intact root for `layers`, or an unused path for a new one.
 
@@ -91,7 +112,7 @@ def _intact_or_unused_home(roots: Path, layers: Sequence[Layer]) -> Path:
     """
     attempt = 0
     while True:
-        home = roots / sha256_of_json([attempt, *(layer.diff_id for layer in layers)])
+        home = roots / sha256_of_json([attempt, *_ids(layers)])
         with suppress(FileNotFoundError):
             if (home / "stamp").read_bytes() == _stamp(home / "root"):
                 return home
