@@ -335,3 +335,8 @@ def test_user_signatures():
         Path("own.yaml").write_text(own.replace(old, new))
         with pytest.raises(BadInput, match=rf"(?s)own\.yaml:2.*{complaint}"):
             explain_logs("job.log", signatures=[Path("own.yaml")])
+
+
+def test_a_status_code_is_not_taken_for_a_variable_with_a_secret():
+    error = "jax.errors.JaxRuntimeError: RESOURCE_EXHAUSTED: Out of memory allocating 8 bytes."
+    assert "RESOURCE_EXHAUSTED: Out of memory" in repr(explained(error).lines)

@@ -66,7 +66,9 @@ def how_to_name(rows: Collection[GpuFamily], text: str) -> str:
     Similar names are listed but never assumed, since they may be of another generation.
     """
     number = re.findall(r"\d+", text)[:1]
-    alike = [gpu.name for gpu in known_gpus(rows) if re.findall(r"\d+", gpu.name) == number]
+    names = [gpu.name for gpu in known_gpus(rows)]
+    alike = [name for name in names if name.lower().startswith(text.lower())]
+    alike += [name for name in names if re.findall(r"\d+", name) == number and name not in alike]
     fix = "write its compute capability, such as 8.6, from NVIDIA's list of CUDA GPUs"
     return f"{fix}; similar known GPUs: {', '.join(alike)}" if alike and number else fix
 

@@ -135,9 +135,9 @@ class _Draft:
         # A release with no compatibility data is more often too old than too new.
         supported = release.python if release else "<3.11"
         python = likeliest_python(supported, self._environment.python_range)
-        why = (
-            f"Python {reported} is not supported" if reported else "it has no exact Python version"
-        )
+        why = "the input names no exact Python version"
+        if reported:
+            why = f"Python {reported} is not supported"
         message = f"{why}, so python is set to {python}"
         fix = "to use another version, pass --python X.Y"
         self.findings.append(warning("assumed", message, fix, self._source))

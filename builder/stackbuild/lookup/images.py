@@ -111,7 +111,7 @@ def _plans(
 
 def _not_built(ref: ImageRef, platform: str | None) -> BadInput:
     option, which = (f" --platform {platform}", f" for {platform}") if platform else ("", "")
-    message = f"{ref} has not been built{which}, or has changed since"
+    message = f"{ref} has not been built{which}, or has changed since its last build"
     return BadInput(error("not-built", message, f"run `stackbuild build {ref}{option}`"))
 
 

@@ -56,6 +56,10 @@ def _base(value: Any, info: ValidationInfo) -> Any:
         names, shown = " or ".join(dict.fromkeys(bases.values())), values.shown(text)
         fix = f"use {names}, or write {{image: {shown}}} for an image in a registry"
         raise Invalid(f"{shown} is not a supported base", fix)
+    if re.fullmatch(r"debian:\d+", text.lower()) and text.lower() not in bases:
+        names = " or ".join(dict.fromkeys(bases.values()))
+        fix = f"use {names}, or add the release to `bases` in a file under `facts`"
+        raise Invalid(f"{text} is not a supported base", fix)
     return values.choose(text, "a supported base", bases)
 
 

@@ -38,7 +38,8 @@ class UnsupportedFramework(Selection):
     def check(self) -> Iterator[Finding]:
         context = self.context
         message = f"{context.facts.title(context.stack.framework)} is not supported on CUDA"
-        yield error("unsupported-device", message, "remove `cuda`", context.where("cuda"))
+        fix = "remove `cuda`, or add `cuda_frameworks` and `cuda_builds` in a file under `facts`"
+        yield error("unsupported-device", message, fix, context.where("cuda"))
 
 
 class CudaSelection(Selection):
