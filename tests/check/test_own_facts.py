@@ -1,10 +1,14 @@
 """A stack's own facts are read before it is validated, so they can add names."""
 
+import json
 from pathlib import Path
 
 import pytest
 
 from stackbuild.api import BadInput, check_stacks, list_stacks, lock_stack
+from stackbuild.check.checked import check_stack
+from stackbuild.check.lock_inputs import inputs_of
+from stackbuild.fileio import sha256_of_json
 from tests.support.commands import codes, write_stack
 
 FACTS = """
@@ -71,3 +75,13 @@ def test_their_names_are_validated(old, new):
 def test_a_key_that_names_no_file_is_bad_input(value):
     with pytest.raises(BadInput):
         check_stacks(write_stack(facts=value))
+
+
+def test_environment_variables_keep_their_case_and_do_not_outdate_a_lock():
+    row = {"package": "tool", "source": "ours"}
+    Path("facts.yaml").write_text(json.dumps({"build_needs": [row | {"env": {"Max_JOBS": "2"}}]}))
+    checked = check_stack(write_stack(facts=["facts.yaml"], source_builds={"env": {"CC": "gcc"}}))
+    assert checked.stack.source_builds.env == {"CC": "gcc"}
+    assert checked.facts.build_needs[0].env == {"Max_JOBS": "2"}
+    as_released = {"build_needs": [row | {"env": {"max_jobs": "2"}}]}
+    assert inputs_of(checked)["facts"] == [sha256_of_json(as_released)]

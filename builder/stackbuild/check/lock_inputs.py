@@ -51,7 +51,8 @@ def inputs_of(checked: CheckedStack) -> dict[str, Any]:
         "source_builds": stack.source_builds.keys_set("env"),
         "profile": PROFILES[stack.profile].pip and stack.profile,
         "facts": [
-            sha256_of_json(read_document(file.directory / name).data) for name in stack.facts
+            sha256_of_json(_with_lower_keys(read_document(file.directory / name).data))
+            for name in stack.facts
         ],
         "as_of": stack.as_of,
         "pip": sorted(set(stack.packages.pip)),
@@ -60,6 +61,13 @@ def inputs_of(checked: CheckedStack) -> dict[str, Any]:
         "apt": sorted(set(stack.packages.apt)),
     }
     return {key: value for key, value in inputs.items() if value}
+
+
+def _with_lower_keys(data: Any) -> Any:
+    """Return `data` with all keys in lower case, as every release has hashed a facts file."""
+    if isinstance(data, dict):
+        return {key.lower(): _with_lower_keys(value) for key, value in data.items()}
+    return list(map(_with_lower_keys, data)) if isinstance(data, list) else data
 
 
 def changed_inputs(lock: Lock, inputs: dict[str, Any]) -> list[str]:

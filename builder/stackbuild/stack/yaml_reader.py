@@ -200,7 +200,7 @@ class _Reader:
                 fix = "quote the value if it starts with a brace or a bracket"
                 raise self._refuse("yaml-syntax", "a key must be plain text", fix, event)
             self._count(event, len(path), event.value)
-            key = event.value if _keeps_text((*path, "")) else event.value.lower()
+            key = event.value if _keeps_case(path) else event.value.lower()
             if key in mapping:
                 message = f"`{key}` is already set at {self._document.where(*path, key)}"
                 self._document.problems.append(
@@ -212,6 +212,11 @@ class _Reader:
             mapping = {**mapping.pop("<<"), **mapping}
         # A key with nothing after it means the same as no key.
         return {key: value for key, value in mapping.items() if value is not None}
+
+
+def _keeps_case(path: KeyPath) -> bool:
+    """Return whether the keys of the mapping at `path` are names in which case matters."""
+    return path[-1:] == ("env",) or _keeps_text((*path, ""))
 
 
 def _keeps_text(path: KeyPath) -> bool:
