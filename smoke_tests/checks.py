@@ -32,6 +32,7 @@ CHECKS = {
     "vendor-check": Check("vendor", "check_vendor"),
     "float32": Check("arithmetic", "check_arithmetic", ("float32",)),
     "float16": Check("arithmetic", "check_arithmetic", ("float16",)),
+    "compile": Check("compiling", "check_compile"),
     "train": Check("training", "check_training"),
     "train-pynative": Check("training", "check_training", ("pynative",)),
     "epochs": Check("endurance", "check_epochs"),
@@ -46,6 +47,8 @@ def applies(name: str, context: Context) -> bool:
     build = context.records.build
     if name in ("libraries", "float16"):
         return (build["device"] or "cpu", context.device) != ("cpu", "cpu")
+    if name == "compile":
+        return bool(build.get("compile"))
     if name == "versions":
         return context.records.lock is not None
     return name != "train-pynative" or traits_of(context.framework_name).has_pynative_mode

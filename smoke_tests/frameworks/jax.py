@@ -11,12 +11,13 @@ from typing import Any, Iterator
 import numpy as np
 
 from smoke_tests.context import Placed
-from smoke_tests.failure import Failed
+from smoke_tests.failure import Failed, NoKernel, optional_kernel
 from smoke_tests.hardware import probe
 from smoke_tests.ranks import job_size, local_rank, rank
 from smoke_tests.training import Task
 
 TRAITS = {"device_modules": {"jax_cuda12_plugin": "cuda", "jax_cuda13_plugin": "cuda"}}
+COMPILER = "jax.jit"
 
 # Otherwise each process reserves most of a GPU's memory, which other ranks and jobs may need.
 os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
@@ -81,6 +82,36 @@ def multiply(left: Any, right: Any) -> Placed:
 
 def convolve(images: Any, kernel: Any) -> Placed:
     return _placed(_convolved(_array(images), _array(kernel)))
+
+
+def multiply_batches(left: Any, right: Any) -> Placed:
+    return _placed(jax.lax.batch_matmul(_array(left), _array(right)))
+
+
+def attend(query: Any, key: Any, value: Any) -> Placed:
+    scores = _array(query) @ _array(key).swapaxes(-1, -2) * query.shape[-1] ** -0.5
+    return _placed(jax.nn.softmax(scores) @ _array(value))
+
+
+def attend_fused(query: Any, key: Any, value: Any) -> Placed:
+    fused = getattr(jax.nn, "dot_product_attention", None)
+    if fused is None:
+        raise NoKernel("this JAX has no dot_product_attention")
+    # JAX puts the tokens before the heads.
+    inputs = [_array(array.swapaxes(1, 2)) for array in (query, key, value)]
+    if _platform == "cuda" and query.dtype == np.float16:
+        # cuDNN's kernel needs half precision, and Ampere or later.
+        with optional_kernel():
+            return _placed(fused(*inputs, implementation="cudnn").swapaxes(1, 2))
+    return _placed(jax.jit(fused)(*inputs).swapaxes(1, 2))
+
+
+def run_compiled(left: Any, right: Any) -> Placed:
+    def function(left: Any, right: Any) -> Any:
+        return jax.numpy.tanh(left * right + left).sum(1)
+
+    inputs = _array(left), _array(right)
+    return _placed(jax.jit(function).lower(*inputs).compile()(*inputs))
 
 
 def _loss(weights: Any, images: Any, targets: Any) -> Any:

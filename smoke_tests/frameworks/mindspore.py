@@ -14,6 +14,7 @@ import numpy as np
 from mindspore import communication, dataset, nn, ops
 
 from smoke_tests.context import Placed
+from smoke_tests.failure import NoKernel, optional_kernel
 from smoke_tests.ranks import job_size, local_rank
 from smoke_tests.training import Task
 from smoke_tests.vendor import expect_output
@@ -25,8 +26,10 @@ TRAITS = {
 }
 TARGETS = {"cpu": "CPU", "cuda": "GPU", "ascend": "Ascend"}
 BACKENDS = {"cuda": "nccl", "ascend": "hccl"}
+COMPILER = "graph mode"
 
 _HAS_ARANGE = not ms.__version__.startswith("1.")
+_FLASH_ATTENTION_CHIPS = ("ascend910b", "ascend910_93")
 
 
 def select(device: str) -> None:
@@ -77,6 +80,50 @@ def multiply(left: Any, right: Any) -> Placed:
 def convolve(images: Any, kernel: Any) -> Placed:
     operator = ops.Conv2D(out_channel=len(kernel), kernel_size=3)
     return Placed(operator(ms.Tensor(images), ms.Tensor(kernel)).asnumpy(), _device())
+
+
+def multiply_batches(left: Any, right: Any) -> Placed:
+    return Placed(ops.BatchMatMul()(ms.Tensor(left), ms.Tensor(right)).asnumpy(), _device())
+
+
+def attend(query: Any, key: Any, value: Any) -> Placed:
+    scale = ms.Tensor(np.array([query.shape[-1] ** -0.5], query.dtype))
+    scores = ops.BatchMatMul(transpose_b=True)(ms.Tensor(query), ms.Tensor(key))
+    weights = ops.Softmax()(ops.Mul()(scores, scale))
+    return Placed(ops.BatchMatMul()(weights, ms.Tensor(value)).asnumpy(), _device())
+
+
+def attend_fused(query: Any, key: Any, value: Any) -> Placed:
+    fused = getattr(ops, "flash_attention_score", None)
+    if fused is None:
+        raise NoKernel("this MindSpore has no flash_attention_score")
+    with optional_kernel():
+        if (
+            _device() != "ascend"
+            or query.dtype != np.float16
+            or ms._c_expression.MSContext.get_instance().get_ascend_soc_version()
+            not in _FLASH_ATTENTION_CHIPS
+        ):
+            raise NoKernel("MindSpore's kernel is for float16 on Atlas A2 and A3")
+        set_mode("pynative")
+        _, heads, _, features = query.shape
+        inputs = [ms.Tensor(array) for array in (query, key, value)]
+        result = fused(*inputs, heads, scalar_value=features**-0.5, input_layout="BNSD")
+        return Placed(result.asnumpy(), _device())
+
+
+class _ToCompile(nn.Cell):  # type: ignore[misc]
+    def __init__(self) -> None:
+        super().__init__()
+        self.tanh, self.total = ops.Tanh(), ops.ReduceSum()
+
+    def construct(self, left: Any, right: Any) -> Any:
+        return self.total(self.tanh(left * right + left), 1)
+
+
+def run_compiled(left: Any, right: Any) -> Placed:
+    # `select` has set graph mode.
+    return Placed(_ToCompile()(ms.Tensor(left), ms.Tensor(right)).asnumpy(), _device())
 
 
 class _Range(nn.Cell):  # type: ignore[misc]

@@ -13,12 +13,16 @@ import paddle
 from paddle.nn import functional
 
 from smoke_tests.context import Placed
-from smoke_tests.failure import Failed
+from smoke_tests.failure import Failed, NoKernel, optional_kernel
 from smoke_tests.ranks import local_rank
 from smoke_tests.training import Task
 from smoke_tests.vendor import expect_output
 
 TARGETS = {"cpu": "cpu", "cuda": "gpu"}
+COMPILER = "paddle.jit.to_static"
+
+# The major compute capabilities that Paddle's flash attention is built for.
+_FLASH_ATTENTION_GPUS = (8, 9)
 
 
 def select(device: str) -> None:
@@ -55,6 +59,41 @@ def multiply(left: Any, right: Any) -> Placed:
 
 def convolve(images: Any, kernel: Any) -> Placed:
     return _placed(functional.conv2d(paddle.to_tensor(images), paddle.to_tensor(kernel)))
+
+
+def multiply_batches(left: Any, right: Any) -> Placed:
+    return _placed(paddle.bmm(paddle.to_tensor(left), paddle.to_tensor(right)))
+
+
+def attend(query: Any, key: Any, value: Any) -> Placed:
+    scores = paddle.matmul(paddle.to_tensor(query), paddle.to_tensor(key), transpose_y=True)
+    weights = functional.softmax(paddle.scale(scores, query.shape[-1] ** -0.5))
+    return _placed(paddle.matmul(weights, paddle.to_tensor(value)))
+
+
+def attend_fused(query: Any, key: Any, value: Any) -> Placed:
+    fused = getattr(functional, "scaled_dot_product_attention", None)
+    if fused is None:
+        raise NoKernel("this Paddle has no scaled_dot_product_attention")
+    if (
+        paddle.get_device() == "cpu"
+        or query.dtype != np.float16
+        or paddle.device.cuda.get_device_capability()[0] not in _FLASH_ATTENTION_GPUS
+    ):
+        raise NoKernel("Paddle's kernel is for float16 on Ampere to Hopper GPUs")
+    # Paddle puts the tokens before the heads.
+    inputs = [paddle.to_tensor(array.swapaxes(1, 2).copy()) for array in (query, key, value)]
+    with optional_kernel():
+        return _placed(fused(*inputs).transpose([0, 2, 1, 3]))
+
+
+def _to_compile(left: Any, right: Any) -> Any:
+    return paddle.tanh(left * right + left).sum(1)
+
+
+def run_compiled(left: Any, right: Any) -> Placed:
+    compiled = paddle.jit.to_static(_to_compile)
+    return _placed(compiled(paddle.to_tensor(left), paddle.to_tensor(right)))
 
 
 class Loss(paddle.nn.Layer):  # type: ignore[misc]

@@ -10,13 +10,14 @@ from typing import Any, Iterator
 import numpy as np
 
 from smoke_tests.context import Placed
-from smoke_tests.failure import Failed
+from smoke_tests.failure import Failed, NoKernel, optional_kernel
 from smoke_tests.ranks import job_size, local_rank, rank
 from smoke_tests.training import Task
 
 TRAITS = {"device_modules": {"torch_npu": "ascend"}, "has_collectives_on_one_device": True}
 TARGETS = {"cpu": "cpu", "cuda": "cuda", "ascend": "npu"}
 BACKENDS = {"cpu": "gloo", "cuda": "nccl", "ascend": "hccl"}
+COMPILER = "torch.compile"
 
 # Otherwise importing torch loads torch_npu, which needs a driver, even for a test on the CPU.
 os.environ["TORCH_DEVICE_BACKEND_AUTOLOAD"] = "0"
@@ -72,6 +73,45 @@ def multiply(left: Any, right: Any) -> Placed:
 
 def convolve(images: Any, kernel: Any) -> Placed:
     return _placed(torch.nn.functional.conv2d(_tensor(images), _tensor(kernel)))
+
+
+def multiply_batches(left: Any, right: Any) -> Placed:
+    return _placed(torch.bmm(_tensor(left), _tensor(right)))
+
+
+def attend(query: Any, key: Any, value: Any) -> Placed:
+    scores = _tensor(query) @ _tensor(key).transpose(-1, -2) * query.shape[-1] ** -0.5
+    return _placed(scores.softmax(-1) @ _tensor(value))
+
+
+def attend_fused(query: Any, key: Any, value: Any) -> Placed:
+    fused = getattr(torch.nn.functional, "scaled_dot_product_attention", None)
+    if fused is None:
+        raise NoKernel("torch has it from 2.0 on")
+    inputs = [_tensor(array) for array in (query, key, value)]
+    if _target == "npu":
+        with optional_kernel():
+            return _placed(fused(*inputs))
+    # torch itself chooses a kernel that the device has, so an error is a real fault.
+    return _placed(fused(*inputs))
+
+
+def run_compiled(left: Any, right: Any) -> Placed:
+    # A kernel from an earlier run's cache would need no compiler.
+    for name in ("TORCHINDUCTOR_CACHE_DIR", "TRITON_CACHE_DIR"):
+        os.environ[name] = os.path.abspath(name.lower())
+
+    def function(left: Any, right: Any) -> Any:
+        return torch.tanh(left * right + left).sum(1)
+
+    # With `fullgraph`, torch raises an error where it would otherwise fall back to eager mode.
+    compiled = torch.compile(function, backend="inductor", fullgraph=True)
+    result = _placed(compiled(_tensor(left), _tensor(right)))
+    if not importlib.import_module("torch._dynamo.utils").counters["stats"]["unique_graphs"]:
+        raise Failed(
+            "torch.compile compiled nothing: unset TORCHDYNAMO_DISABLE and TORCH_COMPILE_DISABLE"
+        )
+    return result
 
 
 class Loss(torch.nn.Module):  # type: ignore[misc,name-defined]

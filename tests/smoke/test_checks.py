@@ -74,6 +74,11 @@ def test_a_working_framework_passes_every_check():
     [
         ("product", "float32", "matrix product differs"),
         ("convolution", "float32", "convolution differs"),
+        ("batches", "float32", "the batched product differs"),
+        ("outer product", "float32", "the batched outer product differs"),
+        ("no compiler", "float32", "Failed to find C compiler"),
+        ("attention", "float32", "the attention differs"),
+        ("fused attention", "float32", "the fused attention differs"),
         ("nan", "train", "not finite"),
         ("frozen", "train", "did not move"),
         ("gradient", "train", "weights differ from numpy"),
@@ -197,6 +202,20 @@ def test_a_silent_fallback_to_the_cpu(gpu, check):
 def test_half_precision_and_the_gpu_names(gpu):
     assert smoke("--check=float16")["cards"] == ["Stand-in"] * 2
     assert "convolution differs" in failure("float16", FAULT="convolution")
+
+
+def test_a_device_with_no_fused_attention_passes_and_says_so(gpu):
+    (check,) = smoke("--check=float16", FAULT="no fused kernel")["checks"]
+    assert "attention (not fused: OSError: this GPU is too old) agree" in check["summary"]
+
+
+def test_compile_is_checked_only_if_the_stack_sets_it(gpu):
+    assert "there is no check compile" in run(*COMMAND, "--check=compile", status=2).stderr
+    describe(device="cuda", compile=True)
+    assert "compiled by numpy agrees" in smoke("--check=compile")["checks"][0]["summary"]
+    assert "compiled function differs" in failure("compile", FAULT="miscompiled")
+    assert "No working C++ compiler" in failure("compile", FAULT="no compiler")
+    assert "the framework used cpu" in failure("compile", FAULT="fallback")
 
 
 def test_the_libraries_that_are_loaded_against_the_lock(gpu, linker):

@@ -11,7 +11,9 @@ from pathlib import Path
 import numpy as np
 
 from smoke_tests.context import Placed
+from smoke_tests.failure import optional_kernel
 
+COMPILER = "numpy"
 FAULT = os.environ.get("FAULT", "")
 kept = []
 state = {"rounds": 0}
@@ -34,6 +36,36 @@ def multiply(left, right):
     product = (left.astype(np.float64) @ right).astype(left.dtype)
     product[5, 7] += FAULT == "product"
     return Placed(product, state["device"])
+
+
+def multiply_batches(left, right):
+    is_outer = left.shape[2] == 1
+    if is_outer and FAULT == "no compiler":
+        raise RuntimeError("Failed to find C compiler.")
+    product = np.einsum("bik,bkj->bij", left, right, dtype=np.float64).astype(left.dtype)
+    is_wrong = ("outer product" if is_outer else "batches") == FAULT
+    return Placed(product[::-1] if is_wrong else product, state["device"])
+
+
+def attend(query, key, value, fault="attention"):
+    scale = 1 if fault == FAULT else query.shape[-1] ** -0.5
+    weights = np.exp(np.einsum("bhif,bhjf->bhij", query, key, dtype=np.float64) * scale)
+    result = (weights @ value) / weights.sum(-1)[..., None]
+    return Placed(result.astype(query.dtype), state["device"])
+
+
+def attend_fused(query, key, value):
+    with optional_kernel():
+        if FAULT == "no fused kernel":
+            raise OSError("this GPU is too old\nand more")
+        return attend(query, key, value, "fused attention")
+
+
+def run_compiled(left, right):
+    if FAULT == "no compiler":
+        raise RuntimeError("No working C++ compiler found")
+    result = np.tanh(left * (right + (FAULT != "miscompiled"))).sum(1)
+    return Placed(result, state["device"])
 
 
 def windows_of(images):
