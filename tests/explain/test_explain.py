@@ -58,6 +58,18 @@ def test_each_fault_is_found_however_messy_the_log(code, text):
     assert {result.verdict for result in found.values()} == {load_signatures().faults[code].verdict}
 
 
+@pytest.mark.parametrize(
+    ("text", "advice"),
+    [
+        ("RuntimeError: Failed to find C compiler.", "TORCH_DISABLE_NATIVE_JIT=1"),
+        ("RuntimeError: No working C++ compiler found", "compile: true"),
+        ("main.c:5:10: fatal error: Python.h: No such file or directory", "python3-dev"),
+    ],
+)
+def test_each_missing_part_of_a_compiler_has_its_own_fix(text, advice):
+    assert advice in explained(TRACEBACK + text).findings[0].fix
+
+
 def test_every_fault_that_a_signature_names_alone_has_a_case():
     named = {one.faults[0] for one in load_signatures().all if one.kind in ("cause", "likely")}
     assert named == set(FAILURES)

@@ -91,7 +91,12 @@ FAILURES = {
     "missing-library": [f"OSError: libsndfile.so.1: {NOT_FOUND}"],
     "missing-symbol": ["ImportError: libp11-kit.so.0: undefined symbol: ffi_type_pointer"],
     "compiler-missing": [
-        "RuntimeError: Failed to find C compiler. Please specify via CC environment variable."
+        "RuntimeError: Failed to find C compiler. Please specify via CC environment variable.",
+        "torch._inductor.exc.InductorError: InvalidCxxCompiler: No working C++ compiler found in torch._inductor.config.cpp.cxx: (None, 'g++')",
+        "/tmp/tmpab12/main.c:5:10: fatal error: Python.h: No such file or directory",
+        "/tmp/tmpab12/main.c:5:10: fatal error: 'Python.h' file not found",
+        f"{SITE}/triton/backends/nvidia/include/cuda.h:56:10: fatal error: stdlib.h: No such file or directory",
+        "RuntimeError: Cannot find a working triton installation. Either the package is not installed or it is too old.",
     ],
     "driver-mismatch": [
         "UserWarning: CUDA initialization: The NVIDIA driver on your system is too old (found version 11040)."

@@ -138,15 +138,44 @@ signatures:
       - "No module named 'mmcv._ext'"
   - kind: cause
     faults: compiler-missing
-    source: PyTorch's cpp_extension.py and Triton
+    message: Triton compiles C code at run time, but there is no C compiler
+    fix: >-
+      install gcc and the C headers; in a stack, set `compile: true`. PyTorch 2.13 and 2.14 call Triton
+      even without torch.compile, unless TORCH_DISABLE_NATIVE_JIT=1 is set
+    source: triton/runtime/build.py; pytorch/pytorch issue 196977
+    patterns: ["Failed to find C compiler"]
+  - kind: cause
+    faults: compiler-missing
+    message: torch.compile or Triton compiles C++ code at run time, but there is no C++ compiler
+    fix: "install g++; in a stack, set `compile: true`"
+    source: torch/_inductor/exc.py; triton/runtime/build.py
+    patterns: ["No working C++ compiler found", "Failed to find C++ compiler"]
+  - kind: cause
+    faults: compiler-missing
+    message: there is a compiler, but Python's headers are missing
+    fix: install the headers of the Python that runs the job, such as python3-dev; stackbuild's images have them
+    source: gcc and clang; pytorch/pytorch issue 129351
+    patterns: ["Python.h: No such file or directory", "Python.h' file not found"]
+  - kind: cause
+    faults: compiler-missing
+    message: there is a compiler, but the C library's headers are missing
+    fix: "install libc6-dev; in a stack, set `compile: true`"
+    source: gcc, on Debian without recommended packages
+    patterns: ["fatal error: {stdlib|stdio|stdint|assert|dlfcn}.h: No such file or directory"]
+  - kind: cause
+    faults: compiler-missing
+    message: torch.compile needs Triton on a GPU, but it is missing or too old
+    fix: install the triton version that this torch requires; in a stack, add it to `packages.pip`
+    source: torch/_inductor/exc.py
+    patterns: ["Cannot find a working triton installation"]
+  - kind: cause
+    faults: compiler-missing
+    source: PyTorch's cpp_extension.py
     patterns:
       - "CUDA_HOME {environment variable is not set|does not exist}"
-      - "Failed to find C compiler"
-      - "No working C++ compiler found"
       - "Ninja is required to load C++ extensions"
       - "nvcc: {command |}not found"
       - "No such file or directory: '*/nvcc'"
-      - "Python.h: No such file or directory"
   - kind: cause
     faults: framework-mismatch
     source: the version checks of MindSpore's, Paddle's and PyTorch's model libraries
