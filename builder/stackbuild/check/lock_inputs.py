@@ -48,6 +48,7 @@ def inputs_of(checked: CheckedStack) -> dict[str, Any]:
         "python": stack.python,
         "framework": f"{stack.framework.name} {stack.framework.version}",
         **checked.accelerator.lock_inputs(),
+        "compile": stack.compile,
         "source_builds": stack.source_builds.keys_set("env"),
         "profile": PROFILES[stack.profile].pip and stack.profile,
         "facts": [

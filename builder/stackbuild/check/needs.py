@@ -10,8 +10,10 @@ from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
 from stackbuild.check.context import StackContext
+from stackbuild.facts.compilers import Compiler
+from stackbuild.facts.conditional import Conditional
 from stackbuild.facts.rows import within
-from stackbuild.facts.tables import BuildNeed, Conditional, Facts, Supply
+from stackbuild.facts.tables import BuildNeed, Facts, Supply
 from stackbuild.lockfile.locked_file import LockedFile
 from stackbuild.stack.model import Stack
 from stackbuild.stack.profiles import PROFILES
@@ -57,6 +59,11 @@ def applying(rows: Iterable[C], stack: Stack, versions: Mapping[str, str]) -> It
 def supply_of(context: StackContext) -> Supply | None:
     """Return where the framework's wheel comes from, or None for the index and its usual name."""
     return next(applying(context.facts.supplies, context.stack, versions_in(context, {})), None)
+
+
+def compiler_of(context: StackContext) -> Compiler | None:
+    """Return the framework's run-time compiler, or None if there is no data on one."""
+    return next(applying(context.facts.compilers, context.stack, versions_in(context, {})), None)
 
 
 def distribution_of(context: StackContext) -> str:
@@ -118,6 +125,9 @@ def wanted_by(context: StackContext, wheels: Mapping[str, str] | None = None) ->
     pip += [*added.pip, *PROFILES[stack.profile].pip]
     base = facts.base_of(stack)
     apt = [*(base.packages if base else ()), *stack.packages.apt, *added.apt]
+    if stack.compile and (compiler := compiler_of(context)):
+        pip += compiler.pip
+        apt += compiler.apt
     return Wanted(
         pip=tuple(dict.fromkeys(pip + [name for need in needs for name in need.pip])),
         constraints=tuple(constraints),

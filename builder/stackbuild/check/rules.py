@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from packaging.specifiers import SpecifierSet
 
 from stackbuild.accelerators.registry import ACCELERATORS
+from stackbuild.check.compiling import compile_can_work
 from stackbuild.check.context import StackContext
 from stackbuild.check.needs import applying, contradicts, distribution_of, versions_in
 from stackbuild.facts.flaws import flaws_of
@@ -36,6 +37,7 @@ def judge(context: StackContext) -> list[Finding]:
         _base_has_security_updates,
         _env_needs_no_expansion,
         _commands_can_work,
+        compile_can_work,
     )
     return list(dict.fromkeys(finding for rule in rules for finding in rule(context)))
 

@@ -130,7 +130,7 @@ def build_stacks(
                 image, found = build_with_engine(
                     workspace, plan, engine, image_tag, use_cache=not no_cache
                 )
-            found += size_findings(image, plan.stack.profile)
+            found += [*plan.findings, *size_findings(image, plan.stack.profile)]
             findings += with_waivers(found, plan.stack.waive)
             remember_image(workspace, plan.build_id, image, (f.sha256 for f in plan.lock.files))
             built.append(

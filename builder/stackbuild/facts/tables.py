@@ -9,9 +9,11 @@ from pathlib import Path
 from typing import Annotated, Literal
 
 from packaging.version import Version
-from pydantic import AfterValidator, Field, ValidationInfo
+from pydantic import Field
 
 from stackbuild.facts.ascend import Cann, Chip, ChipLimit
+from stackbuild.facts.compilers import CompileLimit, Compiler, CompilerSwitch
+from stackbuild.facts.conditional import Conditional, Device
 from stackbuild.facts.cuda import CudaBuild, CudaFramework, GpuFamily, Toolkit
 from stackbuild.facts.linking import Import, Library, Modules, Opening
 from stackbuild.facts.rows import Fact, PackageFact, PackageName, Range
@@ -22,12 +24,6 @@ from stackbuild.stack.yaml_reader import read_document
 
 DATA = Path(__file__).with_name("data")
 
-
-def _device(name: str, info: ValidationInfo) -> str:
-    return values.choose(name, "a known device", info.context.devices) if info.context else name
-
-
-Device = Annotated[str, AfterValidator(_device)]
 # These names are restricted because they are written into scripts, URLs and the Dockerfile.
 _Word = Annotated[
     str, values.matching(r"[a-z][a-z0-9_-]*", "a plain name", "use letters, digits, _ and -")
@@ -62,16 +58,6 @@ class Release(PackageFact):
     # The CANN that it was released with, and the internal numbers that its own check accepts.
     cann: values.CannName | None = None
     accepts: tuple[str, ...] = ()
-
-
-class Conditional(PackageFact):
-    """A row that applies only to some devices, CUDA versions or sets of installed wheels."""
-
-    device: Device | None = None
-    cuda: Range = ""
-    # Other wheels that must, or must not, be in the lock.
-    beside: PackageName | None = None
-    unless: PackageName | None = None
 
 
 class Need(Conditional):
@@ -166,6 +152,9 @@ class Facts(Model):
     modules: tuple[Modules, ...] = ()
     imports: tuple[Import, ...] = ()
     openings: tuple[Opening, ...] = ()
+    compilers: tuple[Compiler, ...] = ()
+    compile_limits: tuple[CompileLimit, ...] = ()
+    compiler_switches: tuple[CompilerSwitch, ...] = ()
 
     def framework_names(self) -> dict[str, str]:
         """Map each accepted spelling of a framework to its name."""

@@ -114,6 +114,7 @@ def build_file(
         "framework": stack.framework.name,
         "device": stack.device,
         "tests": stack.tests,
+        **({"compile": True} if stack.compile else {}),
         **more,
     }
     return {BUILD_PATH: json.dumps(record, indent=2) + "\n"}

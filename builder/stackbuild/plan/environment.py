@@ -5,10 +5,11 @@ from __future__ import annotations
 from collections.abc import Mapping
 
 from stackbuild.accelerators.interface import ImageParts
+from stackbuild.check.compiling import compiler_switches
+from stackbuild.check.context import StackContext
 from stackbuild.lockfile.model import PlatformLock
 from stackbuild.oci.layer import EPOCH
 from stackbuild.packages.prefix import PREFIX
-from stackbuild.stack.model import Stack
 from stackbuild.stack.profiles import PROFILES
 
 BASE_PATH = f"/{PREFIX}/bin:/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
@@ -18,9 +19,10 @@ BUILD_ENV = {"SOURCE_DATE_EPOCH": str(EPOCH), "PYTHONHASHSEED": "0", "PYTHONDONT
 _SEARCH_PATHS = ("PATH", "PYTHONPATH", "LD_LIBRARY_PATH")
 
 
-def image_env(stack: Stack, lock: PlatformLock, parts: ImageParts) -> dict[str, str]:
+def image_env(context: StackContext, lock: PlatformLock, parts: ImageParts) -> dict[str, str]:
     """Merge the environment variables of the base, the profile, the accelerator and the stack."""
-    env = {"PATH": BASE_PATH, "LANG": "C.UTF-8"}
+    stack = context.stack
+    env = {"PATH": BASE_PATH, "LANG": "C.UTF-8", **compiler_switches(context, lock)}
     if lock.base:
         env = merge_env(merge_env(env, lock.base.env), {"PATH": f"/{PREFIX}/bin"})
     env |= PROFILES[stack.profile].env

@@ -9,6 +9,7 @@ from typing import TypeVar
 
 from stackbuild.accelerators.interface import Installation
 from stackbuild.facts.tables import Facts
+from stackbuild.findings import Finding
 from stackbuild.lockfile.model import SYSTEM_LIBRARIES, PlatformLock
 from stackbuild.packages.prefix import Prefix
 from stackbuild.plan.steps import AmendmentStep, Interpreter, Step, TextStep
@@ -66,6 +67,8 @@ class Plan:
     amendments: tuple[AmendmentStep, ...]
     # The stack, the lock and the smoke tests. It is the last of `steps`.
     last_layer: TextStep
+    # Notes on what the image will not be able to do.
+    findings: tuple[Finding, ...]
 
     @property
     def format(self) -> str:

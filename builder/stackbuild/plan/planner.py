@@ -9,6 +9,7 @@ from typing import Any
 from stackbuild import __version__
 from stackbuild.accelerators.interface import ImageParts, IncompleteLock, Installation
 from stackbuild.check.checked import CheckedStack
+from stackbuild.check.compiling import missing_compiler
 from stackbuild.check.locked import LockedStack
 from stackbuild.check.needs import omitted_paths
 from stackbuild.fileio import sha256_of_json
@@ -76,7 +77,7 @@ def make_plan(
     except IncompleteLock as cause:
         fix = "delete it, and run `stackbuild lock`"
         raise BadInput(error("bad-lock", str(cause), fix, str(locked.path))) from cause
-    env, workdir = image_env(stack, lock, parts), _workdir(stack)
+    env, workdir = image_env(checked, lock, parts), _workdir(stack)
     omitted = omitted_paths(
         stack, checked.facts, lock.wheel_versions, lock.conda, lock.cuda_version
     )
@@ -149,6 +150,7 @@ def make_plan(
         compiler_base=compiler_base,
         amendments=amendments,
         last_layer=last_layer,
+        findings=tuple(missing_compiler(checked, lock)),
     )
 
 

@@ -300,6 +300,9 @@ class Stack(Model):
     )
     slim: bool = Field(True, description="Leave out the binaries for other vendors' hardware.")
     bytecode: bool = Field(True, description="Precompile Python modules for faster imports.")
+    compile: bool = Field(
+        False, description="Add and test what torch.compile and Triton need at run time."
+    )
     as_of: values.Date | None = Field(None, description="Resolve wheels as of this day.")
     # The pip, conda and apt packages to install.
     packages: Packages = Packages()

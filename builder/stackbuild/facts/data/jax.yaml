@@ -10,6 +10,9 @@ frameworks:
 releases:
   - {package: jax, versions: "==0.10.2", python: ">=3.11,<3.15", glibc: ">=2.27", source: the published wheels of jaxlib}
 
+compilers:
+  - {package: jax, tool: jax.jit, source: "jaxlib contains XLA, and the CUDA plugin's with-cuda extra brings ptxas"}
+
 cuda_frameworks:
   - name: jax
     add_on:

@@ -115,6 +115,9 @@ omissions:
   - {package: mindspore-gpu, beside: nccl, paths: [mindspore/lib/libnccl.so.2], optional: false,
      why: *replaced, source: the wheels of 1.8.1 to 1.10.0}
 
+compilers:
+  - {package: mindspore, tool: graph mode, source: running 2.0.0 in an image with no compiler}
+
 cuda_frameworks:
   - {name: mindspore, plugins: mindspore/lib/plugin/libmindspore_gpu.so., has_nccl: true, oldest_nccl: "2.7",
      is_strict_on_cudnn: false, source: run_check/_check_version.py and the plugins of 2.0.0 to 2.10.0}

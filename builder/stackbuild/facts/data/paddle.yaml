@@ -34,6 +34,9 @@ flaws:
     fix: use 2.5.2, or a Debian 11 image
     source: PaddlePaddle/Paddle issues 57472 and 57493
 
+compilers:
+  - {package: paddle, versions: "<3", tool: paddle.jit.to_static, source: running 2.6.2 in an image with no compiler}
+
 cuda_frameworks:
   - {name: paddle, vendor: paddle, index: "packages/stable/cu{tag}", oldest_nccl: "2.7", source: PaddlePaddle/docs}
 

@@ -45,6 +45,41 @@ needs:
 build_needs:
   - {package: torch, pip: [ninja, numpy, packaging, setuptools], source: torch/utils/cpp_extension.py}
 
+# Inductor runs g++ for the CPU. Triton, which the CUDA builds require, runs the gcc that g++ brings.
+compilers:
+  - {package: torch, versions: ">=2.0,<2.2", tool: torch.compile, others: [Triton], apt: [g++], pip: [setuptools<70],
+     source: "torch/utils/cpp_extension.py, which imports pkg_resources.packaging; setuptools 70 removed that"}
+  - {package: torch, versions: ">=2.2", tool: torch.compile, others: [Triton], apt: [g++], pip: [setuptools],
+     source: "torch/_inductor/cpp_builder.py of 2.13.0; triton/runtime/build.py of 3.8.0"}
+
+compile_limits:
+  - {package: torch, versions: "<2", why: torch.compile first came with 2.0,
+     fix: set framework.version to 2.0.1 or later, source: the release notes of PyTorch 2.0}
+  - {package: torch, versions: "==2.0.*", python: ">=3.11", why: &python its torch.compile refuses this Python version,
+     fix: set python to 3.10, source: pytorch/pytorch issue 104918}
+  - {package: torch, versions: ">=2.1,<2.4", python: ">=3.12", why: *python,
+     fix: set python to 3.11, source: pytorch/pytorch issues 120233 and 129327}
+  - {package: torch, versions: ">=2.4,<2.6", python: ">=3.13", why: *python,
+     fix: set python to 3.12, source: pytorch/pytorch issue 144048}
+  - {package: torch, versions: ">=2.6,<2.10", python: ">=3.14", why: *python,
+     fix: set python to 3.13, source: pytorch/pytorch pull request 169401}
+  - {package: torch, versions: ">=2.10,<2.14", python: ">=3.15", why: *python,
+     fix: set python to 3.14, source: torch/_dynamo/eval_frame.py of 2.13.0}
+  - {package: torch, versions: "==2.14.*", python: ">=3.15", why: it has no Triton for this Python version,
+     fix: set python to 3.14, source: the metadata of the 2.14.1 wheel, confirmed: false}
+  - {package: torch, device: ascend, why: "torch.compile on an NPU needs a backend from Huawei, which stackbuild does not add",
+     fix: "add the backend that your torch_npu documents, such as triton-ascend, to packages.pip",
+     source: "Ascend/pytorch, torch_npu/_inductor/__init__.py", confirmed: false}
+
+# PyPI's wheel is a CUDA build even in a stack with no `cuda` key, so this depends on Triton alone.
+compiler_switches:
+  - package: torch
+    versions: ">=2.13,<2.15"
+    beside: triton
+    env: {TORCH_DISABLE_NATIVE_JIT: "1"}
+    why: in eager mode it sends a batched outer product on a GPU to Triton, with no fallback
+    source: torch/_native/triton_utils.py and ops/bmm_outer_product of 2.13.0 and 2.14.1; pytorch/pytorch issue 196977
+
 cuda_frameworks:
   - {name: torch, platforms: [amd64, arm64], vendor: pytorch, index: "cu{tag}", companions: [torchvision, torchaudio],
      oldest_nccl: "2", source: *release}
