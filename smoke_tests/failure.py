@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from typing import Any, NamedTuple
+import contextlib
+from typing import Any, Iterator, NamedTuple
 
 
 class Failed(Exception):
@@ -16,3 +17,22 @@ class Report(NamedTuple):
     summary: str
     # Further keys of the check's entry in the report.
     details: dict[str, Any]
+
+
+class NoKernel(Exception):
+    """A healthy device or build has no fused kernel, for the reason in the message."""
+
+
+@contextlib.contextmanager
+def optional_kernel() -> Iterator[None]:
+    """Turn an error into `NoKernel`, for a kernel that only some devices and builds have.
+
+    Frameworks have no particular exception for that. A wrong result still fails the check.
+    """
+    try:
+        yield
+    except (Failed, NoKernel):
+        raise
+    except Exception as cause:
+        first_line = (str(cause).strip().splitlines() or [""])[0]
+        raise NoKernel(f"{type(cause).__name__}: {first_line[:200]}") from cause
