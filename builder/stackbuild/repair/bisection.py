@@ -55,7 +55,7 @@ def nearest_cure(
             break
         failing = position
     while limit is not None and limit - failing > 1:
-        position = (failing + limit) // 2
+        position = _between(candidates, failing, limit)
         trial = attempt(candidates[position])
         # A nearer version that fails in a new way is no better than one that passes.
         if trial and (trial.has(fault) or (best and len(trial.faults) > len(best.faults))):
@@ -63,3 +63,12 @@ def nearest_cure(
         else:
             limit, best = position, trial or best
     return best
+
+
+def _between(candidates: Sequence[Candidate], failing: int, limit: int) -> int:
+    """Return the next position to try. Major releases come first, since they break the most."""
+    majors = [candidate.version.major for candidate in candidates]
+    starts = [n for n in range(max(failing, 0) + 1, limit + 1) if majors[n] != majors[n - 1]]
+    if not starts:
+        return (failing + limit) // 2
+    return min(starts[(len(starts) - 1) // 2], limit - 1)

@@ -94,7 +94,7 @@ def _stages(roots: Path, layers: Sequence[Layer]) -> list[int]:
     stages = {large, len(layers)}
     if ids[:large] not in kept:
         unpacked = max((len(other) for other in kept if other == ids[: len(other)]), default=0)
-        shared = max((len(os.path.commonprefix([ids, other])) for other in kept), default=0)
+        shared = max(n for n in range(large + 1) if not n or ids[:n] in (one[:n] for one in kept))
         stages.add(unpacked)
         if sum(sizes[unpacked:shared]) > _LARGE_BYTES:
             stages.add(shared)
