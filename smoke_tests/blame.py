@@ -47,11 +47,13 @@ def fault_in(subject: str, output: str) -> dict[str, Any]:
     callers = list(dict.fromkeys(owner.name for owner in owners))
     provider = _provider(output, block[line.start() :] if line else block)
     module, library = _MISSING_MODULE.search(error), _MISSING_LIBRARY.search(error)
+    raiser = owner_of_file(innermost_first[0]) if frames else None
     return {
         "subject": subject,
         "error": error.strip()[:_LONGEST_ERROR],
         "provider": provider.name if provider else None,
         "callers": callers,
+        "raised_in": raiser.name if raiser else None,
         "missing_module": module.group(1) if module and not provider else None,
         "missing_library": library.group(1) if library else None,
     }

@@ -40,7 +40,7 @@ def check_imports(context: Context) -> Report:
     groups = [[step for step in group if not _is_skipped(step, reasons)] for group in groups]
 
     skipped = {name: f"the stack skips it: {reason}" for name, reason in orders["skip"].items()}
-    faults, logs = _judge(run_groups(groups, prelude), context.device, skipped)
+    faults, logs = _judge(run_groups(groups, prelude, context.device), context.device, skipped)
     if faults:
         summary = "; ".join(map(describe, faults[:_FAULTS_IN_SUMMARY]))
         if len(faults) > _FAULTS_IN_SUMMARY:
@@ -48,15 +48,11 @@ def check_imports(context: Context) -> Report:
     else:
         counts = {
             "packages": package_count,
-            "imports of the stack's files": len(file_steps),
+            "imports in the stack's files": len(file_steps),
             "statements": len(orders["statements"]),
         }
         counted = ", ".join(f"{what}: {count}" for what, count in counts.items() if count)
-        summary = (
-            f"{context.framework_name} imports, and so do the {counted}"
-            if counted
-            else f"{context.framework_name} imports, and the stack names nothing else"
-        )
+        summary = f"no import failed ({counted or 'the stack names only the framework'})"
     entries = [{"name": f"imports:{name}", "reason": reason} for name, reason in skipped.items()]
     details = {"faults": faults, "skipped": entries, "log": "\n".join(logs)}
     return Report(not faults, summary, details)
@@ -77,11 +73,13 @@ def _judge(
     for step, output in failures:
         fault = fault_in(step.subject, output)
         subjects = [one["subject"] for one in faults.values()]
-        if step.subject in subjects or step.subject in skipped:
+        if step.subject in subjects:
             continue
         reason = excuse(step, fault, output, device)
         if reason:
-            skipped[step.subject] = reason
+            # One entry stands for all the files that import a module.
+            module, _, place = step.subject.partition(" in /")
+            skipped.setdefault(module, f"{reason} (/{place})" if place else reason)
         # One broken package fails every import of it in the same way.
         elif fault["error"] not in faults:
             faults[fault["error"]] = fault

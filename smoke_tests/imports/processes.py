@@ -35,7 +35,7 @@ class Failure(NamedTuple):
     output: str
 
 
-def run_groups(groups: Sequence[Sequence[Step]], prelude: str) -> Iterator[Failure]:
+def run_groups(groups: Sequence[Sequence[Step]], prelude: str, device: str) -> Iterator[Failure]:
     """Run each group's steps in order, and yield those that fail.
 
     `prelude` is the code that this process has run already, and that a new one must repeat.
@@ -51,7 +51,7 @@ def run_groups(groups: Sequence[Sequence[Step]], prelude: str) -> Iterator[Failu
         while running:
             running.discard(os.wait()[0])
         for group, directory in zip(groups, directories):
-            yield from _failures(group, directory, prelude)
+            yield from _failures(group, directory, prelude, device)
 
 
 def run_steps(codes: Sequence[str], directory: str) -> None:
@@ -92,13 +92,16 @@ def _fork(codes: Sequence[str], directory: str) -> int:
     return child
 
 
-def _failures(group: Sequence[Step], directory: str, prelude: str) -> Iterator[Failure]:
+def _failures(
+    group: Sequence[Step], directory: str, prelude: str, device: str
+) -> Iterator[Failure]:
     for number, step in enumerate(group):
         stem = os.path.join(directory, str(number))
-        if os.path.exists(f"{stem}.failed"):
+        if os.path.exists(f"{stem}.failed") and device == "cpu":
             yield Failure(step, _output(stem))
         elif not os.path.exists(f"{stem}.passed"):
-            # The fork may be what made it crash or hang, so only a new Python's result counts.
+            # A fork can crash or hang, and cannot use a device that its parent has opened. So only
+            # a new Python's result counts.
             yield from _run_in_a_new_python(group[number:], f"{directory}-again", prelude)
             return
 

@@ -128,10 +128,12 @@ def test_the_time_limit_leaves_the_lock_as_it_was():
     assert LOCK.read_bytes() == before
 
 
-def test_a_missing_module_of_the_users_own_is_never_fetched_from_the_index(index):
+@pytest.mark.parametrize("statement", ["import utils", "import loader; loader.load('utils')"])
+def test_a_missing_module_of_the_users_own_is_never_fetched_from_the_index(index, statement):
     add(index, "utils", "1.0", "")
+    add(index, "loader", "1.0", "import importlib\ndef load(name): importlib.import_module(name)")
     with pytest.raises(api.Fault) as raised:
-        api.repair_stack(stack_of(imports=["import utils"]))
+        api.repair_stack(stack_of("loader", imports=[statement]))
     assert codes(raised)[-1] == "repair-failed"
     assert not LOCK.exists()
 

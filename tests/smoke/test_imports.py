@@ -125,7 +125,8 @@ def test_other_scripts_and_conditional_imports_may_need_more_packages():
         "examples/demo.py": "import gradio",
         "export.py": "import onnx",
     }
-    assert check(files=files)[0]["status"] == "passed"
+    result, skipped = check(files=files)
+    assert (result["status"], list(skipped)) == ("passed", ["imports:onnx"])
     assert check(files=files, commands=["python export.py"])[0]["status"] == "failed"
 
 

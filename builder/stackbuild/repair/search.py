@@ -135,7 +135,7 @@ class Search:
         # A module that the user's own file lacks may be their own. Anyone can publish its name.
         name = package_name(module)
         is_plain = re.fullmatch(r"[a-z0-9][a-z0-9-]*", name)
-        return name if fault.callers and is_plain and self._history.exists(name) else None
+        return name if fault.raised_in and is_plain and self._history.exists(name) else None
 
     def _newer_dependencies(self, trial: Trial, fault: CheckFault) -> list[str]:
         """Return what the failing packages require and was released after them, newest first."""

@@ -30,6 +30,8 @@ class CheckFault:
     provider: str | None = None
     # The packages in the traceback, the innermost first.
     callers: tuple[str, ...] = ()
+    # The package of the innermost frame. None if that is the user's code or the standard library.
+    raised_in: str | None = None
     # A module or a shared library that is not installed.
     missing_module: str | None = None
     missing_library: str | None = None
