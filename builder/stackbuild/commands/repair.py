@@ -143,16 +143,23 @@ def _search(trials: Trials, before: Trial, time_limit: float) -> Trial:
     assert system
     target = Target(trials.platform, lock.python.version, system.glibc)
     search = Search(trials, History(trials.workspace, trials.checked, target))
+    failing = before
     try:
         solved = search.solve(before)
+        # The stack's tests may train for minutes, so they wait until everything imports.
+        if solved and trials.checked.stack.tests:
+            trials.runs_tests, search.dead_end = True, None
+            with_tests = trials.test_again(solved)
+            failing = with_tests if with_tests.faults else before
+            solved = search.solve(with_tests)
     except OutOfTime:
         message = f"no repair was found within {time_limit:g} s; {trials.count} images were tested"
         fix = "raise --time-limit; the layers that were built are in the cache"
-        raise Fault(*before.findings, error("repair-failed", message, fix)) from None
+        raise Fault(*failing.findings, error("repair-failed", message, fix)) from None
     if solved is None:
-        raise Fault(*before.findings, _why_unsolved(trials, search, before))
+        raise Fault(*failing.findings, _why_unsolved(trials, search, failing))
     # The last repair was needed for the last error, so only the earlier ones may be needless.
-    return search.minimised(solved, solved.repairs[:-1] if before.faults else solved.repairs)
+    return search.minimised(solved, solved.repairs[:-1] if failing.faults else solved.repairs)
 
 
 def _why_unsolved(trials: Trials, search: Search, before: Trial) -> Finding:

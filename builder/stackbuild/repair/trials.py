@@ -66,8 +66,10 @@ class Trials:
     conda: CondaResolver
     # The value of `time.monotonic()` after which no trial starts.
     deadline: float = math.inf
+    # Whether trials run the stack's own `tests`.
+    runs_tests: bool = False
     count: int = 0
-    _by_files: dict[frozenset[str], Trial] = field(default_factory=dict)
+    _by_files: dict[tuple[bool, frozenset[str]], Trial] = field(default_factory=dict)
 
     def run(self, repairs: Sequence[Repair], unpinned: str | None = None) -> Trial | None:
         """Try `repairs`. Returns None if the packages cannot be resolved or built with them.
@@ -90,11 +92,17 @@ class Trials:
     def test(self, checked: CheckedStack, lock: Lock) -> Trial:
         """Build and test this platform of `lock`, unless a trial had the same files."""
         part, repairs = lock.platforms[str(self.platform)], lock.repairs or ()
-        key = frozenset(file.sha256 for file in part.files)
+        key = self.runs_tests, frozenset(file.sha256 for file in part.files)
         if key not in self._by_files:
             self.count += 1
             self._by_files[key] = Trial(repairs, part, *self._faults_of(checked, lock))
         return replace(self._by_files[key], repairs=repairs)
+
+    def test_again(self, trial: Trial) -> Trial:
+        """Test the lock of an earlier trial with the checks that apply now."""
+        lock = Lock.of(self.start.inputs, {str(self.platform): trial.lock}, trial.repairs)
+        with self.workspace.task("run the stack's tests"):
+            return self.test(self._variant(trial.repairs, None), lock)
 
     def _variant(self, repairs: tuple[Repair, ...], unpinned: str | None) -> CheckedStack:
         stack = self.checked.stack
@@ -114,8 +122,9 @@ class Trials:
         workspace, facts = self.workspace, self.checked.facts
         locked = LockedStack(checked, lock, checked.file.lock_path, False, ())
         image, _ = NativeBuild(workspace, make_plan(locked, self.platform)).run()
-        commands = (f"command-{number}" for number, _ in enumerate(self.checked.stack.tests, 1))
-        checks = ["imports", _FRAMEWORK_CHECK, *commands]
+        checks = ["imports", _FRAMEWORK_CHECK]
+        if self.runs_tests:
+            checks += [f"command-{number}" for number, _ in enumerate(checked.stack.tests, 1)]
         smoke = smoke_test(workspace, image, DeviceRequest(self.device), checks=checks)
         faults = [
             fault
