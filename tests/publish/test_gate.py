@@ -123,8 +123,8 @@ def test_results_from_a_child_do_not_count_for_its_parent(workspace, run_test):
 
 
 def test_two_images_with_one_build_id_do_not_share_a_report(workspace, target):
-    first = write_trainer(workspace, "first.tar", files={"random": "1"})["amd64"]
-    write_trainer(workspace, files={"random": "2"})
+    first = write_trainer(workspace, "first.tar", contents={"random": "1"})["amd64"]
+    write_trainer(workspace, contents={"random": "2"})
     assert codes(image_evidence("first.tar", add=write_smoke_report(first))) == []
     assert (
         "was imported for"
@@ -135,7 +135,7 @@ def test_two_images_with_one_build_id_do_not_share_a_report(workspace, target):
 
 
 def test_an_image_that_fails_its_audit_is_not_published_as_tested(workspace, target, monkeypatch):
-    smoke = write_smoke_report(write_trainer(workspace, files=BROKEN)["amd64"])
+    smoke = write_smoke_report(write_trainer(workspace, contents=BROKEN)["amd64"])
     (finding,) = refusal(push_image, "image.tar", target, evidence=smoke)
     assert (finding.code, finding.message) == ("untested", "it failed its audit (no-python)")
     assert report("report", "image.tar")["images"][0]["tests"] == "failed"
@@ -150,7 +150,7 @@ def test_an_image_that_fails_its_audit_is_not_published_as_tested(workspace, tar
 
 
 def test_a_waived_error_passes_and_is_recorded(workspace, target):
-    image = write_trainer(workspace, files=BROKEN, waive={"no-python": "it is mounted"})["amd64"]
+    image = write_trainer(workspace, contents=BROKEN, waive={"no-python": "it is mounted"})["amd64"]
     result = push_image("image.tar", target, evidence=write_smoke_report(image), records="out")
     assert (result.status, record_in("out")["audit"]["waived"]) == ("tested", ["no-python"])
 
@@ -160,7 +160,7 @@ def test_a_waived_error_passes_and_is_recorded(workspace, target):
 def test_promote_pulls_layers_only_without_a_record_of_the_audit(
     workspace, registry, name, monkeypatch, route, files
 ):
-    image = write_trainer(workspace, files=files)["amd64"]
+    image = write_trainer(workspace, contents=files)["amd64"]
     evidence, swr = [write_smoke_report(image)], route != "attached"
     with Proxy(registry.host, as_swr if swr else lambda *_: None) as proxy:
         candidate = candidate_of(f"{proxy.host}/{name}:1.0", swr=swr, records="out")
@@ -177,7 +177,7 @@ def test_promote_pulls_layers_only_without_a_record_of_the_audit(
 
 
 def test_a_candidate_that_failed_its_audit_gets_a_warning(workspace, target):
-    write_trainer(workspace, files=BROKEN)
+    write_trainer(workspace, contents=BROKEN)
     assert codes(push_image("image.tar", target, candidate=True)) == ["untested"]
 
 

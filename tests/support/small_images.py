@@ -32,11 +32,17 @@ def write_archive(workspace, path, images):
 
 
 def write_trainer(
-    workspace, path="image.tar", arches=("amd64",), device="cpu", seeds=(1, 2), files=None, **stack
+    workspace,
+    path="image.tar",
+    arches=("amd64",),
+    device="cpu",
+    seeds=(1, 2),
+    contents=None,
+    **stack,
 ):
     """Write an archive with one random layer per seed, and return its images by architecture.
 
-    `files` are put in one more layer, and do not change the build id.
+    `contents` are files for one more layer, which do not change the build id.
     """
     lock = (resources.STACKS / "mindspore-2.0-cpu.lock").read_text()
     stack = {
@@ -46,7 +52,7 @@ def write_trainer(
         **stack,
     }
     noise = [layer_of(workspace, {f"{n}.bin": random.Random(n).randbytes(600_000)}) for n in seeds]
-    noise += [layer_of(workspace, files)] if files else []
+    noise += [layer_of(workspace, contents)] if contents else []
     images = []
     for arch in arches:
         build_id = f"{arch}-{device}-{seeds}"
@@ -79,7 +85,7 @@ def write_trainer(
 
 def derive(workspace, image, step=None, files=None, **settings):
     """Return a child of `image` with a layer of `files` or other settings, and a history `step`."""
-    config, added = image.config, [layer_of(workspace, files)] if files else []
+    config, added = image.config, [layer_of(workspace, contents)] if contents else []
     config["config"] |= settings
     config["rootfs"]["diff_ids"] += [f"sha256:{layer.diff_id}" for layer in added]
     if step:
