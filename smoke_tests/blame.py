@@ -12,13 +12,16 @@ _FRAME = re.compile(r'^\s*File "(/[^"]+)", line \d+', re.MULTILINE)
 _ERROR = re.compile(
     r"^(?:[\w.]+(?:Error|Exception|Exit|NotFound|Conflict)\b|Fatal Python error).*", re.MULTILINE
 )
-_MISSING_MODULE = re.compile(r"No module named '([\w.]+)'")
+_MISSING_MODULE = re.compile(r"No module named '(?P<module>[\w.]+)'")
 _MISSING_LIBRARY = re.compile(r"([\w.+-]+\.so[\d.]*): cannot open shared object file")
 # Errors that name the module which lacks something.
-_LACKING_MODULE = re.compile(
-    r"cannot import name '\w+' from (?:partially initialized module )?'([\w.]+)'"
-    r"|module '([\w.]+)' has no attribute"
-    r"|No module named '([\w.]+)'"
+_LACKING = (
+    re.compile(
+        r"cannot import name '(?P<name>\w+)' from (partially initialized module )?"
+        r"'(?P<module>[\w.]+)'"
+    ),
+    re.compile(r"module '(?P<module>[\w.]+)' has no attribute( '(?P<name>\w+)')?"),
+    _MISSING_MODULE,
 )
 # What an extension module reports if it was built for another numpy.
 _NUMPY_ABI = re.compile(
@@ -45,7 +48,8 @@ def fault_in(subject: str, output: str) -> dict[str, Any]:
     outer_frames = _FRAME.findall(output)[::-1]
     owners = filter(None, map(owner_of_file, (*innermost_first, *outer_frames)))
     callers = list(dict.fromkeys(owner.name for owner in owners))
-    provider = _provider(output, block[line.start() :] if line else block)
+    message = block[line.start() :] if line else block
+    provider, wanted = _provider(output, message), _wanted(message)
     module, library = _MISSING_MODULE.search(error), _MISSING_LIBRARY.search(error)
     raiser = owner_of_file(innermost_first[0]) if frames else None
     return {
@@ -56,6 +60,8 @@ def fault_in(subject: str, output: str) -> dict[str, Any]:
         "raised_in": raiser.name if raiser else None,
         "missing_module": module.group(1) if module and not provider else None,
         "missing_library": library.group(1) if library else None,
+        "wanted_module": wanted.get("module"),
+        "wanted_name": wanted.get("name"),
     }
 
 
@@ -71,12 +77,19 @@ def _names_a_cause(block: str) -> bool:
     line = _ERROR.search(block)
     if not line or not line.group().startswith(("ImportError", "ModuleNotFound", "AttributeError")):
         return False
-    return any(pattern.search(line.group()) for pattern in (_LACKING_MODULE, _MISSING_LIBRARY))
+    return any(pattern.search(line.group()) for pattern in (*_LACKING, _MISSING_LIBRARY))
+
+
+def _wanted(error: str) -> dict[str, str]:
+    """Return the `module` and the `name` that an error says are lacking, as far as it does."""
+    matches = filter(None, (pattern.search(error) for pattern in _LACKING))
+    first = min(matches, key=lambda match: match.start(), default=None)
+    return first.groupdict() if first else {}
 
 
 def _provider(output: str, error: str) -> Distribution | None:
     """Return the installed package that lacks what was asked of it, if the error says so."""
     if _NUMPY_ABI.search(error) or (_NUMPY_ABI.search(output) and "ImportError" in error):
         return installed().get("numpy")
-    lacking = _LACKING_MODULE.search(error)
-    return owner_of_module(next(filter(None, lacking.groups()))) if lacking else None
+    wanted = _wanted(error)
+    return owner_of_module(wanted["module"]) if wanted else None

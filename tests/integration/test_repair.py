@@ -10,7 +10,7 @@ from tests.support.commands import codes, report, stackbuild, write_stack
 def test_an_old_jinja_fails_the_test_until_it_is_repaired(monkeypatch):
     monkeypatch.setenv("STACKBUILD_KNOWN_BOUNDS", "off")
     keys = {"platforms": [str(host_platform())], "packages": {"pip": ["jinja2==2.11.3"]}}
-    stack = write_stack(extends="mindspore-2.0-cpu", **keys)
+    stack = write_stack(extends="mindspore-2.0-cpu", security_updates=False, **keys)
     report("build", stack)
     (check,) = report("test", stack, "--check=imports", status=1)["checks"]
     assert "jinja2 2.11.3 with markupsafe" in check["summary"]

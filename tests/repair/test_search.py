@@ -51,6 +51,18 @@ def test_it_takes_the_nearest_version_that_works_and_records_why():
     assert not api.lock_stack(stack, check=True).changed
 
 
+def test_reading_the_wheels_saves_the_bisection():
+    # One image shows the error, and the next one is the repaired one.
+    assert api.repair_stack(stack_of("app==1.0")).trials == 2
+
+
+@pytest.mark.parametrize("version", ["1.6", "1.9"])
+def test_a_wheel_that_only_mentions_the_name_does_not_mislead(index, version):
+    add(index, "hub", version, "# download is gone", "2022-01-01")
+    (repair,) = api.repair_stack(stack_of("app==1.0")).repairs
+    assert repair.requirement == "hub<1.6"
+
+
 def test_a_repair_shows_in_diff_and_survives_an_update_until_it_is_needless():
     stack = stack_of("app==1.0")
     api.lock_stack(stack)

@@ -85,7 +85,7 @@ def write_trainer(
 
 def derive(workspace, image, step=None, files=None, **settings):
     """Return a child of `image` with a layer of `files` or other settings, and a history `step`."""
-    config, added = image.config, [layer_of(workspace, contents)] if contents else []
+    config, added = image.config, [layer_of(workspace, files)] if files else []
     config["config"] |= settings
     config["rootfs"]["diff_ids"] += [f"sha256:{layer.diff_id}" for layer in added]
     if step:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import bisect
 import datetime
 from collections.abc import Callable, Sequence
 
@@ -32,6 +33,20 @@ def newer_guesses(candidates: Sequence[Candidate], day: str | None) -> list[int]
     """Return the positions to try first: the release that was current on `day`, then the newest."""
     by_then = [n for n, one in enumerate(candidates) if day and one.day and one.day <= day]
     return [*by_then[-1:], len(candidates) - 1]
+
+
+def narrowed(
+    candidates: Sequence[Candidate], guesses: Sequence[int], is_likely: Callable[[Candidate], bool]
+) -> tuple[Sequence[Candidate], Sequence[int]]:
+    """Return the candidates from the first likely one on, and guesses that start with that one.
+
+    If none of the guesses is likely, nothing changes.
+    """
+    for guess in guesses:
+        if 0 <= guess < len(candidates) and is_likely(candidates[guess]):
+            first = bisect.bisect_left(candidates, True, hi=guess, key=is_likely)
+            return candidates[first:], [0, *(position - first for position in guesses)]
+    return candidates, guesses
 
 
 def nearest_cure(

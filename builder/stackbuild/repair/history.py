@@ -11,6 +11,7 @@ from packaging.specifiers import SpecifierSet
 from packaging.version import Version
 
 from stackbuild.check.checked import CheckedStack
+from stackbuild.findings import BadInput
 from stackbuild.lockfile.locked_file import LockedFile
 from stackbuild.packages.python_target import Target
 from stackbuild.resolve.python.releases import releases_of
@@ -50,6 +51,31 @@ class History:
         """Return the names of the packages that a wheel requires."""
         requirements = self._files.contents.of(wheel).requirements(self._files.target.markers)
         return [package_name(requirement.name) for requirement in requirements]
+
+    def mentions(self, name: str, version: Version, module: str, member: str | None) -> bool:
+        """Return whether a release seems to have `module`, and `member` in it.
+
+        This reads a small part of its wheel, which is much faster than a trial.
+        """
+        release = self._releases(name).get(version)
+        if not (release and (entry := release.wheel)):
+            return False
+        try:
+            sha256, size = self._files.hash_and_size(
+                entry.url, entry.digests.get("sha256"), entry.size
+            )
+            wheel = LockedFile(
+                name=name,
+                version=str(version),
+                source="pypi",
+                file=entry.filename,
+                sha256=sha256,
+                size=size,
+            )
+            return self._files.contents.mentions(wheel, module, member)
+        except BadInput:
+            # A damaged wheel of an old release must not end the search.
+            return False
 
     def older(self, name: str, current: str, allowed: SpecifierSet) -> list[Candidate]:
         """Return the versions before `current` to try, the nearest first."""

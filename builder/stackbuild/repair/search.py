@@ -14,11 +14,12 @@ from contextlib import suppress
 from dataclasses import dataclass
 
 from packaging.specifiers import SpecifierSet
+from packaging.version import Version
 
 from stackbuild.check.needs import distribution_of
 from stackbuild.findings import redact
 from stackbuild.lockfile.model import Repair, RepairKind
-from stackbuild.repair.bisection import nearest_cure, newer_guesses, older_guesses
+from stackbuild.repair.bisection import narrowed, nearest_cure, newer_guesses, older_guesses
 from stackbuild.repair.history import Candidate, History
 from stackbuild.repair.trials import OutOfTime, Trial, Trials
 from stackbuild.smoke.report import CheckFault
@@ -188,8 +189,30 @@ class Search:
         if own_day and partner_day and own_day < partner_day:
             searches.reverse()
         for candidates, guesses in searches:
-            if found := nearest_cure(candidates, guesses, attempt, fault):
+            hinted = self._narrowed(candidates, guesses, fault, name, Version(current))
+            if found := nearest_cure(*hinted, attempt, fault):
                 yield found
+
+    def _narrowed(
+        self,
+        candidates: Sequence[Candidate],
+        guesses: Sequence[int],
+        fault: CheckFault,
+        name: str,
+        current: Version,
+    ) -> tuple[Sequence[Candidate], Sequence[int]]:
+        """Skip the nearest versions of `name`, if their wheels lack what the error asks for."""
+        module = fault.wanted_module
+        if not module or name != (fault.provider or self._provider_of(fault)):
+            return candidates, guesses
+
+        def has_it(version: Version) -> bool:
+            return self._history.mentions(name, version, module, fault.wanted_name)
+
+        # If the failing version mentions the name too, a mention proves nothing.
+        if has_it(current):
+            return candidates, guesses
+        return narrowed(candidates, guesses, lambda candidate: has_it(candidate.version))
 
     def _partner_day(self, trial: Trial, fault: CheckFault, name: str) -> str | None:
         """Return the release day of the package that `name` fails with, or of the framework."""

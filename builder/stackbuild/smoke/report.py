@@ -35,6 +35,9 @@ class CheckFault:
     # A module or a shared library that is not installed.
     missing_module: str | None = None
     missing_library: str | None = None
+    # The module that could not be imported or that lacks a name, and that name.
+    wanted_module: str | None = None
+    wanted_name: str | None = None
 
 
 @dataclass(frozen=True)

@@ -16,6 +16,7 @@ from stackbuild.lockfile.locked_file import LockedFile
 from stackbuild.net.http import FetchFailed
 from stackbuild.net.ranges import open_remote
 from stackbuild.packages.extension_text import text_beside
+from stackbuild.packages.module_text import mentions
 from stackbuild.packages.wheel_contents import WheelContents, read_contents
 from stackbuild.workspace import Workspace
 
@@ -56,6 +57,10 @@ class ContentsReader:
         found = self._read(wheel, lambda source: text_beside(source, marker, texts))
         cache.remember(_RECORDS, key, {"found": found})
         return found
+
+    def mentions(self, wheel: LockedFile, module: str, name: str | None) -> bool:
+        """Return whether a wheel has `module`, and whether that mentions `name`."""
+        return self._read(wheel, lambda source: mentions(source, module, name))
 
     def of_all(self, wheels: tuple[LockedFile, ...]) -> dict[str, WheelContents]:
         """Return the contents of `wheels`, by package name.

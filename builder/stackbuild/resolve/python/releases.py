@@ -30,8 +30,9 @@ class IndexRelease:
     """The files that the indexes have for one version of a project."""
 
     sdist: DistributionPackage | None = None
-    # Whether there is a compatible wheel by `as_of`, and whether there is any wheel at all.
-    fits: bool = False
+    # A compatible wheel that was uploaded by `as_of`.
+    wheel: DistributionPackage | None = None
+    # Whether there is any wheel at all.
     has_wheels: bool = False
     # Whether there is a wheel for this Python by `as_of`, even if only for another platform.
     fits_python: bool = False
@@ -39,6 +40,11 @@ class IndexRelease:
     later_days: list[str] = field(default_factory=list)
     # The day on which its first file was uploaded, if the index says.
     day: str | None = None
+
+    @property
+    def fits(self) -> bool:
+        """Whether the release had a compatible wheel by `as_of`."""
+        return self.wheel is not None
 
     @property
     def is_available(self) -> bool:
@@ -74,7 +80,8 @@ def releases_of(
                 release = releases.setdefault(version, IndexRelease())
                 fits = not tags.isdisjoint(files.ranks)
                 release.has_wheels, release.day = True, _earlier(release.day, day)
-                release.fits |= fits and is_in_time
+                if fits and is_in_time:
+                    release.wheel = entry
                 if is_in_time and any((tag.interpreter, tag.abi) in pythons for tag in tags):
                     release.fits_python = True
                 if day and fits and not is_in_time:
