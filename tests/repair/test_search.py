@@ -63,6 +63,20 @@ def test_a_wheel_that_only_mentions_the_name_does_not_mislead(index, version):
     assert repair.requirement == "hub<1.6"
 
 
+def test_a_release_is_built_from_source_if_only_its_other_wheels_have_the_name(index):
+    add(index, "marks", "2.1", "", "2022-01-01")
+    files = {"marks/__init__.py": "soft = 1"}
+    index.add_wheel("marks", "2.0", "2021-01-01", files=files, tag="cp27-cp27m-win32")
+    index.add_sdist("marks", "2.0", "2021-01-01", files=files)
+    add(index, "pages", "1.0", "from marks import soft", "2021-06-01", ["marks"])
+    index.add_wheel("setuptools", "70.0")
+    index.add_wheel("wheel", "0.43")
+    (repair,) = api.repair_stack(stack_of("pages")).repairs
+    assert repair.requirement == "marks<2.1"
+    (part,) = json.loads(LOCK.read_text())["platforms"].values()
+    assert [source["archive"]["version"] for source in part["sources"]] == ["2.0"]
+
+
 def test_a_repair_shows_in_diff_and_survives_an_update_until_it_is_needless():
     stack = stack_of("app==1.0")
     api.lock_stack(stack)

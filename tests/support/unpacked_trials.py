@@ -1,6 +1,7 @@
 """Lets `repair` test a lock without an image: its wheels are unpacked for this host's Python."""
 
 import json
+import shutil
 import tempfile
 import venv
 import zipfile
@@ -29,12 +30,23 @@ def run_import_check(directory, orders):
 
 
 def use_unpacked_trials(mirror, monkeypatch):
+    files = mirror.server.root / "files"
+
     def faults_of(trials, checked, lock):
         part = lock.platforms[str(trials.platform)]
         with tempfile.TemporaryDirectory() as directory:
             for wheel in part.wheels:
-                with zipfile.ZipFile(mirror.server.root / "files" / wheel.filename) as archive:
+                with zipfile.ZipFile(files / wheel.filename) as archive:
                     archive.extractall(directory)
+            for source in part.sources or ():
+                # These sources are pure Python, so unpacking stands for building.
+                unpacked = Path(directory, ".sources")
+                shutil.unpack_archive(files / source.archive.filename, unpacked)
+                shutil.copytree(
+                    unpacked / source.archive.filename.removesuffix(".tar.gz"),
+                    directory,
+                    dirs_exist_ok=True,
+                )
             (check,) = run_import_check(directory, import_orders(checked, part, ()))["checks"]
         faults = tuple(
             CheckFault(**fault | {"callers": tuple(fault["callers"])}) for fault in check["faults"]

@@ -35,18 +35,14 @@ def newer_guesses(candidates: Sequence[Candidate], day: str | None) -> list[int]
     return [*by_then[-1:], len(candidates) - 1]
 
 
-def narrowed(
+def first_likely(
     candidates: Sequence[Candidate], guesses: Sequence[int], is_likely: Callable[[Candidate], bool]
-) -> tuple[Sequence[Candidate], Sequence[int]]:
-    """Return the candidates from the first likely one on, and guesses that start with that one.
-
-    If none of the guesses is likely, nothing changes.
-    """
+) -> int | None:
+    """Return the position of the first likely candidate, or None if no guess is likely."""
     for guess in guesses:
         if 0 <= guess < len(candidates) and is_likely(candidates[guess]):
-            first = bisect.bisect_left(candidates, True, hi=guess, key=is_likely)
-            return candidates[first:], [0, *(position - first for position in guesses)]
-    return candidates, guesses
+            return bisect.bisect_left(candidates, True, hi=guess, key=is_likely)
+    return None
 
 
 def nearest_cure(

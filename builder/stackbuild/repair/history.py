@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 import itertools
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from packaging.specifiers import SpecifierSet
@@ -14,10 +14,13 @@ from stackbuild.check.checked import CheckedStack
 from stackbuild.findings import BadInput
 from stackbuild.lockfile.locked_file import LockedFile
 from stackbuild.packages.python_target import Target
-from stackbuild.resolve.python.releases import releases_of
+from stackbuild.resolve.python.releases import IndexRelease, releases_of
 from stackbuild.resolve.python.wheel_files import WheelFiles
 from stackbuild.stack.values import package_name
 from stackbuild.workspace import Workspace
+
+# A larger source archive, such as numpy's, would use up the time limit in one trial.
+_MOST_SOURCE_BYTES = 2 << 20
 
 
 @dataclass(frozen=True)
@@ -77,12 +80,12 @@ class History:
             # A damaged wheel of an old release must not end the search.
             return False
 
-    def older(self, name: str, current: str, allowed: SpecifierSet) -> list[Candidate]:
+    def older(
+        self, name: str, current: str, allowed: SpecifierSet, *, with_sources: bool = False
+    ) -> list[Candidate]:
         """Return the versions before `current` to try, the nearest first."""
-        versions = [
-            *self._usable(name, allowed, lambda one: one < Version(current)),
-            Version(current),
-        ]
+        usable = self._usable(name, allowed, with_sources=with_sources)
+        versions = [*(one for one in usable if one < Version(current)), Version(current)]
         # The bound is the next release, so that a later fix to the old series is allowed too.
         candidates = [
             Candidate(version, f"{name}<{following.public}", self._releases(name)[version].day)
@@ -94,18 +97,22 @@ class History:
         """Return the versions after `current` to try, the nearest first."""
         candidates = [
             Candidate(version, f"{name}=={version}", self._releases(name)[version].day)
-            for version in self._usable(name, allowed, lambda one: one > Version(current))
+            for version in self._usable(name, allowed, with_sources=False)
+            if version > Version(current)
         ]
         return _thinned(candidates, Version(current))
 
-    def _usable(
-        self, name: str, allowed: SpecifierSet, is_wanted: Callable[[Version], bool]
-    ) -> list[Version]:
-        releases = self._releases(name)
-        finals = (one for one in releases if not one.is_prerelease and not one.local)
+    def _usable(self, name: str, allowed: SpecifierSet, *, with_sources: bool) -> list[Version]:
         return sorted(
-            one for one in finals if releases[one].fits and one in allowed and is_wanted(one)
+            version
+            for version, release in self._releases(name).items()
+            if not version.is_prerelease and not version.local and version in allowed
+            if release.fits or (with_sources and _is_quick_to_build(release))
         )
+
+
+def _is_quick_to_build(release: IndexRelease) -> bool:
+    return bool(release.sdist and (release.sdist.size or 0) <= _MOST_SOURCE_BYTES)
 
 
 def _thinned(candidates: Sequence[Candidate], current: Version) -> list[Candidate]:

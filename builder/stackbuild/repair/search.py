@@ -9,7 +9,7 @@ leads nowhere. The user's own pins are never changed.
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 
@@ -19,7 +19,7 @@ from packaging.version import Version
 from stackbuild.check.needs import distribution_of
 from stackbuild.findings import redact
 from stackbuild.lockfile.model import Repair, RepairKind
-from stackbuild.repair.bisection import narrowed, nearest_cure, newer_guesses, older_guesses
+from stackbuild.repair.bisection import first_likely, nearest_cure, newer_guesses, older_guesses
 from stackbuild.repair.history import Candidate, History
 from stackbuild.repair.trials import OutOfTime, Trial, Trials
 from stackbuild.smoke.report import CheckFault
@@ -182,37 +182,39 @@ class Search:
             for one in trial.repairs
         ):
             newer = []
+        earlier_day = min(filter(None, (own_day, partner_day)), default=None)
         searches = [
-            (older, older_guesses(older, min(filter(None, (own_day, partner_day)), default=None))),
+            (older, older_guesses(older, earlier_day)),
             (newer, newer_guesses(newer, partner_day)),
         ]
         if own_day and partner_day and own_day < partner_day:
             searches.reverse()
+        is_likely = self._hint(fault, name, Version(current))
         for candidates, guesses in searches:
-            hinted = self._narrowed(candidates, guesses, fault, name, Version(current))
-            if found := nearest_cure(*hinted, attempt, fault):
+            if (first := first_likely(candidates, guesses, is_likely)) is not None:
+                candidates, guesses = candidates[first:], [0, *(n - first for n in guesses)]
+            if found := nearest_cure(candidates, guesses, attempt, fault):
                 yield found
 
-    def _narrowed(
-        self,
-        candidates: Sequence[Candidate],
-        guesses: Sequence[int],
-        fault: CheckFault,
-        name: str,
-        current: Version,
-    ) -> tuple[Sequence[Candidate], Sequence[int]]:
-        """Skip the nearest versions of `name`, if their wheels lack what the error asks for."""
-        module = fault.wanted_module
-        if not module or name != (fault.provider or self._provider_of(fault)):
-            return candidates, guesses
+        # Building from source is slow, so only a release that seems to cure the error is tried.
+        sources = history.older(name, current, allowed, with_sources=True)
+        first = first_likely(sources, older_guesses(sources, earlier_day), is_likely)
+        if first is not None and sources[first].version not in [one.version for one in older]:
+            found = attempt(sources[first])
+            if found and not found.has(fault):
+                yield found
 
-        def has_it(version: Version) -> bool:
-            return self._history.mentions(name, version, module, fault.wanted_name)
-
-        # If the failing version mentions the name too, a mention proves nothing.
-        if has_it(current):
-            return candidates, guesses
-        return narrowed(candidates, guesses, lambda candidate: has_it(candidate.version))
+    def _hint(self, fault: CheckFault, name: str, current: Version) -> Callable[[Candidate], bool]:
+        """Return a test of whether a release of `name` seems to have what the error asks for."""
+        module, member = fault.wanted_module, fault.wanted_name
+        if (
+            not module
+            or name != (fault.provider or self._provider_of(fault))
+            # If the failing version mentions the name too, a mention proves nothing.
+            or self._history.mentions(name, current, module, member)
+        ):
+            return lambda _: False
+        return lambda candidate: self._history.mentions(name, candidate.version, module, member)
 
     def _partner_day(self, trial: Trial, fault: CheckFault, name: str) -> str | None:
         """Return the release day of the package that `name` fails with, or of the framework."""

@@ -30,10 +30,10 @@ class IndexRelease:
     """The files that the indexes have for one version of a project."""
 
     sdist: DistributionPackage | None = None
-    # A compatible wheel that was uploaded by `as_of`.
+    # Any one of its wheels, for whichever platform.
     wheel: DistributionPackage | None = None
-    # Whether there is any wheel at all.
-    has_wheels: bool = False
+    # Whether there is a compatible wheel by `as_of`.
+    fits: bool = False
     # Whether there is a wheel for this Python by `as_of`, even if only for another platform.
     fits_python: bool = False
     # The days after `as_of` on which a compatible wheel was uploaded.
@@ -42,8 +42,8 @@ class IndexRelease:
     day: str | None = None
 
     @property
-    def fits(self) -> bool:
-        """Whether the release had a compatible wheel by `as_of`."""
+    def has_wheels(self) -> bool:
+        """Whether the release has any wheel at all."""
         return self.wheel is not None
 
     @property
@@ -79,9 +79,8 @@ def releases_of(
             if name == project:
                 release = releases.setdefault(version, IndexRelease())
                 fits = not tags.isdisjoint(files.ranks)
-                release.has_wheels, release.day = True, _earlier(release.day, day)
-                if fits and is_in_time:
-                    release.wheel = entry
+                release.wheel, release.day = entry, _earlier(release.day, day)
+                release.fits |= fits and is_in_time
                 if is_in_time and any((tag.interpreter, tag.abi) in pythons for tag in tags):
                     release.fits_python = True
                 if day and fits and not is_in_time:
