@@ -65,13 +65,16 @@ def test_a_wheel_that_only_mentions_the_name_does_not_mislead(index, version):
 
 def test_a_release_is_built_from_source_if_only_its_other_wheels_have_the_name(index):
     add(index, "marks", "2.1", "", "2022-01-01")
+    add(index, "marks", "2.2", "", "2023-01-01")
+    for version in ("0.1", "0.2", "1.0"):
+        index.add_sdist("marks", version, "2019-01-01")
     files = {"marks/__init__.py": "soft = 1"}
     index.add_wheel("marks", "2.0", "2021-01-01", files=files, tag="cp27-cp27m-win32")
     index.add_sdist("marks", "2.0", "2021-01-01", files=files)
-    add(index, "pages", "1.0", "from marks import soft", "2021-06-01", ["marks"])
+    add(index, "pages", "1.0", "from marks import soft", "2021-06-01", ["marks>=0.2"])
     index.add_wheel("setuptools", "70.0")
     index.add_wheel("wheel", "0.43")
-    (repair,) = api.repair_stack(stack_of("pages")).repairs
+    (repair,) = api.repair_stack(stack_of("pages==1.0")).repairs
     assert repair.requirement == "marks<2.1"
     (part,) = json.loads(LOCK.read_text())["platforms"].values()
     assert [source["archive"]["version"] for source in part["sources"]] == ["2.0"]

@@ -27,5 +27,5 @@ def mentions(source: Path | IO[bytes], module: str, name: str | None) -> bool:
             if name and path in paths:
                 with archive.open(path) as stream:
                     text = stream.read(_MAX_TEXT_BYTES).decode(errors="replace")
-                return bool(re.search(rf"\b{re.escape(name)}\b", text))
+                return bool(re.search(rf"(?<![\w.]){re.escape(name)}\b", text))
     return False

@@ -113,16 +113,19 @@ class WheelSearch:
         }
         self._workspace.map(self.releases, suspects, CONNECTIONS)
         for name, version in sorted(suspects.items(), key=lambda item: item[0] not in named):
-            texts = (
-                text
-                for text in (*request.requirements, *request.constraints)
-                if project_of(text) == name
-            )
-            allowed = SpecifierSet(",".join(str(Requirement(text).specifier) for text in texts))
+            allowed = self._allowed_by(request, name)
             finals = (one for one in self._within(name, allowed) if not one.is_prerelease)
             newest = max((one for one in finals if not one.local), default=version)
             if newest.public != version.public and not allowed.prereleases:
                 yield f"{name}=={newest}"
+
+    def _allowed_by(self, request: uv.Request, name: str) -> SpecifierSet:
+        """Return the versions of a package that the request's own bounds allow."""
+        texts = (*request.requirements, *request.constraints)
+        own = (Requirement(text) for text in texts if project_of(text) == name)
+        return SpecifierSet(
+            ",".join(str(one.specifier) for one in own if self._files.target.needs(one))
+        )
 
     def _within(self, name: str, allowed: SpecifierSet) -> dict[Version, IndexRelease]:
         releases = {
@@ -142,7 +145,11 @@ class WheelSearch:
                 return uv.resolve(self._workspace, self._files.target, dated, self._locate)
             except uv.NoWheel as failure:
                 added = {name for name, _ in self._sources.sdists}
-                needed = sorted(failure.needed.items(), key=lambda item: item[0] in added)
+                # uv's text may show only the widest of several bounds on a package.
+                needed = [
+                    (name, failure.needed[name] & self._allowed_by(request, name))
+                    for name in sorted(failure.needed, key=lambda name: name in added)
+                ]
                 if not any(self._supply(*one, pins, is_trial=is_trial) for one in needed):
                     raise self._explain(failure) from None
 
