@@ -22,7 +22,7 @@ CASES = {
     "jinja2": (JAX, ["jinja2==2.11.3"]),
     "tensorboardx": (JAX, ["tensorboardX==2.2"]),
     "tensorboard": (JAX, ["tensorboard==2.20.0"]),
-    "imbalanced-learn": (JAX, ["imbalanced-learn==0.10.1"]),
+    "imbalanced-learn": (PADDLE, ["imbalanced-learn==0.10.1"]),
     "datasets": (JAX, ["datasets==2.14.6"]),
     "hyperopt": (JAX, ["hyperopt==0.2.7"]),
     "sacred": (JAX, ["sacred==0.8.5"]),

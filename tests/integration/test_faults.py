@@ -236,4 +236,6 @@ def test_four_builds_beside_pruning(lean):
     validate_archive(Path("3.tar"))
     assert any(one.freed for one in prunings) and any(one.in_use for one in prunings)
     stackbuild("cache", "prune", "--all", env=lean.env)
-    assert report("cache", env=lean.env)["size"] == 0
+    # The result of each audit is kept as evidence.
+    kinds = report("cache", env=lean.env)["kinds"]
+    assert [kind for kind, size in kinds.items() if size] == ["evidence"]

@@ -4,7 +4,7 @@ import random
 
 from packaging.version import Version
 
-from stackbuild.repair.bisection import nearest_cure
+from stackbuild.repair.bisection import first_likely, nearest_cure
 from stackbuild.repair.history import Candidate
 from stackbuild.repair.trials import Trial
 from stackbuild.smoke.report import CheckFault
@@ -37,3 +37,14 @@ def test_it_finds_the_first_cure_and_tries_no_version_twice():
 def test_a_break_at_a_major_release_takes_two_trials_after_the_guess():
     versions = ["2.4", "2.3", "2.2", "2.1", "2.0", "1.26", "1.25", "1.24", "1.23"]
     assert search(versions, "1.26", 8) == ("1.26", ["1.23", "1.26", "2.0"])
+
+
+def test_a_hint_is_followed_from_a_guess_or_from_the_release_before_it():
+    candidates = [Candidate(Version(f"1.{n}"), "", None) for n in range(9, -1, -1)]
+
+    def first(guess, minors):
+        return first_likely(candidates, [guess], lambda one: one.version.minor in minors)
+
+    assert first(6, {2, 3, 4, 5}) == 4
+    assert first(8, {2}) == 7
+    assert first(9, {2}) is None

@@ -39,7 +39,8 @@ def first_likely(
     candidates: Sequence[Candidate], guesses: Sequence[int], is_likely: Callable[[Candidate], bool]
 ) -> int | None:
     """Return the position of the first likely candidate, or None if no guess is likely."""
-    for guess in guesses:
+    # A guess skips a series whose last patch release came after the day, so look at that one too.
+    for guess in (position for one in guesses for position in (one, one - 1)):
         if 0 <= guess < len(candidates) and is_likely(candidates[guess]):
             return bisect.bisect_left(candidates, True, hi=guess, key=is_likely)
     return None
