@@ -13,7 +13,8 @@ from stackbuild.check.checked import check_stack
 from stackbuild.cli.main import cli
 from stackbuild.explain.signatures import load_signatures
 from stackbuild.facts.tables import Facts
-from stackbuild.stack.model import Cuda, Stack
+from stackbuild.stack.accelerator_sections import Cuda
+from stackbuild.stack.model import Stack
 from tests.support.commands import REPOSITORY, run, stackbuild
 
 PAGES = [REPOSITORY / "README.md", *sorted((REPOSITORY / "docs").glob("*.md"))]

@@ -74,16 +74,13 @@ from stackbuild.smoke.audit_record import AuditRecord
 from stackbuild.smoke.evidence import CheckRecord, Evidence, EvidenceList
 from stackbuild.smoke.kubernetes import Cluster
 from stackbuild.smoke.report import Check, CheckFault, Skipped, SmokeReport
+from stackbuild.stack.accelerator_sections import Ascend, Cuda, Installer, Installers
 from stackbuild.stack.file import StackFile
 from stackbuild.stack.model import (
-    Ascend,
     BaseImage,
-    Cuda,
     FileCopy,
     Framework,
     Imports,
-    Installer,
-    Installers,
     Mirrors,
     Packages,
     SourceBuilds,

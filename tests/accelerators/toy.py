@@ -11,7 +11,7 @@ from stackbuild.accelerators.interface import (
 )
 from stackbuild.findings import error
 from stackbuild.host.devices import DeviceAccess, HostDevice, HostDevices, Volume
-from stackbuild.stack.model import AcceleratorSection
+from stackbuild.stack.accelerator_sections import AcceleratorSection
 
 
 class ToySection(AcceleratorSection):

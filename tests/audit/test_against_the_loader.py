@@ -15,7 +15,7 @@ from tests.support.linker import MODULE, SITE, for_other_processor, tar_of, writ
 
 NAMES = "abcd"
 DIRECTORIES = ["lib", "d1", "d2", "d3", "deep/d4"]
-LAYOUTS = 160
+few_and_many = pytest.mark.parametrize("count", [50, pytest.param(160, marks=pytest.mark.heavy)])
 PROGRAMS = [
     (),
     *((f"-Wl,--{action}-new-dtags,-rpath,$ORIGIN/../lib",) for action in ("disable", "enable")),
@@ -122,12 +122,13 @@ def compare(report, run, real_path):
 
 
 def assert_both_outcomes_are_common(outcomes):
-    assert LAYOUTS / 5 < sum(outcomes) < LAYOUTS * 4 / 5
+    assert 1 / 5 < sum(outcomes) / len(outcomes) < 4 / 5
 
 
-def test_prefixes(linker, tmp_path):
+@few_and_many
+def test_prefixes(linker, tmp_path, count):
     outcomes = []
-    for seed in range(LAYOUTS):
+    for seed in range(count):
         print("seed", seed)
         directory = tmp_path.resolve() / str(seed)
         layout = Layout(linker, seed, directory, directory)
@@ -138,10 +139,11 @@ def test_prefixes(linker, tmp_path):
 
 
 @pytest.mark.integration
-def test_images_with_a_cache(linker, tmp_path):
+@few_and_many
+def test_images_with_a_cache(linker, tmp_path, count):
     require_programs("bwrap")
     outcomes = []
-    for seed in range(LAYOUTS, 2 * LAYOUTS):
+    for seed in range(160, 160 + count):
         print("seed", seed)
         root = tmp_path / "root"
         remove_tree(root)

@@ -15,7 +15,8 @@ from stackbuild.api import BadInput, explain_logs
 from stackbuild.explain import pins, reading
 from stackbuild.explain.patterns import Pattern, spellings, squeezed
 from stackbuild.explain.signatures import load_signatures
-from stackbuild.stack.model import Ascend, Cuda, Stack
+from stackbuild.stack.accelerator_sections import Ascend, Cuda
+from stackbuild.stack.model import Stack
 from tests.support.commands import codes, report, stackbuild
 from tests.support.logs import FAILURES, SITE, USUAL_WARNINGS, ordinary
 

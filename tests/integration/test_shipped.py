@@ -9,6 +9,7 @@ import pytest
 from uv import find_uv_bin
 
 from stackbuild.facts.tables import load_facts
+from stackbuild.platforms import AMD64, host_platform
 from stackbuild.workspace import open_workspace
 from tests.support.archives import make_wheel
 from tests.support.commands import REPOSITORY, codes, report, run, stackbuild, write_stack
@@ -66,11 +67,14 @@ print(sum(file.size or 0 for file in files))
 """
     installed = int(stackbuild("run", "mindspore-2.0-cpu", "--", "python", "-c", program).stdout)
     assert installed < result["unpacked_size"]
-    if result["platform"] == "linux/amd64":
-        whole = report(
-            "build", write_stack(extends="mindspore-2.0-cpu", security_updates=False, slim=False)
-        )
-        assert whole["unpacked_size"] - result["unpacked_size"] >= 1.5 * 2**30
+
+
+@pytest.mark.heavy
+@pytest.mark.skipif(host_platform() != AMD64, reason="only the wheel for amd64 has CUDA plugins")
+def test_slim_saves_more_than_half_of_the_image():
+    stack = write_stack(extends="mindspore-2.0-cpu", security_updates=False, slim=False)
+    whole, slim = (report("build", one)["unpacked_size"] for one in (stack, "mindspore-2.0-cpu"))
+    assert whole - slim >= 1.5 * 2**30
 
 
 @pytest.mark.heavy

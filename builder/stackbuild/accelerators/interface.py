@@ -19,7 +19,7 @@ from stackbuild.lockfile.locked_file import LockedFile
 from stackbuild.lockfile.model import PlatformLock, SourceBuild
 from stackbuild.packages.prefix import Prefix
 from stackbuild.platforms import Platform
-from stackbuild.stack.model import AcceleratorSection
+from stackbuild.stack.accelerator_sections import AcceleratorSection
 
 
 @dataclass(frozen=True)

@@ -12,7 +12,8 @@ from stackbuild.accelerators.cpu import Cpu
 from stackbuild.accelerators.cuda.accelerator import CudaAccelerator
 from stackbuild.accelerators.interface import Accelerator
 from stackbuild.findings import BadInput, error
-from stackbuild.stack.model import AcceleratorSection, Stack
+from stackbuild.stack.accelerator_sections import AcceleratorSection
+from stackbuild.stack.model import Stack
 
 ACCELERATORS: dict[str, Accelerator] = {
     accelerator.name: accelerator for accelerator in (Cpu(), CudaAccelerator(), AscendAccelerator())

@@ -10,7 +10,7 @@ from stackbuild.accelerators.ascend.config import TORCH_NPU, find_cann
 from stackbuild.facts.tables import Facts, FrameworkFact
 from stackbuild.importing.environment import Clue, Environment, Package
 from stackbuild.importing.names import FOR_CUDA
-from stackbuild.stack.model import Ascend
+from stackbuild.stack.accelerator_sections import Ascend
 from stackbuild.versions import meets_pin, shortened, tagged_cuda
 
 

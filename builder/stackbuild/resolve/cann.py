@@ -16,8 +16,8 @@ from stackbuild.lockfile.locked_file import LockedFile, Source
 from stackbuild.net.http import FetchFailed
 from stackbuild.net.sources import find_in
 from stackbuild.platforms import PLATFORMS, Platform
+from stackbuild.stack.accelerator_sections import Installer, Installers
 from stackbuild.stack.file import StackFile
-from stackbuild.stack.model import Installer, Installers
 from stackbuild.workspace import Workspace
 
 VENDOR_DIRECTORY = "https://ascend-repo.obs.cn-east-2.myhuaweicloud.com/CANN/CANN%20{version}/"

@@ -12,7 +12,7 @@ from stackbuild.facts.rule_context import RuleContext
 from stackbuild.host.devices import DeviceAccess, DeviceRequest, HostDevices, Volume
 from stackbuild.host.engines import Engine
 from stackbuild.host.probing import on_host
-from stackbuild.stack.model import Ascend
+from stackbuild.stack.accelerator_sections import Ascend
 
 _SHARED_NODES = ("/dev/davinci_manager", "/dev/devmm_svm", "/dev/hisi_hdc")
 _DRIVER_FILES = (DRIVER, "/usr/local/dcmi", TOOLS[0], "/etc/ascend_install.info")

@@ -11,7 +11,8 @@ from packaging.version import Version
 from stackbuild.facts.ascend import Cann, Chip
 from stackbuild.facts.rows import within
 from stackbuild.facts.tables import Facts
-from stackbuild.stack.model import Ascend, Stack
+from stackbuild.stack.accelerator_sections import Ascend
+from stackbuild.stack.model import Stack
 from stackbuild.stack.values import project_of
 
 TORCH_NPU = "torch-npu"

@@ -17,7 +17,7 @@ from stackbuild.findings import Finding, warning
 from stackbuild.host.devices import DeviceAccess, DeviceRequest, HostDevices, Volume
 from stackbuild.host.engines import Engine
 from stackbuild.host.probing import on_host
-from stackbuild.stack.model import Cuda
+from stackbuild.stack.accelerator_sections import Cuda
 
 
 class CudaAccelerator(Accelerator):

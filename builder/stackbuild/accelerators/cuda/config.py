@@ -7,7 +7,8 @@ from dataclasses import dataclass
 from stackbuild.facts.cuda import CudaBuild, CudaFramework, Toolkit
 from stackbuild.facts.gpus import Gpu, find_gpu
 from stackbuild.facts.tables import Facts
-from stackbuild.stack.model import Cuda, Stack
+from stackbuild.stack.accelerator_sections import Cuda
+from stackbuild.stack.model import Stack
 from stackbuild.versions import fields, tagged_cuda
 
 
