@@ -5,10 +5,12 @@ from __future__ import annotations
 import re
 from typing import Any
 
+from smoke_tests.definitions import definer_of
 from smoke_tests.distributions import Distribution, installed, owner_of_file, owner_of_module
 
 _START = "Traceback (most recent call last):"
 _FRAME = re.compile(r'^\s*File "(/[^"]+)", line \d+', re.MULTILINE)
+_FRAME_WITH_SOURCE = re.compile(r'^\s*File "([^"]+)", line \d+.*(?=\n(.*))', re.MULTILINE)
 _ERROR = re.compile(
     r"^(?:[\w.]+(?:Error|Exception|Exit|NotFound|Conflict)\b|Fatal Python error).*", re.MULTILINE
 )
@@ -52,10 +54,13 @@ def fault_in(subject: str, output: str) -> dict[str, Any]:
     provider, wanted = _provider(output, message), _wanted(message)
     module, library = _MISSING_MODULE.search(error), _MISSING_LIBRARY.search(error)
     raiser = owner_of_file(innermost_first[0]) if frames else None
+    places = _FRAME_WITH_SOURCE.findall(block)
+    definer = definer_of(error, *places[-1]) if places and not provider else None
     return {
         "subject": subject,
         "error": error.strip()[:_LONGEST_ERROR],
         "provider": provider.name if provider else None,
+        "definer": definer.name if definer else None,
         "callers": callers,
         "raised_in": raiser.name if raiser else None,
         "missing_module": module.group(1) if module and not provider else None,
@@ -67,7 +72,8 @@ def fault_in(subject: str, output: str) -> dict[str, Any]:
 
 def describe(fault: dict[str, Any]) -> str:
     """Return one line that names what failed, the packages at fault and the error."""
-    names = list(dict.fromkeys(filter(None, [fault["provider"], *fault["callers"]])))[:2]
+    suspects = [fault["provider"], fault["definer"], *fault["callers"]]
+    names = list(dict.fromkeys(filter(None, suspects)))[:2]
     packages = " with ".join(str(installed()[name]) for name in reversed(names))
     subject = f"{fault['subject']} ({packages})" if packages else fault["subject"]
     return f"{subject}: {fault['error']}"

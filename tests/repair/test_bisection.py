@@ -39,7 +39,7 @@ def test_a_break_at_a_major_release_takes_two_trials_after_the_guess():
     assert search(versions, "1.26", 8) == ("1.26", ["1.23", "1.26", "2.0"])
 
 
-def test_a_hint_is_followed_from_a_guess_or_from_the_release_before_it():
+def test_a_hint_is_followed_from_a_guess_or_from_elsewhere():
     candidates = [Candidate(Version(f"1.{n}"), "", None) for n in range(9, -1, -1)]
 
     def first(guess, minors):
@@ -47,4 +47,5 @@ def test_a_hint_is_followed_from_a_guess_or_from_the_release_before_it():
 
     assert first(6, {2, 3, 4, 5}) == 4
     assert first(8, {2}) == 7
-    assert first(9, {2}) is None
+    assert first(0, {2, 3}) == 6
+    assert first(9, ()) is None

@@ -134,6 +134,14 @@ def test_an_error_that_names_no_package_leads_to_the_newer_dependencies(index):
     assert repair.requirement == "hub<1.6"
 
 
+def test_a_removed_argument_in_the_users_own_code_leads_to_the_package(index):
+    add(index, "blur", "1.0", "def gaussian(image, multichannel): pass", "2021-01-01")
+    add(index, "blur", "2.0", "def gaussian(image): pass", "2024-01-01")
+    stack = stack_of("blur", imports=["import blur; blur.gaussian(0, multichannel=True)"])
+    (repair,) = api.repair_stack(stack).repairs
+    assert repair.requirement == "blur<2.0"
+
+
 def test_two_pins_that_contradict_are_named_and_not_moved():
     stack = stack_of("app==1.0", "hub==1.8")
     api.lock_stack(stack)

@@ -55,6 +55,27 @@ def test_a_failure_names_the_module_the_packages_and_the_error():
     )
 
 
+@pytest.mark.parametrize(
+    ("source", "definer"),
+    [
+        ("import hub\nfrom blur import gaussian\ngaussian(multichannel=1)", "blur"),
+        ("import signals\nfrom blur import (\n gaussian)\ngaussian(multichannel=1)", "blur"),
+        ("import blur\nblur.Font(size=1)", "blur"),
+        ("import blur\nblur.Font().draw(size=1)", "blur"),
+        ("__import__('blur').Font().getsize", "blur"),
+        ("import blur\nblur.gaussian().shape", None),
+        ("__import__('blur').gaussian(multichannel=1)", None),
+    ],
+)
+def test_a_wrong_call_names_the_package_that_defines_it(source, definer):
+    font = "class Font:\n def __init__(self): pass\n def draw(self): pass"
+    install("blur", f"def gaussian(): pass\n{font}")
+    install("signals", "def gaussian(): pass")
+    install("app", source)
+    (fault,) = check("app")[0]["faults"]
+    assert (fault["definer"], fault["callers"]) == (definer, ["app"])
+
+
 def test_it_sees_through_a_lazy_module():
     install("lazy", LAZY)
     (fault,) = check("lazy")[0]["faults"]

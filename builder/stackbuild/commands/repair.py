@@ -179,7 +179,7 @@ def _why_unsolved(trials: Trials, search: Search, before: Trial) -> Finding:
     fix = "change the stack's own pins or `python`, or list the module under imports.skip"
     if fault.missing_module and not fault.raised_in:
         fix = f"add the package that provides {fault.missing_module} to packages.pip"
-    elif not (fault.callers or fault.provider):
+    elif not (fault.callers or fault.provider or fault.definer):
         fix = (
             "no installed package appears in its error, so check the stack's own files and commands"
         )

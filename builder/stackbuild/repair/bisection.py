@@ -12,6 +12,7 @@ from stackbuild.smoke.report import CheckFault
 
 # If the dates point to a version that does not help, the search goes back this much further.
 _FURTHER_BACK_DAYS = (365, 3 * 365)
+_SPREAD_LOOKS = 5
 
 
 def older_guesses(candidates: Sequence[Candidate], day: str | None) -> list[int]:
@@ -38,9 +39,12 @@ def newer_guesses(candidates: Sequence[Candidate], day: str | None) -> list[int]
 def first_likely(
     candidates: Sequence[Candidate], guesses: Sequence[int], is_likely: Callable[[Candidate], bool]
 ) -> int | None:
-    """Return the position of the first likely candidate, or None if no guess is likely."""
+    """Return the position of the first likely candidate, or None if none is found."""
     # A guess skips a series whose last patch release came after the day, so look at that one too.
-    for guess in (position for one in guesses for position in (one, one - 1)):
+    nearby = (position for one in guesses for position in (one, one - 1))
+    # The user's own code has no release day, and may be of any age.
+    spread = range(0, len(candidates), max(1, len(candidates) // _SPREAD_LOOKS))
+    for guess in dict.fromkeys((*nearby, *spread)):
         if 0 <= guess < len(candidates) and is_likely(candidates[guess]):
             return bisect.bisect_left(candidates, True, hi=guess, key=is_likely)
     return None

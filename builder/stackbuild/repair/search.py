@@ -253,5 +253,5 @@ class Search:
 
 def _suspects(fault: CheckFault, versions: Mapping[str, str]) -> list[str]:
     """Return the locked packages that a fault is about, the likeliest culprit first."""
-    names = dict.fromkeys((fault.provider, *fault.callers[:_MOST_CALLERS]))
+    names = dict.fromkeys((fault.provider, fault.definer, *fault.callers[:_MOST_CALLERS]))
     return [name for name in names if name and name in versions]

@@ -28,6 +28,8 @@ class CheckFault:
     error: str
     # The package that lacks what was asked of it, if the error says so.
     provider: str | None = None
+    # The package that seems to define the class or function that the error names.
+    definer: str | None = None
     # The packages in the traceback, the innermost first.
     callers: tuple[str, ...] = ()
     # The package of the innermost frame. None if that is the user's code or the standard library.
@@ -184,7 +186,10 @@ def _fix_for(check: Check) -> str:
             "`stackbuild repair STACK` searches for versions that work; "
             "if your program does not need it, list it under imports.skip"
         )
-    if any(fault.callers or fault.missing_module for fault in check.faults):
+    if any(
+        fault.callers or fault.provider or fault.definer or fault.missing_module
+        for fault in check.faults
+    ):
         return "fix the stack, or let `stackbuild repair STACK` search for versions that work"
     return (
         "fix the stack and build again; `stackbuild run STACK -- bash` opens a shell in the image"
