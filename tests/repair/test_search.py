@@ -109,6 +109,15 @@ def test_it_adds_an_undeclared_dependency_in_a_version_that_has_the_module(index
     assert [str(repair) for repair in result.repairs] == ["setuptools (pip)", "setuptools<82.0"]
 
 
+def test_it_adds_a_package_that_so_far_only_built_another(index):
+    add(index, "setuptools", "81.0", "", "2025-01-01", pkg_resources="")
+    index.add_wheel("wheel", "0.43")
+    index.add_sdist("docopt", "0.6")
+    add(index, "old", "1.0", "import pkg_resources", requires=["docopt"])
+    result = api.repair_stack(stack_of("old"))
+    assert [str(repair) for repair in result.repairs] == ["setuptools (pip)"]
+
+
 def test_it_cures_an_error_that_was_hidden_behind_another(index):
     add(index, "six", "1.0", "")
     add(index, "two", "1.0", "import six\nfrom hub import download", "2018-06-01", ["hub"])

@@ -153,7 +153,7 @@ def _search(trials: Trials, before: Trial, time_limit: float) -> Trial:
             failing = with_tests if with_tests.faults else before
             solved = search.solve(with_tests)
     except OutOfTime:
-        message = f"no repair was found within {time_limit:g} s; {trials.count} images were tested"
+        message = f"no repair was found within {time_limit:g} s (images tested: {trials.count})"
         fix = "raise --time-limit; the layers that were built are in the cache"
         raise Fault(*failing.findings, error("repair-failed", message, fix)) from None
     if solved is None:
@@ -183,7 +183,7 @@ def _why_unsolved(trials: Trials, search: Search, before: Trial) -> Finding:
         fix = (
             "no installed package appears in its error, so check the stack's own files and commands"
         )
-    message = f"no change of the lock cures {fault.subject}; {trials.count} images were tested"
+    message = f"no change of the lock cures {fault.subject} (images tested: {trials.count})"
     return error("repair-failed", message, fix, detail=fault.error)
 
 

@@ -69,7 +69,7 @@ class Trials:
     # Whether trials run the stack's own `tests`.
     runs_tests: bool = False
     count: int = 0
-    _by_files: dict[tuple[bool, frozenset[str]], Trial] = field(default_factory=dict)
+    _by_lock: dict[tuple[bool, str], Trial] = field(default_factory=dict)
 
     def run(self, repairs: Sequence[Repair], unpinned: str | None = None) -> Trial | None:
         """Try `repairs`. Returns None if the packages cannot be resolved or built with them.
@@ -90,13 +90,13 @@ class Trials:
                 return None
 
     def test(self, checked: CheckedStack, lock: Lock) -> Trial:
-        """Build and test this platform of `lock`, unless a trial had the same files."""
+        """Build and test this platform of `lock`, unless an earlier trial had the same."""
         part, repairs = lock.platforms[str(self.platform)], lock.repairs or ()
-        key = self.runs_tests, frozenset(file.sha256 for file in part.files)
-        if key not in self._by_files:
+        key = self.runs_tests, part.model_dump_json()
+        if key not in self._by_lock:
             self.count += 1
-            self._by_files[key] = Trial(repairs, part, *self._faults_of(checked, lock))
-        return replace(self._by_files[key], repairs=repairs)
+            self._by_lock[key] = Trial(repairs, part, *self._faults_of(checked, lock))
+        return replace(self._by_lock[key], repairs=repairs)
 
     def test_again(self, trial: Trial) -> Trial:
         """Test the lock of an earlier trial with the checks that apply now."""
