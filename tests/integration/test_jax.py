@@ -35,4 +35,5 @@ def test_a_driver_with_no_card_behind_it_passes_nothing_on_the_cpu(linker):
     report("build", CUDA, "--locked")
     volume = f"{driver}:/usr/local/nvidia/lib64"
     checks = report("run", CUDA, "-v", volume, "--", "stackbuild-smoke", status=1)["checks"]
-    assert [check["name"] for check in checks if check["status"] != "failed"] == ["versions"]
+    not_failed = [check["name"] for check in checks if check["status"] != "failed"]
+    assert not_failed == ["versions", "imports"]
