@@ -14,6 +14,13 @@ import sys
 import warnings
 from typing import Iterable, Iterator, Sequence
 
+from smoke_tests.distributions import owner_of_module
+from smoke_tests.imports.own_modules import (
+    changes_the_path,
+    code_that_finds,
+    lacks_module,
+    lacks_name,
+)
 from smoke_tests.imports.steps import OPTIONAL, REQUIRED, Step
 
 _SIDE_DIRECTORY = re.compile(
@@ -44,6 +51,7 @@ class UserFiles:
         }
         self._roots = list(copies)
         self._words = [word for command in commands for word in re.findall(r"[\w./-]+", command)]
+        self._commands = commands
         self._skipped = list(skipped)
         self._import_path = {os.path.realpath(entry) for entry in sys.path}
         # A script can extend sys.path, so any of these names may be the user's own module.
@@ -62,7 +70,54 @@ class UserFiles:
             strictness = REQUIRED if path in program else OPTIONAL
             for step in self._steps_of(path, strictness):
                 steps.setdefault(step.code, step)
+        for step in (*self._missing_names(program), *self._missing_directories()):
+            steps.setdefault(step.code, step)
         return list(steps.values())
+
+    def _missing_names(self, program: Sequence[str]) -> Iterator[Step]:
+        """Yield a failing step for each own module or name that the program imports in vain."""
+        for path in program:
+            for line, module, names in _readable_imports(path):
+                if lacks_module(path, module):
+                    message = f"{module} does not exist; if a build generates it, do that in `run`"
+                    yield Step(f"{module} in {path}:{line}", f"raise ImportError({message!r})")
+                stem = module.lstrip(".").replace(".", "/")
+                ends = (f"/{stem}.py", f"/{stem}/__init__.py")
+                found = [one for one in self._own_files(path, module, ()) if one.endswith(ends)]
+                # A script that extends sys.path may mean another file of the same name.
+                is_certain = module.startswith(".") or (
+                    sum(one.endswith(ends) for one in self._relative) == 1
+                    and not owner_of_module(module.partition(".")[0])
+                )
+                for name in names:
+                    if len(found) == 1 and is_certain and lacks_name(found[0], name):
+                        message = f"{found[0]} does not define {name}"
+                        yield Step(f"{module} in {path}:{line}", f"raise ImportError({message!r})")
+
+    def _missing_directories(self) -> Iterator[Step]:
+        """Yield a step for each own module that a command's script needs from another directory.
+
+        Python puts the script's directory on its path, and not the working directory.
+        """
+        search_path = filter(None, os.environ.get("PYTHONPATH", "").split(os.pathsep))
+        if not all(map(os.path.isabs, search_path)):
+            return
+        plain = (
+            text for text in self._commands if not re.search("PYTHONPATH|pytest|install", text)
+        )
+        words = [word for text in plain for word in re.findall(r"[\w./-]+\.py\b", text)]
+        for script in (path for path in self._relative if self._is_named(path, words)):
+            statements, directory = _readable_imports(script), os.path.dirname(script)
+            tops = {module.partition(".")[0]: line for line, module, _ in reversed(statements)}
+            beside = {top: self._find([directory], top) for top in tops if top}
+            helpers = (path for paths in beside.values() for path in paths)
+            if self._is_skipped(script) or any(map(changes_the_path, (script, *helpers))):
+                continue
+            for top in (top for top, paths in beside.items() if not paths):
+                homes = (one for root in self._roots for one in (root, os.path.join(root, "src")))
+                home = next((one for one in homes if self._find([one], top)), None)
+                if home and not os.path.isdir(os.path.join(directory, top)):
+                    yield Step(f"{top} in {script}:{tops[top]}", code_that_finds(top, script, home))
 
     def _steps_of(self, path: str, strictness: str) -> Iterator[Step]:
         if self._is_skipped(path):
@@ -88,7 +143,7 @@ class UserFiles:
 
     def _program(self) -> list[str]:
         """Return the entry points, and the user's modules that they import."""
-        entries = [path for path in self._relative if self._is_named_by_a_command(path)]
+        entries = [path for path in self._relative if self._is_named(path, self._words)]
         candidates = [path for path in self._relative if not self._is_side_file(path)]
         for path in candidates:
             directory, name = os.path.split(self._relative[path])
@@ -101,11 +156,7 @@ class UserFiles:
         pending = list(program)
         while pending:
             path = pending.pop()
-            try:
-                statements = _top_level_imports(path)
-            except (SyntaxError, ValueError):
-                continue
-            for _, module, names in statements:
+            for _, module, names in _readable_imports(path):
                 for own in self._own_files(path, module, names):
                     if own not in program and not self._is_skipped(own):
                         program[own] = None
@@ -141,8 +192,8 @@ class UserFiles:
                 return found
         return []
 
-    def _is_named_by_a_command(self, path: str) -> bool:
-        for word in self._words:
+    def _is_named(self, path: str, words: Iterable[str]) -> bool:
+        for word in words:
             # After `python -m`, a word is a module.
             stem = word.replace(".", "/")
             names = [word] if word.endswith(".py") else [f"{stem}.py", f"{stem}/__main__.py"]
@@ -159,6 +210,14 @@ class UserFiles:
         names = (path.lower(), self._relative[path].lower())
         patterns = (p for text in self._skipped for p in (text, f"{text.rstrip('/')}/*"))
         return any(fnmatch.filter(names, pattern) for pattern in patterns)
+
+
+def _readable_imports(path: str) -> list[tuple[int, str, list[str]]]:
+    """Return the file's top-level imports, or none if it cannot be parsed."""
+    try:
+        return _top_level_imports(path)
+    except (SyntaxError, ValueError):
+        return []
 
 
 def _top_level_imports(path: str) -> list[tuple[int, str, list[str]]]:

@@ -139,6 +139,54 @@ def test_the_program_is_followed_through_its_own_modules_and_none_of_it_runs():
     assert not marker.exists()
 
 
+@pytest.mark.parametrize(
+    ("exports", "status"),
+    [
+        ("# from .clip import Clip\nclass Gan: pass", "failed"),
+        ("from .clip import Clip", "passed"),
+        ("from .clip import *", "passed"),
+        ("def __getattr__(name): pass", "passed"),
+    ],
+)
+def test_the_program_imports_only_names_that_its_own_modules_have(exports, status):
+    files = {
+        "train.py": "from gan.apps import Clip, clip",
+        "gan/__init__.py": "",
+        "gan/apps/__init__.py": exports,
+        "gan/apps/clip.py": "class Clip: pass",
+    }
+    result, _ = check(files=files)
+    assert result["status"] == status
+    assert ("does not define Clip" in result["summary"]) == (status == "failed")
+
+
+@pytest.mark.parametrize(
+    ("command", "start", "status"),
+    [
+        ("python tools/run.py --help", "", "failed"),
+        ("python tools/run.py", "import sys; sys.path.insert(0, '.')\n", "passed"),
+        ("python tools/run.py", "import paths\n", "passed"),
+        ("PYTHONPATH=. python tools/run.py", "", "passed"),
+        ("python -m tools.run", "", "passed"),
+    ],
+)
+def test_a_script_finds_its_own_package_only_beside_it_or_on_the_path(command, start, status):
+    files = {
+        "tools/run.py": f"{start}import gan",
+        "tools/paths.py": "import sys\nsys.path.append('..')",
+        "gan/__init__.py": "",
+    }
+    result, _ = check(files=files, commands=[command])
+    assert result["status"] == status
+    assert ("set PYTHONPATH" in result["summary"]) == (status == "failed")
+
+
+def test_a_module_that_a_build_should_have_generated_is_missing():
+    files = {"train.py": "import gan", "gan/__init__.py": "from .version import *"}
+    assert ".version does not exist" in check(files=files)[0]["summary"]
+    assert check(files=files | {"gan/version.py": ""})[0]["status"] == "passed"
+
+
 def test_other_scripts_and_conditional_imports_may_need_more_packages():
     files = {
         "train.py": "try:\n  import apex\nexcept ImportError:\n  pass\ndef f():\n  import wandb",
