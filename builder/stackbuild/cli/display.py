@@ -13,6 +13,8 @@ from stackbuild.progress import Advance, Progress
 
 # No line is printed for a task that is quicker than this.
 _NOTABLE_SECONDS = 1.0
+# In a log, a task that takes longer says that it is still running.
+SILENT_SECONDS = 20.0
 
 
 def _summary(label: str, amount: int, seconds: float) -> str:
@@ -20,7 +22,7 @@ def _summary(label: str, amount: int, seconds: float) -> str:
 
 
 class LineProgress(Progress):
-    """Prints one line for each slow task, when it ends."""
+    """Prints one line for each slow task when it ends, and now and then while it runs."""
 
     @contextmanager
     def task(self, label: str, total: int | None = None) -> Iterator[Advance]:
@@ -30,12 +32,26 @@ class LineProgress(Progress):
             nonlocal amount
             amount += more
 
-        yield advance
+        def remind() -> None:
+            pause = SILENT_SECONDS
+            while not ended.wait(pause):
+                self.still_running(f"{_summary(label, amount, time.monotonic() - start)} so far")
+                pause = min(2 * pause, 6 * SILENT_SECONDS)
+
+        ended = threading.Event()
+        threading.Thread(target=remind, daemon=True).start()
+        try:
+            yield advance
+        finally:
+            ended.set()
         if (seconds := time.monotonic() - start) >= _NOTABLE_SECONDS:
             self.print_line(_summary(label, amount, seconds))
 
     def print_line(self, line: str) -> None:
         sys.stderr.write(line + "\n")
+
+    def still_running(self, line: str) -> None:
+        self.print_line(line)
 
 
 class BarProgress(LineProgress):
@@ -80,6 +96,9 @@ class BarProgress(LineProgress):
 
     def print_line(self, line: str) -> None:
         self._bars.console.print(line, markup=False, highlight=False)
+
+    def still_running(self, line: str) -> None:
+        """Print nothing, since the task's bar shows its time."""
 
 
 def shown_progress() -> Progress:
