@@ -11,6 +11,8 @@ from smoke_tests.ranks import job_size
 from smoke_tests.traits import traits_of
 
 COLLECTIVE = "all-reduce"
+# The checks that a second framework gets. The others are about the image, or take long.
+OF_OTHER_FRAMEWORKS = ("float32", "train")
 
 
 class Check(NamedTuple):
@@ -31,6 +33,7 @@ class Check(NamedTuple):
 CHECKS = {
     "versions": Check("versions", "check_versions", needs_framework=False),
     "imports": Check("imports.check", "check_imports", needs_framework=False),
+    "device": Check("cuda_device", "check_device", needs_framework=False),
     "libraries": Check("libraries", "check_libraries"),
     "vendor-check": Check("vendor", "check_vendor"),
     "float32": Check("arithmetic", "check_arithmetic", ("float32",)),
@@ -48,6 +51,10 @@ CHECKS = {
 def applies(name: str, context: Context) -> bool:
     """Return whether the check is relevant to this image at all."""
     build = context.records.build
+    if name == "device":
+        return not context.has_framework and build["device"] == "cuda"
+    if not context.has_framework and CHECKS[name].needs_framework:
+        return False
     if name in ("libraries", "float16"):
         return (build["device"] or "cpu", context.device) != ("cpu", "cpu")
     if name == "imports":
@@ -63,7 +70,8 @@ def why_skipped(name: str, context: Context) -> str | None:
     """Return why this device cannot run a check that applies to the image, or None if it can."""
     is_cpu, traits = context.device == "cpu", traits_of(context.framework_name)
     if is_cpu and (
-        name == "float16" or (name == "libraries" and context.records.build["device"] == "ascend")
+        name in ("device", "float16")
+        or (name == "libraries" and context.records.build["device"] == "ascend")
     ):
         return "it needs an accelerator"
     if name == COLLECTIVE and is_cpu and traits.why_no_collectives_on_cpu:

@@ -33,6 +33,10 @@ class Context(NamedTuple):
         return str(self.records.build["framework"])
 
     @property
+    def has_framework(self) -> bool:
+        return self.framework_name != "none"
+
+    @property
     def framework_problem(self) -> str | None:
         """Why the framework cannot be tested, or None. A stack's `facts` can add any framework."""
         if self.framework_name in FRAMEWORKS:

@@ -32,7 +32,11 @@ class Records:
 
     @classmethod
     def of_environment(cls, framework: str) -> Records:
-        return cls({"framework": framework, "device": _device_of_build(framework)}, None)
+        return cls({"framework": framework, "device": device_of_build(framework)}, None)
+
+    def with_framework(self, framework: str) -> Records:
+        """Return the records for testing another framework that the image has."""
+        return Records({**self.build, "framework": framework}, self.lock)
 
     def locked(self, group: str) -> list[dict[str, Any]]:
         """Return the lock's entries for a group: "wheels", "conda" or "debian"."""
@@ -46,7 +50,7 @@ def installed_frameworks() -> list[str]:
     return [name for name in FRAMEWORKS if importlib.util.find_spec(name)]
 
 
-def _device_of_build(framework: str) -> str | None:
+def device_of_build(framework: str) -> str | None:
     """Return the device that the installed framework is built for, or None if it suits all."""
     traits = traits_of(framework)
     for module, device in traits.device_modules.items():

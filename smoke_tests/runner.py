@@ -14,14 +14,14 @@ import tempfile
 import traceback
 from typing import Any, Iterator
 
-from smoke_tests.checks import CHECKS, COLLECTIVE, applies, why_skipped
+from smoke_tests.checks import CHECKS, COLLECTIVE, OF_OTHER_FRAMEWORKS, applies, why_skipped
 from smoke_tests.context import Context
 from smoke_tests.failure import Failed
 from smoke_tests.hardware import probe
 from smoke_tests.isolation import run_isolated, write_details, write_result
 from smoke_tests.origin import origin_of
 from smoke_tests.ranks import job_size, rank, standalone_env
-from smoke_tests.records import DEFAULT_DIRECTORY, Records, installed_frameworks
+from smoke_tests.records import DEFAULT_DIRECTORY, Records, device_of_build, installed_frameworks
 from smoke_tests.traits import FRAMEWORKS
 
 REPORT_FORMAT = 1
@@ -73,6 +73,8 @@ def main() -> int:
     records = (
         Records.of_environment(found[0]) if arguments.here else Records.of_image(arguments.records)
     )
+    if arguments.framework:
+        records = records.with_framework(arguments.framework)
     present = (name for name in ("ascend", "cuda") if probe(name)["cards"])
     device = arguments.device or records.build["device"] or next(present, "cpu")
     source = (
@@ -96,7 +98,9 @@ def main() -> int:
         records, device, _CPU_RANKS if device == "cpu" else len(hardware["cards"]), command
     )
     commands = {f"command-{n}": text for n, text in enumerate(records.build.get("tests", ()), 1)}
-    names = [*(name for name in CHECKS if applies(name, context)), *commands]
+    others = [name for name in records.build.get("other_frameworks", ()) if name in FRAMEWORKS]
+    names = [name for name in CHECKS if applies(name, context)]
+    names += [*(f"{other}:{name}" for other in others for name in OF_OTHER_FRAMEWORKS), *commands]
     for name in set(arguments.check or ()) - set(names):
         parser.error(f"there is no check {name}; the checks are: {', '.join(names)}")
     reasons = {
@@ -109,7 +113,7 @@ def main() -> int:
     ):
         skipped += check.pop("skipped", ())
         checks.append(check)
-        line = "{status:<8}{name:<15}{summary}\n{log}".format(**check).strip()
+        line = "{status:<8}{name:<14} {summary}\n{log}".format(**check).strip()
         print(line, file=sys.stderr if arguments.json else sys.stdout, flush=True)
     report = {
         "format": REPORT_FORMAT,
@@ -148,6 +152,13 @@ def _run_all(
             yield run_isolated(
                 name, argv, {**env, "STACKBUILD_DEVICE": context.device}, timeout, is_command=True
             )
+        elif name not in CHECKS:
+            other, _, check = name.partition(":")
+            # A second framework is often a CPU build, which only prepares data.
+            device = context.device if device_of_build(other) == context.device else "cpu"
+            argv = [*context.command, "--framework", other, "--device", device, "--only", check]
+            result = run_isolated(name, argv, env, timeout)
+            yield {**result, "summary": f"on {device}: {result['summary']}"}
         else:
             yield run_isolated(
                 name,

@@ -56,6 +56,8 @@ def check_versions(context: Context) -> str:
             if version and entry.get("is_built") and "+" not in entry["version"]:
                 # A build may add a local part, such as +cu126.
                 version = version.partition("+")[0]
+            if version and entry.get("is_version_estimated"):
+                continue
             if version is None or normalized_version(version) != normalized_version(
                 entry["version"]
             ):

@@ -27,10 +27,11 @@ def unpack(archive: str) -> str:
 
 
 def main() -> None:
-    archive, output = sys.argv[1:]
+    archive, output, *subdirectory = sys.argv[1:]
+    source = os.path.join(unpack(archive), *subdirectory)
     options = ["--no-deps", "--no-index", "--no-build-isolation", "--no-cache-dir", "--verbose"]
     pip = [sys.executable, "-m", "pip", "--disable-pip-version-check"]
-    os.execv(sys.executable, [*pip, "wheel", *options, "--wheel-dir", output, unpack(archive)])
+    os.execv(sys.executable, [*pip, "wheel", *options, "--wheel-dir", output, source])
 
 
 if __name__ == "__main__":

@@ -26,7 +26,7 @@ from stackbuild.commands.explain import Explanation, explain_logs
 from stackbuild.commands.import_ import Imported, import_environment
 from stackbuild.commands.init import init_stack
 from stackbuild.commands.list import Listing, list_stacks
-from stackbuild.commands.lock import lock_stack
+from stackbuild.commands.lock import lock_stack, lock_stacks
 from stackbuild.commands.matrix import Job, Matrix, Promotion, plan_matrix
 from stackbuild.commands.promote import promote_image
 from stackbuild.commands.propose import Proposal, propose_updates
@@ -47,6 +47,7 @@ from stackbuild.lockfile.changes import Change
 from stackbuild.lockfile.diff import Diff, PlatformDiff, PulledLayer
 from stackbuild.lockfile.locked_file import LockedFile, LockedLayer
 from stackbuild.lockfile.model import (
+    Amendment,
     BaseImageLock,
     CudaLock,
     DebianLock,
@@ -54,6 +55,7 @@ from stackbuild.lockfile.model import (
     LockedDeb,
     Override,
     PlatformLock,
+    ProjectBuild,
     Repair,
     SourceBuild,
     Toolchain,
@@ -76,20 +78,20 @@ from stackbuild.smoke.kubernetes import Cluster
 from stackbuild.smoke.report import Check, CheckFault, Skipped, SmokeReport
 from stackbuild.stack.accelerator_sections import Ascend, Cuda, Installer, Installers
 from stackbuild.stack.file import StackFile
+from stackbuild.stack.git_url import GitUrl
 from stackbuild.stack.model import (
     BaseImage,
     FileCopy,
-    Framework,
     Imports,
     Mirrors,
-    Packages,
-    SourceBuilds,
     Stack,
     User,
 )
+from stackbuild.stack.python_sections import Framework, Index, Packages, Project, SourceBuilds
 
 __all__ = [
     "Access",
+    "Amendment",
     "Ascend",
     "AuditRecord",
     "AuditReport",
@@ -127,6 +129,7 @@ __all__ = [
     "Finding",
     "Framework",
     "GateVerdict",
+    "GitUrl",
     "GpuFile",
     "Host",
     "HostDevice",
@@ -135,6 +138,7 @@ __all__ = [
     "ImageShare",
     "Imported",
     "Imports",
+    "Index",
     "Installer",
     "Installers",
     "Job",
@@ -157,6 +161,8 @@ __all__ = [
     "PlatformDiff",
     "PlatformLock",
     "Progress",
+    "Project",
+    "ProjectBuild",
     "Promotion",
     "Proof",
     "Proposal",
@@ -205,6 +211,7 @@ __all__ = [
     "list_stacks",
     "load_settings",
     "lock_stack",
+    "lock_stacks",
     "plan_matrix",
     "promote_image",
     "propose_updates",

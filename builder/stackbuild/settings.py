@@ -15,6 +15,7 @@ from stackbuild.debian_archive import DEBIAN_SNAPSHOT
 from stackbuild.oci.reference import BadReference, names_a_registry, parse_reference
 from stackbuild.stack import values
 from stackbuild.stack.mirror_presets import SPELLINGS
+from stackbuild.stack.python_sections import IndexName
 from stackbuild.stack.validation import Invalid, Model, validate
 from stackbuild.stack.yaml_reader import Document, read_document
 
@@ -81,6 +82,8 @@ class Settings(Model):
     mirror: Annotated[str, values.one_of("a known mirror", SPELLINGS)] | None = None
     # The wheel index. By default, the one in pip's or uv's settings, or else PyPI.
     pip_index: Server | None = None
+    # The address of each named index of a stack, such as `{"corp": URL}`.
+    indexes: Annotated[dict[IndexName, Server], BeforeValidator(_pairs)] = Field({}, repr=False)
     # The URL under which PyTorch's indexes are, such as cu126.
     pytorch_index: Server = "https://download.pytorch.org/whl"
     # The site that has Paddle's wheels.

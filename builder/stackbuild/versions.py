@@ -36,3 +36,8 @@ def tagged_cuda(version: str) -> str | None:
     """Return the CUDA version in a wheel's version, such as 2.7.1+cu126 or 2.3.1.post116."""
     match = re.search(r"(?:\+cu|\.post)([1-9]\d)(\d)(?!\d)", version)
     return f"{match[1]}.{match[2]}" if match else None
+
+
+def with_three_fields(version: str) -> str:
+    """Return a version such as 1.10 as 1.10.0, and any other version unchanged."""
+    return f"{version}.0" if re.fullmatch(r"\d+\.\d+", version) else version

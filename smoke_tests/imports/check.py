@@ -26,7 +26,7 @@ def check_imports(context: Context) -> Report:
     if context.device == "cpu":
         # Otherwise importing torch loads torch_npu, which needs a driver.
         os.environ["TORCH_DEVICE_BACKEND_AUTOLOAD"] = "0"
-    prelude = f"import {context.framework_name}"
+    prelude = f"import {context.framework_name}" if context.has_framework else "pass"
     exec(prelude, {})
 
     groups = []
@@ -52,7 +52,7 @@ def check_imports(context: Context) -> Report:
             "statements": len(orders["statements"]),
         }
         counted = ", ".join(f"{what}: {count}" for what, count in counts.items() if count)
-        summary = f"no import failed ({counted or 'the stack names only the framework'})"
+        summary = f"no import failed ({counted or 'the stack names no other packages'})"
     entries = [{"name": f"imports:{name}", "reason": reason} for name, reason in skipped.items()]
     details = {"faults": faults, "skipped": entries, "log": "\n".join(logs)}
     return Report(not faults, summary, details)

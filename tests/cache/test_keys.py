@@ -200,7 +200,7 @@ def test_all_code_that_runs_for_a_layer_is_in_its_key(workspace):
         PackagesStep("wheel", **common, linked=frozenset([wheel])),
         AmendmentStep("amended", **common, linked=frozenset(), versions={"other": "2"}),
         FilesStep("files", (), (copy,), (0, 0), prefix),
-        TextStep("texts", (), {"a": "#!/bin/sh"}),
+        TextStep("texts", (), {"a": "#!/bin/sh"}, Prefix("3.9")),
     ]
     interpreter, downloads = Interpreter(AMD64, prefix, wheel, ()), Downloads(workspace, Path(), "")
     maker, layers = LayerMaker(workspace, interpreter, downloads, use_cache=False), []

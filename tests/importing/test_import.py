@@ -15,14 +15,20 @@ from stackbuild.check.checked import check_stack
 from stackbuild.commands.import_ import import_environment
 from stackbuild.findings import BadInput, Fault
 from stackbuild.importing.sources import read_text
-from stackbuild.importing.text import MAX_BYTES, Texts
 from stackbuild.oci.image import assemble
+from stackbuild.project.text import MAX_BYTES, Texts
 from tests.support.commands import codes, stackbuild
 from tests.support.importing import from_text, imported, write
 from tests.support.small_images import layer_of, write_archive, write_trainer
 
 SITE = "lib/python3.9/site-packages"
 CANN = "usr/local/Ascend/ascend-toolkit/latest"
+
+
+@pytest.fixture(autouse=True)
+def no_index(monkeypatch, tmp_path):
+    """Without an index, `import` keeps its first guesses. test_projects.py has one."""
+    monkeypatch.setenv("STACKBUILD_PIP_INDEX", str(tmp_path / "no-index"))
 
 
 def installed(name, version, *requires, site=SITE, **more):
@@ -228,7 +234,7 @@ def test_a_choice_that_cannot_fit_writes_nothing():
 @pytest.mark.parametrize(
     ("content", "code"),
     [
-        ("numpy\n", "no-framework"),
+        ("# nothing\n", "no-framework"),
         ("-r missing.txt\n", "unreadable"),
         ("[project]\nname = 'a'\n", "bad-source"),
         (b"ab\0\0", "encoding"),
@@ -307,7 +313,7 @@ def test_any_list_gives_a_stack_that_passes_check_or_a_finding(lines, is_conda):
     try:
         from_text(text)
     except BadInput as failure:
-        assert codes(failure)[-1] in ("unreadable", "no-framework")
+        assert codes(failure)[-1] in ("unreadable", "no-framework", "bad-source")
 
 
 def test_a_name_of_an_unrelated_project_is_left_out_and_a_cuda_package_sets_the_device():
@@ -316,3 +322,40 @@ def test_a_name_of_an_unrelated_project_is_left_out_and_a_cuda_package_sets_the_
     stack = check_stack(result.path).file.stack
     assert (stack.device, stack.packages.pip) == ("cuda", ("xformers==0.0.31",))
     assert "apex" in str(result.findings)
+
+
+_DOCKERFILE_WORDS = (
+    *(
+        "\nRUN ",
+        "\nENV ",
+        "\nARG ",
+        "\nFROM ",
+        "\nCOPY ",
+        " \\\n",
+        " <<E\n",
+        "\nE\n",
+        "\n# ",
+        " && ",
+    ),
+    *(
+        "pip install ",
+        "apt-get install ",
+        "conda install ",
+        "git clone ",
+        "cd ",
+        "-r ",
+        "-e ",
+        "-i ",
+    ),
+    *("torch==2.1 ", "python:3.10 ", "nvidia/cuda:12.1 ", "pytorch/pytorch:2.4 ", "x/cann:8.0 "),
+    *("A=", "$A", "${A:-b}", "'", '"', "[", "]", "{}", ". ", "https://a/b ", "é", "--mount=x "),
+)
+
+
+@settings(suppress_health_check=[HealthCheck.too_slow])
+@given(st.lists(st.sampled_from(_DOCKERFILE_WORDS), max_size=20).map("".join))
+def test_any_dockerfile_gives_a_stack_that_passes_check_or_a_finding(text):
+    try:
+        from_text(f"FROM scratch\nRUN pip install tqdm\n{text}")
+    except BadInput as failure:
+        assert codes(failure)[-1] in ("unreadable", "no-framework")

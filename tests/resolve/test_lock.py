@@ -120,7 +120,7 @@ def test_pins_hold_when_an_extra_index_has_their_version_for_another_python(mirr
     mirror.server.put("extra/pillow/index.html", f'<a href="{name}">{name}</a>'.encode())
     monkeypatch.delenv("STACKBUILD_PIP_INDEX")
     monkeypatch.setenv("PIP_INDEX_URL", mirror.variables["STACKBUILD_PIP_INDEX"])
-    monkeypatch.setenv("PIP_EXTRA_INDEX_URL", f"{mirror.server.url}/extra")
+    monkeypatch.setenv("PIP_EXTRA_INDEX_URL", str(mirror.server.root / "extra"))
     assert versions(lock())["pillow"] == "9.5.0"
     assert versions(lock(packages={"pip": ["pip"]}))["pillow"] == "9.5.0"
 

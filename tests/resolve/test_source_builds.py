@@ -162,7 +162,11 @@ def test_a_directory_an_archive_and_a_url(index):
     Path("my ext/kernel.cu").touch()
     assert codes(report("lock", "stack.yaml", "--check", status=1)) == ["lock-outdated"]
     Path("my ext/setup.py").write_text("setup(name='ext', version=find_version())")
-    with pytest.raises(BadInput, match="name and version"):
+    Path("my ext/VERSION").write_text("4.2\n")
+    (archive,) = part(lock("./my ext")).archives
+    assert (archive.version, archive.is_version_estimated) == ("4.2", True)
+    Path("my ext/setup.py").write_text("setup(name=find_name())")
+    with pytest.raises(BadInput, match="its name is missing"):
         lock("./my ext")
 
 

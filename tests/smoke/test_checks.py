@@ -298,3 +298,50 @@ def test_smoke_tests_need_only_python_3_7_and_the_framework():
             if isinstance(node, ast.Import | ast.ImportFrom):
                 module = getattr(node, "module", None) or node.names[0].name
                 assert module.split(".")[0] in allowed, path
+
+
+def test_an_image_without_a_framework_has_no_checks_of_one():
+    describe(framework="none", tests=["true"])
+    assert [check["name"] for check in smoke()["checks"]] == ["versions", "command-1"]
+
+
+def test_a_second_framework_is_tested_too():
+    describe(framework="mindspore", other_frameworks=["numeric"])
+    (result,) = smoke("--check=numeric:train")["checks"]
+    assert result["summary"].startswith("on cpu: ")
+    Path("smoke_tests/frameworks/numeric.py").write_text("raise ImportError('it is broken')")
+    assert "it is broken" in failure("numeric:float32")
+
+
+# The signatures are those of cuda_runtime_api.h and cublas_api.h.
+CUDA_RUNTIME = """
+#include <stdlib.h>
+#include <string.h>
+int cudaMalloc(void **memory, size_t size) {
+  *memory = malloc(size);
+  return getenv("FULL") ? 2 : 0;
+}
+int cudaMemcpy(void *to, const void *from, size_t size, int kind) {
+  memcpy(to, from, size);
+  return kind != 1;
+}
+"""
+CUBLAS = """
+#include <stdlib.h>
+int cublasCreate_v2(void **handle) { *handle = handle; return 0; }
+int cublasSdot_v2(void *handle, int n, const float *x, int dx, const float *y, int dy, float *sum) {
+  for (*sum = getenv("WRONG") ? 1 : 0; n--;) *sum += x[n * dx] * y[n * dy];
+  return !handle;
+}
+"""
+
+
+def test_without_a_framework_a_gpu_must_compute_through_cublas(gpu, linker):
+    describe(framework="none", device="cuda", cuda={"version": "12.9"})
+    assert "libcudart.so.12 cannot be loaded" in failure("device")
+    linker.library("driver/libcudart.so.12", source=CUDA_RUNTIME)
+    linker.library("driver/libcublas.so.12", source=CUBLAS)
+    assert [check["name"] for check in smoke()["checks"]] == ["versions", "device"]
+    assert "cudaMalloc failed with status 2" in failure("device", FULL="1")
+    assert "31.0 in place of 30.0" in failure("device", WRONG="1")
+    assert [one["name"] for one in smoke("--device=cpu")["skipped"]] == ["device"]

@@ -71,7 +71,8 @@ def test_a_stack_may_take_its_parents_name_and_drop_its_accelerator():
     [
         ("b.yaml", "invalid-value"),
         ("mindspore-2.0-acsend", "unknown-stack"),
-        ("[x]", "missing-key"),
+        ("[mindspore-2.0-cpu, x]", "unknown-stack"),
+        ("[[x]]", "invalid-value"),
     ],
 )
 def test_invalid_parents(parent, code):

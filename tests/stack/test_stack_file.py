@@ -125,7 +125,7 @@ def test_rejected_files(content, code):
         'env: {A: "\\0"}',
         "user: '-rf'",
         "packages: {pip: [--index-url=x]}",
-        "packages: {pip: ['a @ git+https://example.invalid/a']}",
+        "packages: {pip: ['a @ git+https://me:secret@example.invalid/a']}",
         "packages: {pip: ['a @ https://me:secret@example.invalid/a-1-py3-none-any.whl']}",
         "packages: {apt: ['git; id']}",
         "packages: {conda: ['nvidia::cuda']}",

@@ -1,10 +1,12 @@
 """Serves a directory over HTTP on loopback, and injects faults on request."""
 
+import base64
+import hashlib
 import re
 import threading
 from collections import defaultdict
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
-from urllib.parse import unquote, urlsplit
+from urllib.parse import quote, unquote, urlsplit
 
 
 class Server:
@@ -15,6 +17,8 @@ class Server:
         # The faults for each path's next requests: a status, "cut", "corrupt" or a redirect URL.
         self.faults = defaultdict(list)
         self.honours_ranges = True
+        # The "user:password" that each top-level directory asks for.
+        self.credentials = {}
         self._httpd = ThreadingHTTPServer(("127.0.0.1", 0), _Handler)
         self._httpd.owner = self
         self.url = f"http://127.0.0.1:{self._httpd.server_port}"
@@ -32,6 +36,18 @@ class Server:
         file.parent.mkdir(parents=True, exist_ok=True)
         file.write_bytes(content)
         return f"{self.url}/{path}"
+
+    def put_index(self, directory, *files):
+        """Serve these pairs of a file name and its content as a package index. Return its URL."""
+        links = defaultdict(str)
+        for name, content in files:
+            self.put(f"{directory}/files/{name}", content)
+            digest = hashlib.sha256(content).hexdigest()
+            project = name.partition("-")[0].replace("_", "-")
+            links[project] += f'<a href="../files/{quote(name)}#sha256={digest}">{name}</a>'
+        for project, page in links.items():
+            self.put(f"{directory}/{project}/index.html", page.encode())
+        return f"{self.url}/{directory}"
 
     def headers_for(self, path):
         return [headers for asked, headers in self.requests if asked == path]
@@ -51,6 +67,10 @@ class _Handler(BaseHTTPRequestHandler):
         server = self.server.owner
         path = unquote(urlsplit(self.path).path).lstrip("/")
         server.requests.append((path, self.headers))
+        if secret := server.credentials.get(path.partition("/")[0]):
+            expected = f"Basic {base64.b64encode(secret.encode()).decode()}"
+            if self.headers.get("Authorization") != expected:
+                return self._send(401, b"", **{"WWW-Authenticate": 'Basic realm="index"'})
         fault = server.faults[path].pop(0) if server.faults[path] else ""
         file = server.root / path
         file = next(iter(file.glob("index.*"))) if any(file.glob("index.*")) else file

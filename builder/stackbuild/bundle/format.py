@@ -11,6 +11,7 @@ from pydantic import Field, model_validator
 from stackbuild.oci.entries import Entry, Kind
 from stackbuild.stack import values
 from stackbuild.stack.model import Stack
+from stackbuild.stack.pip_entries import is_local
 from stackbuild.stack.validation import Model
 
 BUNDLE_FORMAT = 1
@@ -65,7 +66,7 @@ def fingerprint(entry: Entry, sha256: str) -> str:
 class Input:
     """A local path that a stack refers to."""
 
-    key: Literal["files", "facts", "pip"]
+    key: Literal["files", "facts", "pip", "project"]
     index: int
     # The path as it is written in the stack.
     written: str
@@ -82,9 +83,10 @@ class Input:
 
 
 def inputs_named(stack: Stack) -> list[Input]:
-    """Return the local paths under the stack's `files`, `facts` and `packages.pip`."""
+    """Return the local paths under the stack's `files`, `facts`, `packages.pip` and `project`."""
     return [
         *(Input("files", n, copy.source) for n, copy in enumerate(stack.files)),
         *(Input("facts", n, text) for n, text in enumerate(stack.facts)),
-        *(Input("pip", n, t) for n, t in enumerate(stack.packages.pip) if values.is_local(t)),
+        *(Input("pip", n, t) for n, t in enumerate(stack.packages.pip) if is_local(t)),
+        *([Input("project", 0, stack.project.path)] if stack.project else []),
     ]

@@ -25,9 +25,7 @@ def bundled_plans(
     `checked` is the bundle's unpacked stack.
     """
     file = checked.file
-    locked = LockedStack(
-        checked, read_lock(file.lock_path), file.lock_path, False, checked.findings
-    )
+    locked = LockedStack.of(checked, read_lock(file.lock_path), file.lock_path)
     available = [parse_platform(n) for n in locked.lock.platforms if n in bundle.manifest.platforms]
     if not available:
         message = "the bundle's lock has none of the bundle's platforms"
@@ -36,7 +34,7 @@ def bundled_plans(
         make_plan(locked, chosen, recorded_stack=bundle.stack_data)
         for chosen in _choose_platforms(bundle, available, platform)
     ]
-    return plans, [*checked.findings, *_version_warnings(bundle, plans)]
+    return plans, [*locked.findings, *_version_warnings(bundle, plans)]
 
 
 def _choose_platforms(

@@ -180,6 +180,8 @@ def _relocated(bundle: OpenBundle) -> Iterator[Entry]:
             data["files"][named.index]["from"] = named.place
         elif named.key == "facts":
             data["facts"][named.index] = named.place
+        elif named.key == "project":
+            data["project"]["path"] = named.place
         else:
             data["packages"]["pip"][named.index] = named.place
             # `check` only needs the path to exist. The content is a locked file, so it is a blob.

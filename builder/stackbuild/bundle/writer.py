@@ -37,7 +37,7 @@ def write_bundle(
     workspace: Workspace, plans: Sequence[Plan], own_files: Mapping[str, Item], output: Path
 ) -> tuple[int, str]:
     """Write the bundle of one stack's `plans`, and return its size and sha256."""
-    items = {**own_files, **dict(sorted(_blobs(workspace, plans)))}
+    items = {**own_files, **_project(workspace, plans[0]), **dict(sorted(_blobs(workspace, plans)))}
     members = [*_records(plans[0]), *(_member(*pair) for pair in items.items())]
     entries = [*_manifest(plans, members), *(entry for entry, _ in members)]
     return _write(workspace, entries, output)
@@ -68,6 +68,16 @@ def own_files_of(plan: Plan) -> Iterator[tuple[str, Item]]:
             yield named.place, _item(path, sha256_of_file(path))
 
 
+def _project(workspace: Workspace, plan: Plan) -> dict[str, Item]:
+    """Return the archive of the stack's project by its path in the bundle, if it has a project."""
+    for named in layout.inputs_named(plan.stack):
+        if named.key == "project":
+            archive = plan.builds[-1].archive
+            path = Downloads(workspace, plan.directory, "").get(archive)
+            return {named.place: _item(path, archive.sha256)}
+    return {}
+
+
 def _blobs(workspace: Workspace, plans: Sequence[Plan]) -> list[tuple[str, Item]]:
     # Include bubblewrap for every CPU architecture: the build host may differ from the image.
     tools = json.loads(bubblewrap.LOCK.read_bytes())
@@ -75,7 +85,7 @@ def _blobs(workspace: Workspace, plans: Sequence[Plan]) -> list[tuple[str, Item]
     wanted = [(plan.lock.files, plan.lock.debian.snapshot) for plan in plans]
     paths: dict[str, Path] = {}
     for files, day in (*wanted, (sandbox, tools["snapshot"])):
-        downloads = Downloads(workspace, plans[0].directory, day)
+        downloads = Downloads(workspace, plans[0].directory, day, indexes=plans[0].stack.indexes)
         # A vendor's server is the most likely to be unreachable, so fetch its files first.
         downloads.get_all(file for file in files if file.is_from_vendor)
         paths.update(zip((file.sha256 for file in files), downloads.get_all(files), strict=True))

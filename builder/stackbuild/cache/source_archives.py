@@ -5,7 +5,9 @@ from __future__ import annotations
 import fnmatch
 import hashlib
 import os
-from collections.abc import Iterator
+import posixpath
+import re
+from collections.abc import Callable, Collection, Iterable, Iterator
 from pathlib import Path
 
 from stackbuild.cache.directory import Cache
@@ -16,25 +18,48 @@ from stackbuild.oci.layer import tar_chunks
 # Files that tools generate. At the top level, `build` and `dist` come from an earlier build.
 _NOT_SOURCE = (".*", "__pycache__", "*.egg-info", "*.so", "*.o")
 _NOT_SOURCE_AT_TOP = (*_NOT_SOURCE, "build", "dist", "venv", "*.lock")
+_ENVIRONMENT = ("pyvenv.cfg", "conda-meta")
 
 
-def _entries(directory: Path, name: str, skipped: tuple[str, ...]) -> Iterator[Entry]:
-    for path in sorted(directory.iterdir()):
-        inner = f"{name}/{path.name}"
-        if any(fnmatch.fnmatchcase(path.name, pattern) for pattern in skipped):
-            continue
-        if path.is_symlink():
-            yield symlink_entry(inner, os.readlink(path))
-        elif path.is_dir():
-            yield from _entries(path, inner, _NOT_SOURCE)
-        elif path.is_file():
-            status = path.stat()
-            mode = plain_mode(status.st_mode)
-            yield Entry(inner, Kind.FILE, mode, size=status.st_size, content=file_chunks(path))
+def _entries(directory: Path, top: str, is_skipped: Callable[[str], bool]) -> Iterator[Entry]:
+    """Yield the files below `directory`, without the relative paths that `is_skipped`."""
+
+    def walk(parent: Path) -> Iterator[Entry]:
+        for path in sorted(parent.iterdir()):
+            relative = path.relative_to(directory).as_posix()
+            if is_skipped(relative):
+                continue
+            if path.is_symlink():
+                yield symlink_entry(f"{top}/{relative}", os.readlink(path))
+            elif path.is_dir():
+                yield from walk(path)
+            elif path.is_file():
+                status, name = path.stat(), f"{top}/{relative}"
+                mode = plain_mode(status.st_mode)
+                yield Entry(name, Kind.FILE, mode, size=status.st_size, content=file_chunks(path))
+
+    return walk(directory)
+
+
+def _is_generated(relative: str) -> bool:
+    parent, name = posixpath.split(relative)
+    patterns = _NOT_SOURCE if parent else _NOT_SOURCE_AT_TOP
+    return any(fnmatch.fnmatchcase(name, pattern) for pattern in patterns)
 
 
 def _tar_of(directory: Path) -> Iterator[bytes]:
-    return tar_chunks(_entries(directory, "source", _NOT_SOURCE_AT_TOP))
+    return tar_chunks(_entries(directory, "source", _is_generated))
+
+
+def project_tar(directory: Path, ignored: Collection[str]) -> Iterator[bytes]:
+    """Yield the archive of a stack's project, without the `ignored` paths and any environment."""
+
+    def is_skipped(relative: str) -> bool:
+        is_environment = any(os.path.exists(directory / relative / one) for one in _ENVIRONMENT)
+        is_output = relative.endswith((".lock", ".bundle")) or re.fullmatch(r"[^/]*\.tar", relative)
+        return _is_generated(relative) or relative in ignored or is_environment or bool(is_output)
+
+    return tar_chunks(_entries(directory, "source", is_skipped))
 
 
 def sha256_of_local(path: Path) -> str:
@@ -47,7 +72,20 @@ def sha256_of_local(path: Path) -> str:
 
 def pack_directory(cache: Cache, directory: Path) -> Path:
     """Store the directory's archive as a blob, and return its path. Its name is its sha256."""
+    return store_archive(cache, _tar_of(directory))
+
+
+def pack_checkout(cache: Cache, directory: Path, subdirectory: str | None) -> Path:
+    """Store the archive of a git checkout as a blob, and return its path."""
+    # Each package of a repository gets its own hash, since a lock tells files apart by it.
+    top = f"source-{subdirectory.replace('/', '-')}" if subdirectory else "source"
+    entries = _entries(directory, top, lambda relative: posixpath.basename(relative) == ".git")
+    return store_archive(cache, tar_chunks(entries))
+
+
+def store_archive(cache: Cache, chunks: Iterable[bytes]) -> Path:
+    """Store an archive as a blob, and return its path."""
     with cache.scratch() as scratch:
         with (scratch / "tar").open("wb") as stream:
-            stream.writelines(_tar_of(directory))
+            stream.writelines(chunks)
         return cache.add_blob(scratch / "tar", sha256_of_local(scratch / "tar"))

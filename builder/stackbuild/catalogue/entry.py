@@ -23,7 +23,7 @@ from stackbuild.publish.ledger import Publication, Status, publications_of
 from stackbuild.publish.remote_evidence import remote_evidence
 from stackbuild.runtime.launch import server_command
 from stackbuild.smoke.evidence import Evidence, EvidenceList, evidence_of
-from stackbuild.stack.discovery import find_stack, known_stacks
+from stackbuild.stack.matrix import known_variants, stack_path
 from stackbuild.workspace import Workspace
 
 Origin = Literal["stack", "archive", "registry"]
@@ -131,8 +131,8 @@ def entry_for(workspace: Workspace, ref: ImageRef, image: Image) -> CatalogueEnt
 
 def _stack_argument(reference: str) -> str:
     """Return the argument that names this stack for another user who also has it."""
-    path = find_stack(reference)
-    names = (name for name, known in known_stacks().items() if known.samefile(path))
+    path = stack_path(reference)
+    names = (name for name, known in known_variants().items() if known.resolve() == path.resolve())
     return next(names, f"./{path.name}")
 
 

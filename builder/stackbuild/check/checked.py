@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from stackbuild.check.context import StackContext
@@ -20,7 +20,9 @@ from stackbuild.findings import (
     has_errors,
 )
 from stackbuild.stack.file import StackFile
-from stackbuild.stack.values import project_of
+from stackbuild.stack.matrix import with_variants
+from stackbuild.stack.pip_entries import project_of
+from stackbuild.stack.python_sections import NO_FRAMEWORK, Framework
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -32,13 +34,26 @@ class CheckedStack(StackContext):
 
     @classmethod
     def of(cls, file: StackFile, facts: Facts) -> CheckedStack:
-        """Wrap a loaded stack file. The rules run when `findings` is first read."""
-        return cls(file.stack, facts, file.document, file=file)
+        """Wrap a loaded stack file. The rules run when `findings` is first read.
+
+        If the file leaves the framework's version open, `stack` has none until it is locked.
+        """
+        stack = file.stack
+        if not stack.framework.is_exact:
+            stack = stack.with_framework(Framework(name=NO_FRAMEWORK))
+        return cls(stack, facts, file.document, file=file)
+
+    def with_framework(self, framework: Framework) -> CheckedStack:
+        """Return this stack with the framework that locking chose for it."""
+        return replace(self, stack=self.stack.with_framework(framework))
 
     @functools.cached_property
     def findings(self) -> tuple[Finding, ...]:
         """The findings of every rule, with the stack's waivers applied."""
-        found = judge(self)
+        found = [*self.file.findings, *judge(self)]
+        if self.file.is_variant:
+            remark = f"In the variant {self.stack.name}."
+            found = [replace(one, detail=f"{one.detail}\n{remark}".strip()) for one in found]
         return (*with_waivers(found, self.stack.waive), *unused_waivers(self.file, found))
 
     @property
@@ -88,9 +103,9 @@ def check_stack(stack: str | Path) -> CheckedStack:
 
 
 def check_all(stacks: Iterable[str | Path]) -> CheckReport:
-    """Check every stack. If any file is not valid, raises `BadInput` with the findings of all."""
+    """Check every stack and variant. If one is not valid, raises `BadInput` with all findings."""
     checked, problems = [], list[Finding]()
-    for stack in stacks:
+    for stack in with_variants(stacks):
         try:
             checked.append(check_stack(stack))
         except BadInput as failure:

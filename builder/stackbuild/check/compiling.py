@@ -19,7 +19,7 @@ _DEBIAN_NAME_OF_CONDA = {"gxx": "g++"}
 
 def compile_can_work(context: StackContext) -> Iterator[Finding]:
     """Check the stack's `compile` key against its framework, Python and device."""
-    if not context.stack.compile:
+    if not context.stack.compile or context.stack.framework.is_none:
         return
     title, where = context.facts.title(context.stack.framework), context.where("compile")
     limits, compiler = _limits(context), compiler_of(context)

@@ -4,17 +4,24 @@ from __future__ import annotations
 
 import os
 from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
+
+from packaging.requirements import Requirement
 
 from stackbuild.accelerators.registry import ACCELERATORS
 from stackbuild.check.context import validate_stack
+from stackbuild.check.framework_choice import with_declared_framework
 from stackbuild.facts.tables import Facts, load_facts, merged, read_facts
 from stackbuild.findings import BadInput, error, nearest
-from stackbuild.stack.discovery import SUFFIXES, find_stack
-from stackbuild.stack.file import StackFile, name_from_path
-from stackbuild.stack.inheritance import read_with_ancestors
+from stackbuild.project.markers import may_hold
+from stackbuild.stack.discovery import SUFFIXES
+from stackbuild.stack.file import StackFile
+from stackbuild.stack.matrix import StackSource, read_stack
+from stackbuild.stack.model import Stack
+from stackbuild.stack.pip_entries import included_file, is_local
 from stackbuild.stack.validation import KnownNames
-from stackbuild.stack.values import is_local, listed
+from stackbuild.stack.values import listed
 from stackbuild.stack.yaml_reader import Document, KeyPath
 
 
@@ -23,12 +30,30 @@ def load_stack(reference: str | Path) -> tuple[StackFile, Facts]:
 
     The stack's own facts are read first, since they can add a framework or a base.
     """
-    path = find_stack(reference)
-    document, ancestors = read_with_ancestors(path)
-    if isinstance(document.data, dict):
-        document.data.setdefault("name", name_from_path(path))
+    return load_source(read_stack(reference))
+
+
+def load_source(source: StackSource) -> tuple[StackFile, Facts]:
+    """Validate a stack's document, and add what the files that it refers to declare."""
+    path, document = source.path, source.document
     facts = merged([*_own_facts(path, document), load_facts()])
-    return StackFile(validate_stack(document, facts), path, document, tuple(ancestors)), facts
+    file = StackFile(validate_stack(document, facts), path, document, source.ancestors)
+    file = replace(file, stack=_without_idle_overrides(file.stack), is_variant=source.is_variant)
+    included: frozenset[int] = frozenset()
+    if file.stack.project or any(map(included_file, file.stack.packages.pip)):
+        # Imported here, since most stacks need none of these readers.
+        from stackbuild.project.expansion import expand
+
+        file, included = expand(file)
+    return with_declared_framework(file, facts, included), facts
+
+
+def _without_idle_overrides(stack: Stack) -> Stack:
+    """Remove the overrides that are for another Python. uv would leave their packages out."""
+    kept = (
+        text for text in stack.overrides if may_hold(Requirement(text).marker, stack.python_series)
+    )
+    return stack.model_copy(update={"overrides": tuple(kept)}) if stack.overrides else stack
 
 
 def require_named_files(file: StackFile) -> None:

@@ -9,8 +9,9 @@ from stackbuild.cache.source_archives import sha256_of_local
 from stackbuild.check.checked import CheckedStack
 from stackbuild.fileio import sha256_of_json
 from stackbuild.lockfile.model import Lock
+from stackbuild.stack.file import StackFile
+from stackbuild.stack.pip_entries import is_local
 from stackbuild.stack.profiles import PROFILES
-from stackbuild.stack.values import is_local
 from stackbuild.stack.yaml_reader import read_document
 
 # The inputs that each part of a lock does not depend on. It depends on any other input, such as a
@@ -18,6 +19,7 @@ from stackbuild.stack.yaml_reader import read_document
 _NOT_FOR_PYTHON = frozenset({"security_updates", "apt", "installers", "apt_repairs"})
 _NOT_FOR_DEBIAN = frozenset(
     {"python", "profile", "as_of", "pip", "local_wheels", "conda", "installers", "pip_repairs"}
+    | {"constraints", "overrides", "excludes", "indexes", "project"}
 )
 
 LockPart = Literal["python", "debian", "cann", "base"]
@@ -46,8 +48,9 @@ def inputs_of(checked: CheckedStack) -> dict[str, Any]:
         "base": debian.name if debian else {"image": stack.base_image},
         "security_updates": stack.security_updates and debian and debian.has_security_updates,
         "python": stack.python,
-        "framework": f"{stack.framework.name} {stack.framework.version}",
-        **checked.accelerator.lock_inputs(),
+        "framework": str(file.stack.framework),
+        # What the lock chose for an open framework is its result, and not one of its inputs.
+        **CheckedStack.of(file, checked.facts).accelerator.lock_inputs(),
         "compile": stack.compile,
         "source_builds": stack.source_builds.keys_set("env"),
         "profile": PROFILES[stack.profile].pip and stack.profile,
@@ -58,10 +61,30 @@ def inputs_of(checked: CheckedStack) -> dict[str, Any]:
         "as_of": stack.as_of,
         "pip": sorted(set(stack.packages.pip)),
         "local_wheels": {path: sha256_of_local(file.directory / path) for path in local_wheels},
+        "constraints": sorted(set(stack.constraints)),
+        "overrides": sorted(set(stack.overrides)),
+        "excludes": sorted(set(stack.excludes)),
+        "indexes": [{"name": name, **index.keys_set()} for name, index in stack.indexes.items()],
+        "project": _project_inputs(file),
         "conda": sorted(set(stack.packages.conda)),
         "apt": sorted(set(stack.packages.apt)),
     }
     return {key: value for key, value in inputs.items() if value}
+
+
+def _project_inputs(file: StackFile) -> dict[str, Any] | None:
+    """Return what the build of the project needs. Its dependencies are among the stack's own."""
+    if not file.stack.project:
+        return None
+    from stackbuild.project.dependencies import metadata_in
+
+    metadata = metadata_in(file.directory / file.stack.project.path)
+    return {
+        "name": metadata.name,
+        "build_requires": sorted(metadata.build_requires),
+        "setup_imports": sorted(metadata.setup_imports),
+        "languages": list(metadata.languages),
+    }
 
 
 def _with_lower_keys(data: Any) -> Any:

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
 from stackbuild.check.checked import CheckedStack
+from stackbuild.check.lock_inputs import why_outdated
 from stackbuild.findings import Finding
-from stackbuild.lockfile.model import Lock
+from stackbuild.lockfile.model import Lock, read_lock
 
 
 @dataclass(frozen=True)
@@ -22,3 +24,26 @@ class LockedStack:
     changed: bool
     # The findings of `check`, followed by those of locking.
     findings: tuple[Finding, ...]
+
+    @classmethod
+    def of(
+        cls,
+        checked: CheckedStack,
+        lock: Lock,
+        path: Path,
+        *,
+        changed: bool = False,
+        found: Iterable[Finding] = (),
+    ) -> LockedStack:
+        """Pair a stack with its lock, which tells the framework if the stack leaves that open."""
+        checked = checked.with_framework(lock.framework) if lock.framework else checked
+        return cls(checked, lock, path, changed, tuple(dict.fromkeys((*checked.findings, *found))))
+
+
+def as_locked(checked: CheckedStack) -> CheckedStack:
+    """Return the stack with the framework that its current lock chose, if it leaves that open."""
+    path = checked.file.lock_path
+    if checked.stack.framework.is_exact or not path.exists():
+        return checked
+    lock = read_lock(path)
+    return checked if why_outdated(lock, checked) else LockedStack.of(checked, lock, path).checked

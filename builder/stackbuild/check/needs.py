@@ -2,20 +2,23 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Mapping
+import re
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TypeVar
 
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
+from packaging.version import Version
 
 from stackbuild.check.context import StackContext
 from stackbuild.facts.compilers import Compiler
 from stackbuild.facts.conditional import Conditional
 from stackbuild.facts.rows import within
-from stackbuild.facts.tables import BuildNeed, Facts, Supply
+from stackbuild.facts.tables import BuildNeed, Facts, Pairing, Supply
 from stackbuild.lockfile.locked_file import LockedFile
 from stackbuild.stack.model import Stack
+from stackbuild.stack.pip_entries import project_of
 from stackbuild.stack.profiles import PROFILES
 
 C = TypeVar("C", bound=Conditional)
@@ -41,8 +44,14 @@ def contradicts(requirement: Requirement, constraint: str) -> bool:
 
 def versions_in(context: StackContext, wheels: Mapping[str, str]) -> dict[str, str]:
     """Return the versions that facts can be about: `wheels`, the framework and the toolkit."""
-    framework = context.stack.framework
-    return {**wheels, framework.name: framework.version, **context.accelerator.versions()}
+    return {**wheels, **frameworks_in(context, wheels), **context.accelerator.versions()}
+
+
+def frameworks_in(context: StackContext, wheels: Mapping[str, str]) -> dict[str, str]:
+    """Return the version of each framework among `wheels` and of the stack's own, by name."""
+    own, name_of = context.stack.framework, context.facts.framework_of
+    found = {name: version for wheel, version in wheels.items() if (name := name_of(wheel))}
+    return found if own.is_none else {**found, own.name: own.version}
 
 
 def applying(rows: Iterable[C], stack: Stack, versions: Mapping[str, str]) -> Iterator[C]:
@@ -67,11 +76,8 @@ def compiler_of(context: StackContext) -> Compiler | None:
 
 
 def distribution_of(context: StackContext) -> str:
-    """Return the name of the framework's wheel, which can depend on the device."""
-    supply = supply_of(context)
-    if supply and supply.distribution:
-        return supply.distribution
-    return context.facts.framework(context.stack.framework.name).distribution
+    """Return the name of the framework's wheel, which is empty if there is no framework."""
+    return context.facts.distribution(context.stack)
 
 
 def omitted_paths(
@@ -110,18 +116,22 @@ def wanted_by(context: StackContext, wheels: Mapping[str, str] | None = None) ->
     added = context.accelerator.requirements()
     needs = list(applying(facts.needs, stack, versions_in(context, wheels or {})))
     bounds = [need.constrain for need in needs if need.constrain]
+    frameworks = frameworks_in(context, wheels or {})
     fitting = [
         row
         for row in facts.pairings
-        if row.framework == framework.name and within(framework.version, row.needs)
+        if row.framework in frameworks and within(frameworks[row.framework], row.needs)
     ]
-    bounds += {row.package: row.package + row.versions for row in reversed(fitting)}.values()
+    bounds += _paired_versions(fitting)
     bounds += [*added.constraints, *_repairs(context, "constraint")]
     # The stack's own pin overrides a constraint. `check` has already reported the conflict.
-    pins = [requirement for _, requirement in stack.packages.requirements()]
+    pins = stack.pins()
     constraints = [bound for bound in bounds if not any(contradicts(pin, bound) for pin in pins)]
+    overridden = set(map(project_of, stack.overrides))
+    constraints += (text for text in stack.constraints if project_of(text) not in overridden)
 
-    pip = [f"{distribution_of(context)}=={framework.version}", "pip", *stack.packages.pip]
+    pip = [] if framework.is_none else [f"{distribution_of(context)}=={framework.version}"]
+    pip += ["pip", *stack.packages.pip]
     pip += [*added.pip, *PROFILES[stack.profile].pip, *_repairs(context, "pip")]
     base = facts.base_of(stack)
     apt = [*(base.packages if base else ()), *stack.packages.apt, *added.apt]
@@ -135,6 +145,17 @@ def wanted_by(context: StackContext, wheels: Mapping[str, str] | None = None) ->
         conda=(f"python={stack.python}", *stack.packages.conda),
         apt=tuple(dict.fromkeys(apt + [name for need in needs for name in need.apt])),
     )
+
+
+def _paired_versions(rows: Sequence[Pairing]) -> Iterator[str]:
+    """Yield a constraint for each library: the span of its releases, or else its first row."""
+    for package in dict.fromkeys(row.package for row in rows):
+        ranges = [row.versions for row in rows if row.package == package]
+        if len(ranges) > 1 and all(re.fullmatch(r"==[\d.]*\d", text) for text in ranges):
+            releases = [Version(text.removeprefix("==")) for text in ranges]
+            yield f"{package}>={min(releases)},<={max(releases)}"
+        else:
+            yield package + ranges[0]
 
 
 def _repairs(context: StackContext, kind: str) -> list[str]:

@@ -3,18 +3,27 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
 
 from packaging.specifiers import SpecifierSet
 
 from stackbuild.accelerators.registry import ACCELERATORS
 from stackbuild.check.compiling import compile_can_work
 from stackbuild.check.context import StackContext
-from stackbuild.check.needs import applying, contradicts, distribution_of, versions_in
+from stackbuild.check.needs import (
+    applying,
+    contradicts,
+    distribution_of,
+    frameworks_in,
+    versions_in,
+)
 from stackbuild.facts.flaws import flaws_of
 from stackbuild.facts.rows import either, mismatch, python_series_in, within
 from stackbuild.findings import Finding, error, note, warning
+from stackbuild.stack.pip_entries import project_of
 from stackbuild.stack.profiles import PROFILES
+from stackbuild.stack.python_sections import Framework
 
 _NEEDING_A_NETWORK = {
     r"\bpip3? install(?![^\n;&]*(--no-index|\.whl| \.| /))": "move it to packages.pip",
@@ -31,6 +40,8 @@ def judge(context: StackContext) -> list[Finding]:
         _release_has_no_flaws,
         _accelerator_fits,
         _framework_is_pinned_once,
+        _other_frameworks_fit,
+        _excludes_are_not_needed,
         _needs_are_met,
         _libraries_fit,
         _profile_is_followed,
@@ -42,8 +53,49 @@ def judge(context: StackContext) -> list[Finding]:
     return list(dict.fromkeys(finding for rule in rules for finding in rule(context)))
 
 
+def judge_other_frameworks(context: StackContext, wheels: Mapping[str, str]) -> Iterator[Finding]:
+    """Run the rules about a release for each framework among `wheels` but the stack's own."""
+    stack = context.stack
+    for name, version in frameworks_in(context, wheels).items():
+        if name != stack.framework.name and context.facts.release(name, version):
+            other = replace(
+                context, stack=stack.with_framework(Framework(name=name, version=version))
+            )
+            rules = (
+                _python_fits,
+                _glibc_fits,
+                _release_has_no_flaws,
+                _needs_are_met,
+                _libraries_fit,
+            )
+            for finding in (finding for rule in rules for finding in rule(other)):
+                fix = f"{finding.fix}; here the framework is {name} {version}, one of the packages"
+                yield replace(finding, fix=fix)
+
+
+def _other_frameworks_fit(context: StackContext) -> Iterator[Finding]:
+    pinned = {
+        project_of(requirement.name): bound.version
+        for _, requirement in context.stack.packages.requirements()
+        for bound in requirement.specifier
+        if bound.operator == "==" and "*" not in bound.version
+    }
+    return judge_other_frameworks(context, pinned)
+
+
+def _excludes_are_not_needed(context: StackContext) -> Iterator[Finding]:
+    needed = {"pip", distribution_of(context), *map(project_of, context.stack.packages.pip)}
+    for index, name in enumerate(context.stack.excludes):
+        if name in needed:
+            message = f"{name} is excluded, but the stack also asks for it"
+            where = context.where("excludes", index)
+            yield error("pin-conflict", message, "remove one of the two", where)
+
+
 def _python_fits(context: StackContext) -> Iterator[Finding]:
     stack = context.stack
+    if stack.framework.is_none:
+        return
     release = context.facts.release(stack.framework.name, stack.framework.version)
     title = context.facts.title(stack.framework)
     if release is None:
@@ -103,13 +155,15 @@ def _framework_is_pinned_once(context: StackContext) -> Iterator[Finding]:
                 "pin-conflict",
                 f"packages.pip asks for {requirement}, "
                 f"but framework.version is {stack.framework.version}",
-                "remove it from packages.pip, and set framework.version",
+                "remove it from packages.pip, or leave out framework.version",
                 context.where("packages", "pip", index),
             )
 
 
 def _needs_are_met(context: StackContext) -> Iterator[Finding]:
     stack, wording = context.stack, context.wording
+    if stack.framework.is_none:
+        return
     for need in applying(context.facts.needs, stack, versions_in(context, {})):
         dependent = (
             context.facts.title(context.stack.framework)

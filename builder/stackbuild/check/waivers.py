@@ -12,7 +12,14 @@ from stackbuild.stack.file import StackFile
 _FOUND_LATER = (
     *("cann-not-as-pinned", "cann-unverified", "cann-wheel-missing", "image-too-large"),
     *("built-from-source", "file-conflict", "no-compiler", "two-providers"),
-    *("broken-bound", "cuda-mismatch", "held-back", "library-mismatch", "nvidia-wheels"),
+    *(
+        "broken-bound",
+        "cuda-mismatch",
+        "held-back",
+        "unknown-name",
+        "library-mismatch",
+        "nvidia-wheels",
+    ),
     *("bad-binary", "bad-link", "driver-library", "empty-path-entry", "gpu-through-ptx"),
     *("missing-library", "missing-path-entry", "missing-symbol", "missing-version"),
     *("no-gpu-code", "not-as-pinned", "shadowed-library", "stale-cache", "wrong-processor"),
@@ -25,11 +32,14 @@ def with_waivers(findings: Iterable[Finding], waivers: Mapping[str, str]) -> Ite
     """Yield the findings, with each waived one turned into a note."""
     for finding in findings:
         if finding.code in waivers and finding.code not in _UNWAIVABLE:
-            yield replace(
-                finding, severity="note", fix="", detail=f"waived: {waivers[finding.code]}"
-            )
+            yield waived(finding, waivers[finding.code])
         else:
             yield finding
+
+
+def waived(finding: Finding, reason: str) -> Finding:
+    """Return the note that takes the place of a waived finding."""
+    return replace(finding, severity="note", fix="", detail=f"waived: {reason}")
 
 
 def unused_waivers(file: StackFile, findings: Iterable[Finding]) -> Iterator[Finding]:
@@ -39,7 +49,7 @@ def unused_waivers(file: StackFile, findings: Iterable[Finding]) -> Iterator[Fin
         where = file.where("waive", code)
         if code in _UNWAIVABLE:
             yield warning("unused-waiver", f"{code} cannot be waived", "remove the waiver", where)
-        elif code not in found:
+        elif code.partition("/")[0] not in found:
             guess = nearest(code, found)
             fix = f"did you mean {guess}? If not, remove it" if guess else "remove it"
             yield warning("unused-waiver", f"no finding has the code {code}", fix, where)

@@ -12,7 +12,7 @@ from stackbuild.host.probing import ask
 from stackbuild.lockfile.model import Lock
 from stackbuild.plan.user_files import ALWAYS_EXCLUDED
 from stackbuild.stack.file import StackFile
-from stackbuild.stack.values import is_local
+from stackbuild.stack.pip_entries import is_local
 
 
 class NoHistory(Exception):
@@ -48,7 +48,14 @@ def stack_inputs(file: StackFile, lock: Lock) -> list[Input]:
     installers = (one for part in lock.platforms.values() for one in part.cann or ())
     named = [*filter(is_local, stack.packages.pip), *stack.facts]
     named += [one.file for one in installers if one.source == "local"]
-    paths = [file.path, *file.ancestors, file.lock_path, *(file.directory / name for name in named)]
+    named += [stack.project.path] if stack.project else []
+    paths = [
+        *file.included,
+        file.path,
+        *file.ancestors,
+        file.lock_path,
+        *(file.directory / name for name in named),
+    ]
     copies = (Input(file.directory / c.source, (*ALWAYS_EXCLUDED, *c.exclude)) for c in stack.files)
     return [*map(Input, paths), *copies]
 

@@ -25,7 +25,9 @@ from stackbuild.findings import has_errors
 @click.option("--force", is_flag=True, help="Replace the file if it exists.")
 @click.option("--python", metavar="X.Y", help="The Python version. Default: the source's.")
 @click.option(
-    "--framework", metavar="NAME", help="The framework, if the source has several or none."
+    "--framework",
+    metavar="NAME[==VERSION]",
+    help="The framework, and its version. Default: the source's.",
 )
 @click.option(
     "--device",
@@ -44,10 +46,11 @@ def import_command(
     device: str | None,
     platform: str | None,
 ) -> CommandResult:
-    """Write a stack file from an existing environment.
+    """Write a stack file from a project or an existing environment.
 
-    SOURCE is a venv, a conda environment or its python; a requirements file; the output of `pip
-    freeze` or `pip list` (- reads standard input); an environment.yml; or an image. By default, it
+    SOURCE is a project's directory; a venv, a conda environment or its python; an image; or a file:
+    pyproject.toml or its lock, setup.py, requirements, the output of `pip freeze`, `pip list` or
+    `conda list`, environment.yml, cog.yaml or a Dockerfile (- reads standard input). By default, it
     is the active environment. Nothing in it is executed.
     """
     from stackbuild.commands.import_ import import_environment
@@ -64,9 +67,8 @@ def import_command(
         progress=shown_progress(),
     )
     stack, commands = result.stack, result.commands
-    about = (
-        f"{stack.framework.name} {stack.framework.version}, Python {stack.python}, {stack.device}"
-    )
+    title = "no framework" if stack.framework.is_none else stack.framework
+    about = f"{title}, Python {stack.python}, {stack.device}"
     first = "fix the errors above, then run" if has_errors(result.findings) else "run"
     lines = [f"wrote {result.path}: {about}", f"next: {first}", *(f"  {one}" for one in commands)]
     data = {"path": str(result.path), "stack": stack.as_data(), "next": commands}

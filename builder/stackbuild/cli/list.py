@@ -19,7 +19,7 @@ def list_command() -> CommandResult:
     for name, file in listing.stacks.items():
         stack = file.stack
         platforms = ", ".join(text.removeprefix("linux/") for text in stack.platforms)
-        about = stack.description or f"{stack.framework.name} {stack.framework.version}"
+        about = stack.description or str(stack.framework)
         rows.append((name, stack.python, platforms or "the host's", " ".join(about.split())))
         items.append(
             {

@@ -128,7 +128,7 @@ def _layers(
         return sha256_of_json([step.identity(), [identity(lower) for lower in step.below]])
 
     checked = side.checked or _stack_for(side, other.checked)
-    plan = make_plan(LockedStack(checked, side.lock, Path(side.name), False, ()), platform)
+    plan = make_plan(LockedStack.of(checked, side.lock, Path(side.name)), platform)
     built = cached_layers(workspace, plan)
     for step in plan.steps:
         if made := built.get(step):

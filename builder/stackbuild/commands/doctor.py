@@ -9,6 +9,7 @@ from pathlib import Path
 from stackbuild.accelerators.registry import ACCELERATORS
 from stackbuild.check.checked import check_stack
 from stackbuild.check.host_rules import Host, judge_host, judge_stack
+from stackbuild.check.locked import as_locked
 from stackbuild.facts.tables import load_facts
 from stackbuild.findings import BadInput, Finding, Unavailable, has_errors
 from stackbuild.host.engines import probe_engine
@@ -16,7 +17,7 @@ from stackbuild.host.probing import first_match, read_text
 from stackbuild.platforms import host_platform
 from stackbuild.runtime.selection import NoRuntime, RuntimeProblem, choose_runtime
 from stackbuild.settings import Settings
-from stackbuild.stack.discovery import known_stacks
+from stackbuild.stack.matrix import known_variants
 from stackbuild.workspace import Workspace, open_workspace
 
 
@@ -59,13 +60,13 @@ def examine_host(
 
     Problems are findings in the result. Raises `BadInput` if `stack` is not a valid stack.
     """
-    named = check_stack(stack) if stack else None
+    named = as_locked(check_stack(stack)) if stack else None
     with open_workspace(settings, offline=True) as workspace:
         host = _probe_host(workspace)
     listed = []
-    for name, path in known_stacks().items():
+    for name, path in known_variants().items():
         try:
-            listed.append(StackOnHost(name, tuple(judge_stack(check_stack(path), host))))
+            listed.append(StackOnHost(name, tuple(judge_stack(as_locked(check_stack(path)), host))))
         except BadInput as failure:
             listed.append(StackOnHost(name, failure.findings))
     findings, own = list(judge_host(host, load_facts())), None

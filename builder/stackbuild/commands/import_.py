@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import functools
 import os
+import re
 import shlex
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -12,9 +14,8 @@ from typing import Any
 from pydantic import TypeAdapter, ValidationError
 
 from stackbuild.accelerators.registry import ACCELERATORS
-from stackbuild.check.context import StackContext, validate_stack
-from stackbuild.check.rules import judge
-from stackbuild.check.waivers import with_waivers
+from stackbuild.check.checked import CheckedStack
+from stackbuild.check.loading import load_source
 from stackbuild.facts.tables import Facts, load_facts
 from stackbuild.fileio import write_atomically
 from stackbuild.findings import (
@@ -26,18 +27,26 @@ from stackbuild.findings import (
     has_errors,
     warning,
 )
+from stackbuild.importing.adjusting import Data
 from stackbuild.importing.draft import Choices, draft_stack
+from stackbuild.importing.environment import Environment
+from stackbuild.importing.fitting import fitted_draft
+from stackbuild.importing.references import code_keys, with_references
 from stackbuild.importing.sources import read_source
+from stackbuild.importing.trials import Trials
 from stackbuild.importing.writer import stack_text
-from stackbuild.platforms import host_platform, named_platform
+from stackbuild.platforms import host_platform, named_platform, parse_platform
 from stackbuild.progress import Progress
 from stackbuild.settings import Settings
 from stackbuild.stack import values
 from stackbuild.stack.discovery import LOCAL_STACKS, SUFFIXES
-from stackbuild.stack.file import StackFile, name_from_path
+from stackbuild.stack.file import name_from_path
+from stackbuild.stack.matrix import StackSource
 from stackbuild.stack.model import Stack
+from stackbuild.stack.python_sections import NO_FRAMEWORK, Framework, VersionOrRange
 from stackbuild.stack.validation import Invalid
 from stackbuild.stack.yaml_reader import parse_document
+from stackbuild.workspace import Workspace, open_workspace
 
 # Names of environments that are too generic to name a stack after.
 _GENERIC_NAMES = ("stack", "venv", "env", "base", "usr", "local", "conda", "python", "image")
@@ -73,14 +82,18 @@ def import_environment(
 ) -> Imported:
     """Write a stack file that describes an existing environment, without executing any of it.
 
-    `source` is a venv, a conda environment or its interpreter, a requirements file, the output of
-    `pip freeze` or `pip list` ("-" reads standard input), an environment.yml, or an image. By
-    default, it is the active environment.
+    `source` is a project's directory, a venv, a conda environment or its interpreter, an image, or
+    a file: pyproject.toml or its lock, setup.py, a requirements file, the output of `pip freeze`,
+    `pip list` or `conda list`, environment.yml, cog.yaml or a Dockerfile. "-" reads standard input.
+    By default, it is the active environment.
+
+    What the source leaves open is guessed, and the guesses are tried against the package index.
 
     - `output` is the file to write. The default is stacks/NAME.yaml.
     - `name` is the stack's name. By default, it is derived from `output` or from the source.
     - `force` replaces an existing file.
     - `python`, `framework`, `device` and `platform` override what the source suggests.
+      `framework` may have a version, as in "torch==2.7.1".
     - `env` is used in place of the current process's environment variables.
 
     If the stack's pins do not fit together, the file is still written and the errors are among the
@@ -94,19 +107,21 @@ def import_environment(
     # If the path is already known, check it before an image is pulled.
     path = _output_path(output, name, source, force) if output or name else None
     variables = os.environ if env is None else env
-    environment = read_source(source, variables, facts, choices.platform, settings, progress)
-    path = path or _output_path(None, _name_for(environment.name), source, force)
-    data, findings = draft_stack(environment, choices, facts, host_platform(), path.parent)
+    with open_workspace(settings, progress) as workspace:
+        environment = read_source(workspace, source, variables, facts, choices.platform)
+        path = path or _output_path(None, _name_for(environment.name), source, force)
+        data, findings = _stack_keys(workspace, environment, choices, facts, path.parent)
     if name and name != name_from_path(path):
         data["name"] = name
 
-    content = stack_text(data).encode()
+    left_out = (one for one in findings if one.code == "not-carried" and one.severity == "warning")
+    content = stack_text(data, left_out).encode()
     document = parse_document(content, str(path))
     document.data.setdefault("name", name_from_path(path))
-    file = StackFile(validate_stack(document, facts), path, document)
-    remaining = list(
-        with_waivers(judge(StackContext(file.stack, facts, document)), file.stack.waive)
-    )
+    # A path such as stacks/../requirements.txt needs the directory to exist.
+    path.parent.mkdir(parents=True, exist_ok=True)
+    file, _ = load_source(StackSource(path, document, ()))
+    remaining = list(CheckedStack.of(file, facts).findings)
     if has_errors(remaining) and (python or device):
         raise Fault(*(_as_usage(one) for one in remaining if one.severity == "error"))
     write_atomically(path, content)
@@ -126,6 +141,29 @@ def import_environment(
     return Imported(path, file.stack, tuple(dict.fromkeys(findings)), tuple(commands))
 
 
+def _stack_keys(
+    workspace: Workspace, environment: Environment, choices: Choices, facts: Facts, directory: Path
+) -> tuple[Data, list[Finding]]:
+    is_empty = not (
+        environment.packages or environment.conda or environment.stack or environment.project
+    )
+    if is_empty and not choices.framework:
+        fix = "pass the environment that the job runs in, or choose a framework with --framework"
+        problem = error("no-framework", "it has no Python packages", fix, environment.source)
+        raise BadInput(*environment.findings[:5], problem)
+    host = host_platform()
+    trials = Trials(
+        workspace, facts, parse_platform(choices.platform or environment.platform or str(host))
+    )
+    draft_with = functools.partial(draft_stack, environment, choices, facts, host, directory)
+    draft, findings = fitted_draft(environment, draft_with, trials, facts)
+    data = draft.data
+    if environment.project or environment.requirement_files:
+        data = with_references(data, environment, draft.packages, draft.dropped, facts, directory)
+    code, remarks = code_keys(environment, directory)
+    return data | code, [*draft.findings, *findings, *remarks]
+
+
 def _as_usage(mismatch: Finding) -> Finding:
     fix = f"change --python or --device; in a stack file, you would {mismatch.fix}"
     return error(mismatch.code, mismatch.message, fix, "", mismatch.detail)
@@ -141,10 +179,19 @@ def _choices(
     devices = {name: name for name in ACCELERATORS}
     return Choices(
         _validated(python, values.PythonVersion, "--python"),
-        _chosen(framework, "a known framework", facts.framework_names(), "--framework"),
+        _framework(framework, facts) if framework else None,
         _chosen(device, "a device", devices, "--device"),
         str(named_platform(platform)) if platform else None,
     )
+
+
+def _framework(text: str, facts: Facts) -> Framework:
+    """Parse a framework's name with an optional version, such as torch==2.7.1."""
+    name, *rest = re.split(r"[\s@:]+|=(?=\d)|(?=[<>=~!])|-(?=\d)", text.strip(), maxsplit=1)
+    known = {**facts.framework_names(), NO_FRAMEWORK: NO_FRAMEWORK}
+    chosen = _chosen(name or text, "a known framework", known, "--framework")
+    version = _validated("".join(rest), VersionOrRange, "--framework")
+    return Framework(name=str(chosen), version=version or "")
 
 
 def _chosen(text: str | None, what: str, spellings: dict[str, str], option: str) -> str | None:

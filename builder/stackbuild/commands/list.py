@@ -6,8 +6,8 @@ from dataclasses import dataclass
 
 from stackbuild.check.loading import load_stack
 from stackbuild.findings import BadInput, Finding, explaining_os_errors, warning
-from stackbuild.stack.discovery import known_stacks
 from stackbuild.stack.file import StackFile
+from stackbuild.stack.matrix import known_variants
 
 
 @dataclass(frozen=True)
@@ -27,7 +27,7 @@ def list_stacks() -> Listing:
     An invalid stack file is skipped with a warning.
     """
     stacks, findings = {}, []
-    for name, path in known_stacks().items():
+    for name, path in known_variants().items():
         try:
             stacks[name] = load_stack(path)[0]
         except BadInput:

@@ -88,7 +88,8 @@ def repair_stack(
                 workspace, checked, licence, on_disk, False, conda
             )
             findings += found
-        chosen = _only_platform(LockedStack(checked, start, path, False, ()), platform)
+        locked = LockedStack.of(checked, start, path)
+        checked, chosen = locked.checked.or_raise(), _only_platform(locked, platform)
         if start.platforms[str(chosen)].cann:
             licence.require()
         device, remarks = _device_to_test_on(workspace, checked, device)
@@ -157,7 +158,11 @@ def _search(trials: Trials, before: Trial, time_limit: float) -> Trial:
         fix = "raise --time-limit; the layers that were built are in the cache"
         raise Fault(*failing.findings, error("repair-failed", message, fix)) from None
     if solved is None:
-        raise Fault(*failing.findings, _why_unsolved(trials, search, failing))
+        # Their own fix is to run `repair`.
+        causes = (
+            replace(one, fix="") if one.code == "smoke-failed" else one for one in failing.findings
+        )
+        raise Fault(*causes, _why_unsolved(trials, search, failing))
     # The last repair was needed for the last error, so only the earlier ones may be needless.
     return search.minimised(solved, solved.repairs[:-1] if failing.faults else solved.repairs)
 
@@ -178,7 +183,8 @@ def _why_unsolved(trials: Trials, search: Search, before: Trial) -> Finding:
     fault = stuck.faults[0]
     fix = "change the stack's own pins or `python`, or list the module under imports.skip"
     if fault.missing_module and not fault.raised_in:
-        fix = f"add the package that provides {fault.missing_module} to packages.pip"
+        fix = f"if {fault.missing_module} is your own code, add its directory to PYTHONPATH "
+        fix += "under `env`; otherwise add the package that provides it to packages.pip"
     elif not (fault.callers or fault.provider or fault.definer):
         fix = (
             "no installed package appears in its error, so check the stack's own files and commands"

@@ -17,7 +17,8 @@ from stackbuild.oci.image import Image
 from stackbuild.platforms import means_all, named_platform
 from stackbuild.progress import Progress
 from stackbuild.settings import Settings
-from stackbuild.stack.discovery import known_stacks, locked_stacks_in
+from stackbuild.stack.discovery import locked_stacks_in
+from stackbuild.stack.matrix import known_variants
 from stackbuild.workspace import Workspace, open_workspace
 
 # Each image with the IMAGE argument that named it.
@@ -88,7 +89,7 @@ def _named(
 def _all_built(workspace: Workspace, platform: str | None) -> tuple[_Found, list[Finding]]:
     found, findings = [], []
     here = [(str(path), path) for path in locked_stacks_in(Path())]
-    for name, path in (*known_stacks().items(), *here):
+    for name, path in (*known_variants().items(), *here):
         try:
             # By path, since an archive or a layout in this directory may have the stack's name.
             found += _named(workspace, [path], platform)[0]

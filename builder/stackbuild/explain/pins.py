@@ -26,7 +26,7 @@ from stackbuild.facts.rule_context import Wording
 from stackbuild.facts.tables import Facts
 from stackbuild.findings import BadInput, Finding, has_errors
 from stackbuild.stack.model import Stack
-from stackbuild.stack.values import project_of
+from stackbuild.stack.pip_entries import project_of
 from stackbuild.stack.yaml_reader import Document
 
 # The findings of `check` that are about versions, rather than about how a stack file is written.

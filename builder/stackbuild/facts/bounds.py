@@ -9,6 +9,7 @@ from packaging.specifiers import SpecifierSet
 
 from stackbuild.facts.rows import Fact, PackageFact, within
 from stackbuild.stack import values
+from stackbuild.stack.pip_entries import PipRequirement, project_of
 
 _OPPOSITE = {"<": ">=", "<=": ">", "==": "!=", "!=": "==", ">=": "<", ">": "<="}
 
@@ -17,7 +18,7 @@ class Bound(PackageFact):
     """Some releases of a package that work only with some versions of another."""
 
     # A requirement such as numpy<2. The name `cuda` stands for the stack's CUDA.
-    needs: values.PipRequirement
+    needs: PipRequirement
     why: str
     # Whether the other package is added if it is absent. If not, its absence meets the bound.
     install: bool = False
@@ -27,7 +28,7 @@ class Bound(PackageFact):
     @property
     def other(self) -> str:
         """The name of the package that is needed."""
-        return values.project_of(self.needs)
+        return project_of(self.needs)
 
     def is_broken_by(self, versions: Mapping[str, str]) -> bool:
         """Return whether packages of these versions break the bound."""
@@ -56,7 +57,7 @@ class BinaryBound(Fact):
     # The bound applies if that module contains `has`, and does not contain `lacks`.
     has: values.Line
     lacks: values.Line
-    needs: values.PipRequirement
+    needs: PipRequirement
     why: str
 
     def of(self, package: str, version: str) -> Bound:

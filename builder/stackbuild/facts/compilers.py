@@ -5,6 +5,7 @@ from __future__ import annotations
 from stackbuild.facts.conditional import Conditional
 from stackbuild.facts.rows import Range
 from stackbuild.stack import values
+from stackbuild.stack.pip_entries import PipRequirement
 
 
 class Compiler(Conditional):
@@ -14,7 +15,7 @@ class Compiler(Conditional):
     tool: values.Line
     # Other tools that need the same packages.
     others: tuple[values.Line, ...] = ()
-    pip: tuple[values.PipRequirement, ...] = ()
+    pip: tuple[PipRequirement, ...] = ()
     apt: tuple[values.AptPackage, ...] = ()
 
 

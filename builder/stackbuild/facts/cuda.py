@@ -49,6 +49,12 @@ class CudaBuild(PackageFact):
     is_code_confirmed: bool = True
 
 
+class CudnnUser(PackageFact):
+    """A cuDNN of the major version that a package other than a framework needs."""
+
+    cudnn: cuda_values.LibraryVersion
+
+
 class AddOn(Model):
     """A separate wheel that adds CUDA support to a framework, and requires NVIDIA's wheels.
 

@@ -16,11 +16,13 @@ from stackbuild.facts.ascend import Cann, Chip, ChipLimit
 from stackbuild.facts.bounds import BinaryBound, Bound
 from stackbuild.facts.compilers import CompileLimit, Compiler, CompilerSwitch
 from stackbuild.facts.conditional import Conditional, Device
-from stackbuild.facts.cuda import CudaBuild, CudaFramework, GpuFamily, Toolkit
+from stackbuild.facts.cuda import CudaBuild, CudaFramework, CudnnUser, GpuFamily, Toolkit
 from stackbuild.facts.linking import Import, Library, Modules, Opening, matches
-from stackbuild.facts.rows import Fact, PackageFact, PackageName, Range
+from stackbuild.facts.rows import Fact, PackageFact, PackageName, Range, within
 from stackbuild.stack import values
-from stackbuild.stack.model import Framework, Stack
+from stackbuild.stack.model import Stack
+from stackbuild.stack.pip_entries import PipRequirement
+from stackbuild.stack.python_sections import NO_FRAMEWORK, Framework
 from stackbuild.stack.validation import KnownNames, Model, validate
 from stackbuild.stack.yaml_reader import read_document
 
@@ -30,6 +32,7 @@ DATA = Path(__file__).with_name("data")
 _Word = Annotated[
     str, values.matching(r"[a-z][a-z0-9_-]*", "a plain name", "use letters, digits, _ and -")
 ]
+_Module = Annotated[str, values.matching(r"[a-z_]\w*", "a module", "write one such as zlib")]
 _BaseName = Annotated[
     str, values.matching(r"debian:\d+", "a base name", "write one such as debian:13")
 ]
@@ -52,6 +55,12 @@ class FrameworkFact(Fact):
     x86_flags: tuple[str, ...] = ()
 
 
+# Stands in for the framework of a stack that has none.
+_NONE = FrameworkFact.model_construct(
+    name=NO_FRAMEWORK, title="the stack", distribution="", devices=("cpu", "cuda"), source=""
+)
+
+
 class Release(PackageFact):
     """The Python, glibc and CANN versions that some releases of a package need."""
 
@@ -66,9 +75,11 @@ class Need(Conditional):
     """Something that a package needs and does not declare."""
 
     why: str
-    constrain: values.PipRequirement | None = None
-    pip: tuple[values.PipRequirement, ...] = ()
+    constrain: PipRequirement | None = None
+    pip: tuple[PipRequirement, ...] = ()
     apt: tuple[values.AptPackage, ...] = ()
+    # Modules that Python must import when it starts, before the package can be imported.
+    imports_first: tuple[_Module, ...] = ()
 
 
 class Omission(Conditional):
@@ -87,7 +98,7 @@ class Supply(Conditional):
     # May contain {version}, {machine}, {tag} and {cuda}.
     url: str | None = None
     # The requirements to use in place of the metadata of the wheel at `url`.
-    requires: tuple[values.PipRequirement, ...] = ()
+    requires: tuple[PipRequirement, ...] = ()
 
 
 class Pairing(PackageFact):
@@ -113,7 +124,7 @@ class Flaw(PackageFact):
 class BuildNeed(PackageFact):
     """Something that a source build needs, but that its package or backend does not declare."""
 
-    pip: tuple[values.PipRequirement, ...] = ()
+    pip: tuple[PipRequirement, ...] = ()
     # {families} in a value stands for the GPU generations, such as 80;90.
     env: dict[values.VariableName, str] = Field({})
 
@@ -165,6 +176,7 @@ class Facts(Model):
     chip_limits: tuple[ChipLimit, ...] = ()
     cuda_frameworks: tuple[CudaFramework, ...] = ()
     cuda_builds: tuple[CudaBuild, ...] = ()
+    cudnn_users: tuple[CudnnUser, ...] = ()
     cuda_toolkits: tuple[Toolkit, ...] = ()
     cards: tuple[GpuFamily, ...] = ()
     libraries: tuple[Library, ...] = ()
@@ -192,11 +204,33 @@ class Facts(Model):
         return sorted(bases, key=lambda base: Version(base.glibc), reverse=True)
 
     def framework(self, name: str) -> FrameworkFact:
-        return next(fact for fact in self.frameworks if fact.name == name)
+        return next(fact for fact in (*self.frameworks, _NONE) if fact.name == name)
+
+    def framework_of(self, package: str) -> str | None:
+        """Return the name of the framework that has a wheel of this name, for any device."""
+        own = (fact.name for fact in self.frameworks if fact.distribution == package)
+        supplied = (row.package for row in self.supplies if row.distribution == package)
+        return next(own, None) or next(supplied, None)
+
+    def distribution(self, stack: Stack) -> str:
+        """Return the name of the framework's wheel for the stack's device.
+
+        For a range of versions, that is the name which its newest releases have.
+        """
+        framework = stack.framework
+        rows = (row for row in self.supplies if row.package == framework.name)
+        for row in rows:
+            is_about = (
+                within(framework.version, row.versions) if framework.is_exact else not row.versions
+            )
+            if is_about and row.device in (None, stack.device) and row.distribution:
+                return row.distribution
+        return self.framework(framework.name).distribution
 
     def title(self, framework: Framework) -> str:
         """Return the framework's name and version for a message, such as "PyTorch 2.7.1"."""
-        return f"{self.framework(framework.name).title} {framework.version}"
+        title = self.framework(framework.name).title
+        return title if framework.is_none else f"{title} {framework.version}"
 
     def release(self, package: str, version: str) -> Release | None:
         return next((row for row in self.releases if row.is_about(package, version)), None)

@@ -3,18 +3,22 @@
 from __future__ import annotations
 
 import threading
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Mapping
 from concurrent.futures import Future
 from pathlib import Path
 
-from stackbuild.cache.source_archives import pack_directory
+from stackbuild.cache.source_archives import pack_directory, store_archive
+from stackbuild.fetch.git import fetch_commit
 from stackbuild.fetch.transfer import Transfer, WrongHash, partial_file
-from stackbuild.findings import Fault, StackbuildError, Unavailable, error
+from stackbuild.findings import BadInput, Fault, StackbuildError, Unavailable, error
 from stackbuild.lockfile.locked_file import LockedFile
 from stackbuild.net.http import FetchFailed
+from stackbuild.net.package_indexes import variable_prefix
 from stackbuild.net.sources import SETTING_OF_SOURCE, find_in, headers_for
 from stackbuild.oci.reference import parse_reference
+from stackbuild.project.archive import archive_chunks
 from stackbuild.registry.repository import Repository, pull_source
+from stackbuild.stack.python_sections import Index
 from stackbuild.workspace import Workspace
 
 CONNECTIONS = 8
@@ -29,13 +33,17 @@ class Downloads:
         directory: Path,
         debian_day: str,
         repository: Repository | None = None,
+        *,
+        indexes: Mapping[str, Index] | None = None,
     ) -> None:
         """Set up downloads for one lock.
 
         Local files are relative to `directory`. `debian_day` selects the snapshot for .deb files
         that the mirrors no longer have. Layers come from `repository`, if one is already open.
+        `indexes` are those of the lock's stack.
         """
         self._repository = repository
+        self._indexes = indexes or {}
         self._workspace = workspace
         self._directory = directory
         self._debian_day = debian_day
@@ -74,6 +82,11 @@ class Downloads:
             raise type(most_severe)(*dict.fromkeys(findings))
         return paths
 
+    def addresses(self, file: LockedFile) -> Iterator[str | FetchFailed]:
+        """Yield the URLs that may have the file, and why an index does not give one."""
+        sources = self._workspace.sources
+        return sources.addresses(file, self._directory, self._debian_day, self._indexes)
+
     def _fetch(self, file: LockedFile) -> Path:
         workspace, cache = self._workspace, self._workspace.cache
         workspace.cancellation.check()
@@ -84,6 +97,17 @@ class Downloads:
             if packed.name != file.sha256:
                 raise self._explain(file, [WrongHash(file.file, "its files have changed")])
             return packed
+        if file.source == "project":
+            packed = store_archive(cache, archive_chunks(self._directory / file.file))
+            if packed.name != file.sha256:
+                message = f"the project {file.name} changed during the build"
+                raise BadInput(error("file-changed", message, "build again"))
+            return packed
+        if file.source == "git":
+            fetched = fetch_commit(workspace, file.repository)
+            if fetched.path.name != file.sha256:
+                raise self._explain(file, [WrongHash(file.file, "the commit's files differ")])
+            return fetched.path
         with partial_file(cache, file.sha256, workspace.cancellation) as part:
             # Another process may have fetched it during the wait.
             if path := cache.checked_blob(file.sha256):
@@ -99,7 +123,7 @@ class Downloads:
             self._pull_layer(file, transfer)
             return
         failures = []
-        for address in self._workspace.sources.addresses(file, self._directory, self._debian_day):
+        for address in self.addresses(file):
             try:
                 if isinstance(address, FetchFailed):
                     raise address
@@ -146,4 +170,10 @@ class Downloads:
             return Unavailable(error("offline", f"{file.filename} is not in the cache", fix))
         message = f"{file.filename} could not be downloaded"
         fix = f"check the network{other_mirror}"
+        if file.index:
+            prefix = variable_prefix(file.index)
+            message += f" from the index {file.index}"
+            fix = (
+                f"check its address, and its credentials in {prefix}_USERNAME and {prefix}_PASSWORD"
+            )
         return Unavailable(error("download-failed", message, fix, detail=detail))

@@ -7,11 +7,16 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from stackbuild.accelerators.ascend.config import TORCH_NPU, find_cann
+from stackbuild.facts.rows import within
 from stackbuild.facts.tables import Facts, FrameworkFact
 from stackbuild.importing.environment import Clue, Environment, Package
+from stackbuild.importing.framework import cuda_range_for
 from stackbuild.importing.names import FOR_CUDA
 from stackbuild.stack.accelerator_sections import Ascend
-from stackbuild.versions import meets_pin, shortened, tagged_cuda
+from stackbuild.versions import fields, meets_pin, shortened, tagged_cuda
+
+# Most wheels that name no CUDA version are built for this one.
+_USUAL_CUDA = "==12.*"
 
 
 def clues_for(
@@ -83,6 +88,14 @@ def cuda_key(
         if found and own and not meets_pin(own, found):
             key[library] = found
     return key
+
+
+def guessed_cuda(packages: Mapping[str, Package], facts: Facts) -> str:
+    """Return the newest CUDA that the packages can use. If they do not say, that is of CUDA 12."""
+    allowed = cuda_range_for(packages, facts) or _USUAL_CUDA
+    known = [toolkit.version for toolkit in facts.cuda_toolkits]
+    fitting = [one for one in known if within(one, allowed)] or known
+    return max(fitting, key=fields)
 
 
 def ascend_key(clues: list[Clue], environment: Environment, facts: Facts) -> dict[str, Any]:

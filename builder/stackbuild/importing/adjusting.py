@@ -16,7 +16,7 @@ from stackbuild.facts.tables import Facts
 from stackbuild.findings import Finding, warning
 from stackbuild.importing.framework import PYTHONS
 from stackbuild.stack.model import Stack
-from stackbuild.stack.values import project_of
+from stackbuild.stack.pip_entries import project_of
 from stackbuild.stack.yaml_reader import Document
 from stackbuild.versions import fields
 

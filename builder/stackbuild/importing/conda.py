@@ -14,14 +14,16 @@ from stackbuild.findings import BadInput, error, note
 from stackbuild.importing import names
 from stackbuild.importing.environment import Clue, Environment, Package, not_carried, pinned, some
 from stackbuild.importing.requirements import RequirementsReader
-from stackbuild.importing.text import MAX_ENTRIES, Texts, past_limit
 from stackbuild.platforms import ARM64
+from stackbuild.project.requirement_lines import entries_of
+from stackbuild.project.text import MAX_ENTRIES, Texts, past_limit
 from stackbuild.stack.values import package_name
 from stackbuild.stack.yaml_reader import parse_document
 
 _SPEC = re.compile(r"(\w[\w.-]*) ?(?:(==?)? ?([<>!~]=?[^= ]+|[\d*][^= ]*)(?:[= ]([\w.*+]+))?)?")
 # In order of priority, because conda installs parts of a newer CUDA next to pytorch-cuda.
 _CUDA_NAMES = ("pytorch-cuda", "cudatoolkit", "cuda-cudart", "cuda-toolkit", "cuda", "cuda-version")
+_WITH_NVCC = ("cuda", "cuda-nvcc", "cuda-toolkit", "cudatoolkit-dev")
 
 
 @dataclass(frozen=True)
@@ -33,6 +35,7 @@ class Spec:
     build: str = ""
     where: str = ""
     is_exact: bool = False
+    channel: str = ""
 
     @property
     def series(self) -> str | None:
@@ -53,12 +56,13 @@ class Spec:
 
 
 def parse_spec(text: str, where: str = "") -> Spec | None:
-    """Parse a conda package specification, ignoring its channel. Return None if it is invalid."""
+    """Parse a conda package specification. Return None if it is invalid."""
     text = re.sub(r"(?<=[<>=,]) | (?=,)", "", " ".join(text[:300].lower().split()))
     if not (match := _SPEC.fullmatch(text.rpartition("::")[2])) or not match[0].isascii():
         return None
     name, sign, version, build = match.groups("")
-    return Spec(package_name(name), version, build, where, sign == "==" or bool(build))
+    channel = text.rpartition("::")[0].partition("/")[0]
+    return Spec(package_name(name), version, build, where, sign == "==" or bool(build), channel)
 
 
 def is_conda_file(text: str) -> bool:
@@ -88,8 +92,7 @@ def read_conda_file(text: str, name: str, directory: Path, texts: Texts) -> Envi
         elif item:
             fix = "write it as name=version, and import again"
             environment.findings.append(not_carried("an entry", "it is not a package", fix, where))
-    _add_packages(environment, specs)
-    add_conda_clues(environment, specs)
+    add_conda_specs(environment, specs)
     if data.get("variables"):
         why, fix = "environment variables may contain secrets", "copy the harmless ones to `env`"
         environment.findings.append(
@@ -98,12 +101,47 @@ def read_conda_file(text: str, name: str, directory: Path, texts: Texts) -> Envi
     return environment
 
 
+def is_conda_list(text: str) -> bool:
+    """Return whether `text` is the output of `conda list`, in any of its three formats."""
+    headings = r"(?m)^(@EXPLICIT|# packages in environment at|# \$ conda create|# platform: \w+-)"
+    return bool(re.search(headings, text) or re.search(r"(?m)^[\w.-]+=\d[\w.!+]*=[\w.+]+$", text))
+
+
+def read_conda_list(text: str, name: str) -> Environment:
+    """Read the output of `conda list`."""
+    environment, specs = Environment(name), list[Spec]()
+    if f"# platform: {ARM64.conda_subdir}" in text:
+        environment.platform = str(ARM64)
+    for number, line, _ in entries_of(text.replace("@EXPLICIT", "")):
+        where = f"{name}:{number}"
+        if len(specs) + len(environment.packages) > MAX_ENTRIES:
+            raise past_limit(f"more than {MAX_ENTRIES:,} entries", name)
+        if archive := re.search(r"/([^/]+)-([^/-]+)-([^/-]+)\.(?:conda|tar\.bz2)", line[:2000]):
+            line = " ".join(archive.groups())
+        if not (spec := parse_spec("=".join(line.split()[:3]), where)):
+            fix = "write it as name=version, and import again"
+            environment.findings.append(not_carried("a line", "it is not a package", fix, where))
+        elif spec.build == "pypi_0":
+            environment.packages.append(Package(spec.name, pinned(spec.version), where))
+        else:
+            specs.append(spec)
+    add_conda_specs(environment, specs)
+    return environment
+
+
+def add_conda_specs(environment: Environment, specs: list[Spec]) -> None:
+    """Add conda's packages as wheels or conda packages, and the clues that they give."""
+    _add_packages(environment, specs)
+    add_conda_clues(environment, specs)
+
+
 def add_conda_clues(environment: Environment, specs: Iterable[Spec]) -> None:
     """Record what conda's packages reveal about Python, the platform, CUDA, cuDNN and NCCL."""
     by_name = {spec.name: spec for spec in specs}
     if python := by_name.get("python"):
         environment.python = python.series or environment.python
         environment.python_range = "" if python.series else python.versions
+    environment.wants_nvcc |= not by_name.keys().isdisjoint(_WITH_NVCC)
     if any(name.endswith(ARM64.conda_subdir) for name in by_name):
         environment.platform = str(ARM64)
     for spec in by_name.values():
@@ -127,7 +165,7 @@ def add_conda_clues(environment: Environment, specs: Iterable[Spec]) -> None:
 
 def _add_packages(environment: Environment, specs: list[Spec]) -> None:
     # Nobody lists these by hand, so a file that has them was exported.
-    environment.is_complete = any(spec.name in ("ncurses", "libffi") for spec in specs)
+    environment.is_complete |= any(spec.name in ("ncurses", "libffi") for spec in specs)
     from_pip = {package.name for package in environment.packages}
     left_out, moved = [], []
     for spec in specs:
@@ -137,7 +175,13 @@ def _add_packages(environment: Environment, specs: list[Spec]) -> None:
         is_native = bool(spec.build) and "*" not in spec.build and name == spec.name
         if spec.name == "python" or name in from_pip:
             continue
-        if names.CONDA_PROGRAMS.match(spec.name):
+        is_elsewhere = spec.channel and not names.CONDA_CHANNELS.match(spec.channel)
+        if is_elsewhere or names.BIOCONDA_PROGRAMS.match(spec.name):
+            channel = spec.channel or "bioconda"
+            why = f"it comes from the channel {channel}, and a stack has only conda-forge"
+            fix = "add it to packages.apt or packages.pip, if Debian or the index has it"
+            environment.findings.append(not_carried(spec.name, why, fix, spec.where))
+        elif names.CONDA_PROGRAMS.match(spec.name):
             # In an exported file, the solver chose the version, perhaps from another channel.
             is_wanted = (
                 re.fullmatch(r"\d[\d.*]{0,20}", spec.version) and not environment.is_complete
@@ -149,7 +193,7 @@ def _add_packages(environment: Environment, specs: list[Spec]) -> None:
             # OpenCV's wheels have more version fields than its conda packages.
             is_opencv = name.startswith("opencv") and spec.series
             versions = f"=={spec.series}.*" if is_opencv else spec.versions
-            environment.packages.append(Package(name, versions, spec.where))
+            environment.packages.append(Package(name, versions, spec.where, is_from_conda=True))
             moved.append(name)
     if moved:
         message = f"conda's Python packages are replaced by wheels: {some(moved)}"

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any
 
 from packaging.requirements import Requirement
@@ -30,6 +31,11 @@ class Package:
     requires: tuple[Requirement, ...] = ()
     # Whether the user asked for it by name; None if the source does not say.
     is_requested: bool | None = None
+    # The packages or projects that a compiled list says it is there for.
+    via: tuple[str, ...] = ()
+    # Set if the stack refers to the file that lists it, and so needs no entry for it.
+    is_referred: bool = False
+    is_from_conda: bool = False
 
     @property
     def version(self) -> str | None:
@@ -78,6 +84,25 @@ class Environment:
     # The recorded stack, if the source is an image that stackbuild built.
     stack: Mapping[str, Any] | None = None
     findings: list[Finding] = field(default_factory=list)
+    apt: list[str] = field(default_factory=list)
+    env: dict[str, str] = field(default_factory=dict)
+    wants_nvcc: bool = False
+    # The extra indexes by name. An address that may hold a secret is None.
+    indexes: dict[str, str | None] = field(default_factory=dict)
+    has_private_index: bool = False
+
+    # The directory that was imported, and the files and the project that the stack refers to.
+    repository: Path | None = None
+    requirement_files: list[Path] = field(default_factory=list)
+    is_requirements_file: bool = False
+    project: Path | None = None
+    # Whether that project is a package, and whether it has its own lock, overrides and excludes.
+    is_installed: bool = False
+    has_lock: bool = False
+    overrides: list[str] = field(default_factory=list)
+    excludes: list[str] = field(default_factory=list)
+    # The files whose last commit tells the project's age.
+    dated_files: list[Path] = field(default_factory=list)
 
 
 def pinned(version: str) -> str:

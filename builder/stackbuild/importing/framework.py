@@ -5,15 +5,15 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator, Mapping
 
+from packaging.requirements import Requirement
 from packaging.specifiers import SpecifierSet
 from packaging.version import Version
 
 from stackbuild.accelerators.ascend.config import TORCH_NPU, torch_npu_builds
-from stackbuild.facts.rows import either, within
+from stackbuild.facts.rows import within
 from stackbuild.facts.tables import Facts, FrameworkFact
-from stackbuild.findings import BadInput, error
 from stackbuild.importing.environment import Environment, Package
-from stackbuild.versions import tagged_cuda
+from stackbuild.versions import tagged_cuda, with_three_fields
 
 PYTHONS = tuple(f"3.{minor}" for minor in range(7, 20))
 
@@ -32,7 +32,9 @@ def frameworks_in(environment: Environment, facts: Facts) -> list[FrameworkFact]
 
     Among those that are present, the one with the most libraries wins, then a requested one.
     """
-    present = {package.name: package for package in environment.packages}
+    # A project's lock also has the framework that only its dependencies require.
+    locked = (one for one in environment.constraints if environment.has_lock and one.version)
+    present = {package.name: package for package in (*locked, *environment.packages)}
     ranked = []
     for framework in facts.frameworks:
         own = [present[name] for name in distributions_of(framework, facts) if name in present]
@@ -44,14 +46,6 @@ def frameworks_in(environment: Environment, facts: Facts) -> list[FrameworkFact]
     return [framework for _, framework in sorted(ranked, key=lambda pair: pair[0])]
 
 
-def no_framework(environment: Environment, facts: Facts) -> BadInput:
-    """Return the error for a source with no framework, with the findings that may explain it."""
-    message = f"it has no {either(row.distribution for row in facts.frameworks)}"
-    fix = "pass the environment that the job runs in, or choose a framework with --framework"
-    problem = error("no-framework", message, fix, environment.source)
-    return BadInput(*environment.findings[:5], problem)
-
-
 def release_of(version: str) -> str:
     """Return `version` without its build suffix.
 
@@ -61,7 +55,7 @@ def release_of(version: str) -> str:
     if parsed.is_devrelease or (parsed.local and parsed.pre and parsed.pre[0] == "a"):
         return parsed.base_version
     text = re.sub(r"\.post\d+$", "", parsed.public) if tagged_cuda(parsed.public) else parsed.public
-    return _with_three_fields(text)
+    return with_three_fields(text)
 
 
 def likeliest_release(
@@ -79,6 +73,7 @@ def likeliest_release(
     name = framework.name
     pairings = [row for row in facts.pairings if row.framework == name]
     cudas = {clue.version for clue in environment.clues if clue.device == "cuda" and clue.version}
+    needed = cuda_range_for(packages, facts)
 
     def fits(version: str) -> Iterator[bool]:
         release = facts.release(name, version)
@@ -97,13 +92,26 @@ def likeliest_release(
             for library in {row.package for row in pairings} & packages.keys()
         )
         yield any(row.cuda in cudas and row.is_about(name, version) for row in facts.cuda_builds)
+        usual = (
+            row.cuda for row in facts.cuda_builds if row.default_on and row.is_about(name, version)
+        )
+        yield not needed or any(within(cuda, needed) for cuda in usual)
 
     ranges = [row.versions for row in facts.releases if row.package == name]
     bounds = (b for text in (*ranges, *(row.needs for row in pairings)) for b in SpecifierSet(text))
     named = {b.version.removesuffix(".*") for b in bounds if b.operator in ("==", "<=", ">=")}
-    known = [v for v in map(_with_three_fields, named) if not Version(v).is_prerelease]
+    known = [v for v in map(with_three_fields, named) if not Version(v).is_prerelease]
     known = [v for v in known if facts.release(name, v) and within(v, versions)]
     return max(known, key=lambda version: (*fits(version), Version(version)), default=None)
+
+
+def cuda_range_for(packages: Mapping[str, Package], facts: Facts) -> str:
+    """Return the CUDA versions that the newest allowed releases of the packages need."""
+    ranges: dict[str, str] = {}
+    for row in (row for row in facts.bounds if row.other == "cuda" and row.package in packages):
+        if not (SpecifierSet(row.versions) & _public(packages[row.package])).is_unsatisfiable():
+            ranges.setdefault(row.package, str(Requirement(row.needs).specifier))
+    return ",".join(ranges.values())
 
 
 def likeliest_python(supported: str, wanted: str) -> str:
@@ -120,7 +128,3 @@ def likeliest_python(supported: str, wanted: str) -> str:
 
 def _public(package: Package) -> str:
     return f"=={Version(package.version).public}" if package.version else package.versions
-
-
-def _with_three_fields(version: str) -> str:
-    return f"{version}.0" if re.fullmatch(r"\d+\.\d+", version) else version

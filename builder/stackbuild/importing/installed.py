@@ -19,8 +19,9 @@ from stackbuild.importing import names
 from stackbuild.importing.conda import Spec, add_conda_clues
 from stackbuild.importing.environment import Clue, Environment, Package, pinned
 from stackbuild.importing.origins import EDITABLE, from_address
-from stackbuild.importing.requirements import requirement_in
-from stackbuild.importing.text import MAX_ENTRIES, past_limit
+from stackbuild.project.locks import git_address
+from stackbuild.project.requirement_lines import requirement_in
+from stackbuild.project.text import MAX_ENTRIES, past_limit
 from stackbuild.stack.values import package_name
 
 _FROM_DEBIAN = ("it is a system package", "add it to packages.pip if you use it")
@@ -99,10 +100,13 @@ def _package(
         is_requested=installer == "pip" and bool(files.at(f"{record}/REQUESTED")),
         problem=_FROM_DEBIAN if "/usr/lib/python3/" in record else None,
     )
-    with suppress(ValueError, TypeError, KeyError, RecursionError):
+    with suppress(ValueError, TypeError, KeyError, AttributeError, RecursionError):
         origin = json.loads(files.text(f"{record}/direct_url.json"))
         if installer != "conda":
-            address = ("git+" if "vcs_info" in origin else "") + origin["url"]
+            address = origin["url"]
+            if vcs := origin.get("vcs_info"):
+                address = git_address(address, vcs["commit_id"], origin.get("subdirectory"))
+                address = address.replace("git", vcs["vcs"], 1)
             return from_address(package, address, environment, directory)
     return package
 

@@ -15,7 +15,12 @@ from packaging.utils import parse_wheel_filename
 from stackbuild.findings import redact
 from stackbuild.importing.environment import Clue, Environment, Package, pinned
 from stackbuild.platforms import PLATFORMS
-from stackbuild.stack.values import SOURCE_SUFFIXES, package_name
+from stackbuild.project.declared import cuda_in_address, is_cpu_index
+from stackbuild.project.metadata import has_project
+from stackbuild.stack.git_url import is_git_url, parse_git_url
+from stackbuild.stack.pip_entries import SOURCE_SUFFIXES
+from stackbuild.stack.validation import Invalid
+from stackbuild.stack.values import package_name
 
 # The directories in which conda builds packages. `pip freeze` shows them instead of a version.
 _CONDA_BUILD = re.compile(r"/work(/|$)|/conda-bld/|/feedstock_root/|/croot/|/tmp/build/")
@@ -33,9 +38,11 @@ def from_address(
     None, they do not refer to this host.
     """
     path = unquote(re.split(r"[#?]", address)[0])
+    if is_git_url(address):
+        return _from_repository(package, address)
     if _VCS.match(address):
         fix = f"clone it and {_ADD_DIRECTORY}, or add the URL of a .tar.gz of one commit"
-        return replace(package, problem=("it comes from a repository", fix))
+        return replace(package, problem=("it comes from a repository without a git+ URL", fix))
     package = _with_filename_details(package, posixpath.basename(path), environment)
     if clue := clue_in_address(path, package.name):
         environment.clues.append(clue)
@@ -52,18 +59,27 @@ def from_address(
     local = directory / re.sub(r"(?i)^file:(//)?", "", path) if directory else None
     if local and is_archive and os.path.isfile(local):
         return replace(package, archive=os.path.abspath(local))
+    if local and not package.requires and not package.version and has_project(local):
+        return replace(package, archive=os.path.abspath(local))
     why = "its file is not on this host" if is_archive else "it comes from a directory"
     return replace(package, problem=(why, _ADD_DIRECTORY))
 
 
+def _from_repository(package: Package, address: str) -> Package:
+    try:
+        repository = parse_git_url(address)
+    except Invalid as cause:
+        return replace(package, problem=(str(cause), f"add it to packages.pip: {cause.fix}"))
+    return replace(package, archive=str(repository))
+
+
 def clue_in_address(address: str, package: str | None = None) -> Clue | None:
     """Return the device clue in a URL or path, from a directory such as cu118, cuda-11.1 or cpu."""
-    if match := re.search(r"(?i)/cu(?:da-)?([1-9]\d)\.?(\d)(?:/|$)", address):
-        version = f"{match[1]}.{match[2]}"
+    if version := cuda_in_address(address):
         return Clue("cuda", version, f"a URL or path for CUDA {version}", package)
-    if re.search(r"(?i)/cpu(/|$)", address):
-        return Clue("cpu", None, "a URL or path for the CPU", package)
-    return None
+    return (
+        Clue("cpu", None, "a URL or path for the CPU", package) if is_cpu_index(address) else None
+    )
 
 
 def _with_filename_details(package: Package, filename: str, environment: Environment) -> Package:

@@ -9,7 +9,7 @@ from stackbuild.images.metadata import STACK_PATH
 from stackbuild.importing.environment import not_carried
 from stackbuild.secrets import is_secret
 from stackbuild.stack.model import Stack
-from stackbuild.stack.values import is_local
+from stackbuild.stack.pip_entries import is_local
 
 
 def portable(stack: Stack, source: str) -> tuple[dict[str, Any], list[Finding]]:
@@ -22,8 +22,8 @@ def portable(stack: Stack, source: str) -> tuple[dict[str, Any], list[Finding]]:
     for entry in local:
         data["packages"]["pip"].remove(entry)
         findings.append(not_carried(entry, why, fix, source))
-    keys = ["files", "facts"]
-    if stack.files or local:
+    keys = ["files", "facts", "project"]
+    if stack.files or stack.project or local:
         # Commands and tests may use the files that are left out.
         keys += ["run", "tests"]
     for key in keys:

@@ -16,9 +16,10 @@ from stackbuild.facts.linking import matches
 from stackbuild.facts.tables import Facts, Need
 from stackbuild.findings import Finding, note, warning
 from stackbuild.importing.environment import Environment, Package, not_carried, some
-from stackbuild.importing.names import NOT_ON_THE_INDEX
+from stackbuild.importing.names import NOT_ON_THE_INDEX, RENAMED
 from stackbuild.importing.selection import is_a_freeze, should_omit, top_level
-from stackbuild.stack.model import Packages, Stack
+from stackbuild.stack.model import Stack
+from stackbuild.stack.python_sections import Packages
 from stackbuild.stack.yaml_reader import Document
 
 
@@ -39,6 +40,7 @@ def pip_entries(
     is_complete = environment.is_complete or is_a_freeze(packages, dependencies)
     key = "torch" if framework == "pytorch" else framework
     roots = top_level(packages, key, dependencies, is_complete)
+    roots |= {name for name, package in packages.items() if package.is_referred}
     wheels = {name: package.version for name, package in packages.items() if package.version}
     needs = [
         n
@@ -134,6 +136,10 @@ def _loosened(
 
 
 def _entry(package: Package, directory: Path, findings: list[Finding]) -> str | None:
+    if package.name in RENAMED and not package.archive:
+        message = f"{package.name} is replaced by {RENAMED[package.name]}, the name on the index"
+        findings.append(warning("pin-changed", message, "", package.where))
+        package = replace(package, name=RENAMED[package.name], versions="")
     entry = str(package)
     if NOT_ON_THE_INDEX.match(package.name) and not package.archive:
         why, fix = (
@@ -143,7 +149,8 @@ def _entry(package: Package, directory: Path, findings: list[Finding]) -> str | 
         findings.append(not_carried(package.name, why, fix, package.where))
         return None
     if "://" in package.archive:
-        entry = f"{replace(package, versions='')} @ {package.archive}"
+        named = f"{replace(package, versions='')} @ " if package.name else ""
+        entry = named + package.archive
     elif package.archive:
         entry = os.path.join(".", os.path.relpath(package.archive, directory.resolve()))
     try:

@@ -35,6 +35,12 @@ def is_interpreter(path: Path) -> bool:
     return bool(re.fullmatch(r"python[\d.]*[mt]?(\.exe)?", path.name)) and not path.is_dir()
 
 
+def is_prefix(directory: Path) -> bool:
+    """Return whether `directory` looks like a Python installation, and not like a repository."""
+    patterns = ("pyvenv.cfg", "conda-meta", "lib/python*/*-packages", "Lib/site-packages")
+    return any(any(directory.glob(pattern)) for pattern in patterns)
+
+
 def read_prefix(path: Path, env: Mapping[str, str], facts: Facts) -> Environment:
     """Read the environment at `path`, which is its directory or its interpreter."""
     files, absolute = HostFiles(), Path(os.path.abspath(path))
@@ -55,7 +61,9 @@ def read_prefix(path: Path, env: Mapping[str, str], facts: Facts) -> Environment
     # The packages can be read even if the interpreter is missing.
     sites = sites or files.glob(prefix, "lib/python*/*-packages")
     if not (sites := sites or files.glob(prefix, "Lib/site-packages")):
-        message = "it is not a venv, a conda environment or an OCI image layout"
+        message = (
+            "it is not an environment, an OCI image layout or a project that lists dependencies"
+        )
         fix = "pass the directory that contains bin/python, or a file such as requirements.txt"
         raise BadInput(error("bad-source", message, fix, str(path)))
     add_installed(environment, files, sites, facts, Path(prefix))

@@ -5,23 +5,33 @@ from __future__ import annotations
 import json
 import os
 import re
-from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
-from packaging.requirements import Requirement
-
 from stackbuild.findings import BadInput, error, note
 from stackbuild.importing.environment import Environment, Package, not_carried, pinned
 from stackbuild.importing.origins import EDITABLE, clue_in_address, from_address
-from stackbuild.importing.text import MAX_ENTRIES, MAX_ENTRY_LENGTH, Texts, past_limit
-from stackbuild.stack.values import SOURCE_SUFFIXES, package_name
+from stackbuild.project.declared import is_public
+from stackbuild.project.requirement_lines import (
+    ADDRESS,
+    INDEX_OPTIONS,
+    LINK_OPTIONS,
+    NEEDLESS_OPTIONS,
+    entries_of,
+    requirement_in,
+    split_options,
+)
+from stackbuild.project.text import MAX_ENTRIES, Texts, past_limit
+from stackbuild.stack.pip_entries import SOURCE_SUFFIXES
+from stackbuild.stack.values import package_name
 
-_OPTION = re.compile(r"(--[A-Za-z-]+|-[A-Za-z])[\s=]*(.*)")
-_ADDRESS = re.compile(r"[\w+]+://|(?i:file:|git[+@])|[./~]|[A-Za-z]:[\\/]|[\w.-]+[/\\]")
 # A row of `pip list` may end with a build number, or with an editable project's directory.
 _ROW = re.compile(r"([A-Za-z0-9][\w.-]*)\s+(\d[\w.!+-]*)(?:\s+\d\w*)?(?:\s+(\S.*))?", re.ASCII)
+# Some indexes keep a token in the path, where it is a long word or follows /t/.
+_PLAIN_INDEX = re.compile(
+    r"https?://[\w.-]+(:\d+)?(/(?!t/|[\w-]*\d[\w-]{14})[\w.+-]{1,30})*/?", re.ASCII
+)
 _HEADING = re.compile(r"(?i)package\s+version\b.*|-{3,}[-\s]*")
 _PIP_NOISE = re.compile(
     r"(?i)\[notice\]|warning:|deprecation:|you should consider|using python |```"
@@ -30,7 +40,6 @@ _PIP_NOISE = re.compile(
 _COMPILED_FOR = re.compile(
     r"(?im)^#.{0,80}(?:pip-compile with python|--python-version)[ =](3\.\d+)"
 )
-_INDEXES = ("-i", "--index-url", "--extra-index-url", "-f", "--find-links")
 
 
 class RequirementsReader:
@@ -41,16 +50,22 @@ class RequirementsReader:
         self._texts = texts
         self._seen: set[tuple[str, bool]] = set()
         self._entries = 0
+        # How many lines were neither a requirement nor an option.
+        self.unreadable = 0
 
     def read(self, text: str, name: str, directory: Path, *, constrains: bool = False) -> None:
         """Add every entry of a file. With `constrains`, the entries are constraints."""
         if match := _COMPILED_FOR.search(text[:2000]):
             self._environment.python = self._environment.python or match[1]
-        for number, line, comments in _entries(_as_lines(text)):
-            where = f"{name}:{number}"
-            self.add(
-                line, where, directory, constrains=constrains, is_requested=_is_requested(comments)
-            )
+        packages, first = self._environment.packages, len(self._environment.packages)
+        for number, line, comments in entries_of(_as_lines(text)):
+            self.add(line, f"{name}:{number}", directory, constrains=constrains, via=_via(comments))
+        # What is there for a file or for the project itself was asked for directly.
+        listed = {package.name for package in packages}
+        packages[first:] = [
+            replace(one, is_requested=not listed.issuperset(one.via)) if one.via else one
+            for one in packages[first:]
+        ]
 
     def add(
         self,
@@ -59,32 +74,36 @@ class RequirementsReader:
         directory: Path,
         *,
         constrains: bool = False,
-        is_requested: bool | None = None,
+        via: tuple[str, ...] = (),
     ) -> None:
         """Add one requirement or option. Paths in it are relative to `directory`."""
         environment = self._environment
         self._entries += 1
         if self._entries > MAX_ENTRIES:
             raise past_limit(f"more than {MAX_ENTRIES:,} entries", where)
-        # What follows a requirement, such as its hashes, is an option for pip.
-        line, *more = re.split(r"\s(?=--[A-Za-z])", line.strip())
-        if max(map(len, (line, *more))) > MAX_ENTRY_LENGTH:
-            raise past_limit(f"an entry of more than {MAX_ENTRY_LENGTH:,} characters", where)
-        for trailing in filter(None, map(_OPTION.fullmatch, more)):
-            if trailing[1].lower() in _INDEXES:
-                self._index(trailing[2], where)
-        if _HEADING.fullmatch(line):
+        if _HEADING.fullmatch(line.strip()):
             environment.is_complete = True
-        elif option := _OPTION.fullmatch(line.strip()):
-            self._option(option[1].lower(), option[2].strip("\"'"), where, directory, constrains)
-        elif package := self._package(line.strip(), where, directory):
-            held = environment.constraints if constrains else environment.packages
-            held.append(replace(package, is_requested=is_requested))
+            return
+        line, options = split_options(line, where)
+        for option, value in options:
+            self._option(option, value, where, directory, constrains)
+        if not line:
+            return
+        if package := self._package(line, where, directory):
+            self._keep(replace(package, via=via), directory, constrains)
         elif not _PIP_NOISE.match(line):
+            self.unreadable += 1
             # The line is not quoted, since it could contain a secret.
             fix = "write it as name==version, with a version that pip accepts, and import again"
             why = "it is not a requirement"
             environment.findings.append(not_carried("a line", why, fix, where))
+
+    def _keep(self, package: Package, directory: Path, constrains: bool) -> None:
+        environment = self._environment
+        if package.archive == os.path.abspath(directory):
+            environment.project = directory
+        else:
+            (environment.constraints if constrains else environment.packages).append(package)
 
     def _option(
         self, option: str, value: str, where: str, directory: Path, constrains: bool
@@ -93,10 +112,11 @@ class RequirementsReader:
             self._include(value, where, directory, constrains or option in ("-c", "--constraint"))
         elif option in ("-e", "--editable"):
             package = self._package(value, where, directory) or Package("", where=where)
-            self._environment.packages.append(replace(package, problem=package.problem or EDITABLE))
-        elif option in _INDEXES:
-            self._index(value, where)
-        elif option not in ("--hash", "--require-hashes", "--trusted-host", "--prefer-binary"):
+            problem = None if package.archive else package.problem or EDITABLE
+            self._keep(replace(package, problem=problem), directory, constrains)
+        elif option in (*INDEX_OPTIONS, *LINK_OPTIONS):
+            self._index(option, value, where)
+        elif option not in NEEDLESS_OPTIONS:
             message = f"the option {option[:40]} is left out: a stack has no such key"
             self._environment.findings.append(note("not-carried", message, "", where))
 
@@ -113,19 +133,32 @@ class RequirementsReader:
             self._seen.add(key)
             self.read(self._texts.of_file(path), str(path), path.parent, constrains=constrains)
 
-    def _index(self, address: str, where: str) -> None:
+    def _index(self, option: str, address: str, where: str) -> None:
+        environment = self._environment
         if clue := clue_in_address(address.strip().partition("?")[0]):
-            self._environment.clues.append(clue)
-            return
-        # Some indexes keep a token in the path, so no part of the URL is quoted.
-        message = "this index is left out: a stack file does not list indexes"
-        fix = "if a package is only on that index, add its wheel to packages.pip"
-        self._environment.findings.append(note("not-carried", message, fix, where))
+            environment.clues.append(clue)
+        elif option in LINK_OPTIONS:
+            message = f"the option {option} is left out: a stack takes packages only from indexes"
+            fix = "if a package is only on that page, add its wheel's URL to packages.pip"
+            environment.findings.append(note("not-carried", message, fix, where))
+        elif not is_public(address) and address not in environment.indexes.values():
+            name, is_plain = (
+                f"extra-{len(environment.indexes) + 1}",
+                _PLAIN_INDEX.fullmatch(address),
+            )
+            environment.indexes[name] = address if is_plain else None
+            environment.has_private_index = True
+            if not is_plain:
+                what, why = f"the address of the index {name}", "it may contain a secret"
+                fix = f"set STACKBUILD_INDEXES={name}=URL"
+                environment.findings.append(not_carried(what, why, fix, where))
 
     def _package(self, line: str, where: str, directory: Path) -> Package | None:
         is_file = line.endswith((".whl", *SOURCE_SUFFIXES)) and "@" not in line
-        if is_file or _ADDRESS.match(line):
+        if is_file or ADDRESS.match(line):
             address, _, marker = line.partition("; ")
+            if "://" not in address:
+                address = address.partition("[")[0]
             egg = re.search(r"[#&]egg=([A-Za-z0-9][\w.-]*)", address, re.ASCII)
             package = Package(package_name(egg[1]) if egg else "", where=where)
             if marker and (marked := requirement_in(f"a; {marker}")):
@@ -133,7 +166,7 @@ class RequirementsReader:
             return from_address(package, address.strip(), self._environment, directory)
         if row := _ROW.fullmatch(line):
             package = Package(package_name(row[1]), pinned(row[2]), where)
-            if row[3] and _ADDRESS.match(row[3]) and not row[3].endswith("-packages"):
+            if row[3] and ADDRESS.match(row[3]) and not row[3].endswith("-packages"):
                 return from_address(package, row[3], self._environment, directory)
             return package
         if not (requirement := requirement_in(line)):
@@ -146,19 +179,6 @@ class RequirementsReader:
         return package
 
 
-def requirement_in(text: str) -> Requirement | None:
-    """Parse a requirement in any letter case. Return None if it is invalid or too long."""
-    if len(text) > MAX_ENTRY_LENGTH:
-        return None
-    if "://" not in text:
-        # Letter case matters only in the values of these two markers.
-        text = re.sub(r"(platform_system\W+)linux", r"\1Linux", text.lower())
-        text = re.sub(r"(python_implementation\W+)cpython", r"\1CPython", text)
-    with suppress(ValueError, RecursionError):
-        return Requirement(text)
-    return None
-
-
 def _as_lines(text: str) -> str:
     """Convert the output of `pip list --format=json` to a table. Other text is unchanged."""
     if re.match(r"\s*\[\s*\{", text):
@@ -168,34 +188,12 @@ def _as_lines(text: str) -> str:
     return text
 
 
-def _entries(text: str) -> Iterator[tuple[int, str, list[str]]]:
-    """Yield each entry's line number, its text with continuations joined, and its comments."""
-    first, continues = 0, False
-    parts: list[str] = []
-    comments: list[str] = []
-    for number, line in enumerate(text.split("\n"), 1):
-        if not line:
-            continues = False
-            continue
-        code, *comment = re.split(r"(?:^|\s)#", line, maxsplit=1)
-        if code.strip():
-            if parts and not continues:
-                yield first, "".join(parts), comments
-                parts, comments = [], []
-            first = first if parts else number
-            parts.append(code.rstrip().removesuffix("\\"))
-        continues = code.rstrip().endswith("\\")
-        if parts:
-            comments += comment
-    if parts:
-        yield first, "".join(parts), comments
-
-
-def _is_requested(comments: list[str]) -> bool | None:
-    """Return whether a package was requested directly, or None if its comments do not say.
-
-    pip-compile and uv write a `# via` comment that names either a file or other packages.
-    """
+def _via(comments: list[str]) -> tuple[str, ...]:
+    """Return what a `# via` comment of pip-compile or uv names: files, or other packages."""
     if not comments or not re.match(r"\s*via\b", comments[0]):
-        return None
-    return any(re.search(r"(^|\s)-r |\(\S{1,200}\.(toml|py|cfg)\)", line) for line in comments)
+        return ()
+    texts = (
+        text.strip() for line in comments for text in re.sub(r"^\s*via\b", "", line).split(",")
+    )
+    # A constraints file asks for nothing.
+    return tuple(package_name(text) for text in texts if text and not text.startswith("-c "))

@@ -13,8 +13,8 @@ from packaging.specifiers import SpecifierSet
 from stackbuild.findings import Finding, warning
 from stackbuild.importing import names
 from stackbuild.importing.environment import Environment, Package
-from stackbuild.importing.text import MAX_BOUNDS, past_limit
 from stackbuild.platforms import Platform
+from stackbuild.project.text import MAX_BOUNDS, past_limit
 from stackbuild.stack.values import package_name
 
 
@@ -43,7 +43,7 @@ def packages_on(
     findings = []
     bounds = [one for one in environment.constraints if one.name]
     for index, package in enumerate((*environment.packages, *bounds)):
-        key = package.name or package.where
+        key = package.name or package.archive or package.where
         if not applies(package.marker):
             continue
         if first := found.get(key):

@@ -6,36 +6,54 @@ import os
 import re
 import sys
 from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
 
 from stackbuild.facts.tables import Facts
-from stackbuild.findings import BadInput, error
-from stackbuild.importing.conda import is_conda_file, read_conda_file
+from stackbuild.findings import BadInput, error, note
+from stackbuild.importing.cog import is_cog_file, read_cog_file
+from stackbuild.importing.conda import (
+    is_conda_file,
+    is_conda_list,
+    read_conda_file,
+    read_conda_list,
+)
+from stackbuild.importing.dockerfile import is_dockerfile, read_dockerfile
 from stackbuild.importing.environment import Environment
 from stackbuild.importing.image import read_image
-from stackbuild.importing.prefix import active_python, is_interpreter, read_prefix
+from stackbuild.importing.prefix import active_python, is_interpreter, is_prefix, read_prefix
+from stackbuild.importing.project_source import add_project, add_python_of
+from stackbuild.importing.repository import dependency_files
 from stackbuild.importing.requirements import RequirementsReader
-from stackbuild.importing.text import Texts
 from stackbuild.lookup.image_ref import RegistryRef, StackRef, parse_image_ref
-from stackbuild.progress import Progress
-from stackbuild.settings import Settings
-from stackbuild.workspace import open_workspace
+from stackbuild.project.locks import LOCK_NAMES
+from stackbuild.project.metadata import has_project
+from stackbuild.project.text import Texts
+from stackbuild.workspace import Workspace
 
+_PROJECT_FILES = ("pyproject.toml", "setup.py", "setup.cfg", *LOCK_NAMES)
+_OTHER_SUFFIXES = (
+    *(".py", ".ipynb", ".toml", ".cfg", ".ini", ".yaml", ".yml", ".md", ".rst", ".sh", ".csv"),
+    *(".html", ".xml", ".js"),
+)
 _OTHER_FORMATS = re.compile(
-    r"(?m)^(?:\[(?:project|tool\.|build-system|packages|options|\[package)|FROM \S|framework:"
-    r"|extends:|@EXPLICIT|# packages in environment at|# \$ conda create)"
+    r"(?m)^(?:\[+[\w.:-]+\]+ *$|framework:|extends:|from [\w.]+ import |def \w+\("
+    r"|#!/|\{\s*\"|<[!?a-z])"
+)
+_KNOWN_SOURCES = (
+    "pass a project's directory, an environment, a requirements file, environment.yml, "
+    "cog.yaml or a Dockerfile"
 )
 
 
 def read_source(
+    workspace: Workspace,
     source: str | Path | None,
     env: Mapping[str, str],
     facts: Facts,
     platform: str | None,
-    settings: Settings | None,
-    progress: Progress | None,
 ) -> Environment:
-    """Read an environment, a file or an image.
+    """Read an environment, a repository, a file or an image.
 
     None means the active environment, and "-" means standard input.
     """
@@ -44,26 +62,82 @@ def read_source(
     path, texts = Path(source), Texts()
     if source == "-":
         name = "standard input"
-        return read_text(texts.of_stream(sys.stdin.buffer, name), name, Path(), texts)
+        return _with_own_project(
+            read_text(texts.of_stream(sys.stdin.buffer, name), name, Path(), texts)
+        )
     ref = parse_image_ref(source)
     # A missing requirements file, such as C:\reqs.txt, must not be looked up in a registry.
     is_missing_list = isinstance(ref, RegistryRef) and path.suffix == ".txt"
     if not isinstance(ref, StackRef) and not is_missing_list:
-        with open_workspace(settings, progress) as workspace:
-            return read_image(workspace, ref, platform, facts)
+        return read_image(workspace, ref, platform, facts)
+    if os.path.isdir(path) and not is_prefix(path) and (files := dependency_files(path)):
+        return _read_repository(path, files, texts)
     if os.path.isdir(path) or (os.path.lexists(path) and is_interpreter(path)):
         return read_prefix(path, env, facts)
-    return read_text(texts.of_file(path), str(path), path.parent, texts)
+    return _read_file(path, texts)
 
 
 def read_text(text: str, name: str, directory: Path, texts: Texts) -> Environment:
-    """Read a requirements file, pip's output or an environment.yml, depending on the content."""
-    if is_conda_file(text):
+    """Read a file of any kind that lists packages, depending on its content."""
+    if is_cog_file(text):
+        return read_cog_file(text, name, directory, texts)
+    if is_dockerfile(text):
+        return read_dockerfile(text, name, directory, texts)
+    if is_conda_file(text) and not name.lower().endswith(".toml"):
         return read_conda_file(text, name, directory, texts)
-    if _OTHER_FORMATS.search(text):
-        message = "it is not a requirements file, pip's output or an environment.yml"
-        fix = "pass the environment itself, or the output of `pip freeze` or `conda env export`"
-        raise BadInput(error("bad-source", message, fix, name))
-    environment = Environment(name)
-    RequirementsReader(environment, texts).read(text, name, directory)
+    if is_conda_list(text):
+        return read_conda_list(text, name)
+    environment = Environment(name, is_requirements_file=True)
+    reader = RequirementsReader(environment, texts)
+    is_other = name.lower().endswith(_OTHER_SUFFIXES) or _OTHER_FORMATS.search(text)
+    if not is_other:
+        reader.read(text, name, directory)
+    if is_other or reader.unreadable > len(environment.packages):
+        message = "it is not a kind of file that `import` reads"
+        raise BadInput(error("bad-source", message, _KNOWN_SOURCES, name))
+    return environment
+
+
+def _read_file(path: Path, texts: Texts) -> Environment:
+    if path.name in _PROJECT_FILES and os.path.isfile(path):
+        if not has_project(path.parent):
+            message = f"there is no pyproject.toml beside {path.name}"
+            raise BadInput(error("bad-source", message, "pass the project's own lock", str(path)))
+        environment = Environment(str(path))
+        add_project(environment, path.parent, texts)
+        return environment
+    environment = read_text(texts.of_file(path), str(path), path.parent, texts)
+    environment.dated_files.append(path)
+    return _with_own_project(environment)
+
+
+def _with_own_project(environment: Environment) -> Environment:
+    """Add the dependencies of the project that the source installs with `pip install .`."""
+    if environment.project:
+        add_project(environment, environment.project, Texts())
+    return environment
+
+
+def _read_repository(directory: Path, files: list[Path], texts: Texts) -> Environment:
+    first, *others = files
+    environment = _read_file(first, texts)
+    environment.repository, environment.name = directory, directory.resolve().name
+    add_python_of(environment, directory)
+    if environment.is_requirements_file:
+        environment.requirement_files.append(first)
+        environment.packages = [replace(one, is_referred=True) for one in environment.packages]
+        environment.constraints = [
+            replace(one, is_referred=True) for one in environment.constraints
+        ]
+        # The stack reads the file's options itself, and reports what it does not follow.
+        environment.indexes = {}
+        environment.findings = [one for one in environment.findings if one.code != "not-carried"]
+    if others:
+        names = ", ".join(str(path.relative_to(directory)) for path in others)
+        message = (
+            f"the dependencies are taken from {first.relative_to(directory)}, and not from {names}"
+        )
+        environment.findings.append(
+            note("assumed", message, "to use another file, import that file")
+        )
     return environment

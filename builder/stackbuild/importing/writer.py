@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import functools
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import yaml
 
+from stackbuild.findings import Finding
 from stackbuild.stack.model import STACK_FORMAT, Stack
 
 _HEADING = "# Written by `stackbuild import`. `stackbuild schema` describes every key.\n"
@@ -27,12 +28,16 @@ class _Dumper(yaml.SafeDumper):
 _Dumper.add_representer(str, _Dumper.represent_str)
 
 
-def stack_text(data: Mapping[str, Any]) -> str:
+def stack_text(data: Mapping[str, Any], left_out: Iterable[Finding] = ()) -> str:
+    """Return the text of a stack file. It ends with a comment for each finding in `left_out`."""
     data = {"format": STACK_FORMAT, **data}
     if packages := {key: entries for key, entries in data.pop("packages", {}).items() if entries}:
         data["packages"] = packages
-    return _HEADING + "".join(
-        _key_text(key, data[key]) for key in Stack.model_fields if key in data
+    keys = "".join(_key_text(key, data[key]) for key in Stack.model_fields if key in data)
+    texts = dict.fromkeys(f"{one.where}: {one.message}" for one in left_out)
+    comments = "".join(f"#   {''.join(filter(str.isprintable, text))}\n" for text in texts)
+    return (
+        _HEADING + keys + (f"\n# Not carried over from the source:\n{comments}" if comments else "")
     )
 
 

@@ -9,6 +9,8 @@ from urllib.parse import unquote
 from pydantic import Field, model_validator
 
 from stackbuild.oci.reference import parse_reference
+from stackbuild.stack.git_url import GitUrl, parse_git_url
+from stackbuild.stack.python_sections import IndexName
 from stackbuild.stack.validation import Model
 
 Source = Literal[
@@ -24,6 +26,9 @@ Source = Literal[
     "ubuntu",
     "ubuntu-ports",
     "registry",
+    "git",
+    # The code of the stack's project. A plan has it, but no lock does.
+    "project",
 ]
 VENDOR_INDEXES = ("pytorch", "paddle")
 
@@ -37,7 +42,8 @@ class LockedFile(Model):
     `file` is usually a path below the root of `source`, which for `local` is the stack's directory.
     For `url`, it is the URL. For `vendor`, there is no URL, and the user must supply the file. For
     a vendor's index (`pytorch` or `paddle`), it is the path on that index followed by the file
-    name. For `registry`, it is the repository that has the layer.
+    name. For `registry`, it is the repository that has the layer. For `git`, it is the repository's
+    address, and the hash is that of an archive of the commit with its submodules.
     """
 
     name: Annotated[str, Field(pattern=_WORD)]
@@ -49,6 +55,19 @@ class LockedFile(Model):
     sha256: Annotated[str, Field(pattern=r"^[0-9a-f]{64}$")]
     # The size in bytes, if it is known.
     size: Annotated[int, Field(ge=0)] | None = None
+    # For `pypi`: the name of the index that it comes from, if that is not the default one.
+    index: IndexName | None = None
+    # For `git`: the commit, the branch or tag that it was taken from, and the package's directory.
+    commit: Annotated[str, Field(pattern=r"^[0-9a-f]{40}([0-9a-f]{24})?$")] | None = None
+    ref: str | None = None
+    subdirectory: str | None = None
+    # Set for a source whose build computes its version. The build may then give another one.
+    is_version_estimated: bool | None = None
+
+    @property
+    def repository(self) -> GitUrl:
+        """For `git`: the repository at the locked commit."""
+        return GitUrl(self.file, self.commit, self.subdirectory)
 
     @property
     def filename(self) -> str:
@@ -56,8 +75,8 @@ class LockedFile(Model):
         if self.source == "registry":
             return f"{self.name} of {self.file}"
         is_named = self.file.lower().endswith((".whl", ".run", ".zip"))
-        if self.source == "local" and not is_named:
-            # A local source may be a directory with any name, so make up a safe one.
+        if self.source in ("git", "project") or (self.source == "local" and not is_named):
+            # The source may be a directory with any name, so make up a safe one.
             return f"{self.name}-{self.version}.source"
         name = posixpath.basename(self.file)
         return unquote(name) if self.source == "url" else name
@@ -72,8 +91,16 @@ class LockedFile(Model):
         if self.source == "registry":
             parse_reference(self.file)
             return self
+        if self.source == "git":
+            if not self.commit or parse_git_url(str(self.repository)) != self.repository:
+                raise ValueError(f"{self.file!r} is not a repository with a commit")
+            return self
+        if self.subdirectory:
+            raise ValueError("only a repository can have a subdirectory")
         # File names are restricted because they are written into scripts, Dockerfiles and URLs.
-        parts = [self.filename] if self.source in ("local", "url") else self.file.split("/")
+        parts = (
+            [self.filename] if self.source in ("local", "url", "project") else self.file.split("/")
+        )
         if not all(part and part[0] not in ".-" and set(part) <= _PLAIN_PATH for part in parts):
             raise ValueError(f"{self.file!r} is not a plain relative path")
         if self.source == "url" and not self.file.startswith(("https://", "http://")):

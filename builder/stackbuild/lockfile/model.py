@@ -15,10 +15,12 @@ from pydantic import Field, ValidationError, model_validator
 from stackbuild.findings import BadInput, error
 from stackbuild.lockfile.locked_file import LockedFile, LockedLayer
 from stackbuild.stack import cuda_values, values
+from stackbuild.stack.python_sections import Framework, PackageName
 from stackbuild.stack.validation import Model
 
-# Format 2 adds `cuda`, `sources` and `toolchain`, 3 adds `base`, and 4 adds `repairs`. A lock is
-# written in the lowest format that can hold it.
+# Format 2 adds `cuda`, `sources` and `toolchain`, 3 adds `base`, and 4 adds `repairs`,
+# `framework`, `project`, `amendments`, named indexes and repositories. A lock is written in the
+# lowest format that can hold it.
 LOCK_FORMATS = (1, 2, 3, 4)
 MAX_BYTES = 16 << 20
 # Python needs only these Debian packages, so bytecode compilation need not wait for the base.
@@ -96,6 +98,26 @@ class SourceBuild(Model):
     wheels: tuple[LockedFile, ...]
 
 
+class ProjectBuild(Model):
+    """The build of the stack's `project`. Its code is not locked, since it changes often."""
+
+    name: PackageName
+    # The languages that the build needs a compiler for.
+    languages: tuple[Literal["c", "cuda"], ...] = ()
+    # All the wheels that are installed in the build environment.
+    wheels: tuple[LockedFile, ...]
+
+
+class Amendment(Model):
+    """A package that the stack overrides or excludes, whatever other packages require."""
+
+    package: PackageName
+    # None if it is excluded.
+    version: values.ExactVersion | None = None
+    # The wheels whose installed metadata is changed to agree.
+    required_by: tuple[str, ...] = ()
+
+
 class Toolchain(Model):
     """The compilers for source builds. They are not part of the image."""
 
@@ -122,6 +144,8 @@ class PlatformLock(Model):
     # The Python packages that are built from source.
     sources: tuple[SourceBuild, ...] | None = None
     toolchain: Toolchain | None = None
+    project: ProjectBuild | None = None
+    amendments: tuple[Amendment, ...] | None = None
 
     @model_validator(mode="after")
     def _is_complete(self) -> PlatformLock:
@@ -131,7 +155,7 @@ class PlatformLock(Model):
             (self.debian.tools, "libfakeroot"),
             (self.conda, "python"),
             (self.wheels, "pip"),
-            *((source.wheels, "pip") for source in self.sources or ()),
+            *((build.wheels, "pip") for build in self.builds),
             *((self.wheels, name) for name in self.amended_wheels),
         ):
             if not any(file.name == name for file in group):
@@ -149,15 +173,34 @@ class PlatformLock(Model):
         return tuple(source.archive for source in self.sources or ())
 
     @property
+    def builds(self) -> tuple[SourceBuild | ProjectBuild, ...]:
+        """The builds of wheels: of the packages that have none, and of the stack's project."""
+        return (*(self.sources or ()), *([self.project] if self.project else ()))
+
+    @property
     def wheel_versions(self) -> dict[str, str]:
         """The locked version of each Python package, including those built from source."""
         return {canonicalize_name(f.name): f.version for f in (*self.wheels, *self.archives)}
 
     @property
     def amended_wheels(self) -> list[str]:
-        """The names of the wheels whose requirements are changed by an `Override`."""
-        overrides = self.cuda.overrides if self.cuda else ()
-        return sorted({name for override in overrides for name in override.required_by})
+        """The names of the wheels whose installed requirements are changed."""
+        return sorted({name for change in self._changes for name in change.required_by})
+
+    @property
+    def amended_versions(self) -> dict[str, str | None]:
+        """The version that those wheels then require of each package. None removes it."""
+        return {change.package: change.version for change in self._changes}
+
+    @property
+    def _changes(self) -> tuple[Override | Amendment, ...]:
+        return (*(self.cuda.overrides if self.cuda else ()), *(self.amendments or ()))
+
+    @property
+    def needs_format_4(self) -> bool:
+        """Whether this part has anything that the formats before 4 cannot hold."""
+        has_new_keys = (one.index or one.commit or one.is_version_estimated for one in self.files)
+        return bool(self.project or self.amendments or any(has_new_keys))
 
     @property
     def cuda_version(self) -> str | None:
@@ -178,7 +221,7 @@ class PlatformLock(Model):
     def groups(self) -> dict[str, tuple[LockedFile, ...]]:
         """The files by group: base, pip, conda, debian, cann, and build (for source builds)."""
         toolchain = self.toolchain or Toolchain()
-        tools = [wheel for source in self.sources or () for wheel in source.wheels]
+        tools = [wheel for build in self.builds for wheel in build.wheels]
         tools += [*toolchain.conda, *(toolchain.debian.packages if toolchain.debian else ())]
         installed = {*self.wheels, *self.installed_debs}
         return {
@@ -237,6 +280,8 @@ class Lock(Model):
     format: int = 1
     # The stack's settings that the lock was resolved from. The lock is outdated if they change.
     inputs: dict[str, Any]
+    # The framework that was chosen, if the stack leaves it or its version open.
+    framework: Framework | None = None
     # What `repair` changed so that the imports and tests pass. None if it changed nothing.
     repairs: tuple[Repair, ...] | None = None
     # The locked files of each platform, by a name such as linux/amd64.
@@ -248,13 +293,20 @@ class Lock(Model):
         inputs: dict[str, Any],
         platforms: dict[str, PlatformLock],
         repairs: Sequence[Repair] = (),
+        framework: Framework | None = None,
     ) -> Lock:
         """Create a lock in the oldest format that can represent it."""
-        if repairs:
-            return cls(format=4, inputs=inputs, repairs=tuple(repairs), platforms=platforms)
         parts = platforms.values()
         number = max(3 if part.base else 2 if part.cuda or part.sources else 1 for part in parts)
-        return cls(format=number, inputs=inputs, platforms=platforms)
+        if repairs or framework or any(part.needs_format_4 for part in parts):
+            number = 4
+        return cls(
+            format=number,
+            inputs=inputs,
+            framework=framework,
+            repairs=tuple(repairs) or None,
+            platforms=platforms,
+        )
 
     def as_bytes(self) -> bytes:
         """Return the content of the lock file."""

@@ -15,6 +15,7 @@ from stackbuild.plan.planner import choose_platforms, make_plan
 from stackbuild.plan.steps import FilesStep
 from stackbuild.plan.user_files import windows_scripts
 from stackbuild.resolve.locker import ensure_lock, licence_in, load_lock
+from stackbuild.stack.matrix import with_variants
 from stackbuild.workspace import Workspace
 
 
@@ -35,6 +36,7 @@ def plans_for(
     """
     plans: list[Plan] = []
     findings: list[Finding] = []
+    stacks = list(with_variants(stacks))
     bundles = [open_bundle(workspace, stack) for stack in stacks]
     files = [b.stack_file if b else stack for b, stack in zip(bundles, stacks, strict=True)]
     all_checked = check_all(files).or_raise().stacks

@@ -14,19 +14,11 @@ from typing import Any
 import platformdirs
 import yaml
 
-if sys.version_info >= (3, 11):
-    import tomllib
-else:
-    import tomli as tomllib
+from stackbuild.fileio import parse_toml
 
 APT_DIRECTORY = Path("/etc/apt")
 
 _DEBIAN_SUITE = re.compile(r"(bullseye|bookworm|trixie|forky|sid|testing|(old)*stable)(-security)?")
-
-
-def parse_toml(text: str) -> dict[str, Any]:
-    data: dict[str, Any] = tomllib.loads(text)
-    return data
 
 
 def _text_of(path: Path) -> str:
@@ -60,14 +52,36 @@ def uv_index() -> str | None:
     """Return the default index that is configured for uv, if any."""
     if url := os.environ.get("UV_DEFAULT_INDEX") or os.environ.get("UV_INDEX_URL"):
         return re.sub(r"^[\w.-]+=", "", url)
-    for directory in (platformdirs.user_config_path(), *_system_config_directories(), Path("/etc")):
-        with suppress(ValueError, LookupError, TypeError, AttributeError):
-            config = parse_toml(_text_of(directory / "uv/uv.toml"))
+    for config in _uv_configs():
+        with suppress(LookupError, TypeError, AttributeError):
             defaults = [index["url"] for index in config.get("index", []) if index.get("default")]
             others = (config.get("index-url"), config.get("pip", {}).get("index-url"))
             if url := next(filter(None, (*defaults, *others)), None):
                 return str(url)
     return None
+
+
+def uv_extra_indexes() -> list[tuple[str | None, str, bool]]:
+    """Return the name, if any, the URL and the `explicit` flag of each of uv's other indexes."""
+    found: list[tuple[str | None, str, bool]] = []
+    for (
+        text
+    ) in f"{os.environ.get('UV_INDEX', '')} {os.environ.get('UV_EXTRA_INDEX_URL', '')}".split():
+        named = re.fullmatch(r"([A-Za-z0-9][\w.-]*)=(.+)", text)
+        found.append((named[1].lower(), named[2], False) if named else (None, text, False))
+    for config in _uv_configs():
+        with suppress(LookupError, TypeError, AttributeError):
+            for index in (one for one in config.get("index", []) if not one.get("default")):
+                name = index["name"].lower() if "name" in index else None
+                found.append((name, str(index["url"]), bool(index.get("explicit"))))
+            found += ((None, str(url), False) for url in config.get("extra-index-url", []))
+    return found
+
+
+def _uv_configs() -> Iterator[dict[str, Any]]:
+    for directory in (platformdirs.user_config_path(), *_system_config_directories(), Path("/etc")):
+        with suppress(ValueError):
+            yield parse_toml(_text_of(directory / "uv/uv.toml"))
 
 
 def conda_forge_channel() -> str | None:

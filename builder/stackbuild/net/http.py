@@ -43,6 +43,14 @@ class NotFound(FetchFailed):
     """The server answered, but does not have the file."""
 
 
+class Refused(FetchFailed):
+    """The server wants other credentials. `status` is 401 or 403."""
+
+    def __init__(self, url: str, reason: str, status: int) -> None:
+        super().__init__(url, reason)
+        self.status = status
+
+
 def new_session() -> requests.Session:
     """Return a session with stackbuild's User-Agent and a pool for parallel requests."""
     session = requests.Session()
@@ -135,6 +143,8 @@ def _check_status(url: str, response: requests.Response) -> None:
     status = response.status_code
     if status == 404:
         raise NotFound(url, "not found")
+    if status in (401, 403):
+        raise Refused(url, f"HTTP {status} {response.reason}", status)
     # 416 is an answer to a request to resume, which the caller handles.
     if status >= 400 and status != 416:
         raise FetchFailed(

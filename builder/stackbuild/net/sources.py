@@ -9,21 +9,23 @@ import json
 import os
 import posixpath
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 from urllib.parse import quote, urlsplit
 
-import requests
 from packaging.utils import canonicalize_name
 
 from stackbuild.debian_archive import security_mirror_beside, snapshot_stamp
 from stackbuild.lockfile.locked_file import VENDOR_INDEXES, LockedFile
 from stackbuild.net import client_config as clients
 from stackbuild.net.http import FetchFailed, Http, NotFound
+from stackbuild.net.package_indexes import ExtraIndex, named_indexes, read_page
 from stackbuild.settings import Settings
 from stackbuild.stack.mirror_presets import PRESETS
+from stackbuild.stack.python_sections import Index
 
 if TYPE_CHECKING:
     from pypi_simple import DistributionPackage
@@ -116,6 +118,14 @@ class Sources:
         extras = self._pip.get("extra-index-url", "").split()
         return [_as_url(url) for url in (main or pypi_simple.PYPI_SIMPLE_ENDPOINT, *extras)]
 
+    def extra_indexes(self, declared: Mapping[str, Index]) -> list[ExtraIndex]:
+        """Return the indexes besides the main one: a stack's, then uv's, then pip's."""
+        named = named_indexes(declared, self._settings.indexes)
+        return [
+            *(replace(index, url=index.url and _as_url(index.url)) for index in named),
+            *(ExtraIndex(None, url) for url in self.pip_indexes[1:]),
+        ]
+
     @cached_property
     def pip_directories(self) -> list[str]:
         """The URLs in pip's `find-links` setting."""
@@ -148,11 +158,12 @@ class Sources:
         return [*(mirror.rstrip("/") for mirror in mirrors), snapshot]
 
     def addresses(
-        self, file: LockedFile, directory: Path, debian_day: str
+        self, file: LockedFile, directory: Path, debian_day: str, indexes: Mapping[str, Index]
     ) -> Iterator[str | FetchFailed]:
         """Yield the URLs that may have the file, best first.
 
         A `FetchFailed` is yielded for each index that could not be read or does not list the file.
+        `indexes` are those of the file's stack.
         """
         if file.is_from_vendor:
             if path := find_in(self.vendor_directory, [file.filename]):
@@ -167,21 +178,37 @@ class Sources:
         elif file.source == "conda-forge":
             yield f"{self.conda_channel}/{quote(file.file)}"
         elif file.source == "pypi":
-            yield from _listed(file, self.listings(file.name))
+            yield from _listed(file, self._listings_for(file, indexes))
         else:
             for root in self.apt_roots(file.source, debian_day):
                 yield f"{root}/{quote(file.file)}"
             if file.source not in _UBUNTU:
                 yield from self._archived_deb_addresses(file)
 
-    def listings(self, project: str) -> Iterator[Listing | FetchFailed]:
-        """Yield each index's page for a project with its files, or why it could not be read.
+    def listings(self, project: str, *, extras: bool = True) -> Iterator[Listing | FetchFailed]:
+        """Yield the page for a project on each of pip's indexes, or why it could not be read.
 
-        Local indexes come first.
+        Local indexes come first. Without `extras`, only the main index is read.
         """
-        pages = [f"{index}/{canonicalize_name(project)}/" for index in self.pip_indexes]
+        indexes = self.pip_indexes if extras else self.pip_indexes[:1]
+        pages = [f"{index}/{canonicalize_name(project)}/" for index in indexes]
         ordered = sorted([*pages, *self.pip_directories], key=lambda url: url[:5] != "file:")
         return self._read_pages(project, ordered)
+
+    def _listings_for(
+        self, file: LockedFile, declared: Mapping[str, Index]
+    ) -> Iterator[Listing | FetchFailed]:
+        indexes = [index for index in self.extra_indexes(declared) if index.url]
+        pages = [index.page(file.name) for index in indexes if index.name == file.index]
+        if file.index and pages:
+            yield from self._read_pages(file.name, pages)
+            return
+        if file.index:
+            fix = f"set STACKBUILD_INDEXES={file.index}=URL"
+            yield FetchFailed(f"the index {file.index}", f"it has no address; {fix}")
+        yield from self.listings(file.name)
+        # The first of these are uv's indexes without a name, and the rest have just been read.
+        yield from self._read_pages(file.name, pages[: len(pages) - len(self.pip_indexes[1:])])
 
     def vendor_listings(
         self, vendor: str, part: str, project: str
@@ -195,18 +222,9 @@ class Sources:
         return self._read_pages(project, pages)
 
     def _read_pages(self, project: str, pages: list[str]) -> Iterator[Listing | FetchFailed]:
-        import pypi_simple
-
-        def files(response: requests.Response) -> list[DistributionPackage]:
-            try:
-                return pypi_simple.ProjectPage.from_response(response, project).packages
-            except (ValueError, pypi_simple.UnsupportedRepoVersionError) as cause:
-                raise FetchFailed(response.url, "not a valid package index page") from cause
-
-        accept = {"Accept": pypi_simple.ACCEPT_JSON_PREFERRED}
         for page in pages:
             try:
-                yield page, self._http.request(page, files, headers=lambda: accept)
+                yield page, read_page(self._http, page, project)
             except FetchFailed as failure:
                 yield failure
 

@@ -4,37 +4,17 @@ from __future__ import annotations
 
 import csv
 import io
-import re
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 
-from packaging.utils import canonicalize_name
-
 from stackbuild.oci.entries import Entry
 from stackbuild.packages.prefix import Bytecode
+from stackbuild.packages.requires_dist import amended_metadata
 from stackbuild.packages.wheel import Wheel, record_hash
-
-_REQUIREMENT = re.compile(
-    rb"^(Requires-Dist: *([\w.-]+) *(?:\[[^\]]*\])?)[^;\r\n]*", re.MULTILINE | re.IGNORECASE
-)
-
-
-def amended_metadata(metadata: bytes, versions: Mapping[str, str]) -> bytes:
-    """Return METADATA that requires each package in `versions` at exactly that version.
-
-    Environment markers are kept.
-    """
-
-    def amend(match: re.Match[bytes]) -> bytes:
-        version = versions.get(canonicalize_name(match[2].decode()))
-        return match[1].rstrip() + f"=={version}".encode() if version else match[0]
-
-    headers, *description = re.split(rb"(\r?\n\r?\n)", metadata, maxsplit=1)
-    return _REQUIREMENT.sub(amend, headers) + b"".join(description)
 
 
 def amended_entries(
-    wheel: Wheel, bytecode: Bytecode, versions: Mapping[str, str]
+    wheel: Wheel, bytecode: Bytecode, versions: Mapping[str, str | None]
 ) -> Iterator[Entry]:
     """Yield the amended METADATA and RECORD, which replace those in the wheel's own layer."""
     name, metadata = wheel.metadata()

@@ -2,11 +2,15 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 from packaging.requirements import Requirement
 
 from stackbuild.platforms import Platform
+
+# Stands for the newest release of a Python series, as in 3.12.99, before one is locked.
+ANY_PATCH = 99
 
 
 @dataclass(frozen=True)
@@ -16,6 +20,9 @@ class Target:
     platform: Platform
     python: str
     glibc: str
+
+    def __str__(self) -> str:
+        return f"Python {self.python.removesuffix(f'.{ANY_PATCH}')} on {self.platform}"
 
     @property
     def tags(self) -> tuple[str, str]:
@@ -34,6 +41,7 @@ class Target:
             "implementation_name": "cpython",
         }
 
-    def needs(self, requirement: Requirement) -> bool:
-        """Return whether the requirement applies to this target when no extra is selected."""
-        return not requirement.marker or requirement.marker.evaluate({**self.markers, "extra": ""})
+    def needs(self, requirement: Requirement, extras: Iterable[str] = ()) -> bool:
+        """Return whether the requirement applies to this target when only `extras` are selected."""
+        marker, environments = requirement.marker, ({"extra": one} for one in ("", *extras))
+        return not marker or any(marker.evaluate(self.markers | one) for one in environments)

@@ -9,7 +9,7 @@ from stackbuild.check.context import StackContext
 from stackbuild.check.needs import applying, distribution_of, versions_in
 from stackbuild.lockfile.model import PlatformLock
 from stackbuild.plan.user_files import Copy
-from stackbuild.stack.values import is_local, project_of
+from stackbuild.stack.pip_entries import is_requirement, project_of
 
 
 def import_orders(
@@ -20,9 +20,12 @@ def import_orders(
     probes = list(
         applying(context.facts.import_probes, stack, versions_in(context, lock.wheel_versions))
     )
-    names = [project_of(text) for text in stack.packages.pip if not is_local(text)]
-    # A path need not be named like the package that it holds.
-    names += [file.name for file in (*lock.wheels, *lock.archives) if file.source == "local"]
+    names = [project_of(text) for text in stack.packages.pip if is_requirement(text)]
+    # A path or a repository need not be named like the package that it holds.
+    names += [
+        file.name for file in (*lock.wheels, *lock.archives) if file.source in ("local", "git")
+    ]
+    names += [lock.project.name] if lock.project else []
     names += map(project_of, stack.packages.conda)
     packages = {
         name: [text for probe in probes if probe.package == name for text in probe.statements]
@@ -31,7 +34,7 @@ def import_orders(
     return {
         "packages": packages,
         "files": _python_files(copies),
-        "commands": [*stack.command, *stack.tests],
+        "commands": [*filter(None, [" ".join(stack.command)]), *stack.tests],
         "statements": stack.imports.statements,
         "skip": stack.imports.skip,
     }

@@ -8,6 +8,7 @@ from collections.abc import Mapping
 from stackbuild import resources
 from stackbuild.accelerators.interface import ImageParts
 from stackbuild.check.context import StackContext
+from stackbuild.check.needs import applying, versions_in
 from stackbuild.debian_archive import DEBIAN_SNAPSHOT, security_mirror_beside, snapshot_stamp
 from stackbuild.facts.tables import Base
 from stackbuild.images.metadata import SMOKE_COMMAND
@@ -51,6 +52,10 @@ def last_layer_files(
         }
         files[f"{_JUPYTER_KERNELS}/{stack.name}/kernel.json"] = json.dumps(kernel, indent=2) + "\n"
     files |= parts.files
+    needs = applying(facts.needs, stack, versions_in(context, lock.wheel_versions))
+    if modules := sorted({name for need in needs for name in need.imports_first}):
+        site_packages = Prefix(stack.python_series).site_packages
+        files[f"{site_packages}/stackbuild-imports.pth"] = f"import {', '.join(modules)}\n"
     if stack.mirrors.pip:
         files["etc/pip.conf"] = render("pip.conf", index=stack.mirrors.pip)
     for path in sorted(resources.SMOKE_TESTS.rglob("*.py")):

@@ -10,7 +10,7 @@ from typing import TypeVar
 from stackbuild.accelerators.interface import Installation
 from stackbuild.facts.tables import Facts
 from stackbuild.findings import Finding
-from stackbuild.lockfile.model import SYSTEM_LIBRARIES, PlatformLock
+from stackbuild.lockfile.model import SYSTEM_LIBRARIES, PlatformLock, SourceBuild
 from stackbuild.packages.prefix import Prefix
 from stackbuild.plan.steps import AmendmentStep, Interpreter, Step, TextStep
 from stackbuild.platforms import Platform
@@ -63,6 +63,8 @@ class Plan:
     installation: Installation | None
     # The steps of the base that source builds run on, if they need more than the image's base.
     compiler_base: tuple[Step, ...]
+    # The builds of wheels: those in the lock, and then that of the stack's project.
+    builds: tuple[SourceBuild, ...]
     # The amended requirements of wheels. They are part of the last layer.
     amendments: tuple[AmendmentStep, ...]
     # The stack, the lock and the smoke tests. It is the last of `steps`.

@@ -11,7 +11,7 @@ from stackbuild.accelerators.interface import ImageParts, IncompleteLock, Instal
 from stackbuild.check.checked import CheckedStack
 from stackbuild.check.compiling import missing_compiler
 from stackbuild.check.locked import LockedStack
-from stackbuild.check.needs import omitted_paths
+from stackbuild.check.needs import frameworks_in, omitted_paths
 from stackbuild.fileio import sha256_of_json
 from stackbuild.findings import BadInput, error
 from stackbuild.images.lineage import LAST_LAYER_TITLE
@@ -26,7 +26,7 @@ from stackbuild.plan.grouping import MAX_LAYERS, Group, group_packages
 from stackbuild.plan.import_check import import_orders
 from stackbuild.plan.last_layer import last_layer_files
 from stackbuild.plan.model import BASH, ImageSettings, Plan
-from stackbuild.plan.source_steps import built_wheels_step
+from stackbuild.plan.source_steps import WheelBuilder, project_build
 from stackbuild.plan.steps import (
     AmendmentStep,
     FilesStep,
@@ -103,7 +103,7 @@ def make_plan(
     files = _files_steps(checked.file, (*base, *account), prefix)
     commands = _commands(stack)
     # The base counts as one layer, so that a base image does not change how packages are grouped.
-    optional = (account, files, commands, parts.installation, lock.sources)
+    optional = (account, files, commands, parts.installation, lock.sources, lock.project)
     package_layers = MAX_LAYERS - _BASE_AND_LAST_LAYER - sum(map(bool, optional))
     conda, wheels = group_packages(lock.conda, lock.wheels, package_layers)
 
@@ -114,9 +114,13 @@ def make_plan(
     steps += tuple(map(packages, wheels))
     compilers = lock.toolchain.debian if lock.toolchain else None
     compiler_base = base_steps(stack, lock, compilers) if compilers else ()
+    python = (*(compiler_base or base), *map(packages, conda))
+    builder = WheelBuilder(checked, lock, platform, prefix, omitted, python, packages)
     if lock.sources:
-        python = (*(compiler_base or base), *map(packages, conda))
-        steps += (built_wheels_step(checked, lock, platform, prefix, omitted, python, packages),)
+        names = ", ".join(archive.name for archive in lock.archives)
+        steps += (builder.step(f"{names}, built from source", lock.sources),)
+    if project := project_build(checked, lock):
+        steps += (builder.step(f"the project {project.archive.name}", [project]),)
     steps += files
     amendments = _amendment_steps(lock, prefix, omitted)
     if commands:
@@ -127,9 +131,16 @@ def make_plan(
     identities = [step.identity() for step in steps]
     build_id = sha256_of_json([__version__, str(platform), identities, texts])
     copies = [copy for step in files for copy in step.copies]
-    for_tests = {"imports": import_orders(checked, lock, copies), **parts.build_record}
+    for_tests: dict[str, object] = {
+        "imports": import_orders(checked, lock, copies),
+        **parts.build_record,
+    }
+    if others := sorted(
+        frameworks_in(checked, lock.wheel_versions).keys() - {stack.framework.name}
+    ):
+        for_tests["other_frameworks"] = others
     texts |= build_file(stack, platform, build_id, for_tests)
-    last_layer = TextStep(LAST_LAYER_TITLE, amendments, texts)
+    last_layer = TextStep(LAST_LAYER_TITLE, amendments, texts, prefix)
 
     settings = ImageSettings(
         env=env,
@@ -152,6 +163,7 @@ def make_plan(
         commands=commands,
         installation=parts.installation,
         compiler_base=compiler_base,
+        builds=(*(lock.sources or ()), *filter(None, [project])),
         amendments=amendments,
         last_layer=last_layer,
         findings=tuple(missing_compiler(checked, lock)),
@@ -177,9 +189,8 @@ def _amendment_steps(
     lock: PlatformLock, prefix: Prefix, omitted: Mapping[str, tuple[str, ...]]
 ) -> tuple[AmendmentStep, ...]:
     wheels = tuple(wheel for wheel in lock.wheels if wheel.name in lock.amended_wheels)
-    if not lock.cuda or not wheels:
+    if not wheels:
         return ()
-    versions = {override.package: override.version for override in lock.cuda.overrides}
     step = AmendmentStep(
         "amended requirements",
         below=(),
@@ -188,7 +199,7 @@ def _amendment_steps(
         python=lock.python,
         omitted=omitted,
         linked=frozenset(),
-        versions=versions,
+        versions=lock.amended_versions,
     )
     return (step,)
 
@@ -263,7 +274,7 @@ def _labels(stack: Stack, lock: PlatformLock, parts: ImageParts, build_id: str) 
         base_name=str(parse_reference(lock.base.image)) if lock.base else None,
         base_digest=lock.base.digest if lock.base else None,
         build_id=build_id,
-        framework=f"{stack.framework.name} {stack.framework.version}",
+        framework=str(stack.framework),
         device=stack.device,
         # A base image can bring CANN into a stack for any device.
         accelerator={**parts.labels, "cann": lock.cann_version or ""},

@@ -93,7 +93,7 @@ class PackagesStep(Step):
 class AmendmentStep(PackagesStep):
     """Rewrites the METADATA and RECORD of wheels whose requirements the stack's pins override."""
 
-    versions: Mapping[str, str]
+    versions: Mapping[str, str | None]
 
     def identity(self) -> object:
         return [super().identity(), dict(self.versions)]
@@ -161,6 +161,9 @@ class TextStep(Step):
     """
 
     files: Mapping[str, str]
+    # Decides who owns the directories of a file below it. The stack's record is among the files,
+    # so the identity covers this.
+    prefix: Prefix
 
     def identity(self) -> object:
         return dict(self.files)

@@ -22,6 +22,10 @@ def _purl(path: str, version: str | None, **qualifiers: str | None) -> str:
 
 
 def python_purl(file: LockedFile) -> str:
+    if file.source == "git":
+        path = f"pypi/{canonicalize_name(file.name)}"
+        purl = _purl(path, file.version, vcs_url=f"git+{file.file}@{file.commit}")
+        return f"{purl}#{file.subdirectory}" if file.subdirectory else purl
     # A local source may be a directory, which has no file name.
     is_named = file.source != "local" or file.filename.endswith(".whl")
     file_name = file.filename if is_named else None

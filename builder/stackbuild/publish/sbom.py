@@ -25,6 +25,9 @@ def sbom_of(image: Image, records: Records) -> bytes:
     """
     installed = [material for material in materials_of(records) if material.is_installed]
     components = [*_base_components(records), *(_package(one, records) for one in installed)]
+    if project := records.own_lock.project:
+        component = _component("application", project.name, None, f"pkg:generic/{project.name}")
+        components.append({**component, "properties": _properties(source="project")})
     tool = {"type": "application", "name": "stackbuild", "version": records.build.stackbuild}
     metadata: dict[str, Any] = {
         "tools": {"components": [tool]},
@@ -73,6 +76,11 @@ def _package(material: Material, records: Records) -> dict[str, Any]:
     if file in (lock.cann or ()):
         component |= {"name": f"ascend-cann-{file.name}", "supplier": _HUAWEI}
     component["properties"] = _properties(source=file.source)
+    if file.index:
+        component["properties"] += _properties(index=file.index)
+    if file.commit:
+        component["externalReferences"] = [{"type": "vcs", "url": file.file}]
+        component["properties"] += _properties(commit=file.commit)
     if file in lock.archives:
         # The installed wheel is built from this archive, so the lock does not have its hash.
         archive = {"type": "file", "name": file.filename, "hashes": _hashes(file.sha256)}

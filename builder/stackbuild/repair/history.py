@@ -38,7 +38,7 @@ class History:
     def __init__(self, workspace: Workspace, checked: CheckedStack, target: Target) -> None:
         self._files = WheelFiles(workspace, checked, target)
         self._releases = functools.cache(
-            lambda name: releases_of(workspace, self._files, name, checked.stack.as_of)
+            lambda name: releases_of(self._files, name, checked.stack.as_of)
         )
 
     def exists(self, name: str) -> bool:
@@ -61,8 +61,9 @@ class History:
         This reads a small part of its wheel, which is much faster than a trial.
         """
         release = self._releases(name).get(version)
-        if not (release and (entry := release.wheel)):
+        if not (release and release.wheels):
             return False
+        entry = release.wheels[-1]
         try:
             sha256, size = self._files.hash_and_size(
                 entry.url, entry.digests.get("sha256"), entry.size

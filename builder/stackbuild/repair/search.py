@@ -23,7 +23,8 @@ from stackbuild.repair.bisection import first_likely, nearest_cure, newer_guesse
 from stackbuild.repair.history import Candidate, History
 from stackbuild.repair.trials import OutOfTime, Trial, Trials
 from stackbuild.smoke.report import CheckFault
-from stackbuild.stack.values import package_name, project_of
+from stackbuild.stack.pip_entries import project_of
+from stackbuild.stack.values import package_name
 
 # How many errors in a row one import may have before a line of search is given up.
 _MOST_ERRORS_PER_SUBJECT = 5
@@ -237,8 +238,7 @@ class Search:
 
     def _allowed(self, name: str) -> SpecifierSet:
         """Return the versions of a package that the user's own requirements allow."""
-        pins = self._checked.stack.packages.requirements(name)
-        return SpecifierSet(",".join(str(pin.specifier) for _, pin in pins))
+        return SpecifierSet(",".join(str(pin.specifier) for pin in self._checked.stack.pins(name)))
 
     def _is_from_the_index(self, name: str, trial: Trial) -> bool:
         files = (*trial.lock.wheels, *trial.lock.archives)

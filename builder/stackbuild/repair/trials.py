@@ -26,7 +26,7 @@ from stackbuild.resolve.conda import CondaResolver
 from stackbuild.resolve.resolution import resolve_stack
 from stackbuild.smoke.in_image import smoke_test
 from stackbuild.smoke.report import CheckFault
-from stackbuild.stack.values import project_of
+from stackbuild.stack.pip_entries import is_requirement, project_of
 from stackbuild.workspace import Workspace
 
 AUDIT = "audit"
@@ -100,19 +100,26 @@ class Trials:
 
     def test_again(self, trial: Trial) -> Trial:
         """Test the lock of an earlier trial with the checks that apply now."""
-        lock = Lock.of(self.start.inputs, {str(self.platform): trial.lock}, trial.repairs)
+        lock = Lock.of(
+            self.start.inputs, {str(self.platform): trial.lock}, trial.repairs, self.start.framework
+        )
         with self.workspace.task("run the stack's tests"):
             return self.test(self._variant(trial.repairs, None), lock)
 
     def _variant(self, repairs: tuple[Repair, ...], unpinned: str | None) -> CheckedStack:
         stack = self.checked.stack
         pip = tuple(
-            _without_pin(text) if project_of(text) == unpinned else text
+            _without_pin(text) if project_of(text) == unpinned and is_requirement(text) else text
             for text in stack.packages.pip
         )
         packages = stack.packages.model_copy(update={"pip": pip})
+        constraints = tuple(text for text in stack.constraints if project_of(text) != unpinned)
         variant = stack.model_copy(
-            update={"platforms": (str(self.platform),), "packages": packages}
+            update={
+                "platforms": (str(self.platform),),
+                "packages": packages,
+                "constraints": constraints,
+            }
         )
         return replace(self.checked, stack=variant, repairs=repairs)
 
@@ -122,7 +129,7 @@ class Trials:
         workspace, facts = self.workspace, self.checked.facts
         locked = LockedStack(checked, lock, checked.file.lock_path, False, ())
         image, _ = NativeBuild(workspace, make_plan(locked, self.platform)).run()
-        checks = ["imports", _FRAMEWORK_CHECK]
+        checks = ["imports"] if checked.stack.framework.is_none else ["imports", _FRAMEWORK_CHECK]
         if self.runs_tests:
             checks += [f"command-{number}" for number, _ in enumerate(checked.stack.tests, 1)]
         smoke = smoke_test(workspace, image, DeviceRequest(self.device), checks=checks)

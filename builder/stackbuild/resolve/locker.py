@@ -31,7 +31,9 @@ def load_lock(workspace: Workspace, checked: CheckedStack) -> LockedStack:
     if reasons := why_outdated(lock, checked):
         message = f"the stack has changed since it was locked: {', '.join(reasons)}"
         raise Fault(error("lock-outdated", message, fix, str(path)))
-    return LockedStack(checked, lock, path, False, checked.findings)
+    locked = LockedStack.of(checked, lock, path)
+    locked.checked.or_raise()
+    return locked
 
 
 def ensure_lock(
@@ -44,7 +46,10 @@ def ensure_lock(
     path = lock_path_of(workspace, checked.file)
     previous = read_lock(path) if path.exists() else None
     if previous and not update and not why_outdated(previous, checked):
-        return LockedStack(checked, previous, path, False, checked.findings)
+        locked = LockedStack.of(checked, previous, path)
+        # A framework that the lock chose may no longer fit the stack's GPUs or driver.
+        if locked.checked.fits:
+            return locked
     require_writable(checked, path)
     # Imported here, since the resolvers are slow to load and most builds need none of them.
     from stackbuild.resolve.conda import CondaResolver
@@ -54,8 +59,7 @@ def ensure_lock(
     lock, found = resolve_keeping_repairs(workspace, checked, licence, previous, update, conda)
     if lock != previous:
         write_atomically(path, lock.as_bytes())
-    findings = dict.fromkeys((*checked.findings, *found))
-    return LockedStack(checked, lock, path, lock != previous, tuple(findings))
+    return LockedStack.of(checked, lock, path, changed=lock != previous, found=found)
 
 
 def require_writable(checked: CheckedStack, path: Path) -> None:

@@ -13,7 +13,9 @@ from stackbuild.check.lock_inputs import LockPart, affects, changed_inputs
 from stackbuild.findings import BadInput, error, nearest
 from stackbuild.lockfile.locked_file import LockedFile
 from stackbuild.lockfile.model import Lock, PlatformLock, read_lock
-from stackbuild.stack.values import project_of
+from stackbuild.stack.model import Stack
+from stackbuild.stack.pip_entries import project_of
+from stackbuild.stack.python_sections import Framework
 
 # False keeps every pin, and True keeps none. A collection of names updates only those packages.
 Update = bool | Collection[str]
@@ -37,6 +39,8 @@ class PreviousLock:
     to_update: frozenset[str]
     # Set for a parent's lock with another framework or Python. Its wheel versions are not reused.
     is_unrelated: bool
+    # The framework that it chose for a stack that leaves that open.
+    framework: Framework | None
 
     @classmethod
     def of(
@@ -55,6 +59,7 @@ class PreviousLock:
             updates_all=update is True,
             to_update=frozenset(() if isinstance(update, bool) else map(canonicalize_name, update)),
             is_unrelated=own is None and bool(changed & {"framework", "python"}),
+            framework=lock.framework if lock else None,
         )
         previous._check_names_to_update(has_base_image=bool(checked.stack.base_image))
         # A package that a dropped repair held back is free to move again.
@@ -66,6 +71,12 @@ class PreviousLock:
         if self.updates_all:
             return []
         return [file for file in files if canonicalize_name(file.name) not in self.to_update]
+
+    def pip_pins(self, files: Iterable[LockedFile], stack: Stack) -> list[LockedFile]:
+        """Return the Python packages to keep. A repository's commit outlasts the versions."""
+        # A changed as_of asks for that day's versions, even if it still allows the old ones.
+        are_outdated = self.is_unrelated or ("as_of" in self.changed and stack.as_of)
+        return [file for file in self.pins(files) if file.commit or not are_outdated]
 
     def keeps(self, part: LockPart, files: Sequence[LockedFile]) -> bool:
         """Return whether a part of the lock, which has these files, can stay as it is."""

@@ -26,7 +26,7 @@ def resolve_keeping_repairs(
     """Resolve the stack with those repairs of its earlier lock that are still needed."""
     earlier = own or inherited_lock(checked)
     repairs = (earlier.repairs or ()) if earlier else ()
-    pins = [requirement for _, requirement in checked.stack.packages.requirements()]
+    pins = checked.stack.pins()
     dropped = {
         repair: "the stack's own pin contradicts it"
         for repair in repairs

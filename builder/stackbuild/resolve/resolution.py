@@ -6,7 +6,7 @@ as arguments: the base image, then CANN, Python, Debian's packages, and the comp
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from stackbuild.accelerators.ascend.licence import Licence
 from stackbuild.accelerators.ascend.selection import AscendSelection
@@ -21,6 +21,7 @@ from stackbuild.lockfile.model import BaseImageLock, DebianLock, Lock, PlatformL
 from stackbuild.platforms import Platform, host_platform, parse_platform
 from stackbuild.resolve.cann import InstallerResolver
 from stackbuild.resolve.conda import CondaResolver
+from stackbuild.resolve.framework import choose_framework
 from stackbuild.resolve.previous import PreviousLock, Update
 from stackbuild.resolve.python.part import PythonPart
 from stackbuild.resolve.python.resolver import PythonResolver
@@ -39,10 +40,15 @@ def resolve_stack(
     """Resolve the stack with `checked.repairs`, starting from its `own` earlier lock, if any."""
     inputs = inputs_of(checked)
     previous = PreviousLock.of(checked, own, inputs, update)
+    names = sorted(checked.stack.platforms or previous.platforms or [str(host_platform())])
+    checked, findings = _with_framework(workspace, checked, previous, parse_platform(names[0]))
+    framework = checked.stack.framework
+    chosen = framework if framework.is_exact and framework != checked.file.stack.framework else None
+    if chosen != previous.framework:
+        previous = replace(previous, changed=previous.changed | {"framework", "cann"})
     system = SystemResolver(workspace, checked)
     platforms: dict[str, PlatformLock] = {}
-    findings: list[Finding] = []
-    for name in sorted(checked.stack.platforms or previous.platforms or [str(host_platform())]):
+    for name in names:
         resolver = _PlatformResolver(
             workspace=workspace,
             checked=checked,
@@ -54,7 +60,24 @@ def resolve_stack(
         )
         platforms[name], found = resolver.solve(sibling=next(iter(platforms.values()), None))
         findings += found
-    return Lock.of(inputs, platforms, checked.repairs), findings
+    return Lock.of(inputs, platforms, checked.repairs, chosen), findings
+
+
+def _with_framework(
+    workspace: Workspace, checked: CheckedStack, previous: PreviousLock, platform: Platform
+) -> tuple[CheckedStack, list[Finding]]:
+    """Return the stack with its framework chosen, if it leaves that open. Raises `Fault`."""
+    if checked.stack.framework.is_exact:
+        return checked, []
+    old = next(iter(previous.platforms.values()), None)
+    files = PythonPart.of(old).pip_files if old else ()
+    if old and previous.keeps("python", files):
+        kept = checked.with_framework(previous.framework) if previous.framework else checked
+        if kept.fits:
+            return kept, []
+    pins = previous.pip_pins(files, checked.stack)
+    chosen, findings = choose_framework(workspace, checked, platform, pins)
+    return chosen.or_raise(), findings
 
 
 @dataclass(frozen=True)
@@ -90,6 +113,8 @@ class _PlatformResolver:
             cuda=python.cuda,
             sources=python.sources or None,
             toolchain=toolchain,
+            project=python.project,
+            amendments=python.amendments or None,
         )
         moved = self._moved_pins(lock)
         findings = [*python_findings, *moved, *base_findings, *debian_findings, *toolchain_findings]
@@ -146,16 +171,11 @@ class _PlatformResolver:
         """Return the wheels to keep. A new platform takes the versions of one that is locked."""
         previous = self.previous
         reference = self.old or sibling or next(iter(previous.platforms.values()), None)
-        # A changed as_of asks for that day's versions, even if it still allows the old ones.
-        is_new_day = "as_of" in previous.changed and self.checked.stack.as_of
-        is_outdated = (
-            is_new_day or previous.is_unrelated
-        ) and reference in previous.platforms.values()
-        return (
-            previous.pins(PythonPart.of(reference).pip_files)
-            if reference and not is_outdated
-            else []
-        )
+        if not reference:
+            return []
+        files = PythonPart.of(reference).pip_files
+        is_earlier = reference in previous.platforms.values()
+        return previous.pip_pins(files, self.checked.stack) if is_earlier else previous.pins(files)
 
     def _debian(
         self, base: BaseImageLock | None, python: PythonPart
@@ -181,17 +201,17 @@ class _PlatformResolver:
         self, base: BaseImageLock | None, python: PythonPart, debian: DebianLock
     ) -> tuple[Toolchain | None, list[Finding]]:
         """Lock what source builds need in addition to the image's own packages."""
-        if not python.sources:
+        if not python.builds:
             return None, []
         extra = list(self.checked.stack.source_builds.apt)
-        if any(source.languages for source in python.sources):
+        if any(build.languages for build in python.builds):
             extra += COMPILERS
         if set(extra) <= {deb.name for deb in debian.packages}:
             return Toolchain(conda=python.nvcc), []
         old, pins = self.old, []
         earlier = old.toolchain.debian if old and old.toolchain else None
         if old and earlier:
-            is_same = (old.installed_debs, old.sources) == (debian.packages, python.sources)
+            is_same = (old.installed_debs, old.builds) == (debian.packages, python.builds)
             if (
                 is_same
                 and self._has_same_base_image(base)

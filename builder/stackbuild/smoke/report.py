@@ -181,15 +181,25 @@ def report_of(printed: SmokeOutput, image_id: str, platform: str, runtime: str) 
 
 
 def _fix_for(check: Check) -> str:
+    is_about_packages = any(
+        fault.callers
+        or fault.provider
+        or fault.definer
+        or fault.missing_module
+        or fault.missing_library
+        for fault in check.faults
+    )
+    if check.name == "imports" and check.faults and not is_about_packages:
+        return (
+            "correct the stack or your files; "
+            "if your program does not need it, list it under imports.skip"
+        )
     if check.name == "imports":
         return (
             "`stackbuild repair STACK` searches for versions that work; "
             "if your program does not need it, list it under imports.skip"
         )
-    if any(
-        fault.callers or fault.provider or fault.definer or fault.missing_module
-        for fault in check.faults
-    ):
+    if is_about_packages:
         return "fix the stack, or let `stackbuild repair STACK` search for versions that work"
     return (
         "fix the stack and build again; `stackbuild run STACK -- bash` opens a shell in the image"

@@ -6,6 +6,7 @@ import re
 from dataclasses import dataclass
 from pathlib import Path
 
+from stackbuild.findings import Finding
 from stackbuild.stack.model import Stack
 from stackbuild.stack.yaml_reader import Document, KeyPath
 
@@ -19,6 +20,12 @@ class StackFile:
     document: Document
     # The files that the stack extends, starting with its parent.
     ancestors: tuple[Path, ...] = ()
+    # The requirements files and project files whose entries are part of `stack`.
+    included: tuple[Path, ...] = ()
+    # What those files say that the stack does not follow.
+    findings: tuple[Finding, ...] = ()
+    # Whether it is one combination of a `matrix`. No file then has its `path`.
+    is_variant: bool = False
 
     @property
     def directory(self) -> Path:

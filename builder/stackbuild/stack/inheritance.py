@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import os
 from collections.abc import Iterator
 from pathlib import Path
@@ -10,13 +11,17 @@ from typing import Any
 from stackbuild import resources
 from stackbuild.findings import BadInput, error
 from stackbuild.stack.discovery import SUFFIXES, is_shipped, known_stacks, unknown_stack
-from stackbuild.stack.values import is_local, project_of
+from stackbuild.stack.pip_entries import included_file, is_local, project_of
+from stackbuild.stack.python_sections import index_keys, project_keys
+from stackbuild.stack.values import listed
 from stackbuild.stack.yaml_reader import Document, KeyPath, read_document
 
 MAX_ANCESTORS = 10
+_MAX_FILES = 30
 
-_APPENDED = {("packages", "pip"), ("packages", "conda"), ("packages", "apt")}
+_APPENDED: set[KeyPath] = {("packages", "pip"), ("packages", "conda"), ("packages", "apt")}
 _APPENDED |= {("source_builds", "pip"), ("source_builds", "apt")}
+_APPENDED |= {("constraints",), ("overrides",), ("excludes",)}
 _APPENDED_AT_TOP = {("files",), ("run",), ("tests",), ("facts",), ("imports", "statements")}
 _REPLACED_WHOLE = {("user",)}
 
@@ -26,40 +31,67 @@ def read_with_ancestors(
 ) -> tuple[Document, list[Path]]:
     """Read a stack file, and merge it with the files that it extends.
 
-    Returns the merged document and those files, starting with the parent. `descendants` are the
-    files that led here, which are used to detect cycles.
+    Returns the merged document and those files, starting with the last parent. `descendants` are
+    the files that led here, which are used to detect cycles.
     """
     document = read_document(path)
-    if not isinstance(document.data, dict) or not isinstance(document.data.get("extends"), str):
+    names = listed(document.data.get("extends")) if isinstance(document.data, dict) else None
+    if not isinstance(names, list) or not all(isinstance(name, str) for name in names):
         return document, []
-    where = document.where("extends")
-    parent_path = _find_parent(document.data.pop("extends").strip(), path, where)
+    del document.data["extends"]
     descendants = (*descendants, path.resolve())
-    if parent_path.resolve() in descendants or len(descendants) > MAX_ANCESTORS:
+    parents: list[Document] = []
+    ancestors: list[Path] = []
+    for index, name in enumerate(names):
+        parent, files = _read_parent(name, path, document.where("extends", index), descendants)
+        parents.append(parent)
+        ancestors = [*files, *ancestors]
+        if len(ancestors) > _MAX_FILES:
+            message = f"the stack extends more than {_MAX_FILES} files, counting repeats"
+            raise BadInput(error("input-limit", message, "extend fewer", document.where("extends")))
+    return functools.reduce(_merged, [*parents, document]), ancestors
+
+
+def _read_parent(
+    name: str, child: Path, where: str, descendants: tuple[Path, ...]
+) -> tuple[Document, list[Path]]:
+    """Return what `child` inherits from one parent, with the parent's file and its ancestors."""
+    path = _find_parent(name.strip(), child, where)
+    if path.resolve() in descendants or len(descendants) > MAX_ANCESTORS:
         message = f"`extends` forms a cycle, or a chain of more than {MAX_ANCESTORS} files"
         raise BadInput(error("invalid-value", message, "remove one `extends`", where))
-    parent, ancestors = read_with_ancestors(parent_path, descendants)
+    parent, ancestors = read_with_ancestors(path, descendants)
     if not isinstance(parent.data, dict):
         fix = "set `extends` to the name or path of a stack"
-        raise BadInput(error("invalid-value", f"{parent_path} is not a stack", fix, where))
-
+        raise BadInput(error("invalid-value", f"{path} is not a stack", fix, where))
     own_only = ["name", "description"]
-    if is_shipped(parent_path):
+    if is_shipped(path):
         # Shipped stacks disable security updates to keep their locks stable. A user's stack
         # should not inherit that.
         own_only.append("security_updates")
     for key in own_only:
         parent.data.pop(key, None)
-    for stack in (parent, document):
-        # `cuda: 12.8` changes the version, and keeps the parent's GPUs.
-        if isinstance(stack.data.get("cuda"), str) and stack.data["cuda"][-1:].isdigit():
-            stack.data["cuda"] = {"version": stack.data["cuda"]}
-        if isinstance(stack.data.get("imports"), str | list):
-            stack.data["imports"] = {"statements": stack.data["imports"]}
-    _rebase_paths(parent.data, parent_path.parent, path.parent)
-    merged = Document(document.name, problems=parent.problems + document.problems)
-    merged.data = _Merge(merged, parent, document).value(parent.data, document.data, ())
-    return merged, [parent_path, *ancestors]
+    _write_out(parent.data)
+    _rebase_paths(parent.data, path.parent, child.parent)
+    return parent, [path, *ancestors]
+
+
+def _merged(parent: Document, child: Document) -> Document:
+    _write_out(child.data)
+    merged = Document(child.name, problems=parent.problems + child.problems)
+    merged.data = _Merge(merged, parent, child).value(parent.data, child.data, ())
+    return merged
+
+
+def _write_out(data: dict[str, Any]) -> None:
+    """Replace short forms by mappings, so that `cuda: 12.8` keeps the parent's GPUs."""
+    if isinstance(data.get("cuda"), str) and data["cuda"][-1:].isdigit():
+        data["cuda"] = {"version": data["cuda"]}
+    if isinstance(data.get("imports"), str | list):
+        data["imports"] = {"statements": data["imports"]}
+    for key, mapping_of in {"project": project_keys, "indexes": index_keys}.items():
+        if key in data:
+            data[key] = mapping_of(data[key])
 
 
 def _find_parent(name: str, child: Path, where: str) -> Path:
@@ -78,11 +110,17 @@ def _find_parent(name: str, child: Path, where: str) -> Path:
 
 def _rebase_paths(data: dict[str, Any], old: Path, new: Path) -> None:
     for holder, key in list(_path_slots(data)):
-        text = holder[key]
-        if isinstance(text, str) and "://" not in text and not os.path.isabs(text):
+        if not isinstance(holder[key], str):
+            continue
+        option, text = included_file(holder[key]) or ("", holder[key])
+        if "://" not in text and not os.path.isabs(text):
             moved = os.path.relpath(old.resolve() / text, new.resolve())
-            # Without "./", a directory name would be read as a package name.
-            holder[key] = f"./{moved}" if is_local(text) and not is_local(moved) else moved
+            if option:
+                moved = f"{option} {moved}"
+            elif is_local(text) and not is_local(moved):
+                # Without "./", a directory name would be read as a package name.
+                moved = f"./{moved}"
+            holder[key] = moved
 
 
 def _path_slots(data: dict[str, Any]) -> Iterator[tuple[Any, Any]]:
@@ -98,7 +136,11 @@ def _path_slots(data: dict[str, Any]) -> Iterator[tuple[Any, Any]]:
         return holder[key] if isinstance(holder.get(key), list) else []
 
     pip, facts = items(section(data, "packages"), "pip"), items(data, "facts")
-    yield from ((pip, n) for n, text in enumerate(pip) if is_local(str(text)))
+    for index, text in enumerate(map(str, pip)):
+        if is_local(text) or included_file(text):
+            yield pip, index
+    if "path" in section(data, "project"):
+        yield data["project"], "path"
     yield from ((facts, n) for n in range(len(facts)))
     ascend = section(data, "ascend")
     installers = section(ascend, "installers")
@@ -134,10 +176,13 @@ class _Merge:
 
     def _appended(self, inherited: list[Any], own: list[Any], path: KeyPath) -> list[Any]:
         overridden = {project_of(str(item)) for item in own} if path in _APPENDED else set()
+        # Two parents can have an ancestor in common, whose commands must not run twice.
+        places = {os.path.realpath(self._child.where(*path, index)) for index in range(len(own))}
         kept = [
             (self._parent, index, item)
             for index, item in enumerate(inherited)
             if not overridden or project_of(str(item)) not in overridden
+            if item not in own or os.path.realpath(self._parent.where(*path, index)) not in places
         ]
         origins = kept + [(self._child, index, item) for index, item in enumerate(own)]
         return [

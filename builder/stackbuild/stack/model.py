@@ -3,15 +3,29 @@
 from __future__ import annotations
 
 import re
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 from packaging.requirements import Requirement
-from pydantic import BeforeValidator, Field, ValidationInfo, field_validator
+from pydantic import BeforeValidator, Field, ValidationInfo, WithJsonSchema, field_validator
 
 from stackbuild.stack import values
 from stackbuild.stack.accelerator_sections import AcceleratorSection, Ascend, Cuda
 from stackbuild.stack.mirror_presets import PRESETS, SPELLINGS
+from stackbuild.stack.pip_entries import VersionBound, project_of
 from stackbuild.stack.profiles import PROFILES
+from stackbuild.stack.python_sections import (
+    NO_FRAMEWORK,
+    Framework,
+    Index,
+    IndexName,
+    PackageName,
+    Packages,
+    Project,
+    SourceBuilds,
+    framework_keys,
+    index_keys,
+    project_keys,
+)
 from stackbuild.stack.validation import Invalid, Model
 from stackbuild.stack.values import Listed
 
@@ -19,22 +33,6 @@ STACK_FORMAT = 1
 DEFAULT_BASE = "debian:12"
 
 _Id = Annotated[int, Field(ge=0, lt=2**31)]
-
-
-class Framework(Model):
-    """The deep-learning framework of a stack."""
-
-    name: str = Field(
-        description="The framework, such as mindspore or torch.", examples=["mindspore"]
-    )
-    version: values.ExactVersion = Field(description="One exact version.", examples=["2.0.0"])
-
-    @field_validator("name")
-    @classmethod
-    def _is_known(cls, name: str, info: ValidationInfo) -> str:
-        if not info.context:
-            return name
-        return values.choose(name, "a known framework", info.context.frameworks)
 
 
 class BaseImage(Model):
@@ -62,52 +60,6 @@ def _base(value: Any, info: ValidationInfo) -> Any:
         fix = f"use {names}, or add the release to `bases` in a file under `facts`"
         raise Invalid(f"{text} is not a supported base", fix)
     return values.choose(text, "a supported base", bases)
-
-
-class Packages(Model):
-    """The packages that a stack installs in addition to its framework."""
-
-    pip: Annotated[tuple[values.PipRequirement, ...], Listed] = Field(
-        (), description="Requirements, or paths of wheels or sources relative to the stack file."
-    )
-    conda: Annotated[tuple[values.CondaSpec, ...], Listed] = Field(
-        (), description="Packages from conda-forge."
-    )
-    apt: Annotated[tuple[values.AptPackage, ...], Listed] = Field(
-        (), description="Packages from Debian's main component."
-    )
-
-    def requirements(self, project: str | None = None) -> list[tuple[int, Requirement]]:
-        """Return the entries of `pip` that are not paths, each with its index in that list.
-
-        If `project` is given, return only the entries for that package.
-        """
-        return [
-            (index, Requirement(text))
-            for index, text in enumerate(self.pip)
-            if not values.is_local(text) and project in (None, values.project_of(text))
-        ]
-
-
-class SourceBuilds(Model):
-    """The build environment for packages that have no wheel. None of it is in the image."""
-
-    pip: Annotated[tuple[values.PipRequirement, ...], Listed] = Field(
-        (), description="Additional Python requirements for the build."
-    )
-    apt: Annotated[tuple[values.AptPackage, ...], Listed] = Field(
-        (), description="Additional Debian packages for the build."
-    )
-    env: dict[values.VariableName, values.Text] = Field(
-        {}, description="Environment variables for the build."
-    )
-
-    @field_validator("pip")
-    @classmethod
-    def _has_no_paths(cls, pip: tuple[str, ...]) -> tuple[str, ...]:
-        if any(map(values.is_local, pip)):
-            raise Invalid("paths are not allowed here", "use a package name or a wheel's URL")
-        return pip
 
 
 class FileCopy(Model):
@@ -213,7 +165,13 @@ class Stack(Model):
     """A deep-learning environment, from which stackbuild makes an image."""
 
     format: int = Field(STACK_FORMAT, description="The version of the stack file format.")
-    extends: values.Line | None = Field(None, description="A stack to start from.")
+    extends: Annotated[
+        values.Line | None,
+        WithJsonSchema({"type": ["string", "array"], "items": {"type": "string"}}),
+    ] = Field(
+        None,
+        description="A stack to start from, or a list of them in which later ones take precedence.",
+    )
     name: values.StackName = Field(
         "stack", description="The image's name. Default: the stack file's name."
     )
@@ -231,8 +189,12 @@ class Stack(Model):
     python: values.PythonVersion = Field(
         description="The Python version: 3.7 or later.", examples=['"3.9"']
     )
-    # The deep-learning framework and its version.
-    framework: Framework = Field(examples=[{"name": "mindspore", "version": "2.0.0"}])
+    framework: Annotated[
+        Framework, BeforeValidator(framework_keys, json_schema_input_type=Framework | str)
+    ] = Field(
+        Framework(name=NO_FRAMEWORK),
+        description="The deep-learning framework. Default: the one among the packages, if any.",
+    )
     ascend: Annotated[
         Ascend | None, BeforeValidator(_unless_false, json_schema_input_type=Ascend | bool)
     ] = Field(None, description="Build for Huawei Ascend NPUs.")
@@ -250,8 +212,24 @@ class Stack(Model):
         False, description="Add and test what torch.compile and Triton need at run time."
     )
     as_of: values.Date | None = Field(None, description="Resolve wheels as of this day.")
+    project: Annotated[
+        Project | None, BeforeValidator(project_keys, json_schema_input_type=Project | str)
+    ] = Field(None, description="A Python project to install, with its dependencies.")
     # The pip, conda and apt packages to install.
     packages: Packages = Packages()
+    constraints: Annotated[tuple[VersionBound, ...], Listed] = Field(
+        (), description="Bounds on the versions of Python packages. They install nothing."
+    )
+    overrides: Annotated[tuple[VersionBound, ...], Listed] = Field(
+        (), description="Versions that replace whatever any package requires."
+    )
+    excludes: Annotated[tuple[PackageName, ...], Listed] = Field(
+        (), description="Python packages to leave out, even if others require them."
+    )
+    indexes: Annotated[
+        dict[IndexName, Index],
+        BeforeValidator(index_keys, json_schema_input_type=dict[str, Index | str]),
+    ] = Field({}, description="Further package indexes by name, in the order of their priority.")
     source_builds: SourceBuilds = Field(
         SourceBuilds(),
         description="The build environment for packages with no wheel. It is not in the image.",
@@ -285,6 +263,11 @@ class Stack(Model):
     )
     facts: Annotated[tuple[values.Line, ...], Listed] = Field(
         (), description="Files of compatibility data, which override the shipped data."
+    )
+
+    # `stack.matrix` replaces this key by one choice from each list, before a stack is validated.
+    matrix: dict[Literal["python", "framework", "device"], list[Any]] = Field(
+        {}, description="Lists of choices. Each combination is a stack with its own name and lock."
     )
 
     @field_validator("format")
@@ -332,6 +315,18 @@ class Stack(Model):
     def python_series(self) -> str:
         """The major and minor version of Python, such as "3.9"."""
         return ".".join(self.python.split(".")[:2])
+
+    def pins(self, package: str | None = None) -> list[Requirement]:
+        """Return the user's own requirements, constraints and overrides, for one package or all."""
+        bounds = (*self.constraints, *self.overrides)
+        return [
+            *(requirement for _, requirement in self.packages.requirements(package)),
+            *(Requirement(text) for text in bounds if package in (None, project_of(text))),
+        ]
+
+    def with_framework(self, framework: Framework) -> Stack:
+        """Return a copy of the stack that has `framework` in place of its own."""
+        return self.model_copy(update={"framework": framework})
 
     def as_data(self) -> dict[str, Any]:
         """Return the stack's settings as normalised JSON data, which loads as the same stack."""

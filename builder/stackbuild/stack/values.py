@@ -8,8 +8,7 @@ import re
 from typing import Annotated
 from urllib.parse import urlsplit
 
-from packaging.requirements import InvalidRequirement, Requirement
-from packaging.utils import InvalidWheelFilename, canonicalize_name, parse_wheel_filename
+from packaging.utils import canonicalize_name
 from packaging.version import InvalidVersion, Version
 from pydantic import AfterValidator, BeforeValidator, WithJsonSchema
 
@@ -21,9 +20,7 @@ from stackbuild.stack.validation import Invalid
 CONTROL_CHARACTER = re.compile(r"[\x00-\x1f\x7f\x85\u2028\u2029]")
 # With its escapes, a value must fit on a Dockerfile's line of 64 KiB.
 MAX_TEXT_BYTES = 30_000
-SOURCE_SUFFIXES = (".tar.gz", ".tgz", ".tar.bz2", ".tar.xz", ".zip")
 
-_LISTS = (".txt", ".in")
 UNQUOTED = WithJsonSchema({"type": ["string", "number"]})
 _SCALAR = WithJsonSchema({"type": ["string", "number", "boolean"]})
 
@@ -76,7 +73,8 @@ def _text(text: str) -> str:
     return text
 
 
-def _line(text: str) -> str:
+def one_line(text: str) -> str:
+    """Return `text` stripped. Raises `Invalid` if it is empty or has several lines."""
     if CONTROL_CHARACTER.search(text.strip()) or not text.strip():
         raise Invalid(f"{shown(text)} is not one line of text", "write it on one line")
     return _text(text.strip())
@@ -108,7 +106,7 @@ def _date(text: str) -> str:
 
 
 def _image_path(text: str) -> str:
-    text = _line(text)
+    text = one_line(text)
     if not text.startswith("/") or ".." in text.split("/"):
         fix = "start it with /, and leave out `..`"
         raise Invalid(f"{shown(text)} is not an absolute path in the image", fix)
@@ -118,7 +116,8 @@ def _image_path(text: str) -> str:
     return path + "/" if text.endswith("/") and path != "/" else path
 
 
-def _address(text: str) -> str:
+def plain_address(text: str) -> str:
+    """Return an http(s) URL that has no credentials. Raises `Invalid` for anything else."""
     text = text.strip()
     try:
         parts = urlsplit(text)
@@ -135,75 +134,9 @@ def _address(text: str) -> str:
     return text
 
 
-def is_local_wheel(requirement: str) -> bool:
-    """Return whether a pip entry is the path of a wheel."""
-    return requirement.endswith(".whl") and "://" not in requirement
-
-
-def is_local_source(requirement: str) -> bool:
-    """Return whether a pip entry is the path of a source archive or directory.
-
-    A slash identifies a directory, since a requirement never has one before its marker.
-    """
-    if "://" in requirement or is_local_wheel(requirement):
-        return False
-    is_directory = re.match(r"\.\.?$|[\w .-]*/", requirement) and not requirement.endswith(_LISTS)
-    return bool(is_directory) or requirement.endswith(SOURCE_SUFFIXES)
-
-
-def is_local(requirement: str) -> bool:
-    """Return whether a pip entry is a path, rather than a requirement."""
-    return is_local_wheel(requirement) or is_local_source(requirement)
-
-
-def _requirement(text: str) -> str:
-    text = _line(text)
-    if is_local_wheel(text):
-        _check_wheel_name(text)
-    if is_local(text):
-        return text
-    if text.endswith(_LISTS):
-        fix = "copy its lines into packages.pip"
-        raise Invalid(f"{shown(text)} is a requirements file, which a stack cannot include", fix)
-    try:
-        requirement = Requirement(text)
-    except (InvalidRequirement, RecursionError) as cause:
-        fix = "write one such as numpy==1.23.5, or the path of a wheel or of a source archive"
-        if re.match(r"[<>!=~]", text):
-            fix = 'quote a requirement that contains a comma: "numpy>=1.20,<2"'
-        elif re.fullmatch(r"[\w.-]+ ?= ?[\w.*]+", text):
-            fix = f"write {text.replace('=', '==')}"
-        elif "git+" in text:
-            fix = "clone it and give the directory, or give the URL of a .tar.gz of one commit"
-        raise Invalid(f"{shown(text)} is not a requirement", fix) from cause
-    if requirement.url:
-        path = urlsplit(requirement.url).path
-        if not path.endswith(SOURCE_SUFFIXES):
-            _check_wheel_name(path.replace("%2B", "+"))
-        _address(requirement.url)
-    return str(requirement)
-
-
-def _check_wheel_name(path: str) -> None:
-    try:
-        parse_wheel_filename(posixpath.basename(path))
-    except (InvalidWheelFilename, InvalidVersion) as cause:
-        fix = "build one with `pip wheel`, and give its path without renaming the file"
-        raise Invalid(f"{shown(posixpath.basename(path))} is not a wheel filename", fix) from cause
-
-
 def package_name(text: str) -> str:
     """Return the normalised form of a package name (PEP 503)."""
     return canonicalize_name(text.strip())
-
-
-def project_of(requirement: str) -> str:
-    """Return the package name in a requirement, a local path, or a conda or apt entry."""
-    if is_local_wheel(requirement):
-        requirement = posixpath.basename(requirement).split("-")[0]
-    elif is_local_source(requirement):
-        requirement = re.sub(r"-\d.*", "", posixpath.basename(requirement.rstrip("/")))
-    return package_name(re.split(r"[^\w.+-]", requirement.strip())[0])
 
 
 def _cann_name(text: str) -> str:
@@ -217,8 +150,8 @@ def _cann_name(text: str) -> str:
 def _place(text: str) -> str:
     """Validate a path or a URL, which may contain {machine}."""
     if "://" in text:
-        _address(text.replace("{machine}", "machine"))
-    return _line(text)
+        plain_address(text.replace("{machine}", "machine"))
+    return one_line(text)
 
 
 def _image_reference(text: str) -> str:
@@ -235,13 +168,12 @@ def listed(value: object) -> object:
 
 
 Text = Annotated[str, AfterValidator(_text), _SCALAR]
-Line = Annotated[str, AfterValidator(_line)]
+Line = Annotated[str, AfterValidator(one_line)]
 PlatformName = Annotated[str, AfterValidator(_platform)]
 ExactVersion = Annotated[str, AfterValidator(_version), UNQUOTED]
 Date = Annotated[str, AfterValidator(_date)]
 ImagePath = Annotated[str, AfterValidator(_image_path)]
-Address = Annotated[str, AfterValidator(_address)]
-PipRequirement = Annotated[str, AfterValidator(_requirement)]
+Address = Annotated[str, AfterValidator(plain_address)]
 CannName = Annotated[str, AfterValidator(_cann_name), UNQUOTED]
 ImageReference = Annotated[str, AfterValidator(_image_reference)]
 Place = Annotated[str, AfterValidator(_place)]
@@ -255,7 +187,12 @@ DriverVersion = Annotated[
     UNQUOTED,
 ]
 FindingCode = Annotated[
-    str, matching(r"[a-z-]+", "a finding code", "write one such as cann-mismatch")
+    str,
+    matching(
+        r"[a-z-]+|file-conflict(/[a-z0-9][\w.-]*){2}",
+        "a finding code",
+        "write one such as cann-mismatch, or file-conflict/PACKAGE/PACKAGE",
+    ),
 ]
 Listed = BeforeValidator(listed)
 StackName = Annotated[

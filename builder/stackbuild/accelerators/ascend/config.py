@@ -13,7 +13,7 @@ from stackbuild.facts.rows import within
 from stackbuild.facts.tables import Facts
 from stackbuild.stack.accelerator_sections import Ascend
 from stackbuild.stack.model import Stack
-from stackbuild.stack.values import project_of
+from stackbuild.stack.pip_entries import project_of
 
 TORCH_NPU = "torch-npu"
 FIRST_GENERATION, SECOND_GENERATION = "910", "910b"

@@ -37,6 +37,9 @@ _LOOK_IT_UP = "check Huawei's compatibility tables; you can add the result in a 
 
 def check_ascend(context: RuleContext, config: AscendConfig) -> Iterator[Finding]:
     """Report the pins of an Ascend stack that are not compatible with each other."""
+    if context.stack.framework.is_none:
+        # The packages may bring a framework. The rules run when locking has chosen it.
+        return
     rules = _Rules(context, config)
     if "ascend" not in context.facts.framework(context.stack.framework.name).devices:
         message = f"{rules.title} is not supported on Ascend"

@@ -2,11 +2,16 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from dataclasses import dataclass
+
+from packaging.requirements import Requirement
 
 from stackbuild.facts.cuda import CudaBuild, CudaFramework, Toolkit
 from stackbuild.facts.gpus import Gpu, find_gpu
+from stackbuild.facts.rows import within
 from stackbuild.facts.tables import Facts
+from stackbuild.platforms import PLATFORMS
 from stackbuild.stack.accelerator_sections import Cuda
 from stackbuild.stack.model import Stack
 from stackbuild.versions import fields, tagged_cuda
@@ -34,6 +39,8 @@ def cuda_config(stack: Stack, facts: Facts) -> CudaConfig | None:
     """
     name = stack.framework.name
     framework = next((fact for fact in facts.cuda_frameworks if fact.name == name), None)
+    if stack.framework.is_none:
+        framework = CudaFramework(name=name, platforms=tuple(map(str, PLATFORMS)), source="")
     if stack.cuda is None or framework is None:
         return None
     rows = [row for row in facts.cuda_builds if row.is_about(name, stack.framework.version)]
@@ -62,3 +69,17 @@ def known_gpus_of(pins: Cuda, facts: Facts) -> dict[int, Gpu]:
 
 def toolkit_of(facts: Facts, version: str | None) -> Toolkit | None:
     return next((fact for fact in facts.cuda_toolkits if fact.version == version), None)
+
+
+def cuda_range_of(versions: Mapping[str, str], facts: Facts) -> str:
+    """Return the CUDA versions that packages of these versions are known to need, as a range."""
+    rows = (row for row in facts.bounds if row.other == "cuda" and row.package in versions)
+    needs = (row.needs for row in rows if row.is_about(row.package, versions[row.package]))
+    return ",".join(str(Requirement(text).specifier) for text in needs)
+
+
+def cuda_needed_by(versions: Mapping[str, str], facts: Facts) -> str | None:
+    """Return the newest CUDA that these packages can use, or None if none of them says."""
+    allowed = cuda_range_of(versions, facts)
+    fitting = (one.version for one in facts.cuda_toolkits if within(one.version, allowed))
+    return max(fitting, key=fields, default=None) if allowed else None

@@ -18,9 +18,9 @@ from stackbuild.fetch.downloads import Downloads
 from stackbuild.lockfile.locked_file import LockedFile
 from stackbuild.oci.entries import Entry, Kind
 from stackbuild.oci.layer import write_layer
-from stackbuild.packages.amendment import amended_metadata
 from stackbuild.packages.cuda_links import is_part_of_cuda, links_to
 from stackbuild.packages.opening import open_package
+from stackbuild.packages.requires_dist import amended_metadata
 from stackbuild.packages.wheel import Wheel
 from stackbuild.plan.model import Plan
 from stackbuild.plan.steps import (
@@ -64,7 +64,9 @@ class Context:
         self._plan = plan
         self._root = root
         self._cuda_links: list[Entry] = []
-        self._downloads = Downloads(workspace, plan.directory, plan.lock.debian.snapshot)
+        self._downloads = Downloads(
+            workspace, plan.directory, plan.lock.debian.snapshot, indexes=plan.stack.indexes
+        )
 
     def write(self) -> None:
         """Download the plan's files, and write the whole context."""
@@ -84,8 +86,8 @@ class Context:
             self._amendments()
             if lock.cuda:
                 self._archive("python/cuda-links.tar.gz", self._links_so_far(lock.wheels))
-            for step in plan.steps_of(BuiltWheelsStep):
-                self._source_builds(step)
+            if plan.builds:
+                self._source_builds()
             for name, text in self._texts().items():
                 self._text(name, text)
             for name, copy in copies_of(plan):
@@ -142,7 +144,7 @@ class Context:
                 amended = amended_metadata(content, step.versions)
                 self._file(f"python/wheels/amended/{name}", [amended], 0o644)
 
-    def _source_builds(self, step: BuiltWheelsStep) -> None:
+    def _source_builds(self) -> None:
         lock = self._plan.lock
         for lower in self._plan.compiler_base:
             if isinstance(lower, BaseStep):
@@ -152,7 +154,8 @@ class Context:
         if lock.toolchain and lock.toolchain.conda:
             entries = self._conda_entries(lock.toolchain.conda)
             self._archive("compilers/nvcc.tar.gz", itertools.chain(entries, self._links_so_far(())))
-        for source, build in zip(lock.sources or (), step.below, strict=True):
+        steps = (build for step in self._plan.steps_of(BuiltWheelsStep) for build in step.below)
+        for source, build in zip(self._plan.builds, steps, strict=True):
             assert isinstance(build, ScriptStep)
             directory = f"sources/{source.archive.name}"
             self._link(

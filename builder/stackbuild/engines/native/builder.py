@@ -47,7 +47,9 @@ class NativeBuild:
         self._steps = _all_steps(plan.steps)
         self._use_cache = use_cache
         self._remember = remember
-        self._downloads = Downloads(workspace, plan.directory, plan.lock.debian.snapshot)
+        self._downloads = Downloads(
+            workspace, plan.directory, plan.lock.debian.snapshot, indexes=plan.stack.indexes
+        )
         self._maker = LayerMaker(workspace, plan.interpreter, self._downloads, use_cache=use_cache)
         self._layers: dict[Step, Future[Layer]] = {}
 

@@ -26,7 +26,9 @@ def extract_wheel(layer: Path, archive: LockedFile, directory: Path) -> tuple[Lo
         if parent == BUILT_DIRECTORY and entry.kind is Kind.FILE and filename.endswith(".whl"):
             name, version, _, _ = parse_wheel_filename(filename)
             # A build may add a local part, such as +cu126.
-            if (name, Version(version.public)) != (archive.name, Version(_public(archive.version))):
+            is_as_locked = Version(version.public) == Version(_public(archive.version))
+            is_named = name == archive.name or archive.source == "project"
+            if not (is_named and (is_as_locked or archive.is_version_estimated)):
                 message = f"building {archive.name} {archive.version} produced {name} {version}"
                 fix = "in source_builds.env, set the environment variable that sets its version"
                 raise Fault(error("source-build-differs", message, fix))
@@ -34,7 +36,7 @@ def extract_wheel(layer: Path, archive: LockedFile, directory: Path) -> tuple[Lo
             with path.open("wb") as stream:
                 stream.writelines(entry.chunks())
             update = {"source": "local", "file": filename, "sha256": sha256_of_file(path)}
-            return archive.model_copy(update=update), path
+            return archive.model_copy(update={**update, "name": name}), path
     fix = "build it with `pip wheel`, and put the .whl file's path in packages.pip"
     raise Fault(error("source-build-differs", f"building {archive.name} produced no wheel", fix))
 
@@ -55,7 +57,7 @@ def check_requirements(
         or not requirement.specifier.contains(version, prereleases=True)
     ]
     if unmet:
-        message = f"the built {name} needs packages that its source archive does not declare"
+        message = f"the built {name} needs packages that its source does not declare"
         fix = f"add to packages.pip: {', '.join(unmet)}"
         raise Fault(error("source-build-differs", message, fix))
 

@@ -103,7 +103,8 @@ class LayerMaker:
         assert isinstance(step, TextStep)
         files = sorted(step.files.items())
         texts = (file_entry(path, text.encode(), mode_of_text(text)) for path, text in files)
-        return store_layer(self._workspace, itertools.chain(texts, *map(self._read, below)))
+        entries = itertools.chain(texts, *map(self._read, below))
+        return store_layer(self._workspace, entries, step.prefix.directory_entry)
 
     def _read(self, layer: Layer) -> Iterator[Entry]:
         return read_layer(self._workspace.cache.blob_path(layer.sha256))

@@ -10,6 +10,15 @@ frameworks:
 releases:
   - {package: jax, versions: "==0.10.2", python: ">=3.11,<3.15", glibc: ">=2.27", source: the published wheels of jaxlib}
 
+# Before 0.4.30, jaxlib and NVIDIA's wheels came only with an extra of jax.
+needs:
+  - {package: jax, versions: "<0.4.30", pip: ["jax[cpu]"], why: it does not require jaxlib,
+     source: &metadata the metadata of jax 0.4.20 to 0.4.30}
+  - {package: jax, versions: ">=0.4.25,<0.4.30", device: cuda, pip: ["jax[cuda12]"],
+     why: its CUDA plugin does not require NVIDIA's wheels, source: *metadata}
+  - {package: jax, versions: "<0.4.29", device: cuda, constrain: nvidia-cudnn-cu12<9,
+     why: it was built for cuDNN 8, source: *metadata}
+
 compilers:
   - {package: jax, tool: jax.jit, source: "jaxlib contains XLA, and the CUDA plugin's with-cuda extra brings ptxas"}
 
@@ -63,7 +72,8 @@ imports:
 # The plugin links to none of CUDA's libraries, so only these rows show that one is missing.
 openings:
   - {by: &xla [xla_cuda_plugin.so], package: jax-cuda12-pjrt, source: *start,
-     names: [libcudart.so.12, libcublas.so.12, libcupti.so.12, libcusparse.so.12, libcufft.so.11, libcudnn.so.9]}
+     names: [libcudart.so.12, libcublas.so.12, libcupti.so.12, libcusparse.so.12, libcufft.so.11]}
+  - {by: *xla, package: jax-cuda12-pjrt, versions: ">=0.4.29", names: [libcudnn.so.9], source: *start}
   - {by: *xla, package: jax-cuda12-pjrt, names: [libcusolver.so.11, libnccl.so.2], if_missing: warning, source: *start}
   - {by: *xla, package: jax-cuda13-pjrt, source: *start,
      names: [libcudart.so.13, libcublas.so.13, libcupti.so.13, libcusparse.so.12, libcufft.so.12, libcudnn.so.9]}

@@ -8,6 +8,11 @@ pairings:
   - {package: mindaudio, versions: "==0.4.*", framework: mindspore, needs: "==2.3.*", source: *audio}
 
 needs:
+  - package: vllm
+    device: cuda
+    apt: [g++]
+    why: it runs torch.compile and Triton by default, and they call a compiler
+    source: "triton/runtime/build.py of 3.8.0"
   - package: mindyolo
     pip: [setuptools]
     constrain: setuptools<81
@@ -53,6 +58,13 @@ omissions:
      why: *contrib, source: *record}
   - {package: opencv-contrib-python, beside: opencv-contrib-python-headless, optional: false,
      paths: [cv2/*, opencv_contrib_python.libs/*], why: *headless, source: *record}
+
+# A stack without a framework gets this cuDNN, or the nearest later one of its major version.
+cudnn_users:
+  - {package: ctranslate2, versions: ">=4.5", cudnn: "9.1", source: &changes "OpenNMT/CTranslate2, CHANGELOG.md of 4.5.0"}
+  - {package: ctranslate2, versions: "<4.5", cudnn: "8.9", source: *changes}
+  - {package: onnxruntime-gpu, versions: ">=1.19", cudnn: "9.10", source: &provider "the documentation of its CUDA provider, which asks for 9.x from 1.19 on"}
+  - {package: onnxruntime-gpu, versions: "<1.19", cudnn: "8.9", source: *provider}
 
 build_needs:
   - package: flash-attn

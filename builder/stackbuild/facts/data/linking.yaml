@@ -66,6 +66,10 @@ modules:
   - role: optional
     paths: [_tkinter.*, _dbm.*, _gdbm.*, nis.*, _test*, _xx*, xx*, "*/tests/*", debugpy/*, numba/np/ufunc/*pool.*]
     source: *imported
+  # These load on demand: after torch, for one version of torch, and for one image format.
+  - role: optional
+    paths: [cuda/core/*_tensor_bridge.*, torch_c_dlpack_ext/*, torchcodec/libtorchcodec_heic.so]
+    source: the wheels of cuda-core, torch-c-dlpack-ext and torchcodec that vllm 0.34.0 requires
   - role: cann
     paths: [torch_npu/*, mindspore/lib/plugin/*ascend*, te/*, tbe/*, topi/*, hccl/*]
     source: the wheels of torch_npu and MindSpore, and those in CANN's toolkit

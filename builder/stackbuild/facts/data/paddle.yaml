@@ -26,6 +26,10 @@ needs:
     apt: [libgomp1]
     why: libpaddle.so links libgomp.so.1
     source: readelf on the 2.6.2 wheel
+  - package: paddle
+    imports_first: [zlib]
+    why: libpaddle.so exports parts of its own zlib, which crash Python's if that is loaded later
+    source: "a segmentation fault in inflateReset2, with 2.6.2 and zlib 1.3.2"
 
 flaws:
   - package: paddle

@@ -19,7 +19,8 @@ from stackbuild.resolve.cuda.providers import (
     second_providers,
 )
 from stackbuild.resolve.cuda.wheels import CudaWheels
-from stackbuild.stack.values import package_name, project_of
+from stackbuild.stack.pip_entries import project_of
+from stackbuild.stack.values import package_name
 
 
 def lock_cuda(

@@ -10,7 +10,7 @@ from stackbuild.facts.bounds import Bound
 from stackbuild.facts.rows import mismatch
 from stackbuild.findings import Finding, note, warning
 from stackbuild.resolve.python.bound_search import Limit
-from stackbuild.stack.values import project_of
+from stackbuild.stack.pip_entries import project_of
 
 
 def applied(checked: CheckedStack, limit: Limit, versions: Mapping[str, str]) -> Finding:

@@ -6,15 +6,17 @@ import fnmatch
 import re
 from collections.abc import Iterator, Mapping, Sequence
 
+from stackbuild.check.waivers import waived
 from stackbuild.findings import Finding, error
 from stackbuild.packages.wheel_contents import WheelContents
+from stackbuild.stack.values import package_name
 
 _SHOWN_PATHS = 5
-# Nothing uses these files: documents and tests that a project included in its wheel by accident.
+# No program uses these when it runs: headers, and stray documents, tests and build scripts.
 _STRAY = re.compile(
     r"(tests?|testing|docs?|examples?|benchmarks?|scripts|site-packages)/.*"
-    r"|(?!.*\.(py|so|pth)$)[^/]+|.*\.pyc|[^/]+\.dist-info/.*"
-    r"|(.*/)?(LICEN[CS]E|NOTICE|README|COPYING|CHANGELOG|py\.typed)[^/]*"
+    r"|(?!.*\.(py|so|pth)$)[^/]+|build_backend\.py|setup\.py|conftest\.py|.*\.pyc|[^/]+\.dist-info/.*"
+    r"|(.*/)?include/.*|(.*/)?(LICEN[CS]E|NOTICE|README|COPYING|CHANGELOG|py\.typed)[^/]*"
 )
 _SCHEME = re.compile(r"^[^/]+\.data/(?:purelib/|platlib/|(?=(scripts|data)/))")
 
@@ -28,10 +30,12 @@ def installed_files(contents: WheelContents, omitted: Sequence[str]) -> dict[str
     }
 
 
-def file_conflicts(files: Mapping[str, Mapping[str, str]], where: str) -> Iterator[Finding]:
+def file_conflicts(
+    files: Mapping[str, Mapping[str, str]], where: str, waivers: Mapping[str, str]
+) -> Iterator[Finding]:
     """Report an error for each pair of wheels that install different files at one path.
 
-    `files` has each wheel's `installed_files`.
+    `files` has each wheel's `installed_files`. The waiver file-conflict/A/B accepts one pair.
     """
     first_writer: dict[str, str] = {}
     conflicts: dict[tuple[str, str], list[str]] = {}
@@ -47,13 +51,18 @@ def file_conflicts(files: Mapping[str, Mapping[str, str]], where: str) -> Iterat
         shown = paths[:_SHOWN_PATHS]
         if len(paths) > _SHOWN_PATHS:
             shown.append(f"and {len(paths) - _SHOWN_PATHS} more")
-        yield error(
+        finding = error(
             "file-conflict",
             f"{one} and {other} write the same files with different content",
-            "remove one of the two, or waive file-conflict if either one's files are acceptable",
+            "remove one of the two or list it under `excludes`, "
+            f"or waive file-conflict/{one}/{other} if either one's files are acceptable",
             where,
             "\n".join(shown),
         )
+        named = (
+            code for code in waivers if {*map(package_name, code.split("/")[1:])} == {one, other}
+        )
+        yield waived(finding, waivers[code]) if (code := next(named, None)) else finding
 
 
 def _is_namespace(path: str, *wheels: Mapping[str, str]) -> bool:

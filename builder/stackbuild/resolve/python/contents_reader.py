@@ -18,6 +18,7 @@ from stackbuild.net.ranges import open_remote
 from stackbuild.packages.extension_text import text_beside
 from stackbuild.packages.module_text import mentions
 from stackbuild.packages.wheel_contents import WheelContents, read_contents
+from stackbuild.stack.file import StackFile
 from stackbuild.workspace import Workspace
 
 # A smaller wheel is downloaded whole, which saves the build from downloading it.
@@ -30,13 +31,12 @@ T = TypeVar("T")
 class ContentsReader:
     """Reads the contents of wheels, and caches them by the wheel's hash."""
 
-    def __init__(self, workspace: Workspace, directory: Path) -> None:
-        """Set up a reader. The stack's local wheels are relative to `directory`."""
-        self.downloads = Downloads(workspace, directory, "")
+    def __init__(self, workspace: Workspace, file: StackFile) -> None:
+        self.downloads = Downloads(workspace, file.directory, "", indexes=file.stack.indexes)
         # Where a resolver has already found a file, by its sha256.
         self.known_urls: dict[str, str] = {}
         self._workspace = workspace
-        self._directory = directory
+        self._directory = file.directory
 
     def of(self, wheel: LockedFile) -> WheelContents:
         """Return a wheel's contents. A large wheel is read with range requests if possible."""
@@ -99,7 +99,7 @@ class ContentsReader:
             with reading(wheel.filename):
                 return reader(self._directory / wheel.file)
         known = self.known_urls.get(wheel.sha256)
-        for url in [known] if known else workspace.sources.addresses(wheel, self._directory, ""):
+        for url in [known] if known else self.downloads.addresses(wheel):
             # Ignore failures here: the full download that follows reports them.
             with suppress(Exception):
                 if not isinstance(url, FetchFailed):

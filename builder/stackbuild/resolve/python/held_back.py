@@ -9,9 +9,10 @@ from packaging.specifiers import SpecifierSet
 from packaging.version import Version
 
 from stackbuild.check.checked import CheckedStack
+from stackbuild.check.needs import distribution_of
 from stackbuild.findings import Finding, note, warning
 from stackbuild.resolve.python.releases import IndexRelease
-from stackbuild.stack.values import project_of
+from stackbuild.stack.pip_entries import project_of
 
 
 def held_back(
@@ -27,9 +28,10 @@ def held_back(
     says why a requirement cannot be added to the resolution.
     """
     named = [requirement for _, requirement in checked.stack.packages.requirements()]
+    fixed = {distribution_of(checked), *map(project_of, checked.stack.overrides)}
     limits = [*named, *map(Requirement, constraints)]
     for name in dict.fromkeys(project_of(one.name) for one in named):
-        if name not in chosen:
+        if name not in chosen or name in fixed:
             continue
         texts = (str(one.specifier) for one in limits if project_of(one.name) == name)
         allowed, version = SpecifierSet(",".join(texts)), Version(chosen[name])

@@ -15,7 +15,7 @@ from stackbuild.fetch.downloads import CONNECTIONS
 from stackbuild.findings import BadInput
 from stackbuild.lockfile.locked_file import LockedFile
 from stackbuild.resolve.python.wheel_files import WheelFiles
-from stackbuild.stack.values import project_of
+from stackbuild.stack.pip_entries import project_of
 from stackbuild.workspace import Workspace
 
 

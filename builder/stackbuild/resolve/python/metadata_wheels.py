@@ -12,6 +12,9 @@ from packaging.requirements import Requirement
 def metadata_of(name: str, version: str, requires: Iterable[str]) -> str:
     """Return the text of a minimal METADATA file."""
     requirements = list(map(Requirement, requires))
+    for requirement in requirements:
+        # uv would fetch and build what a URL names. `named_files` gives it such packages instead.
+        requirement.url = None
     lines = ["Metadata-Version: 2.1", f"Name: {name}", f"Version: {version}"]
     lines += [f"Requires-Dist: {requirement}" for requirement in requirements]
     return "\n".join(lines) + "\n"

@@ -15,9 +15,7 @@ from packaging.utils import (
 )
 from packaging.version import InvalidVersion, Version
 
-from stackbuild.net.http import FetchFailed
 from stackbuild.resolve.python.wheel_files import WheelFiles
-from stackbuild.workspace import Workspace
 
 if TYPE_CHECKING:
     from pypi_simple import DistributionPackage
@@ -30,8 +28,8 @@ class IndexRelease:
     """The files that the indexes have for one version of a project."""
 
     sdist: DistributionPackage | None = None
-    # Any one of its wheels, for whichever platform.
-    wheel: DistributionPackage | None = None
+    # Its wheels, for whichever platform.
+    wheels: list[DistributionPackage] = field(default_factory=list)
     # Whether there is a compatible wheel by `as_of`.
     fits: bool = False
     # Whether there is a wheel for this Python by `as_of`, even if only for another platform.
@@ -44,7 +42,7 @@ class IndexRelease:
     @property
     def has_wheels(self) -> bool:
         """Whether the release has any wheel at all."""
-        return self.wheel is not None
+        return bool(self.wheels)
 
     @property
     def is_available(self) -> bool:
@@ -52,14 +50,9 @@ class IndexRelease:
         return self.fits or bool(self.sdist)
 
 
-def releases_of(
-    workspace: Workspace, files: WheelFiles, project: str, as_of: str | None
-) -> dict[Version, IndexRelease]:
+def releases_of(files: WheelFiles, project: str, as_of: str | None) -> dict[Version, IndexRelease]:
     """Return a project's releases, ignoring yanked files and those for another Python."""
-    listings = (
-        one for one in workspace.sources.listings(project) if not isinstance(one, FetchFailed)
-    )
-    entries = [entry for _, listed in listings for entry in listed if not entry.is_yanked]
+    entries = [entry for entry in files.owners.files(project) if not entry.is_yanked]
     releases: dict[Version, IndexRelease] = {}
     pythons = {(tag.interpreter, tag.abi) for tag in files.ranks}
     # Of a release's .zip and .tar.gz, the latter comes last and wins.
@@ -79,7 +72,8 @@ def releases_of(
             if name == project:
                 release = releases.setdefault(version, IndexRelease())
                 fits = not tags.isdisjoint(files.ranks)
-                release.wheel, release.day = entry, _earlier(release.day, day)
+                release.wheels.append(entry)
+                release.day = _earlier(release.day, day)
                 release.fits |= fits and is_in_time
                 if is_in_time and any((tag.interpreter, tag.abi) in pythons for tag in tags):
                     release.fits_python = True

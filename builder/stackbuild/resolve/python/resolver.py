@@ -3,24 +3,31 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from stackbuild.accelerators.cuda.selection import CudaSelection
 from stackbuild.check.checked import CheckedStack
 from stackbuild.check.needs import omitted_paths, wanted_by
+from stackbuild.check.rules import judge_other_frameworks
 from stackbuild.check.waivers import accepted
 from stackbuild.findings import Finding
 from stackbuild.lockfile.locked_file import LockedFile
 from stackbuild.packages.python_target import Target
 from stackbuild.platforms import Platform
 from stackbuild.resolve.conda import CondaRecords, CondaResolver, locked_files
+from stackbuild.resolve.cuda.frameworkless import resolve_without_framework
 from stackbuild.resolve.cuda.libraries import resolve_cuda_libraries
 from stackbuild.resolve.cuda.summary import lock_cuda
 from stackbuild.resolve.cuda.wheels import resolve_cuda_wheels
+from stackbuild.resolve.python.amendments import amendments_of
 from stackbuild.resolve.python.build_environments import BuildEnvironments
 from stackbuild.resolve.python.conflicts import file_conflicts, installed_files
 from stackbuild.resolve.python.part import PythonPart
-from stackbuild.resolve.python.result_rules import libraries_fit, needless_nvidia_wheels
+from stackbuild.resolve.python.result_rules import (
+    libraries_fit,
+    misspelt_names,
+    needless_nvidia_wheels,
+)
 from stackbuild.resolve.python.wheels import Adjustments, WheelResolver
 from stackbuild.workspace import Workspace
 
@@ -47,13 +54,17 @@ class PythonResolver:
         )
         records = self._solve_conda((), conda_pins, where)
         python = next(str(r.version) for r in records if r.name.normalized == "python")
-        wheels = WheelResolver(self.workspace, checked, Target(self.platform, python, self.glibc))
+        wheels = WheelResolver(
+            self.workspace, checked, Target(self.platform, python, self.glibc), pins
+        )
 
         build = None
         if isinstance(checked.accelerator, CudaSelection):
-            build = resolve_cuda_wheels(
-                self.workspace, checked, checked.accelerator.config, wheels, pins
-            )
+            config = checked.accelerator.config
+            if stack.framework.is_none:
+                build = resolve_without_framework(checked, config, wheels, pins)
+            else:
+                build = resolve_cuda_wheels(self.workspace, checked, config, wheels, pins)
         resolved = build.resolved if build else wheels.solve(pins, Adjustments())
 
         def with_specs(specs: Sequence[str], kept: Collection[LockedFile] = conda_pins) -> Files:
@@ -80,7 +91,13 @@ class PythonResolver:
         if build:
             cuda, found = lock_cuda(checked, build, conda, contents, paths)
             findings += [*build.findings, *libraries.findings, *found]
-        findings += file_conflicts(paths, checked.where("packages"))
+        findings += file_conflicts(paths, checked.where("packages"), stack.waive)
+        findings += judge_other_frameworks(checked, resolved.versions)
+        metadata = {name: wheel.metadata for name, wheel in contents.items()}
+        metadata |= {
+            sdist.archive.name: "\n".join(sdist.info.requires) for sdist in resolved.sources
+        }
+        findings += misspelt_names(checked, resolved.versions, metadata)
         findings += libraries_fit(checked, resolved.versions)
         findings += needless_nvidia_wheels(checked, contents, wheels.files.target.markers)
         findings += [*wheels.held_back(resolved, pins), *resolved.findings]
@@ -89,14 +106,18 @@ class PythonResolver:
         environments = BuildEnvironments(checked, wheels, resolved, cuda)
         builds = [environments.lock(sdist, pins) for sdist in resolved.sources]
         sources = tuple(source for source, _ in builds)
-        build_findings = (finding for _, found in builds for finding in found)
-        findings += accepted(build_findings, stack.waive)
+        findings += accepted((finding for _, found in builds for finding in found), stack.waive)
+        project = None
+        if stack.project:
+            project, found = environments.lock_project(stack.project, pins)
+            findings += accepted(found, stack.waive)
 
-        nvcc: Files = ()
-        if build and any("cuda" in source.languages for source in sources):
+        amendments = tuple(amendments_of(stack, resolved.versions, contents))
+        part = PythonPart(conda, resolved.wheels, cuda, sources, (), project, amendments)
+        if build and any("cuda" in one.languages for one in part.builds):
             with_nvcc = with_specs([*libraries.specs, *build.nvcc_specs], [*conda_pins, *conda])
-            nvcc = tuple(file for file in with_nvcc if file not in conda)
-        return PythonPart(conda, resolved.wheels, cuda, sources, nvcc), findings
+            part = replace(part, nvcc=tuple(file for file in with_nvcc if file not in conda))
+        return part, findings
 
     def _solve_conda(
         self, more: Sequence[str], pins: Collection[LockedFile], where: str

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import difflib
+import re
 from collections.abc import Iterator, Mapping
 
 from packaging.specifiers import SpecifierSet
@@ -9,9 +11,12 @@ from packaging.specifiers import SpecifierSet
 from stackbuild.check.checked import CheckedStack
 from stackbuild.check.needs import distribution_of
 from stackbuild.facts.rows import either, mismatch, within
-from stackbuild.findings import Finding, warning
+from stackbuild.findings import Finding, note, warning
 from stackbuild.packages.wheel_contents import WheelContents
+from stackbuild.stack.pip_entries import project_of
 from stackbuild.stack.values import package_name
+
+_EXTRA = re.compile(r"""(?:Provides-Extra: *|extra *== *["'])([\w.-]+)""")
 
 
 def libraries_fit(checked: CheckedStack, versions: Mapping[str, str]) -> Iterator[Finding]:
@@ -64,6 +69,30 @@ def needless_nvidia_wheels(
     lines = [" requires ".join(chain), f"The wheels: {', '.join(wheels)}"]
     where = checked.where_package(cause)
     yield warning("nvidia-wheels", message, fix, where, "\n".join(filter(None, lines)))
+
+
+def misspelt_names(
+    checked: CheckedStack, versions: Mapping[str, str], metadata: Mapping[str, str]
+) -> Iterator[Finding]:
+    """Report extras that their packages lack, and overrides and excludes that look misspelt.
+
+    `metadata` has the text in which each package lists its extras.
+    """
+    stack = checked.stack
+    for index, requirement in stack.packages.requirements():
+        name = package_name(requirement.name)
+        known = set(map(package_name, _EXTRA.findall(metadata.get(name, ""))))
+        for extra in sorted(set(map(package_name, requirement.extras)) - known):
+            if name in metadata:
+                message = f"{name} {versions[name]} has no extra {extra}, so that installs nothing"
+                fix = f"use one of: {', '.join(sorted(known))}" if known else "remove it"
+                yield warning("unknown-name", message, fix, checked.where("packages", "pip", index))
+    for key, texts in {"overrides": stack.overrides, "excludes": stack.excludes}.items():
+        for index, name in enumerate(map(project_of, texts)):
+            similar = difflib.get_close_matches(name, versions, n=1, cutoff=0.85)
+            if similar and name not in versions:
+                message = f"`{key}` names {name}, and the lock has {similar[0]}"
+                yield note("unknown-name", message, "check the spelling", checked.where(key, index))
 
 
 def _chains(

@@ -2,40 +2,46 @@
 
 from __future__ import annotations
 
-import ast
-import configparser
 import email
+import fnmatch
 import posixpath
 import re
 import tarfile
-import warnings
-from collections.abc import Iterator
-from contextlib import suppress
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
-from packaging.requirements import InvalidRequirement, Requirement
+from packaging.markers import Marker
 from packaging.utils import canonicalize_name
 from packaging.version import InvalidVersion, Version
 
-from stackbuild.net.client_config import parse_toml
 from stackbuild.oci.entries import BoundedHeader
 from stackbuild.oci.limits import BadArchive, check_expansion
 from stackbuild.packages.zips import open_zip
+from stackbuild.project.metadata import (
+    MALFORMED,
+    UNKNOWN_VERSION,
+    ProjectMetadata,
+    read_metadata,
+    table_at,
+)
+from stackbuild.project.requirement_lines import requirement_in
+from stackbuild.project.tree import MAX_TEXT_BYTES
+from stackbuild.stack.pip_entries import included_file
 
-_MAX_TEXT_BYTES = 4 << 20
 _MAX_MEMBERS = 500_000
+_MAX_TOTAL_TEXT = 64 << 20
+_REQUIRES_TXT = r"([^/]+/)?[^/]+\.egg-info/requires\.txt"
 _METADATA_FILE = re.compile(
-    r"PKG-INFO|pyproject\.toml|setup\.py|setup\.cfg|([^/]+/)?[^/]+\.egg-info/requires\.txt"
+    rf"PKG-INFO|pyproject\.toml|setup\.py|setup\.cfg|{_REQUIRES_TXT}"
+    r"|([^/]+/)?[^/]*(requi|version)[^/]*\.(txt|in)|requirements/[^/]+"
+    r"|((src/)?[^/]+/)?(VERSION|_*(version|about|init)_*\.py)"
 )
 _LANGUAGES = {
     **dict.fromkeys((".c", ".cc", ".cpp", ".cxx", ".pyx"), "c"),
     ".cu": "cuda",
     ".rs": "rust",
 }
-_IMPORT = re.compile(r"^[ \t]*(?:import[ \t]+[\w., \t]+|from[ \t]+\w+)", re.MULTILINE)
-_LEGACY_BACKEND = ("setuptools", "wheel")
 
 
 @dataclass(frozen=True)
@@ -50,92 +56,134 @@ class SdistInfo:
     languages: frozenset[str]
     # The names in the import statements of its setup.py.
     setup_imports: frozenset[str]
+    # Set if only a build tells the real version.
+    is_version_estimated: bool = False
+    takes_version_from_git: bool = False
+    # If it is a stub whose build only downloads the real wheel: the index that has that wheel.
+    stub_for: str | None = None
 
 
-def read_sdist(path: Path) -> SdistInfo:
+class _Archive:
+    """The `SourceTree` of an archive. It keeps only the files that can hold metadata."""
+
+    def __init__(self, path: Path, subdirectory: str | None) -> None:
+        self.suffixes: set[str] = set()
+        self.texts: dict[str, str] = {}
+        size = 0
+        for count, (name, content) in enumerate(_members(path, subdirectory)):
+            size += len(content or b"")
+            if count > _MAX_MEMBERS or size > _MAX_TOTAL_TEXT:
+                raise BadArchive(f"it has more than {_MAX_MEMBERS:,} files, or 64 MiB of metadata")
+            self.suffixes.add(posixpath.splitext(name)[1])
+            if content is not None:
+                self.texts[name] = content.decode("utf-8-sig", errors="replace")
+
+    def text(self, name: str) -> str | None:
+        return self.texts.get(posixpath.normpath(name))
+
+    def glob(self, pattern: str) -> Iterable[str]:
+        names = fnmatch.filter(self.texts, pattern)
+        return sorted(name for name in names if name.count("/") == pattern.count("/"))
+
+
+def read_sdist(path: Path, subdirectory: str | None = None) -> SdistInfo:
     """Read an sdist's metadata. Raises `BadArchive` if that is missing or not valid.
 
     If its files disagree, generated files such as PKG-INFO take precedence over the build's inputs.
     """
-    texts: dict[str, str] = {}
-    languages = set()
-    for count, (name, content) in enumerate(_members(path)):
-        if count > _MAX_MEMBERS:
-            raise BadArchive(f"it has more than {_MAX_MEMBERS:,} files")
-        languages.add(_LANGUAGES.get(posixpath.splitext(name)[1]))
-        if content is not None:
-            texts[posixpath.basename(name)] = content.decode("utf-8-sig", errors="replace")
-    if not texts.keys() & {"pyproject.toml", "setup.py"}:
-        raise BadArchive("its top directory has no pyproject.toml and no setup.py")
+    archive = _Archive(path, subdirectory)
+    if not archive.texts.keys() & {"pyproject.toml", "setup.py"}:
+        place = f"directory {subdirectory}" if subdirectory else "top directory"
+        raise BadArchive(f"its {place} has no pyproject.toml and no setup.py")
     try:
-        return _describe(texts, frozenset(filter(None, languages)))
-    except (ValueError, TypeError, AttributeError, configparser.Error) as cause:
+        return _describe(archive, read_metadata(archive))
+    except MALFORMED as cause:
         raise BadArchive(str(cause) or "its metadata is not valid") from cause
 
 
-def _members(path: Path) -> Iterator[tuple[str, bytes | None]]:
-    """Yield each file's path below the top directory, with its content if it is metadata."""
+def _members(path: Path, subdirectory: str | None) -> Iterator[tuple[str, bytes | None]]:
+    """Yield each file's path below the package's directory, with its content if it is metadata."""
 
-    def below_top(name: str) -> str:
-        return name.removeprefix("./").partition("/")[2]
+    def relative(name: str) -> str:
+        below_top = name.removeprefix("./").partition("/")[2]
+        return posixpath.relpath(f"/{below_top}", f"/{subdirectory}") if subdirectory else below_top
 
     with path.open("rb") as stream:
         is_zip = stream.read(2) == b"PK"
     if is_zip:
         with open_zip(path) as archive:
             for item in archive.infolist():
-                name = below_top(item.filename)
+                name = relative(item.filename)
                 is_read = _METADATA_FILE.fullmatch(name) and not item.flag_bits & 1
-                yield name, archive.open(item).read(_MAX_TEXT_BYTES) if is_read else None
+                yield name, archive.open(item).read(MAX_TEXT_BYTES) if is_read else None
         return
     with tarfile.open(path, "r:*", tarinfo=BoundedHeader) as tar:
         packed = path.stat().st_size
         for count, member in enumerate(tar):
             check_expansion(packed, tar.offset, count)
-            name = below_top(member.name)
-            text = (
-                tar.extractfile(member)
-                if member.isreg() and _METADATA_FILE.fullmatch(name)
-                else None
-            )
-            yield name, text.read(_MAX_TEXT_BYTES) if text else None
+            name = relative(member.name)
+            is_read = member.isreg() and bool(_METADATA_FILE.fullmatch(name))
+            text = tar.extractfile(member) if is_read else None
+            if not name.startswith("../"):
+                yield name, text.read(MAX_TEXT_BYTES) if text else None
 
 
-def _describe(texts: dict[str, str], languages: frozenset[str]) -> SdistInfo:
-    info = email.message_from_string(texts.get("PKG-INFO", ""))
-    pyproject = parse_toml(texts.get("pyproject.toml", ""))
-    project, script = pyproject.get("project", {}), texts.get("setup.py", "")
-    options = {**_setup_cfg(texts.get("setup.cfg", "")), **_setup_arguments(script)}
-    name, version = (info[k] or project.get(k) or options.get(k) for k in ("name", "version"))
-    if not re.fullmatch(r"[A-Za-z0-9][\w.-]*", str(name or ""), re.ASCII) or not version:
-        raise BadArchive("its name and version are missing, not valid, or computed at build time")
+def _describe(archive: _Archive, project: ProjectMetadata) -> SdistInfo:
+    info = email.message_from_string(archive.text("PKG-INFO") or "")
+    name, version = info["name"] or project.name, info["version"] or project.version
+    if not re.fullmatch(r"[A-Za-z0-9][\w.-]*", str(name or ""), re.ASCII):
+        raise BadArchive("its name is missing, not valid, or computed at build time")
+    generated = (text for name, text in archive.texts.items() if re.fullmatch(_REQUIRES_TXT, name))
     requires = (
         info.get_all("Requires-Dist")
-        or [*_requires_txt(texts.get("requires.txt", ""))]
-        or project.get("dependencies")
-        or options.get("install_requires")
+        or [*_requires_txt(next(generated, ""))]
+        or [*_declared(archive, project)]
     )
-    backend = pyproject.get("build-system", {}).get("requires", _LEGACY_BACKEND)
+    is_estimated = not version or (project.takes_version_from_git and not info["version"])
     try:
-        version = str(Version(str(version)))
+        version = str(Version(str(version or project.likely_version or UNKNOWN_VERSION)))
     except InvalidVersion as cause:
         raise BadArchive(f"its version, {version!r}, is not a valid version") from cause
+    backend = table_at(project.pyproject, "build-system").get("build-backend", "")
+    stub = table_at(project.pyproject, "tool.wheel_stub").get(
+        "index_url", "https://pypi.nvidia.com"
+    )
     return SdistInfo(
         name=canonicalize_name(str(name)),
         version=version,
-        requires=_requirements(requires),
-        build_requires=_requirements(backend) + _requirements(options.get("setup_requires")),
-        languages=languages,
-        setup_imports=frozenset(re.findall(r"\w+", " ".join(_IMPORT.findall(script)))),
+        requires=tuple(_valid(requires)),
+        build_requires=project.build_requires
+        + (("cython",) if _needs_cython(archive, project) else ()),
+        languages=frozenset(filter(None, map(_LANGUAGES.get, archive.suffixes))),
+        setup_imports=project.setup_imports,
+        is_version_estimated=is_estimated,
+        takes_version_from_git=is_estimated and project.takes_version_from_git,
+        stub_for=str(stub) if re.match(r"(wheel|nvidia)_stub\b", backend) else None,
     )
 
 
-def _requirements(value: Any) -> tuple[str, ...]:
-    found = []
-    for text in value.splitlines() if isinstance(value, str) else value or ():
-        with suppress(InvalidRequirement):
-            found.append(str(Requirement(text.partition(" #")[0].strip())))
-    return tuple(found)
+def _needs_cython(archive: _Archive, project: ProjectMetadata) -> bool:
+    """Return whether an old setup.py takes for granted that Cython is installed."""
+    is_used = "Cython" in project.setup_imports or not archive.text("PKG-INFO")
+    return is_used and ".pyx" in archive.suffixes and "build-system" not in project.pyproject
+
+
+def _declared(archive: _Archive, project: ProjectMetadata) -> Iterator[str]:
+    """Yield the requirements in the build's inputs, with a marker on those of an extra."""
+    for extra, texts in {"": project.requires, **project.extras}.items():
+        for text in texts or ():
+            included = included_file(text)
+            lines = (archive.text(included[1]) or "").splitlines() if included else [text]
+            for requirement in filter(None, map(requirement_in, _valid(lines))):
+                if extra:
+                    own = f"({requirement.marker}) and " if requirement.marker else ""
+                    requirement.marker = Marker(f"{own}extra == {extra!r}")
+                yield str(requirement)
+
+
+def _valid(texts: Iterable[str]) -> Iterator[str]:
+    requirements = (requirement_in(text.partition(" #")[0].strip()) for text in texts)
+    return (str(requirement) for requirement in requirements if requirement)
 
 
 def _requires_txt(text: str) -> Iterator[str]:
@@ -152,23 +200,3 @@ def _requires_txt(text: str) -> Iterator[str]:
                 markers.append(f"extra == {extra!r}")
         else:
             yield f"{line} ; {' and '.join(markers)}" if markers else line
-
-
-def _setup_cfg(text: str) -> dict[str, Any]:
-    parser = configparser.RawConfigParser(strict=False)
-    parser.read_string(text)
-    sections = filter(parser.has_section, ("metadata", "options"))
-    return {key: value for section in sections for key, value in parser.items(section)}
-
-
-def _setup_arguments(script: str) -> dict[str, Any]:
-    """Return the keyword arguments of the setup() call whose values are literals."""
-    arguments = {}
-    with suppress(SyntaxError, ValueError, RecursionError, MemoryError), warnings.catch_warnings():
-        warnings.simplefilter("ignore")
-        for node in ast.walk(ast.parse(script)):
-            if isinstance(node, ast.Call) and ast.unparse(node.func).split(".")[-1] == "setup":
-                for keyword in node.keywords:
-                    with suppress(ValueError, TypeError):
-                        arguments[keyword.arg or ""] = ast.literal_eval(keyword.value)
-    return arguments

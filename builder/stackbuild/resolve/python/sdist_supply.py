@@ -13,13 +13,15 @@ from pydantic import ValidationError
 
 from stackbuild.archive_errors import reading
 from stackbuild.cache.source_archives import pack_directory, sha256_of_local
-from stackbuild.findings import BadInput, error
+from stackbuild.fetch.git import fetch_commit
+from stackbuild.findings import BadInput, Fault, error
 from stackbuild.lockfile.locked_file import LockedFile, Source
 from stackbuild.resolve.python.metadata_wheels import metadata_of, write_metadata_wheel
 from stackbuild.resolve.python.releases import IndexRelease
 from stackbuild.resolve.python.sdist import SdistInfo, read_sdist
 from stackbuild.resolve.python.wheel_files import WheelFiles
 from stackbuild.stack.file import StackFile
+from stackbuild.stack.git_url import GitUrl
 from stackbuild.workspace import Workspace
 
 # How many releases of one package are downloaded in search of a compatible one.
@@ -62,10 +64,39 @@ class SdistSupply:
         url = requirement.url.partition("#")[0]
         sha256, _ = self._files.hash_and_size(url, None, None)
         sdist = self._add_file(self._workspace.cache.blob_path(sha256), "url", url, sha256)
-        if sdist.info.name != canonicalize_name(requirement.name):
-            message = f"{url} contains {sdist.info.name}, not {requirement.name}"
-            raise BadInput(error("invalid-value", message, "correct the name", where))
+        _check_name(sdist.info, canonicalize_name(requirement.name), url, where)
         return sdist
+
+    def add_repository(
+        self, repository: GitUrl, name: str | None, pins: Collection[LockedFile], where: str
+    ) -> Sdist:
+        """Add the package in a git repository, at its commit in `pins` if it has one there."""
+        asked = (repository.url, repository.ref, repository.subdirectory)
+        archive = next(
+            (pin for pin in pins if (pin.file, pin.ref, pin.subdirectory) == asked), None
+        )
+        archive = archive or self._lock_repository(repository, where)
+        info = _read_repository(self._files.contents.downloads.get(archive), repository)
+        _check_name(info, name or info.name, str(repository), where)
+        return self._add(archive, info, False)
+
+    def _lock_repository(self, repository: GitUrl, where: str) -> LockedFile:
+        fetched = fetch_commit(self._workspace, repository, where)
+        info = _read_repository(fetched.path, repository)
+        if info.takes_version_from_git:
+            fetched = fetch_commit(self._workspace, repository, where, with_history=True)
+        return LockedFile(
+            name=info.name,
+            version=fetched.tagged_version or info.version,
+            source="git",
+            file=repository.url,
+            sha256=fetched.path.name,
+            size=fetched.path.stat().st_size,
+            commit=fetched.commit,
+            ref=repository.ref,
+            subdirectory=repository.subdirectory,
+            is_version_estimated=info.is_version_estimated or None,
+        )
 
     def add_from_index(
         self, project: str, releases: Mapping[Version, IndexRelease], pins: Collection[LockedFile]
@@ -95,12 +126,21 @@ class SdistSupply:
             file=package.filename,
             sha256=sha256,
             size=size,
+            index=self._files.owners.name_of_index(project),
         )
         try:
             with reading(archive.filename):
                 info = read_sdist(self._files.contents.downloads.get(archive))
         except BadInput:
             return False
+        if info.stub_for:
+            message = (
+                f"{archive.filename} is a stub that downloads the real wheel while it is built, "
+            )
+            message += "but builds have no network"
+            index = f"{{url: {info.stub_for}, packages: [{project}], explicit: true}}"
+            fix = f"take the wheel from its own index: `indexes: {{vendor: {index}}}`"
+            raise Fault(error("no-wheel", message, fix, self._file.where("packages", "pip")))
         if "rust" in info.languages:
             # Cargo would need a network.
             return False
@@ -113,7 +153,13 @@ class SdistSupply:
         name, version, size = info.name, info.version, path.stat().st_size
         try:
             archive = LockedFile(
-                name=name, version=version, source=source, file=file, sha256=sha256, size=size
+                name=name,
+                version=version,
+                source=source,
+                file=file,
+                sha256=sha256,
+                size=size,
+                is_version_estimated=info.is_version_estimated or None,
             )
         except ValidationError as cause:
             fix = "rename it, with only letters, digits and . _ + -"
@@ -127,3 +173,14 @@ class SdistSupply:
         metadata_wheel = write_metadata_wheel(self.directory, name, version, metadata)
         sdist = self.sdists[name, version] = Sdist(archive, info, metadata_wheel, has_other_wheels)
         return sdist
+
+
+def _read_repository(archive: Path, repository: GitUrl) -> SdistInfo:
+    with reading(str(repository), "check the address, and its #subdirectory= if it needs one"):
+        return read_sdist(archive, repository.subdirectory)
+
+
+def _check_name(info: SdistInfo, name: str, address: str, where: str) -> None:
+    if info.name != name:
+        message = f"{address} contains {info.name}, not {name}"
+        raise BadInput(error("invalid-value", message, "correct the name", where))

@@ -9,7 +9,7 @@ import subprocess
 import sys
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -18,12 +18,13 @@ from packaging.utils import canonicalize_name
 from uv import find_uv_bin
 
 from stackbuild.cache.directory import RESOLVER
+from stackbuild.fileio import parse_toml
 from stackbuild.findings import Fault, Finding, StackbuildError, Unavailable, disk_full, error
-from stackbuild.net.client_config import parse_toml
-from stackbuild.net.http import FetchFailed
+from stackbuild.net.http import FetchFailed, NotFound
+from stackbuild.net.package_indexes import read_page
 from stackbuild.packages.python_target import Target
-from stackbuild.resolve.failures import index_unreachable
-from stackbuild.stack.values import project_of
+from stackbuild.resolve.failures import index_unreachable, unreadable_index
+from stackbuild.stack.pip_entries import project_of
 from stackbuild.workspace import Workspace
 
 _END_OF_DAY = "T23:59:59.999999Z"
@@ -48,6 +49,11 @@ class Request:
     later_days: Mapping[str, str]
     # A directory of additional wheels.
     extra_wheels: Path
+    # Left out, whatever requires them.
+    excludes: Sequence[str] = ()
+    # The URLs of the indexes besides the main one, and constraints that keep packages to them.
+    extra_indexes: Sequence[str] = field(default=(), repr=False)
+    index_bounds: Sequence[str] = ()
 
 
 class Unresolvable(Fault):
@@ -56,6 +62,10 @@ class Unresolvable(Fault):
     def __init__(self, finding: Finding, output: str) -> None:
         super().__init__(finding)
         self._output = output
+
+    def mentions(self, project: str) -> bool:
+        """Return whether uv names `project` in its explanation."""
+        return bool(re.search(rf"(?<![\w-]){re.escape(project)}(?![\w-])", self._output))
 
     def is_missing(self, project: str) -> bool:
         """Return whether the index has no usable release of `project` at all."""
@@ -84,13 +94,15 @@ def resolve(
     constraints, as_of = request.constraints, request.as_of
     with workspace.cache.scratch() as scratch:
         (scratch / "requirements.txt").write_text("\n".join(request.requirements), "utf-8")
-        (scratch / "constraints.txt").write_text("\n".join(constraints), "utf-8")
+        bounds = (*constraints, *request.index_bounds)
+        (scratch / "constraints.txt").write_text("\n".join(bounds), "utf-8")
+        (scratch / "excludes.txt").write_text("\n".join(request.excludes), "utf-8")
         (scratch / "overrides.txt").write_text("\n".join(request.overrides), "utf-8")
         # uv prefers the versions that its output file already holds.
         (scratch / "pylock.toml").write_text(_pylock_of(request.pins), "utf-8")
         command = [find_uv_bin(), "pip", "compile", "requirements.txt", "--no-config"]
         command += ["--constraints=constraints.txt", "--overrides=overrides.txt"]
-        command += ["--output-file=pylock.toml"]
+        command += ["--excludes=excludes.txt", "--output-file=pylock.toml"]
         command += [f"--python={sys.executable}", f"--python-version={target.python}"]
         own = int(target.glibc.split(".")[1])
         manylinux = f"manylinux_2_{max(n for n in _GLIBCS if n <= max(own, _GLIBCS[0]))}"
@@ -101,7 +113,7 @@ def resolve(
             command.append(f"--exclude-newer={as_of}{_END_OF_DAY}")
         for name, day in request.later_days.items():
             command.append(f"--exclude-newer-package={name}={day}{_END_OF_DAY}")
-        index_options, environment = _index_settings(workspace, request.extra_wheels)
+        index_options, environment = _index_settings(workspace, request)
         result = subprocess.run(
             command + index_options,
             cwd=scratch,
@@ -123,7 +135,7 @@ def _pylock_of(pins: Mapping[str, str]) -> str:
     return "\n".join(lines if pins else [*lines, "packages = []"])
 
 
-def _index_settings(workspace: Workspace, extra_wheels: Path) -> tuple[list[str], dict[str, str]]:
+def _index_settings(workspace: Workspace, request: Request) -> tuple[list[str], dict[str, str]]:
     """Return uv's options and environment for the package indexes.
 
     URLs go into environment variables, since other users can read a command line.
@@ -139,16 +151,18 @@ def _index_settings(workspace: Workspace, extra_wheels: Path) -> tuple[list[str]
     if http.ca_bundle:
         environment["SSL_CERT_FILE"] = http.ca_bundle
     options = [f"--allow-insecure-host={host}" for host in http.trusted_hosts]
-    if sources.pip_indexes:
-        # uv asks its default index last, and takes a pin from the first that has its version.
-        environment["UV_INDEX"] = " ".join(sources.pip_indexes[:-1])
-        environment["UV_DEFAULT_INDEX"] = sources.pip_indexes[-1]
-        # The extra indexes come from pip's settings, so search them as pip does.
+    if indexes := [*request.extra_indexes, *sources.pip_indexes[:1]]:
+        # uv asks its default index last, and takes a version from the first that has it. A
+        # directory comes last, since it seldom has a version's wheels for every platform.
+        indexes.sort(key=lambda url: url.startswith("file:"))
+        environment["UV_INDEX"] = " ".join(indexes[:-1])
+        environment["UV_DEFAULT_INDEX"] = indexes[-1]
+        # `IndexOwners` decides where a name may come from, so uv itself searches as pip does.
         options.append("--index-strategy=unsafe-best-match")
     else:
         options.append("--no-index")
     directories = [] if sources.pip_indexes else sources.pip_directories
-    environment["UV_FIND_LINKS"] = ",".join([*directories, extra_wheels.as_uri()])
+    environment["UV_FIND_LINKS"] = ",".join([*directories, request.extra_wheels.as_uri()])
     if http.offline:
         options.append("--offline")
     return options, {name: value for name, value in environment.items() if value}
@@ -159,18 +173,18 @@ def _explain(
 ) -> StackbuildError:
     lines = [line for line in log.strip().splitlines() if not line.startswith("warning:")]
     uv_output, words = "\n".join(lines[-40:]), " ".join(log.split())
-    goal = f"Python {target.python} on {target.platform}"
     if "No space left" in words:
         return disk_full(str(workspace.cache.root))
     if workspace.http.offline or re.search("Failed to (fetch|download)", words):
         return index_unreachable("pypi", [uv_output], workspace.http.offline)
-    if "not found in the package registry" in words and (reason := _index_problem(workspace)):
-        return index_unreachable("pypi", [reason], offline=False)
+    is_missing = re.search("not found in the package registry|no versions? of", words)
+    if is_missing and (problem := _index_problem(workspace)):
+        return problem
     if _NO_WHEEL.search(words):
         names = re.findall(r"(?:required|available) for `([\w.-]+)`", words)
-        message = f"{names[0] if names else 'a package'} has no wheel for {goal}"
+        message = f"{names[0] if names else 'a package'} has no wheel for {target}"
         fix = (
-            "choose a version that has one, or build it with `pip wheel` "
+            "choose a version of it or of Python that has one, or build it with `pip wheel` "
             "and put the path of the .whl file in packages.pip"
         )
         uv_output = re.sub(r"\n*hint: Wheels are required.*", "", uv_output)
@@ -186,7 +200,7 @@ def _explain(
         message = "as_of needs upload dates, but the index provides none"
         return Unavailable(error("bad-index", message, fix, where, uv_output))
     if involved := [text for text in constraints if project_of(text) in uv_output.lower()]:
-        uv_output += f"\nstackbuild added these known constraints: {', '.join(involved)}"
+        uv_output += f"\nThese constraints also apply: {', '.join(involved)}"
     fix = "correct or loosen the requirements named above"
     if "exclude-newer" in words:
         uv_output = re.sub(r"\n*hint:.*exclude-newer.*", "", uv_output)
@@ -196,8 +210,7 @@ def _explain(
 
 def unresolvable(target: Target, fix: str, where: str, uv_output: str) -> Finding:
     """Return the finding for Python requirements that have no solution."""
-    goal = f"Python {target.python} on {target.platform}"
-    message = f"the Python packages cannot be resolved for {goal}"
+    message = f"the Python packages cannot be resolved for {target}"
     return error("unresolvable", message, fix, where, uv_output)
 
 
@@ -215,18 +228,19 @@ def _needed_versions(project: str, output: str) -> SpecifierSet:
     return SpecifierSet()
 
 
-def _index_problem(workspace: Workspace) -> str | None:
-    """Return why no index can be read, or nothing if one can.
+def _index_problem(workspace: Workspace) -> Unavailable | None:
+    """Return why the main index cannot be read, or None if it can.
 
     To uv, a wrong URL or password looks like a missing package. The test uses the page of pip,
     since every stack needs pip.
     """
-    failures = []
-    for index in workspace.sources.pip_indexes:
-        try:
-            workspace.http.read(f"{index}/pip/")
-        except FetchFailed as failure:
-            failures.append(str(failure))
-        else:
-            return None
-    return "\n".join(failures)
+    indexes = workspace.sources.pip_indexes
+    try:
+        if indexes:
+            read_page(workspace.http, f"{indexes[0]}/pip/", "pip")
+    except NotFound as failure:
+        # With several indexes, another one may have pip.
+        return None if indexes[1:] else index_unreachable("pypi", [str(failure)], offline=False)
+    except FetchFailed as failure:
+        return unreadable_index("the pypi index", None, failure, offline=False)
+    return None

@@ -21,7 +21,8 @@ from stackbuild.net.http import FetchFailed
 from stackbuild.packages.python_target import Target
 from stackbuild.resolve.failures import index_unreachable
 from stackbuild.resolve.python.contents_reader import ContentsReader
-from stackbuild.stack.values import is_local_wheel, project_of
+from stackbuild.resolve.python.index_owners import IndexOwners
+from stackbuild.stack.pip_entries import is_local_wheel, project_of
 from stackbuild.workspace import Workspace
 
 _LEGACY_MANYLINUX = {17: "manylinux2014", 12: "manylinux2010", 5: "manylinux1"}
@@ -48,7 +49,8 @@ class WheelFiles:
     def __init__(self, workspace: Workspace, checked: CheckedStack, target: Target) -> None:
         self.target = target
         self.ranks = tag_ranks(target)
-        self.contents = ContentsReader(workspace, checked.file.directory)
+        self.contents = ContentsReader(workspace, checked.file)
+        self.owners = IndexOwners(workspace, checked.file)
         self._workspace = workspace
         self._checked = checked
         self._file = checked.file
@@ -99,9 +101,10 @@ class WheelFiles:
             _filename(entry): entry for entry in package.get("wheels") or [package["archive"]]
         }
         source: Source = "url" if "archive" in package else "pypi"
-        kept = [p for p in pins if p.source == source == "pypi" and p.filename in entries]
-        if kept:
-            return kept[0]
+        index = self.owners.name_of_index(package["name"]) if source == "pypi" else None
+        for pin in pins:
+            if pin.source == source == "pypi" and pin.index == index and pin.filename in entries:
+                return pin
         filename = self.best(package["name"], list(entries))
         entry = entries[filename]
         url = entry.get("url") or Path(entry["path"]).absolute().as_uri()
@@ -109,7 +112,7 @@ class WheelFiles:
             url, entry.get("hashes", {}).get("sha256"), entry.get("size")
         )
         name = url.partition("#")[0] if source == "url" else filename
-        return _locked(package, source, name, sha256, size)
+        return _locked(package, source, name, sha256, size).model_copy(update={"index": index})
 
     def hash_and_size(
         self, url: str, sha256: str | None, size: int | None, source: str = "pypi"

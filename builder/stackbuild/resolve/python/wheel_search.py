@@ -24,7 +24,7 @@ from stackbuild.resolve.python.releases import IndexRelease, releases_of
 from stackbuild.resolve.python.sdist_supply import SdistSupply
 from stackbuild.resolve.python.wheel_files import WheelFiles
 from stackbuild.stack.file import StackFile
-from stackbuild.stack.values import project_of
+from stackbuild.stack.pip_entries import project_of
 from stackbuild.workspace import Workspace
 
 Packages = list[dict[str, Any]]
@@ -43,8 +43,10 @@ class WheelSearch:
     ) -> None:
         # For each package that had no wheel by `as_of`, the day of its first one.
         self._later_days: dict[str, str] = {}
+        # The constraint of each package that must keep to the versions of one index.
+        self._index_bounds: dict[str, str] = {}
         self.releases = functools.cache(
-            lambda project: releases_of(workspace, files, project, file.stack.as_of)
+            lambda project: releases_of(files, project, file.stack.as_of)
         )
         self._workspace = workspace
         self._file = file
@@ -56,9 +58,11 @@ class WheelSearch:
         """Return the resolved packages, as entries of uv's pylock.toml."""
         try:
             packages = self._resolve_adding_sdists(request, pins, is_trial=False)
-        except (uv.Unresolvable, Unavailable):
+        except (uv.Unresolvable, Unavailable) as failure:
             if too_early := self._as_of_too_early(request):
                 raise Fault(too_early) from None
+            if isinstance(failure, uv.Unresolvable):
+                self._add_remarks(failure)
             raise
         for bound in self._bounds_to_try(request, packages):
             trial = replace(request, constraints=[*request.constraints, bound])
@@ -71,12 +75,12 @@ class WheelSearch:
     def why_not(self, request: uv.Request, requirement: str) -> str:
         """Return uv's reason why `requirement` cannot be added to `request`, if it has one."""
         requirements = [*request.requirements, requirement]
-        trial = replace(request, requirements=requirements, later_days=dict(self._later_days))
         try:
-            uv.resolve(self._workspace, self._files.target, trial, self._locate)
+            self._run_uv(replace(request, requirements=requirements))
         except (Fault, Unavailable) as failure:
             lines = failure.findings[0].detail.splitlines()
-            return "\n".join([line.strip() for line in lines if not line.startswith("error:")][:6])
+            reason = [line.strip() for line in lines if not line.startswith("error:")][:6]
+            return "\n".join([f"If the stack asked for {requirement}:", *reason])
         return ""
 
     def _as_of_too_early(self, request: uv.Request) -> Finding | None:
@@ -141,8 +145,9 @@ class WheelSearch:
     ) -> Packages:
         while True:
             try:
-                dated = replace(request, later_days=dict(self._later_days))
-                return uv.resolve(self._workspace, self._files.target, dated, self._locate)
+                packages = self._run_uv(request)
+                if all(self._take_from_its_index(package, pins) for package in packages):
+                    return packages
             except uv.NoWheel as failure:
                 added = {name for name, _ in self._sources.sdists}
                 # uv's text may show only the widest of several bounds on a package.
@@ -152,6 +157,60 @@ class WheelSearch:
                 ]
                 if not any(self._supply(*one, pins, is_trial=is_trial) for one in needed):
                     raise self._explain(failure) from None
+
+    def _run_uv(self, request: uv.Request) -> Packages:
+        """Run uv until each package of its result is of a version that its own index has."""
+        owners, target = self._files.owners, self._files.target
+        requirements = list(filter(target.needs, map(Requirement, request.requirements)))
+        fixed = {project_of(one.name) for one in requirements if one.url}
+        names = {project_of(one.name) for one in requirements} - fixed - set(request.excludes)
+        packages: Packages = []
+        while True:
+            new = [name for name in owners.restricted(names) if name not in self._index_bounds]
+            self._index_bounds |= {name: owners.bound(name) for name in new}
+            if packages and not new:
+                return packages
+            complete = replace(
+                request,
+                later_days={**request.later_days, **self._later_days},
+                extra_indexes=[str(index.url) for index in owners.indexes],
+                index_bounds=[
+                    text for name, text in self._index_bounds.items() if name not in fixed
+                ],
+            )
+            packages = uv.resolve(self._workspace, target, complete, self._locate)
+            names = {package["name"] for package in packages if "archive" not in package}
+
+    def _take_from_its_index(self, package: dict[str, Any], pins: Collection[LockedFile]) -> bool:
+        """Replace the files that uv found by those of the package's own index.
+
+        Return False if that has only an sdist of this version, so that uv must run again.
+        """
+        name, version = package["name"], Version(package["version"])
+        is_supplied = (name, package["version"]) in self._sources.sdists
+        if name not in self._index_bounds or "archive" in package or is_supplied:
+            return True
+        release = self.releases(name).get(version)
+        if release and release.fits:
+            package["wheels"] = [
+                {"name": one.filename, "url": one.url, "hashes": one.digests, "size": one.size}
+                for one in release.wheels
+            ]
+            return True
+        if not (release and self._sources.add_from_index(name, {version: release}, pins)):
+            self._index_bounds[name] += f",!={version}"
+        return False
+
+    def _add_remarks(self, failure: uv.Unresolvable) -> None:
+        """Add to the failure's detail which indexes and constraints its packages have."""
+        names = filter(failure.mentions, self._index_bounds)
+        first, remarks = failure.findings[0], list(map(self._files.owners.remark, names))
+        remarks += (
+            f"{text} is from {self._file.where('constraints', index)}; `overrides` can replace it."
+            for index, text in enumerate(self._file.stack.constraints)
+            if failure.mentions(project_of(text))
+        )
+        failure.findings = (replace(first, detail="\n".join((first.detail, *remarks))),)
 
     def _supply(
         self, name: str, allowed: SpecifierSet, pins: Collection[LockedFile], *, is_trial: bool

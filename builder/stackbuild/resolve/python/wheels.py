@@ -3,13 +3,10 @@
 from __future__ import annotations
 
 import functools
-import os
 import re
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
-from pathlib import Path
 from typing import Any
-from urllib.parse import urlsplit
 
 from packaging.requirements import Requirement
 from packaging.specifiers import SpecifierSet
@@ -21,17 +18,25 @@ from stackbuild.fetch.downloads import CONNECTIONS
 from stackbuild.findings import Fault, Finding
 from stackbuild.lockfile.locked_file import LockedFile
 from stackbuild.packages.python_target import Target
+from stackbuild.project.dependencies import name_of_project
 from stackbuild.resolve.python import bound_findings, uv
 from stackbuild.resolve.python.bound_search import Limits, limits_for
 from stackbuild.resolve.python.held_back import held_back
 from stackbuild.resolve.python.known_bounds import KnownBounds
 from stackbuild.resolve.python.metadata_wheels import write_metadata_wheel
+from stackbuild.resolve.python.named_files import named_files
 from stackbuild.resolve.python.sdist_supply import Sdist, SdistSupply
 from stackbuild.resolve.python.vendor_wheel import vendor_wheel
 from stackbuild.resolve.python.wheel_files import WheelFiles
 from stackbuild.resolve.python.wheel_search import WheelSearch
-from stackbuild.stack.values import SOURCE_SUFFIXES, is_local, is_local_source, project_of
+from stackbuild.stack.pip_entries import (
+    is_requirement,
+    project_of,
+)
 from stackbuild.workspace import Workspace
+
+# Until 21.3, pip built a copy of the package's directory, without the rest of its repository.
+_PIP_BUILDS_IN_PLACE = "2021-10-31"
 
 
 @dataclass(frozen=True)
@@ -80,7 +85,14 @@ class Resolved:
 class WheelResolver:
     """Resolves the Python packages of one stack for one platform."""
 
-    def __init__(self, workspace: Workspace, checked: CheckedStack, target: Target) -> None:
+    def __init__(
+        self,
+        workspace: Workspace,
+        checked: CheckedStack,
+        target: Target,
+        pins: Collection[LockedFile],
+    ) -> None:
+        """Fetch the sources that the stack names. A repository stays at its commit in `pins`."""
         self.files = WheelFiles(workspace, checked, target)
         self._workspace = workspace
         self._checked = checked
@@ -88,7 +100,9 @@ class WheelResolver:
         self._scratch = workspace.cleanup.enter_context(workspace.cache.scratch())
         (self._scratch / "sources").mkdir()
         self._sources = SdistSupply(workspace, checked.file, self.files, self._scratch / "sources")
-        self._named_files = self._files_named_by_the_stack()
+        self._named_files = named_files(checked.file, self.files, self._sources, pins)
+        project = checked.stack.project
+        self._project = [name_of_project(checked.file.directory / project.path)] if project else []
         framework = distribution_of(checked)
         self.search = WheelSearch(workspace, checked.file, self.files, self._sources, framework)
         self._vendor_wheel = None
@@ -156,6 +170,9 @@ class WheelResolver:
         """Resolve a build environment, with the image's files for the packages that they share."""
         bounds = [*constraints, *self._fixed_requirements(adjustments)]
         request = self._request_of(requirements, bounds, pins, adjustments)
+        if request.as_of and request.as_of < _PIP_BUILDS_IN_PLACE:
+            requirements, days = [*requirements, "pip>=21.3"], {"pip": _PIP_BUILDS_IN_PLACE}
+            request = replace(request, requirements=requirements, later_days=days)
         return self._locked(self.search.resolve(request, pins), pins, adjustments)
 
     def _solve_within(
@@ -179,27 +196,20 @@ class WheelResolver:
     ) -> uv.Request:
         """Return the request for the image's packages, with the needs of these `versions`."""
         wanted = wanted_by(self._checked, versions)
-        requirements = [self._plain(text, adjustments) for text in wanted.pip if not is_local(text)]
+        requirements = [
+            self._plain(text, adjustments) for text in wanted.pip if is_requirement(text)
+        ]
         requirements += self._fixed_requirements(adjustments)
         requirements += [limit.requirement for limit in limits if limit.installs]
         constraints = [*wanted.constraints, *(limit.requirement for limit in limits)]
-        return self._request_of(requirements, constraints, pins, adjustments)
-
-    def _files_named_by_the_stack(self) -> dict[str, str]:
-        """Map each package that the stack names by a path or a URL to the URL that uv reads."""
-        file, packages = self._checked.file, self._checked.stack.packages
-        urls = {
-            name: Path(os.path.abspath(file.directory / path)).as_uri()
-            for name, path in self.files.local_wheels().items()
-        }
-        sdists = [self._sources.add_local(text) for text in filter(is_local_source, packages.pip)]
-        for index, requirement in packages.requirements():
-            if requirement.url and urlsplit(requirement.url).path.endswith(SOURCE_SUFFIXES):
-                where = file.where("packages", "pip", index)
-                sdists.append(self._sources.add_url(requirement, where))
-            elif requirement.url and self.files.target.needs(requirement):
-                urls[project_of(requirement.name)] = requirement.url
-        return urls | {sdist.archive.name: sdist.metadata_wheel.as_uri() for sdist in sdists}
+        stack, request = (
+            self._checked.stack,
+            self._request_of(requirements, constraints, pins, adjustments),
+        )
+        overrides = [text for text in stack.overrides if self.files.target.needs(Requirement(text))]
+        # A dependency that requires the project gets the one that the image builds.
+        excludes = (*stack.excludes, *self._project)
+        return replace(request, overrides=(*request.overrides, *overrides), excludes=excludes)
 
     def _substitutes(self, adjustments: Adjustments) -> dict[str, tuple[LockedFile, str]]:
         pairs = filter(None, (self._vendor_wheel, *adjustments.substitutes))
@@ -214,9 +224,8 @@ class WheelResolver:
     def _plain(self, text: str, adjustments: Adjustments) -> str:
         """Remove the parts of a requirement that a fixed file or the CUDA build decides."""
         requirement, name = Requirement(text), project_of(text)
-        if name in self._substitutes(adjustments) or (
-            name in self._named_files and requirement.url
-        ):
+        # A URL that is not among the named files is for another platform.
+        if name in self._substitutes(adjustments) or requirement.url:
             requirement.specifier, requirement.url = SpecifierSet(), None
         elif name in adjustments.any_build_of:
             requirement.specifier = SpecifierSet(re.sub(r"\+cu\d+", "", str(requirement.specifier)))
