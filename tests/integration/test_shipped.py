@@ -87,6 +87,7 @@ def test_mindyolos_own_loss_computes_in_graph_mode():
     stackbuild("run", "mindyolo-0.2-cpu", "--", "sh", "-c", "pip check && python -c 'import cv2'")
 
 
+@pytest.mark.heavy
 def test_apt_and_pip_install_inside(docker, server):
     with open_workspace() as workspace:
         mirrors = workspace.sources.apt_roots("debian", load_facts().base("debian:12").frozen)
