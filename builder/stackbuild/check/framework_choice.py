@@ -25,7 +25,7 @@ def with_declared_framework(file: StackFile, facts: Facts, included: Collection[
     """Return the file with the framework's name and version taken from its packages, if needed.
 
     `included` has the indexes of the entries of packages.pip that come from other files. Those that
-    name the framework become constraints, since its wheel's name can depend on the device.
+    name the framework get the name of its wheel for the stack's device, such as mindspore-gpu.
     """
     stack, framework = file.stack, file.stack.framework
     named = [(n, one) for n, one in stack.packages.requirements() if not one.url]

@@ -60,20 +60,16 @@ def read_dockerfile(text: str, name: str, directory: Path, texts: Texts) -> Envi
 def _instructions(text: str) -> Iterator[tuple[int, str, str]]:
     """Yield each instruction's line number, its name in capitals, and its arguments."""
     first, parts, end = 0, list[str](), None
-    for number, line in enumerate(map(str.strip, [*text.split("\n"), "#"]), 1):
+    for number, line in enumerate(map(str.strip, text.split("\n")), 1):
         if line.startswith("#") or not line:
             continue
         first = first if parts else number
-        if end:
+        if line == end:
+            parts.append("")
+            end = None
+        elif end:
             # The lines of a here-document are separate commands.
-            parts.append(
-                ""
-                if line == end
-                else line.removesuffix("\\")
-                if line.endswith("\\")
-                else f"{line} ;"
-            )
-            end = None if line == end else end
+            parts.append(line.removesuffix("\\") if line.endswith("\\") else f"{line} ;")
         elif here := re.search(r"<<-?['\"]?(\w+)['\"]?$", line):
             parts.append(line[: here.start()])
             end = here[1]

@@ -12,6 +12,7 @@ from stackbuild.findings import note
 from stackbuild.importing.environment import Clue, Environment
 from stackbuild.importing.framework import PYTHONS
 from stackbuild.importing.requirements import RequirementsReader
+from stackbuild.packages.python_target import ANY_PATCH
 from stackbuild.project.declared import Declared
 from stackbuild.project.dependencies import ProjectDependencies, metadata_in, reading_project
 from stackbuild.project.locks import lock_of
@@ -36,7 +37,9 @@ def add_project(environment: Environment, directory: Path, texts: Texts) -> None
     environment.is_installed = metadata.is_package
     add_python_of(environment, directory)
     with reading_project(directory / metadata.file):
-        supported = [series for series in PYTHONS if within(f"{series}.99", metadata.python)]
+        supported = [
+            series for series in PYTHONS if within(f"{series}.{ANY_PATCH}", metadata.python)
+        ]
     if supported and not environment.python_range:
         environment.python_range = f">={supported[0]},<={supported[-1]}"
     usual = _USUAL_PYTHON if _USUAL_PYTHON in supported else next(iter(supported), _USUAL_PYTHON)

@@ -45,12 +45,8 @@ def with_references(
     referred = {key: package for key, package in packages.items() if package.is_referred}
     data, pip = dict(data), data.get("packages", {}).get("pip", [])
     entries = {project_of(text): text for text in pip if is_requirement(text)}
-    overrides, excludes = (
-        [],
-        sorted(dropped - referred.keys())
-        if environment.requirement_files or environment.project
-        else [],
-    )
+    overrides: list[str] = []
+    excludes = sorted(dropped - referred.keys())
     for name, package in referred.items():
         if facts.framework_of(name) == data.get("framework", {}).get("name", ""):
             version = data["framework"]["version"]

@@ -13,6 +13,7 @@ from packaging.specifiers import SpecifierSet
 from stackbuild.findings import Finding, warning
 from stackbuild.importing import names
 from stackbuild.importing.environment import Environment, Package
+from stackbuild.packages.python_target import ANY_PATCH
 from stackbuild.platforms import Platform
 from stackbuild.project.text import MAX_BOUNDS, past_limit
 from stackbuild.stack.values import package_name
@@ -27,7 +28,7 @@ def packages_on(
     """
     markers = {
         "python_version": python,
-        "python_full_version": f"{python}.99",
+        "python_full_version": f"{python}.{ANY_PATCH}",
         "platform_machine": platform.machine,
         "sys_platform": "linux",
         "platform_system": "Linux",

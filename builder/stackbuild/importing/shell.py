@@ -14,6 +14,7 @@ from stackbuild.importing.conda import Spec, parse_spec
 from stackbuild.importing.environment import Environment, not_carried
 from stackbuild.importing.requirements import RequirementsReader
 from stackbuild.project.metadata import has_project
+from stackbuild.project.requirement_lines import INDEX_OPTIONS
 from stackbuild.project.text import Texts
 from stackbuild.secrets import without_secrets
 
@@ -27,7 +28,7 @@ _NEEDLESS = re.compile(
 )
 _PIP_VALUE_OPTIONS = (
     *("-r", "--requirement", "-c", "--constraint", "-e", "--editable", "-f", "--find-links"),
-    *("-i", "--index-url", "--extra-index-url"),
+    *INDEX_OPTIONS,
 )
 _OTHER_VALUE_OPTIONS = (
     *(
@@ -102,7 +103,7 @@ class ShellReader:
 
     def _pip_install(self, arguments: Sequence[str], where: str) -> None:
         for option, value in _options(arguments):
-            if "$" in value and option not in ("-i", "--index-url", "--extra-index-url"):
+            if "$" in value and option not in INDEX_OPTIONS:
                 fix = "add the package to packages.pip"
                 self._environment.findings.append(
                     not_carried("a requirement", "it has a variable", fix, where)

@@ -13,6 +13,7 @@ from packaging.requirements import Requirement
 from packaging.specifiers import SpecifierSet
 
 from stackbuild.findings import BadInput, error, note, warning
+from stackbuild.packages.python_target import ANY_PATCH
 from stackbuild.project import poetry
 from stackbuild.project.declared import Declared, Line
 from stackbuild.project.locks import Pin, git_address, lock_of, read_pins
@@ -95,16 +96,16 @@ class ProjectDependencies:
             }.items():
                 lines += (Line(str(text), self._where(str(text))) for text in self._uv.get(key, ()))
             self._exclude_idle_overrides()
-        if "exclude-newer" in self._uv and not lock_of(self._directory):
-            message, fix = "tool.uv.exclude-newer is not followed", "set `as_of` to that day"
-            declared.findings.append(
-                note("not-followed", message, fix, self._where("exclude-newer"))
-            )
         if lock := lock_of(self._directory):
             declared.files.append(lock)
             with reading_project(lock):
                 pins = read_pins(lock, self._directory, self._project)
                 self._apply(pins, os.path.normpath(lock), first)
+        elif "exclude-newer" in self._uv:
+            message, fix = "tool.uv.exclude-newer is not followed", "set `as_of` to that day"
+            declared.findings.append(
+                note("not-followed", message, fix, self._where("exclude-newer"))
+            )
 
     def _exclude_idle_overrides(self) -> None:
         """Follow uv, where an override whose markers never hold leaves its package out."""
@@ -236,7 +237,8 @@ class ProjectDependencies:
             pin
             for pin in pins
             if may_hold(pin.marker, self._python, project.extras, project.groups)
-            if f"{self._python}.99" in SpecifierSet(pin.python) and pin.name != self.metadata.name
+            if f"{self._python}.{ANY_PATCH}" in SpecifierSet(pin.python)
+            and pin.name != self.metadata.name
         ]
         for pin in pins:
             own = {

@@ -7,7 +7,7 @@ from contextlib import suppress
 
 from packaging.markers import Marker
 
-from stackbuild.packages.python_target import Target
+from stackbuild.packages.python_target import ANY_PATCH, Target
 from stackbuild.platforms import PLATFORMS
 
 
@@ -18,7 +18,9 @@ def may_hold(
     if not marker:
         return True
     chosen = {"extras": frozenset(extras), "dependency_groups": frozenset(groups)}
-    targets = (Target(one, f"{python}.{patch}", "") for one in PLATFORMS for patch in (0, 99))
+    targets = (
+        Target(one, f"{python}.{patch}", "") for one in PLATFORMS for patch in (0, ANY_PATCH)
+    )
     with suppress(ValueError, KeyError):
         return any(
             Marker(str(marker)).evaluate({**target.markers, **chosen, "extra": extra})

@@ -12,6 +12,7 @@ from stackbuild.project import requirement_lines as lines
 from stackbuild.project.declared import Declared, Line, cuda_in_address
 from stackbuild.project.metadata import has_project
 from stackbuild.project.text import MAX_ENTRIES, Texts, past_limit
+from stackbuild.stack.git_url import is_git_url
 from stackbuild.stack.pip_entries import SOURCE_SUFFIXES
 from stackbuild.stack.values import package_name
 
@@ -84,7 +85,7 @@ class RequirementsFiles:
         if re.search(r"(^|@ *)file:", text) or (is_path and "://" not in text):
             self._add_local(text, where, directory)
             return
-        if is_path and not text.lower().startswith("git+") and (named := _name_in_url(text)):
+        if is_path and not is_git_url(text) and (named := _name_in_url(text)):
             text = f"{named} @ {text.partition('#')[0]}"
         elif requirement := lines.requirement_in(text):
             text = str(requirement)

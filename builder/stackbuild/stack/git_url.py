@@ -33,11 +33,6 @@ class GitUrl:
         directory = f"#subdirectory={self.subdirectory}" if self.subdirectory else ""
         return f"git+{self.url}{ref}{directory}"
 
-    @property
-    def likely_name(self) -> str:
-        """The name that the package probably has, before its files have been read."""
-        return posixpath.basename(self.subdirectory or self.url).removesuffix(".git")
-
 
 def is_git_url(text: str | None) -> bool:
     return text is not None and text.lower().startswith("git+")

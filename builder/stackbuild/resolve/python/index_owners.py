@@ -117,7 +117,8 @@ class IndexOwners:
     ) -> bool:
         """Return whether an index merely has copies of a project on the default index.
 
-        That is never assumed of an index with a name, which the user chose for what it has.
+        That is not assumed of an index with a name, which the user chose for what it has, unless
+        it is a vendor's, such as PyTorch's.
         """
         workspace, is_rebuilding = self._workspace, _has_own_builds(index)
         if (index.name and not is_rebuilding) or not workspace.sources.pip_indexes:

@@ -29,10 +29,7 @@ from stackbuild.resolve.python.sdist_supply import Sdist, SdistSupply
 from stackbuild.resolve.python.vendor_wheel import vendor_wheel
 from stackbuild.resolve.python.wheel_files import WheelFiles
 from stackbuild.resolve.python.wheel_search import WheelSearch
-from stackbuild.stack.pip_entries import (
-    is_requirement,
-    project_of,
-)
+from stackbuild.stack.pip_entries import is_requirement, project_of
 from stackbuild.workspace import Workspace
 
 # Until 21.3, pip built a copy of the package's directory, without the rest of its repository.
@@ -202,10 +199,8 @@ class WheelResolver:
         requirements += self._fixed_requirements(adjustments)
         requirements += [limit.requirement for limit in limits if limit.installs]
         constraints = [*wanted.constraints, *(limit.requirement for limit in limits)]
-        stack, request = (
-            self._checked.stack,
-            self._request_of(requirements, constraints, pins, adjustments),
-        )
+        request = self._request_of(requirements, constraints, pins, adjustments)
+        stack = self._checked.stack
         overrides = [text for text in stack.overrides if self.files.target.needs(Requirement(text))]
         # A dependency that requires the project gets the one that the image builds.
         excludes = (*stack.excludes, *self._project)
