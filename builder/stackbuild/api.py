@@ -88,6 +88,7 @@ from stackbuild.stack.model import (
     User,
 )
 from stackbuild.stack.python_sections import Framework, Index, Packages, Project, SourceBuilds
+from stackbuild.stack.service import HealthCheck
 
 __all__ = [
     "Access",
@@ -131,6 +132,7 @@ __all__ = [
     "GateVerdict",
     "GitUrl",
     "GpuFile",
+    "HealthCheck",
     "Host",
     "HostDevice",
     "HostDevices",

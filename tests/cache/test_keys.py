@@ -89,7 +89,7 @@ def test_a_change_of_the_result_changes_the_key(unchanged, key, name, old, new):
         ("stackbuild.oci.layer", "class Layer:", 'class Layer:\n    """In other words."""'),
         ("stackbuild.oci.tree", "\ndef ", "\ndef unused():\n    pass\n\n\ndef "),
         ("stackbuild.net.http", "READ_SECONDS = ", "READ_SECONDS = 1 + "),
-        ("stackbuild.plan.planner", "/bin/bash", "/bin/sh"),
+        ("stackbuild.plan.service", "/bin/bash", "/bin/sh"),
         ("Dockerfile.j2", "FROM", "from"),
     ],
 )

@@ -180,10 +180,10 @@ def test_a_layer_above_a_different_one_is_shared_but_not_from_the_base():
 def test_bad_input_leaves_the_old_page(images, options, code):
     write_stack()
     write_image("a.tar", [])
-    Path("report.html").write_text("old")
+    old = write_report("a.tar").path.read_text()
     with pytest.raises(BadInput) as failure:
         write_report(*images, **options)
-    assert codes(failure) == [code] and Path("report.html").read_text() == "old"
+    assert codes(failure) == [code] and Path("report.html").read_text() == old
 
 
 def test_with_nothing_built_a_broken_stack_is_named(monkeypatch, tmp_path):

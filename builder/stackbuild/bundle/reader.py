@@ -25,6 +25,7 @@ from stackbuild.findings import BadInput, error
 from stackbuild.oci.entries import Entry, Kind, file_entry, plain_mode, read_tar
 from stackbuild.oci.limits import BadArchive
 from stackbuild.oci.rootfs import Unpacker
+from stackbuild.outputs import Output, kind_of
 from stackbuild.workspace import Workspace
 
 _MAX_MANIFEST_BYTES = 256 << 20
@@ -54,16 +55,7 @@ class OpenBundle:
 
 def is_bundle(path: Path) -> bool:
     """Return whether `path` is a bundle, judging by its content and not by its name."""
-    # A tar starts with the name of its first member.
-    start = layout.MANIFEST.encode() + b"\0"
-    try:
-        # Reading from a pipe would consume its first bytes.
-        if not path.is_file():
-            return False
-        with path.open("rb") as stream:
-            return stream.read(len(start)) == start
-    except (OSError, ValueError):
-        return False
+    return kind_of(path) is Output.BUNDLE
 
 
 def opened_stack(workspace: Workspace, reference: str | Path) -> str | Path:

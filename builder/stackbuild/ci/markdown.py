@@ -11,6 +11,7 @@ from stackbuild.fileio import human_size
 from stackbuild.findings import Finding
 from stackbuild.lockfile.changes import Change
 from stackbuild.lockfile.diff import Diff, PlatformDiff
+from stackbuild.outputs import NO_PROPOSAL, PROPOSAL_OPENING
 
 # GitHub's limit is in characters. Counting bytes is safe, since there are never fewer bytes.
 MAX_BODY = 65536
@@ -64,14 +65,14 @@ def proposal_text(updated: Mapping[Path, Diff], failed: Mapping[Path, Sequence[F
 
     The most important part comes first, since the end is cut off at GitHub's size limit.
     """
-    pieces = ["No lock has changed.\n"]
+    pieces = [NO_PROPOSAL]
     if updated:
         rows = [
             (_code(path), part.platform, str(len(part.changes)), _pull(part))
             for path, diff in updated.items()
             for part in diff.platforms
         ]
-        pieces = ["`stackbuild propose` updated these locks to the newest compatible versions.\n\n"]
+        pieces = [PROPOSAL_OPENING, "\n"]
         pieces += _table(("Stack", "Platform", "Changes", "To pull"), rows)
     for path, findings in failed.items():
         text = "\n".join(map(str, findings))[:_MAX_FAILURE]

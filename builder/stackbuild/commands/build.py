@@ -24,6 +24,7 @@ from stackbuild.images.store import archive_of, remember_image
 from stackbuild.lookup.plans import plans_for
 from stackbuild.oci.image import Image
 from stackbuild.oci.reference import NAME_PATTERN
+from stackbuild.outputs import Output, require_replaceable
 from stackbuild.plan.model import Plan
 from stackbuild.platforms import means_all
 from stackbuild.progress import Progress
@@ -94,7 +95,8 @@ def build_stacks(
       the rendered Dockerfile.
     - `platform` is one platform, several separated by commas, or "all". The default is the host's
       platform if the stack lists it, and otherwise the stack's first.
-    - `output` is a tar file to write, which is both an OCI layout and a `docker load` archive.
+    - `output` is a tar file to write, which is both an OCI layout and a `docker load` archive. It
+      replaces only an archive that stackbuild wrote.
     - `load` loads the images into Docker.
     - `tag` is the image's name in the archive and in Docker. The default is NAME:latest. With
       several platforms, the architecture is appended, as in NAME:latest-arm64.
@@ -209,9 +211,8 @@ def _check_options(engine: str, tag: str | None, stacks: int, output: Path | Non
         raise BadInput(
             error("usage", message, "give one stack, and name:tag in lower case", "--tag")
         )
-    if output and output.is_dir():
-        fix = f"name a file, such as {output / 'image.tar'}"
-        raise BadInput(error("usage", f"{output} is a directory", fix, "--output"))
+    if output:
+        require_replaceable(output, Output.IMAGE)
 
 
 def _check_repair_options(stacks: Sequence[str | Path], *, locked: bool, offline: bool) -> None:

@@ -7,11 +7,11 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from stackbuild.accelerators.ascend.licence import Consent
-from stackbuild.bundle.reader import is_bundle
 from stackbuild.bundle.writer import own_files_of, write_bundle
 from stackbuild.findings import BadInput, Finding, error, warning
 from stackbuild.lookup.plans import plans_for
 from stackbuild.oci.entries import Kind
+from stackbuild.outputs import Output, require_replaceable
 from stackbuild.plan.model import Plan
 from stackbuild.plan.user_files import Item
 from stackbuild.progress import Progress
@@ -71,18 +71,13 @@ def bundle_stack(
 
 
 def _check_output(output: Path, own_files: dict[str, Item]) -> None:
-    if output.is_dir():
-        message, fix = f"{output} is a directory", f"name a file, such as {output / 'stack.bundle'}"
-    elif output.is_file() and any(
+    if output.is_file() and any(
         item.kind is Kind.FILE and item.source.samefile(output) for item in own_files.values()
     ):
         message = f"{output} is one of the stack's own files"
         fix = "remove it and write the bundle elsewhere, or list it under `exclude`"
-    elif output.is_file() and output.stat().st_size and not is_bundle(output):
-        message, fix = f"{output} exists, but is not a bundle", "name another file, or remove it"
-    else:
-        return
-    raise BadInput(error("usage", message, fix, "--output"))
+        raise BadInput(error("usage", message, fix, "--output"))
+    require_replaceable(output, Output.BUNDLE)
 
 
 def _cann_findings(

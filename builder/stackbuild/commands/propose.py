@@ -13,6 +13,7 @@ from stackbuild.commands.lock import lock_stack
 from stackbuild.fileio import write_atomically
 from stackbuild.findings import Finding, StackbuildError, explaining_os_errors, note
 from stackbuild.lockfile.diff import Diff
+from stackbuild.outputs import Output, require_replaceable
 from stackbuild.progress import Progress
 from stackbuild.settings import Settings
 from stackbuild.stack.discovery import is_shipped
@@ -48,6 +49,8 @@ def propose_updates(
 
     A stack that fails does not stop the others: it keeps its lock, and is listed in `failed`.
     """
+    if output:
+        require_replaceable(Path(output), Output.PROPOSAL)
     updated, failed, findings = {}, {}, list[Finding]()
     for path in select_stacks(stacks):
         if is_shipped(path) and not path.resolve().is_relative_to(Path.cwd()):

@@ -14,6 +14,7 @@ from stackbuild.findings import BadInput, Fault, Finding, error, warning
 from stackbuild.lookup.image_ref import ImageRef, parse_image_ref
 from stackbuild.lookup.images import built_images
 from stackbuild.oci.image import Image
+from stackbuild.outputs import Output, require_replaceable
 from stackbuild.platforms import means_all, named_platform
 from stackbuild.progress import Progress
 from stackbuild.settings import Settings
@@ -58,9 +59,7 @@ def write_report(
     path = Path(output)
     platform = str(named_platform(platform)) if platform and not means_all(platform) else None
     with open_workspace(settings, progress) as workspace:
-        if path.is_dir() or path.resolve() in (Path(image).resolve() for image in images):
-            message = f"{path} is {'a directory' if path.is_dir() else 'one of the inputs'}"
-            raise BadInput(error("usage", message, "name a file such as report.html", "--output"))
+        require_replaceable(path, Output.CATALOGUE)
         found, findings = (
             _named(workspace, images, platform) if images else _all_built(workspace, platform)
         )

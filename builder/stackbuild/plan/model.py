@@ -16,6 +16,7 @@ from stackbuild.plan.steps import AmendmentStep, Interpreter, Step, TextStep
 from stackbuild.platforms import Platform
 from stackbuild.stack.model import Stack
 from stackbuild.stack.profiles import PROFILES
+from stackbuild.stack.service import HealthCheck
 
 BASH = ("/bin/bash", "-eo", "pipefail", "-c")
 S = TypeVar("S", bound=Step)
@@ -29,17 +30,38 @@ class ImageSettings:
     labels: dict[str, str]
     user: str | None
     workdir: str
+    entrypoint: tuple[str, ...]
     command: tuple[str, ...]
+    ports: tuple[str, ...]
+    volumes: tuple[str, ...]
+    healthcheck: HealthCheck | None
+    stop_signal: str | None
 
     def as_config(self) -> dict[str, object]:
         """Return the settings as the `config` object of an OCI image configuration."""
-        return {
+        config: dict[str, object] = {
             "Env": [f"{name}={value}" for name, value in self.env.items()],
             "Labels": self.labels,
             "WorkingDir": self.workdir,
+            "Entrypoint": list(self.entrypoint),
             "Cmd": list(self.command),
-            **({"User": self.user} if self.user else {}),
+            "User": self.user,
+            "ExposedPorts": {port: {} for port in self.ports},
+            "Volumes": {path: {} for path in self.volumes},
+            "Healthcheck": self.healthcheck and _health_config(self.healthcheck),
+            "StopSignal": self.stop_signal,
         }
+        return {key: value for key, value in config.items() if value}
+
+
+def _health_config(check: HealthCheck) -> dict[str, object]:
+    seconds = {
+        "Interval": check.interval,
+        "Timeout": check.timeout,
+        "StartPeriod": check.start_period,
+    }
+    nanoseconds = {key: round(time * 1000) * 1_000_000 for key, time in seconds.items() if time}
+    return {"Test": ["CMD", *check.command], **nanoseconds, "Retries": check.retries}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -74,8 +96,8 @@ class Plan:
 
     @property
     def format(self) -> str:
-        """The image's manifest format, which the profile decides."""
-        return PROFILES[self.stack.profile].format
+        """The image's manifest format. Only Docker's has a health check."""
+        return "docker" if self.stack.healthcheck else PROFILES[self.stack.profile].format
 
     @property
     def interpreter(self) -> Interpreter:

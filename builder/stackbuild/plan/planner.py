@@ -26,6 +26,7 @@ from stackbuild.plan.grouping import MAX_LAYERS, Group, group_packages
 from stackbuild.plan.import_check import import_orders
 from stackbuild.plan.last_layer import last_layer_files
 from stackbuild.plan.model import BASH, ImageSettings, Plan
+from stackbuild.plan.service import command_of, entrypoint_of, launcher_files, service_record
 from stackbuild.plan.source_steps import WheelBuilder, project_build
 from stackbuild.plan.steps import (
     AmendmentStep,
@@ -127,13 +128,14 @@ def make_plan(
         steps += (_commands_step(checked, lock, env, (*steps, *amendments)),)
 
     texts = stack_and_lock_files(recorded_stack or stack.as_data(), locked.lock)
-    texts |= last_layer_files(checked, lock, env, parts)
+    texts |= last_layer_files(checked, lock, env, parts) | launcher_files(stack)
     identities = [step.identity() for step in steps]
     build_id = sha256_of_json([__version__, str(platform), identities, texts])
     copies = [copy for step in files for copy in step.copies]
     for_tests: dict[str, object] = {
         "imports": import_orders(checked, lock, copies),
         **parts.build_record,
+        **service_record(stack, workdir),
     }
     if others := sorted(
         frameworks_in(checked, lock.wheel_versions).keys() - {stack.framework.name}
@@ -144,10 +146,15 @@ def make_plan(
 
     settings = ImageSettings(
         env=env,
-        labels=_labels(stack, lock, parts, build_id).as_config(),
+        labels=_labels(stack, lock, parts, build_id).as_config() | stack.labels,
         user=_user(stack),
         workdir=workdir,
-        command=stack.command or ("/bin/bash",),
+        entrypoint=entrypoint_of(stack),
+        command=command_of(stack),
+        ports=stack.ports,
+        volumes=stack.volumes,
+        healthcheck=stack.healthcheck,
+        stop_signal=stack.stop_signal,
     )
     return Plan(
         stack=stack,

@@ -11,6 +11,7 @@ from stackbuild.findings import Fault, Finding, error, note, warning
 from stackbuild.images.lineage import is_derived
 from stackbuild.images.metadata import Records, device_of
 from stackbuild.oci.image import FORMATS, Image
+from stackbuild.outputs import RECORDS_DIRECTORY
 from stackbuild.publish.destination import Destination
 from stackbuild.publish.gate import GateVerdict, Proof, proof_of, verdict_on
 from stackbuild.publish.ledger import Publication, Status, note_publication
@@ -26,7 +27,6 @@ from stackbuild.smoke.audit_record import AuditRecord
 from stackbuild.smoke.evidence import Evidence
 from stackbuild.stack.profiles import PROFILES
 
-RECORDS_DIRECTORY = Path("stackbuild-records")
 # The HTTP statuses with which registries reject a kind of manifest that they do not support.
 _UNSUPPORTED_STATUSES = (400, 403, 404, 405, 415, 501)
 _DERIVED_FIX = (

@@ -9,6 +9,7 @@ from xml.etree import ElementTree
 
 from stackbuild.fileio import write_atomically
 from stackbuild.findings import StackbuildError, explaining_os_errors, redact
+from stackbuild.outputs import Output, require_replaceable
 from stackbuild.smoke.report import Check, SmokeReport
 
 _NOT_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
@@ -20,6 +21,9 @@ def with_junit(path: Path | None, run: Callable[[], SmokeReport]) -> SmokeReport
 
     The file is also written if the tests cannot start, so that an earlier pass does not remain.
     """
+    # CI jobs often give every tool's report the same name.
+    if path and path.suffix != ".xml":
+        require_replaceable(path, Output.JUNIT, "--junit")
     try:
         report = run()
     except StackbuildError as failure:

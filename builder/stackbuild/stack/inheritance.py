@@ -13,6 +13,7 @@ from stackbuild.findings import BadInput, error
 from stackbuild.stack.discovery import SUFFIXES, is_shipped, known_stacks, unknown_stack
 from stackbuild.stack.pip_entries import included_file, is_local, project_of
 from stackbuild.stack.python_sections import index_keys, project_keys
+from stackbuild.stack.service import healthcheck_keys
 from stackbuild.stack.values import listed
 from stackbuild.stack.yaml_reader import Document, KeyPath, read_document
 
@@ -23,6 +24,7 @@ _APPENDED: set[KeyPath] = {("packages", "pip"), ("packages", "conda"), ("package
 _APPENDED |= {("source_builds", "pip"), ("source_builds", "apt")}
 _APPENDED |= {("constraints",), ("overrides",), ("excludes",)}
 _APPENDED_AT_TOP = {("files",), ("run",), ("tests",), ("facts",), ("imports", "statements")}
+_APPENDED_AT_TOP |= {("ports",), ("volumes",)}
 _REPLACED_WHOLE = {("user",)}
 
 
@@ -89,7 +91,8 @@ def _write_out(data: dict[str, Any]) -> None:
         data["cuda"] = {"version": data["cuda"]}
     if isinstance(data.get("imports"), str | list):
         data["imports"] = {"statements": data["imports"]}
-    for key, mapping_of in {"project": project_keys, "indexes": index_keys}.items():
+    mappings = {"project": project_keys, "indexes": index_keys, "healthcheck": healthcheck_keys}
+    for key, mapping_of in mappings.items():
         if key in data:
             data[key] = mapping_of(data[key])
 

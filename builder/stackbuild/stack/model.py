@@ -8,7 +8,7 @@ from typing import Annotated, Any, Literal
 from packaging.requirements import Requirement
 from pydantic import BeforeValidator, Field, ValidationInfo, WithJsonSchema, field_validator
 
-from stackbuild.stack import values
+from stackbuild.stack import service, values
 from stackbuild.stack.accelerator_sections import AcceleratorSection, Ascend, Cuda
 from stackbuild.stack.mirror_presets import PRESETS, SPELLINGS
 from stackbuild.stack.pip_entries import VersionBound, project_of
@@ -157,10 +157,6 @@ def _mirrors(value: Any) -> Any:
     return {"apt": preset.debian, "pip": preset.pip}
 
 
-def _command(value: Any) -> Any:
-    return ["/bin/bash", "-c", value] if isinstance(value, str) else value
-
-
 class Stack(Model):
     """A deep-learning environment, from which stackbuild makes an image."""
 
@@ -251,10 +247,31 @@ class Stack(Model):
         User | None, BeforeValidator(_user, json_schema_input_type=User | str | int)
     ] = Field(None, description="The account to create and run as. Default: root.")
     workdir: values.ImagePath | None = Field(None, description="Default: the user's home.")
-    command: Annotated[
-        tuple[values.Text, ...],
-        BeforeValidator(_command, json_schema_input_type=list[values.Text] | str),
-    ] = Field((), description="What the image runs by default: a list, or one bash command.")
+    entrypoint: service.Entrypoint = Field(
+        (), description="The program that a container starts. `command` gives its arguments."
+    )
+    command: service.Command = Field(
+        (), description="What the image runs by default: a list, or one bash command."
+    )
+    ports: Annotated[tuple[service.Port, ...], Listed] = Field(
+        (), description="The ports that the program listens on, such as 8000 or 53/udp."
+    )
+    volumes: Annotated[tuple[service.Volume, ...], Listed] = Field(
+        (), description="Directories whose data is kept outside the container."
+    )
+    labels: dict[service.LabelName, service.LabelText] = Field(
+        {}, description="Labels of the image, beside those that stackbuild sets."
+    )
+    healthcheck: Annotated[
+        service.HealthCheck | None,
+        BeforeValidator(
+            service.healthcheck_keys,
+            json_schema_input_type=service.HealthCheck | list[str] | str | bool,
+        ),
+    ] = Field(None, description="How to tell that the service is ready. The smoke tests use it.")
+    stop_signal: service.Signal | None = Field(
+        None, description="The signal that stops a container. Default: SIGTERM."
+    )
     mirrors: Annotated[Mirrors, BeforeValidator(_mirrors, json_schema_input_type=Mirrors | str)] = (
         Field(Mirrors(), description="Mirror URLs to use inside the image, or a preset's name.")
     )
@@ -278,10 +295,29 @@ class Stack(Model):
             raise Invalid(f"format {number} is not known", fix)
         return number
 
-    @field_validator("platforms")
+    @field_validator("platforms", "ports", "volumes")
     @classmethod
-    def _without_repeats(cls, platforms: tuple[str, ...]) -> tuple[str, ...]:
-        return tuple(dict.fromkeys(platforms))
+    def _without_repeats(cls, items: tuple[str, ...]) -> tuple[str, ...]:
+        return tuple(dict.fromkeys(items))
+
+    @field_validator("command", mode="before")
+    @classmethod
+    def _is_not_arguments_in_one_line(cls, command: Any, info: ValidationInfo) -> Any:
+        if info.data.get("entrypoint") and isinstance(command, str) and command.startswith("-"):
+            fix = "write the entrypoint's arguments as a list, such as [--port, 8000]"
+            raise Invalid("one line of text is a bash command, but this starts with an option", fix)
+        return command
+
+    @field_validator("healthcheck")
+    @classmethod
+    def _has_a_service(
+        cls, check: service.HealthCheck | None, info: ValidationInfo
+    ) -> service.HealthCheck | None:
+        # A key that is invalid is missing from the data, and has an error of its own.
+        if check and info.data.get("entrypoint") == info.data.get("command") == ():
+            fix = "set `entrypoint` or `command` to the program that starts the service"
+            raise Invalid("the image starts no service to check", fix)
+        return check
 
     @field_validator("user")
     @classmethod
@@ -333,6 +369,8 @@ class Stack(Model):
         data = self.keys_set()
         if self.env:
             data["env"] = dict(sorted(self.env.items()))
+        if self.labels:
+            data["labels"] = dict(sorted(self.labels.items()))
         if self.source_builds.env:
             data["source_builds"]["env"] = dict(sorted(self.source_builds.env.items()))
         return {"format": self.format, "name": self.name, **data}

@@ -32,7 +32,7 @@ _STRAY_CHARACTERS = {
 }
 _NULLS = ("", "~", "null", "Null", "NULL")
 # Below these keys, names are the user's own and keep their letter case.
-_VERBATIM_SECTIONS = ("env", "waive")
+_VERBATIM_SECTIONS = ("env", "labels", "waive")
 
 
 @dataclass

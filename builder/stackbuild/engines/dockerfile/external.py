@@ -37,6 +37,9 @@ def build_with_engine(
             argv.append("--network=none")
         if plan.platform != host_platform():
             argv.append(f"--platform={plan.platform}")
+        if plan.settings.healthcheck and engine != "docker":
+            # Their default format has no health check.
+            argv.append("--format=docker")
         if not use_cache:
             argv.append("--no-cache")
         with workspace.task(f"{engine} build"):

@@ -10,6 +10,7 @@ from stackbuild.engines.dockerfile.context import Context, copies_of, multiline_
 from stackbuild.fileio import remove_tree, write_atomically
 from stackbuild.findings import BadInput, Finding, error, warning
 from stackbuild.oci.reference import parse_reference
+from stackbuild.outputs import CONTEXT_DIRECTORY, DOCKERFILE_MARK
 from stackbuild.packages.prefix import PREFIX
 from stackbuild.plan.environment import BASE_PATH, BUILD_ENV
 from stackbuild.plan.model import BASH, Plan
@@ -17,8 +18,6 @@ from stackbuild.plan.steps import ScriptStep
 from stackbuild.templating import render
 from stackbuild.workspace import Workspace
 
-CONTEXT = "context"
-_CHECKSUM_PREFIX = b"\n# `stackbuild render` replaces this file only while it is unedited: "
 _WITH_ENV = "/usr/local/bin/stackbuild-env"
 
 
@@ -54,13 +53,13 @@ def write_directory(
 
     Unless `force` is set, this only replaces an earlier render whose Dockerfile is unedited.
     """
-    dockerfile, context = directory / "Dockerfile", directory / CONTEXT
+    dockerfile, context = directory / "Dockerfile", directory / CONTEXT_DIRECTORY
     if directory.exists() and not directory.is_dir():
         raise BadInput(
             error("usage", f"{directory} is not a directory", "name a directory", "--output")
         )
     text, _, checksum = (dockerfile.read_bytes() if dockerfile.is_file() else b"").rpartition(
-        _CHECKSUM_PREFIX
+        DOCKERFILE_MARK
     )
     if not force and checksum != _checksum_of(text):
         for path in (dockerfile, context):
@@ -68,7 +67,7 @@ def write_directory(
                 message = f"{path} was edited, or not written by stackbuild"
                 fix = "choose another directory, or pass --force"
                 raise BadInput(error("exists", message, fix))
-    unfinished = directory / f".{CONTEXT}.tmp"
+    unfinished = directory / f".{CONTEXT_DIRECTORY}.tmp"
     if not dockerfile_only:
         try:
             remove_tree(unfinished)
@@ -77,7 +76,7 @@ def write_directory(
             remove_tree(unfinished)
             raise
     text = render_dockerfile(plan).encode()
-    write_atomically(dockerfile, text + _CHECKSUM_PREFIX + _checksum_of(text))
+    write_atomically(dockerfile, text + DOCKERFILE_MARK + _checksum_of(text))
     if not dockerfile_only:
         remove_tree(context)
         unfinished.rename(context)

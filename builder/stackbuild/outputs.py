@@ -1,0 +1,84 @@
+"""Recognises the files that stackbuild writes, by their content.
+
+An output option replaces only a file of its own kind, and no output is copied into an image.
+"""
+
+from __future__ import annotations
+
+import os
+import re
+from enum import Enum
+from pathlib import Path
+
+from stackbuild.findings import BadInput, error
+from stackbuild.oci.layer import EPOCH
+
+# The default directory for the records of `push`.
+RECORDS_DIRECTORY = Path("stackbuild-records")
+DOCKERFILE_MARK = b"\n# `stackbuild render` replaces this file only while it is unedited: "
+# The directory beside a rendered Dockerfile that holds its build context.
+CONTEXT_DIRECTORY = "context"
+NO_PROPOSAL = "No lock has changed.\n"
+PROPOSAL_OPENING = "`stackbuild propose` updated these locks to the newest compatible versions.\n"
+
+_SAMPLE_BYTES = 1024
+
+
+class Output(Enum):
+    """A kind of file that stackbuild writes. The value is its name in messages."""
+
+    IMAGE = "an image archive"
+    BUNDLE = "a bundle"
+    CATALOGUE = "a catalogue"
+    PROPOSAL = "a proposal"
+    JUNIT = "a JUnit report"
+    SBOM = "an SBOM"
+    DOCKERFILE = "a Dockerfile"
+
+
+# How each kind starts. A tar starts with the name of its first member, whose time is at byte 136.
+_STARTS = {
+    Output.IMAGE: rb"oci-layout\0.{125}%011o\0" % EPOCH,
+    Output.BUNDLE: rb"stackbuild-bundle\.json\0",
+    Output.CATALOGUE: rb"<!DOCTYPE html>\n.*default-src 'none'; style-src 'sha256-",
+    Output.PROPOSAL: b"|".join(
+        re.escape(text.encode()) for text in (NO_PROPOSAL, PROPOSAL_OPENING)
+    ),
+    Output.JUNIT: rb"<\?xml [^>]*>\s*<testsuites>\s*<testsuite name=\"stackbuild[.\"]",
+}
+_ENDS = {
+    Output.SBOM: rb"\"tools\":\{\"components\":\[\{\"name\":\"stackbuild\".*\"specVersion\":",
+    Output.DOCKERFILE: re.escape(DOCKERFILE_MARK) + rb"\w{8}\n\Z",
+}
+
+
+def kind_of(path: Path) -> Output | None:
+    """Return which of stackbuild's outputs the file `path` is, or None if it is not one."""
+    try:
+        # Reading from a pipe would consume its first bytes.
+        if not path.is_file():
+            return None
+        with path.open("rb") as stream:
+            start = stream.read(_SAMPLE_BYTES)
+            stream.seek(max(stream.seek(0, os.SEEK_END) - _SAMPLE_BYTES, 0))
+            end = stream.read()
+    except (OSError, ValueError):
+        return None
+    kinds = [kind for kind, pattern in _STARTS.items() if re.match(pattern, start, re.DOTALL)]
+    kinds += [kind for kind, pattern in _ENDS.items() if re.search(pattern, end)]
+    return next(iter(kinds), None)
+
+
+def require_replaceable(path: Path, kind: Output, option: str = "--output") -> None:
+    """Raise `BadInput` if writing an output of this kind to `path` would destroy something else.
+
+    An empty file, a pipe and a device hold nothing to lose.
+    """
+    if path.is_dir():
+        message, fix = f"{path} is a directory", "name a file"
+    elif path.is_file() and path.stat().st_size and kind_of(path) is not kind:
+        message = f"{path} exists, and is not {kind.value} that stackbuild wrote"
+        fix = "name another file, or remove this one first"
+    else:
+        return
+    raise BadInput(error("usage", message, fix, option))
