@@ -10,6 +10,8 @@ import keyword
 import os
 import signal
 import sys
+from types import FrameType
+from typing import NoReturn
 
 import click
 
@@ -54,14 +56,32 @@ def cli() -> None:
     """
 
 
+def _unwind(number: int, frame: FrameType | None) -> NoReturn:
+    """Exit as on Ctrl-C, so that containers and scratch files are removed."""
+    sys.exit(128 + number)
+
+
+def _unwind_without_terminal(number: int, frame: FrameType | None) -> NoReturn:
+    """Exit after the terminal was closed, without letting that interrupt the clean-up."""
+    # Both the shell and the kernel send SIGHUP. The programs that clean up inherit this setting.
+    signal.signal(signal.SIGHUP, signal.SIG_IGN)
+    # Writing to a closed terminal fails.
+    nowhere = os.open(os.devnull, os.O_WRONLY)
+    for stream in filter(None, (sys.stdout, sys.stderr)):
+        os.dup2(nowhere, stream.fileno())
+    _unwind(number, frame)
+
+
 def main() -> None:
     """Run the command that `sys.argv` names, and exit with its status."""
     # Start-up makes many objects and no garbage, and we have no use for pydantic's plugins.
     gc.set_threshold(100_000)
     atexit.register(gc.freeze)
     os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "1")
-    # Unwind on SIGTERM as on Ctrl-C, so that containers and scratch files are removed.
-    signal.signal(signal.SIGTERM, lambda number, frame: sys.exit(128 + number))
+    signal.signal(signal.SIGTERM, _unwind)
+    # Under nohup, SIGHUP is ignored and must stay so.
+    if signal.getsignal(signal.SIGHUP) is not signal.SIG_IGN:
+        signal.signal(signal.SIGHUP, _unwind_without_terminal)
     try:
         sys.exit(cli.main(prog_name="stackbuild", standalone_mode=False))
     except click.Abort:
