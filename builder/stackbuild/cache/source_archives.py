@@ -19,6 +19,14 @@ from stackbuild.oci.layer import tar_chunks
 _NOT_SOURCE = (".*", "__pycache__", "*.egg-info", "*.so", "*.o")
 _NOT_SOURCE_AT_TOP = (*_NOT_SOURCE, "build", "dist", "venv", "*.lock")
 _ENVIRONMENT = ("pyvenv.cfg", "conda-meta")
+# Hidden files of editors and other tools, which no package reads.
+_OF_TOOLS = (
+    *(".git*", ".hg*", ".svn", ".DS_Store", "._*", ".*.sw?", ".*_cache", ".ipynb_checkpoints"),
+    *(".idea", ".vscode", ".venv", ".tox", ".eggs", ".coverage*", ".clang-*", ".editorconfig"),
+    *(".flake8", ".pylintrc", ".dockerignore", ".pre-commit-*", ".python-version", ".keep"),
+)
+_EXTENSION_MODULES = ("*.cpython-*.so", "*.abi3.so")
+_COMPILED_SUFFIXES = (".c", ".cc", ".cpp", ".cxx", ".cu", ".pyx", ".f", ".f90")
 
 
 def _entries(directory: Path, top: str, is_skipped: Callable[[str], bool]) -> Iterator[Entry]:
@@ -43,8 +51,43 @@ def _entries(directory: Path, top: str, is_skipped: Callable[[str], bool]) -> It
 
 def _is_generated(relative: str) -> bool:
     parent, name = posixpath.split(relative)
-    patterns = _NOT_SOURCE if parent else _NOT_SOURCE_AT_TOP
+    return _matches(name, _NOT_SOURCE if parent else _NOT_SOURCE_AT_TOP)
+
+
+def _matches(name: str, patterns: Iterable[str]) -> bool:
     return any(fnmatch.fnmatchcase(name, pattern) for pattern in patterns)
+
+
+def left_out_data(directory: Path) -> list[str]:
+    """Return the paths that the archive of `directory` lacks, though its package may need them.
+
+    These are shared libraries, and hidden files inside a Python package. Adding them to the
+    archive would change its hash, and so outdate existing locks.
+    """
+    left_out, has_sources = [], False
+    pending = [(directory, False)]
+    while pending:
+        parent, is_in_package = pending.pop()
+        is_in_package = is_in_package or os.path.exists(parent / "__init__.py")
+        for path in parent.iterdir():
+            relative = path.relative_to(directory).as_posix()
+            if not _is_generated(relative):
+                has_sources = has_sources or path.suffix in _COMPILED_SUFFIXES
+                if path.is_dir() and not path.is_symlink() and not _is_environment(path):
+                    pending.append((path, is_in_package or relative == "src"))
+            elif path.name.startswith("."):
+                if is_in_package and not _matches(path.name, _OF_TOOLS):
+                    left_out.append(relative)
+            elif path.suffix == ".so":
+                left_out.append(relative)
+    # The build makes extension modules again from their sources.
+    return sorted(
+        one for one in left_out if not (has_sources and _matches(one, _EXTENSION_MODULES))
+    )
+
+
+def _is_environment(path: Path) -> bool:
+    return any(os.path.exists(path / name) for name in _ENVIRONMENT)
 
 
 def _tar_of(directory: Path) -> Iterator[bytes]:
@@ -55,7 +98,7 @@ def project_tar(directory: Path, ignored: Collection[str]) -> Iterator[bytes]:
     """Yield the archive of a stack's project, without the `ignored` paths and any environment."""
 
     def is_skipped(relative: str) -> bool:
-        is_environment = any(os.path.exists(directory / relative / one) for one in _ENVIRONMENT)
+        is_environment = _is_environment(directory / relative)
         is_output = relative.endswith((".lock", ".bundle")) or re.fullmatch(r"[^/]*\.tar", relative)
         return _is_generated(relative) or relative in ignored or is_environment or bool(is_output)
 
