@@ -35,8 +35,12 @@ def require_programs(*names, root=False):
 
 
 @contextmanager
-def docker_daemon(directory):
-    """Start a Docker daemon, and yield the environment variables that point a client to it."""
+def docker_daemon(directory, *, bridge=False):
+    """Start a Docker daemon, and yield the environment variables that point a client to it.
+
+    With `bridge`, the daemon can publish ports. It then has a network of its own, with no way out,
+    so that it does not change the host's. `in_network_of` runs a command there.
+    """
     require_programs("dockerd", "docker", root=True)
     # Debian's client matches Debian's daemon, and supports BuildKit without a plugin.
     (directory / "bin").mkdir()
@@ -53,7 +57,12 @@ def docker_daemon(directory):
     argv = ["dockerd", "--data-root", directory / "data", "--exec-root", directory / "exec"]
     argv += ["--pidfile", directory / "pid", "--host", variables["DOCKER_HOST"]]
     argv += ["--config-file", directory / "daemon.json"]
-    argv += ["--iptables=false", "--bridge=none", "--ip-forward=false", "--ip-masq=false"]
+    argv += ["--iptables=false", "--ip-forward=false", "--ip-masq=false"]
+    if bridge:
+        require_programs("ip", "nsenter", "unshare")
+        argv = ["unshare", "--net", "sh", "-c", 'ip link set lo up && exec "$@"', "sh", *argv]
+    else:
+        argv.append("--bridge=none")
     with (directory / "log").open("w") as log:
         daemon = subprocess.Popen(argv, stdin=subprocess.DEVNULL, stdout=log, stderr=log)
     try:
@@ -68,6 +77,12 @@ def docker_daemon(directory):
         daemon.terminate()
         daemon.wait(120)
         _remove(directory)
+
+
+def in_network_of(docker):
+    """Return the wrapper command that reaches the published ports of a daemon with a bridge."""
+    pid = Path(docker["DOCKER_HOST"].removeprefix("unix://")).with_name("pid").read_text()
+    return ("nsenter", f"--net=/proc/{pid.strip()}/ns/net")
 
 
 @contextmanager
