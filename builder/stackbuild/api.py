@@ -45,7 +45,7 @@ from stackbuild.host.devices import HostDevice, HostDevices, Volume
 from stackbuild.host.engines import Engine
 from stackbuild.lockfile.changes import Change
 from stackbuild.lockfile.diff import Diff, PlatformDiff, PulledLayer
-from stackbuild.lockfile.locked_file import LockedFile, LockedLayer
+from stackbuild.lockfile.locked_file import LockedFile, LockedLayer, LockedModel
 from stackbuild.lockfile.model import (
     Amendment,
     BaseImageLock,
@@ -78,10 +78,10 @@ from stackbuild.smoke.kubernetes import Cluster
 from stackbuild.smoke.report import Check, CheckFault, Skipped, SmokeReport
 from stackbuild.stack.accelerator_sections import Ascend, Cuda, Installer, Installers
 from stackbuild.stack.file import StackFile
+from stackbuild.stack.file_sections import FileCopy, HubModel
 from stackbuild.stack.git_url import GitUrl
 from stackbuild.stack.model import (
     BaseImage,
-    FileCopy,
     Imports,
     Mirrors,
     Stack,
@@ -136,6 +136,7 @@ __all__ = [
     "Host",
     "HostDevice",
     "HostDevices",
+    "HubModel",
     "Image",
     "ImageShare",
     "Imported",
@@ -153,6 +154,7 @@ __all__ = [
     "LockedDeb",
     "LockedFile",
     "LockedLayer",
+    "LockedModel",
     "LockedStack",
     "Login",
     "Matrix",

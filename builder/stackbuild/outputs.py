@@ -22,6 +22,11 @@ NO_PROPOSAL = "No lock has changed.\n"
 PROPOSAL_OPENING = "`stackbuild propose` updated these locks to the newest compatible versions.\n"
 
 _SAMPLE_BYTES = 1024
+# The records of `push`, and the temporary files of an output that is being written.
+_KNOWN_BY_NAME = re.compile(
+    r".+-[0-9a-f]{12}\.(audit|cdx|evidence|manifest|provenance|sigstore)\.json"
+    rf"|\..+\.[0-9a-f]{{8}}\.tmp|\.{CONTEXT_DIRECTORY}\.tmp"
+)
 
 
 class Output(Enum):
@@ -67,6 +72,13 @@ def kind_of(path: Path) -> Output | None:
     kinds = [kind for kind, pattern in _STARTS.items() if re.match(pattern, start, re.DOTALL)]
     kinds += [kind for kind, pattern in _ENDS.items() if re.search(pattern, end)]
     return next(iter(kinds), None)
+
+
+def is_output(path: Path) -> bool:
+    """Return whether stackbuild wrote the file or directory `path` as the result of a command."""
+    if path.name == CONTEXT_DIRECTORY and kind_of(path.with_name("Dockerfile")):
+        return True
+    return bool(_KNOWN_BY_NAME.fullmatch(path.name) or kind_of(path))
 
 
 def require_replaceable(path: Path, kind: Output, option: str = "--output") -> None:

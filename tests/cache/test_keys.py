@@ -7,6 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 
 import pytest
+from stackbuild.plan.user_files import scan_copy
 
 from stackbuild import resources
 from stackbuild.audit.targets import audit_layers, layers_in_cache
@@ -20,7 +21,6 @@ from stackbuild.images.store import import_image
 from stackbuild.lockfile.locked_file import LockedFile
 from stackbuild.packages.prefix import Prefix
 from stackbuild.plan.steps import AmendmentStep, FilesStep, Interpreter, PackagesStep, TextStep
-from stackbuild.plan.user_files import scan_copy
 from stackbuild.platforms import AMD64
 from stackbuild.stack.model import FileCopy
 from tests.support.archives import make_wheel, sha256

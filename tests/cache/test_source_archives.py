@@ -53,3 +53,9 @@ def test_the_warning_names_the_entry_and_its_files():
 def test_the_hash_is_the_one_in_locks_of_release_0_3():
     source = make_source("tool/lib/libfast.so", "tool/.defaults.yaml")
     assert sha256_of_local(source) == RELEASED_HASH
+
+
+def test_check_gives_the_warning():
+    make_source("tool/.defaults.yaml")
+    (finding,) = check_stack(write_stack(packages={"pip": ["./mytool"]})).findings
+    assert (finding.code, finding.severity) == ("files-left-out", "warning")

@@ -296,7 +296,9 @@ def test_an_old_repository_is_referred_to_and_resolved_as_of_its_time(index):
     result = import_environment("demo", platform="amd64")
     text = Path("stacks/demo.yaml").read_text()
     assert "-r ../demo/requirements.txt" in text and "einops" not in text
-    assert (result.stack.as_of, result.stack.files[0].exclude) == ("2023-06-01", (".*", "runs"))
+    (copy,) = result.stack.files
+    assert (copy.exclude, copy.ignore) == ((".*",), "../demo/.gitignore")
+    assert result.stack.as_of == "2023-06-01"
     assert result.stack.tests == ("python train.py --help",)
     versions = locked(result)
     assert (versions["torch"], versions["einops"], versions["scikit-learn"]) == (

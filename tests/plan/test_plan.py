@@ -9,31 +9,17 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from stackbuild import resources
-from stackbuild.api import BadInput, lock_stack, render_stack
+from stackbuild.api import BadInput, render_stack
 from stackbuild.engines.dockerfile.rendering import render_dockerfile
 from stackbuild.lockfile.locked_file import LockedFile
-from stackbuild.oci.entries import directory_entry, symlink_entry
-from stackbuild.oci.tree import Tree
 from stackbuild.plan.grouping import group_packages
 from stackbuild.plan.model import BASH
-from stackbuild.plan.planner import make_plan
-from stackbuild.plan.steps import FilesStep, TextStep
-from stackbuild.plan.user_files import copied_entries
-from stackbuild.platforms import AMD64
+from stackbuild.plan.steps import TextStep
 from stackbuild.templating import render
-from tests.support.commands import codes, report, write_stack
+from tests.support.commands import codes, report
+from tests.support.plans import plan_of, stack_with_shipped_lock
 
 TEXT = st.text(st.sampled_from("a '\"\\$(){}`\n\r\t;#<%é"), max_size=12)
-
-
-def stack_with_shipped_lock(**keys):
-    Path("stack.lock").write_bytes((resources.STACKS / "mindspore-2.0-cpu.lock").read_bytes())
-    return write_stack(**{"platforms": ["amd64", "arm64"], "security_updates": False, **keys})
-
-
-def plan_of(**keys):
-    return make_plan(lock_stack(stack_with_shipped_lock(**keys), check=True), AMD64)
 
 
 def package(name, size):
@@ -69,15 +55,6 @@ def test_the_build_id_depends_only_on_content():
     assert plan_of(env={"B": "2", "A": "1"}, **keys).build_id == first
     Path("app/train.py").write_text("two")
     assert plan_of(**keys, env={"A": "1", "B": "2"}).build_id != first
-
-
-def test_files_follow_the_links_and_directories_of_the_base():
-    Path("tool").touch()
-    targets = ("/bin/", "/tmp", "/new/name")
-    (step,) = plan_of(files=[{"from": "tool", "to": to} for to in targets]).steps_of(FilesStep)
-    base = [directory_entry("usr/bin"), symlink_entry("bin", "usr/bin"), directory_entry("tmp")]
-    paths = [entry.path for entry in copied_entries(step.copies, Tree().apply(base), (0, 0))]
-    assert paths == ["new/name", "tmp/tool", "usr/bin/tool"]
 
 
 def test_a_stacks_search_path_is_prepended():

@@ -66,6 +66,11 @@ class LayerIndex:
     # The details `symbols` and `content` are each an offset and a length in this file.
     blob: Path
 
+    def entries(self) -> Iterator[Entry]:
+        """Yield the layer's entries without content. The index knows no modes and no owners."""
+        for path, kind, size, link, _ in self.rows:
+            yield Entry(path, Kind[kind], 0o755, size=size, link=link)
+
     def part(self, place: list[int]) -> bytes:
         """Return the decompressed data at an offset and length in the blob."""
         with self.blob.open("rb") as stream:

@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from stackbuild.archive_errors import reading
+from stackbuild.audit.conda_scripts import skipped_scripts
 from stackbuild.audit.files import Files
 from stackbuild.audit.host_files import HostFiles
 from stackbuild.audit.image_files import ImageFiles
@@ -103,7 +104,8 @@ def audit_layers(
         )
         report = audit(subject)
     waivers = records.section("waive") if records else {}
-    report = replace(report, findings=tuple(with_waivers(report.findings, waivers)))
+    findings = (*report.findings, *skipped_scripts(files, records))
+    report = replace(report, findings=tuple(with_waivers(findings, waivers)))
     workspace.cache.remember("audits", key, asdict(report))
     return report
 

@@ -85,7 +85,7 @@ class Input:
 def inputs_named(stack: Stack) -> list[Input]:
     """Return the local paths under the stack's `files`, `facts`, `packages.pip` and `project`."""
     return [
-        *(Input("files", n, copy.source) for n, copy in enumerate(stack.files)),
+        *(Input("files", n, copy.source) for n, copy in enumerate(stack.files) if not copy.is_url),
         *(Input("facts", n, text) for n, text in enumerate(stack.facts)),
         *(Input("pip", n, t) for n, t in enumerate(stack.packages.pip) if is_local(t)),
         *([Input("project", 0, stack.project.path)] if stack.project else []),

@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Any
 
 import yaml
+from packaging.version import Version
 from pydantic import ValidationError
 
 from stackbuild import __version__
@@ -20,7 +21,7 @@ from stackbuild.archive_errors import reading
 from stackbuild.bundle import format as layout
 from stackbuild.bundle.format import BundleManifest
 from stackbuild.cache.directory import holding
-from stackbuild.fileio import remove_tree, sha256_of_file
+from stackbuild.fileio import remove_tree, sha256_of_file, sha256_of_json
 from stackbuild.findings import BadInput, error
 from stackbuild.oci.entries import Entry, Kind, file_entry, plain_mode, read_tar
 from stackbuild.oci.limits import BadArchive
@@ -83,7 +84,9 @@ def open_bundle(workspace: Workspace, reference: str | Path) -> OpenBundle | Non
         if status.st_size < tarfile.BLOCKSIZE:
             raise BadArchive("it is truncated")
         entries = read_tar(stream, status.st_size)
-        manifest, key = _read_manifest(entries, path)
+        manifest, manifest_hash = _read_manifest(entries, path)
+        # What is unpacked has the relocated stack, which differs between releases.
+        key = sha256_of_json([manifest_hash, __version__])
         bundle = OpenBundle(path, manifest, cache.directory("bundles") / key)
         if cache.recall("bundles", key) == stamp and _is_unpacked(workspace, bundle):
             return bundle
@@ -169,15 +172,22 @@ def _relocated(bundle: OpenBundle) -> Iterator[Entry]:
     data = stack.model_copy(update={"extends": None}).as_data()
     for named in layout.inputs_named(stack):
         if named.key == "files":
-            data["files"][named.index]["from"] = named.place
+            # The bundle has only the files that the entry selected.
+            entry = data["files"][named.index]
+            kept = {key: entry[key] for key in ("to", "mode") if key in entry}
+            data["files"][named.index] = {"from": named.place, **kept}
         elif named.key == "facts":
             data["facts"][named.index] = named.place
         elif named.key == "project":
             data["project"]["path"] = named.place
+            data["project"].pop("ignore", None)
         else:
             data["packages"]["pip"][named.index] = named.place
             # `check` only needs the path to exist. The content is a locked file, so it is a blob.
             yield file_entry(named.place, b"")
+    if Version(bundle.manifest.stackbuild) < Version("0.4"):
+        reason = "the release that wrote the bundle accepted it"
+        data["waive"] = {"dead-link": reason, "secret": reason, **data.get("waive", {})}
     yield file_entry(_RELOCATED, yaml.safe_dump(data, sort_keys=False, width=1000).encode())
 
 

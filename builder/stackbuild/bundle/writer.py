@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import hashlib
 import json
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from stackbuild import __version__
 from stackbuild.bundle import format as layout
+from stackbuild.copies.model import Fetch, Item, content_of
 from stackbuild.fetch.downloads import Downloads
 from stackbuild.fileio import atomic_writer, sha256_of_file
 from stackbuild.images.metadata import LOCK_PATH, STACK_PATH
@@ -23,8 +24,6 @@ from stackbuild.oci.entries import (
 )
 from stackbuild.oci.layer import tar_chunks
 from stackbuild.plan.model import Plan
-from stackbuild.plan.steps import FilesStep
-from stackbuild.plan.user_files import Item, unchanged_chunks
 from stackbuild.platforms import PLATFORMS
 from stackbuild.runtime import bubblewrap
 from stackbuild.workspace import Workspace
@@ -33,12 +32,12 @@ from stackbuild.workspace import Workspace
 _Member = tuple[Entry, str]
 
 
-def write_bundle(
-    workspace: Workspace, plans: Sequence[Plan], own_files: Mapping[str, Item], output: Path
-) -> tuple[int, str]:
+def write_bundle(workspace: Workspace, plans: Sequence[Plan], output: Path) -> tuple[int, str]:
     """Write the bundle of one stack's `plans`, and return its size and sha256."""
+    own_files = dict(_own_files(plans[0]))
     items = {**own_files, **_project(workspace, plans[0]), **dict(sorted(_blobs(workspace, plans)))}
-    members = [*_records(plans[0]), *(_member(*pair) for pair in items.items())]
+    fetch = Downloads(workspace, plans[0].directory, "").get
+    members = [*_records(plans[0]), *(_member(*pair, fetch) for pair in items.items())]
     entries = [*_manifest(plans, members), *(entry for entry, _ in members)]
     return _write(workspace, entries, output)
 
@@ -53,15 +52,14 @@ def _records(plan: Plan) -> Iterator[_Member]:
         yield file_entry(name, content), hashlib.sha256(content).hexdigest()
 
 
-def own_files_of(plan: Plan) -> Iterator[tuple[str, Item]]:
+def _own_files(plan: Plan) -> Iterator[tuple[str, Item]]:
     """Yield each of the stack's `files` and `facts`, with its path in the bundle.
 
-    Local wheels, sources and installers are not included, because they are locked files.
+    Local wheels, sources, installers and URLs are not included, because they are locked files.
     """
-    copies = [copy for step in plan.steps_of(FilesStep) for copy in step.copies]
     for named in layout.inputs_named(plan.stack):
         if named.key == "files":
-            for item in copies[named.index].items:
+            for item in plan.copies.files[named.index].items:
                 yield f"{named.place}/{item.relative}".rstrip("/"), item
         elif named.key == "facts":
             path = plan.directory / named.written
@@ -96,9 +94,9 @@ def _item(path: Path, sha256: str) -> Item:
     return Item("", path, Kind.FILE, 0o644, size=path.stat().st_size, content=sha256)
 
 
-def _member(place: str, item: Item) -> _Member:
+def _member(place: str, item: Item, fetch: Fetch) -> _Member:
     if item.kind is Kind.FILE:
-        mode, content = plain_mode(item.mode), unchanged_chunks(item)
+        mode, content = plain_mode(item.mode), content_of(item, fetch)
         return Entry(place, Kind.FILE, mode, size=item.size, content=content), item.content
     is_link = item.kind is Kind.SYMLINK
     return symlink_entry(place, item.content) if is_link else directory_entry(place), ""

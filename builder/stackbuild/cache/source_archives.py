@@ -6,8 +6,7 @@ import fnmatch
 import hashlib
 import os
 import posixpath
-import re
-from collections.abc import Callable, Collection, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 
 from stackbuild.cache.directory import Cache
@@ -94,15 +93,22 @@ def _tar_of(directory: Path) -> Iterator[bytes]:
     return tar_chunks(_entries(directory, "source", _is_generated))
 
 
-def project_tar(directory: Path, ignored: Collection[str]) -> Iterator[bytes]:
-    """Yield the archive of a stack's project, without the `ignored` paths and any environment."""
+def project_entries(directory: Path, is_ignored: Callable[[str], bool]) -> Iterator[Entry]:
+    """Yield the files of a stack's project, without ignored or generated ones and environments."""
 
     def is_skipped(relative: str) -> bool:
-        is_environment = _is_environment(directory / relative)
-        is_output = relative.endswith((".lock", ".bundle")) or re.fullmatch(r"[^/]*\.tar", relative)
-        return _is_generated(relative) or relative in ignored or is_environment or bool(is_output)
+        path = directory / relative
+        if is_ignored(relative) or _is_environment(path) or relative.endswith(".lock"):
+            return True
+        return _is_generated(relative) and not _is_package_data(path)
 
-    return tar_chunks(_entries(directory, "source", is_skipped))
+    return _entries(directory, "source", is_skipped)
+
+
+def _is_package_data(path: Path) -> bool:
+    if path.name.startswith("."):
+        return os.path.exists(path.parent / "__init__.py") and not _matches(path.name, _OF_TOOLS)
+    return path.suffix == ".so" and not _matches(path.name, _EXTENSION_MODULES)
 
 
 def sha256_of_local(path: Path) -> str:

@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from stackbuild.check.context import StackContext
+from stackbuild.check.left_out import left_out_files
 from stackbuild.check.loading import load_stack, require_named_files
 from stackbuild.check.rules import judge
 from stackbuild.check.waivers import unused_waivers, with_waivers
@@ -50,7 +51,7 @@ class CheckedStack(StackContext):
     @functools.cached_property
     def findings(self) -> tuple[Finding, ...]:
         """The findings of every rule, with the stack's waivers applied."""
-        found = [*self.file.findings, *judge(self)]
+        found = [*self.file.findings, *judge(self), *left_out_files(self.file)]
         if self.file.is_variant:
             remark = f"In the variant {self.stack.name}."
             found = [replace(one, detail=f"{one.detail}\n{remark}".strip()) for one in found]

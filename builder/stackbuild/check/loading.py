@@ -63,7 +63,12 @@ def require_named_files(file: StackFile) -> None:
         if is_local(text):
             named["packages", "pip", index] = text
     for index, copy in enumerate(file.stack.files):
-        named["files", index, "from"] = copy.source
+        if not copy.is_url:
+            named["files", index, "from"] = copy.source
+        if copy.ignore:
+            named["files", index, "ignore"] = copy.ignore
+    if file.stack.project and file.stack.project.ignore:
+        named["project", "ignore"] = file.stack.project.ignore
     _require_files(file.path, file.document, named)
 
 

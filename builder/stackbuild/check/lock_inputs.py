@@ -16,10 +16,12 @@ from stackbuild.stack.yaml_reader import read_document
 
 # The inputs that each part of a lock does not depend on. It depends on any other input, such as a
 # new accelerator's. Debian's part is also resolved again if the wheels need other packages.
-_NOT_FOR_PYTHON = frozenset({"security_updates", "apt", "installers", "apt_repairs"})
+_NOT_FOR_PYTHON = frozenset(
+    {"security_updates", "apt", "installers", "apt_repairs", "data", "models"}
+)
 _NOT_FOR_DEBIAN = frozenset(
     {"python", "profile", "as_of", "pip", "local_wheels", "conda", "installers", "pip_repairs"}
-    | {"constraints", "overrides", "excludes", "indexes", "project"}
+    | {"constraints", "overrides", "excludes", "indexes", "project", "data", "models"}
 )
 
 LockPart = Literal["python", "debian", "cann", "base"]
@@ -68,6 +70,8 @@ def inputs_of(checked: CheckedStack) -> dict[str, Any]:
         "project": _project_inputs(file),
         "conda": sorted(set(stack.packages.conda)),
         "apt": sorted(set(stack.packages.apt)),
+        "data": {entry.source: entry.sha256 or "" for entry in stack.files if entry.is_url},
+        "models": [model.keys_set("target") for model in stack.models],
     }
     return {key: value for key, value in inputs.items() if value}
 

@@ -18,6 +18,7 @@ from stackbuild.check.needs import (
     frameworks_in,
     versions_in,
 )
+from stackbuild.check.secret_rules import stack_has_no_secrets
 from stackbuild.facts.flaws import flaws_of
 from stackbuild.facts.rows import either, mismatch, python_series_in, within
 from stackbuild.findings import Finding, error, note, warning
@@ -28,7 +29,7 @@ from stackbuild.stack.python_sections import Framework
 _NEEDING_A_NETWORK = {
     r"\bpip3? install(?![^\n;&]*(--no-index|\.whl| \.| /))": "move it to packages.pip",
     r"\bapt(-get)? (-\S+ )*(install|update)\b": "move it to packages.apt",
-    r"\b(git clone|curl|wget) (?=.*https?://)": "download it first, and list it under `files`",
+    r"\b(git clone|curl|wget) (?=.*https?://)": "list it under `files`, which also takes a URL",
 }
 
 
@@ -48,6 +49,7 @@ def judge(context: StackContext) -> list[Finding]:
         _base_has_security_updates,
         _env_needs_no_expansion,
         _commands_can_work,
+        stack_has_no_secrets,
         compile_can_work,
     )
     return list(dict.fromkeys(finding for rule in rules for finding in rule(context)))
@@ -225,6 +227,7 @@ def _profile_is_followed(context: StackContext) -> Iterator[Finding]:
         message = f"the {stack.profile} profile runs as {stack.account.name}"
         yield error("profile-conflict", message, "remove `user`", context.where("user"))
     paths = {context.where("files", n, "to"): copy.target for n, copy in enumerate(stack.files)}
+    paths |= {context.where("models", n): one.target or "/" for n, one in enumerate(stack.models)}
     for where, path in {**paths, context.where("workdir"): stack.workdir or "/"}.items():
         if profile.reserved and f"{path}/".startswith(f"{profile.reserved}/"):
             message = f"{stack.profile} mounts its storage over {profile.reserved}"

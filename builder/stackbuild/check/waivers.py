@@ -11,7 +11,7 @@ from stackbuild.stack.file import StackFile
 # These are found only by `lock` or a build, so `check` cannot tell whether their waiver is used.
 _FOUND_LATER = (
     *("cann-not-as-pinned", "cann-unverified", "cann-wheel-missing", "image-too-large"),
-    *("built-from-source", "file-conflict", "no-compiler", "two-providers"),
+    *("built-from-source", "conda-scripts", "file-conflict", "no-compiler", "two-providers"),
     *(
         "broken-bound",
         "cuda-mismatch",
@@ -20,6 +20,8 @@ _FOUND_LATER = (
         "library-mismatch",
         "nvidia-wheels",
     ),
+    *("dead-link", "file-replaced", "nothing-copied", "possible-secret", "secret"),
+    *("crlf-script", "unused-exclude"),
     *("bad-binary", "bad-link", "driver-library", "empty-path-entry", "gpu-through-ptx"),
     *("missing-library", "missing-path-entry", "missing-symbol", "missing-version"),
     *("no-gpu-code", "not-as-pinned", "shadowed-library", "stale-cache", "wrong-processor"),

@@ -2,15 +2,14 @@
 
 from __future__ import annotations
 
-import fnmatch
 import os
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from stackbuild.copies.exclusions import Exclusions
 from stackbuild.host.probing import ask
 from stackbuild.lockfile.model import Lock
-from stackbuild.plan.user_files import ALWAYS_EXCLUDED
 from stackbuild.stack.file import StackFile
 from stackbuild.stack.pip_entries import is_local
 
@@ -24,7 +23,8 @@ class Input:
     """A file or a directory that an image is made from."""
 
     path: Path
-    excluded: Sequence[str] = ()
+    # The `exclude` patterns, for an entry of `files`.
+    excluded: Sequence[str] | None = None
 
     def touched_by(self, changed: Iterable[Path]) -> Iterator[Path]:
         """Yield the paths in `changed` that affect this input."""
@@ -36,10 +36,11 @@ class Input:
         if not changed.is_relative_to(place):
             # Git reports a submodule or a symlink as one path, without the files under it.
             return place.is_relative_to(changed)
-        below = changed.relative_to(place)
-        names = (*below.parts, *(str(path) for path in (below, *below.parents) if path.name))
-        patterns = [pattern.rstrip("/") for pattern in self.excluded]
-        return not any(fnmatch.filter(names, pattern) for pattern in patterns)
+        if self.excluded is None:
+            return True
+        below, exclusions = changed.relative_to(place), Exclusions(self.excluded)
+        paths = (path for path in (below, *below.parents) if path.name)
+        return not any(exclusions.verdict(str(path), path != below) for path in paths)
 
 
 def stack_inputs(file: StackFile, lock: Lock) -> list[Input]:
@@ -48,7 +49,8 @@ def stack_inputs(file: StackFile, lock: Lock) -> list[Input]:
     installers = (one for part in lock.platforms.values() for one in part.cann or ())
     named = [*filter(is_local, stack.packages.pip), *stack.facts]
     named += [one.file for one in installers if one.source == "local"]
-    named += [stack.project.path] if stack.project else []
+    named += filter(None, (stack.project.path, stack.project.ignore) if stack.project else ())
+    named += [copy.ignore for copy in stack.files if copy.ignore]
     paths = [
         *file.included,
         file.path,
@@ -56,7 +58,7 @@ def stack_inputs(file: StackFile, lock: Lock) -> list[Input]:
         file.lock_path,
         *(file.directory / name for name in named),
     ]
-    copies = (Input(file.directory / c.source, (*ALWAYS_EXCLUDED, *c.exclude)) for c in stack.files)
+    copies = (Input(file.directory / c.source, c.exclude) for c in stack.files if not c.is_url)
     return [*map(Input, paths), *copies]
 
 

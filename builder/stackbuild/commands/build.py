@@ -10,9 +10,11 @@ from pathlib import Path
 from stackbuild.accelerators.ascend.licence import Consent
 from stackbuild.accelerators.registry import accelerator_named
 from stackbuild.arguments import optional_path
+from stackbuild.audit.layer_index import index_of_layer
 from stackbuild.audit.targets import audit_layers, layers_in_cache
 from stackbuild.bundle.reader import is_bundle
-from stackbuild.check.waivers import with_waivers
+from stackbuild.check.waivers import accepted, with_waivers
+from stackbuild.copies.rules import image_findings, needs_image_check
 from stackbuild.engines.dockerfile.external import build_with_engine
 from stackbuild.engines.native.builder import LayerListener, NativeBuild
 from stackbuild.fileio import atomic_writer
@@ -24,6 +26,7 @@ from stackbuild.images.store import archive_of, remember_image
 from stackbuild.lookup.plans import plans_for
 from stackbuild.oci.image import Image
 from stackbuild.oci.reference import NAME_PATTERN
+from stackbuild.oci.tree import Tree
 from stackbuild.outputs import Output, require_replaceable
 from stackbuild.plan.model import Plan
 from stackbuild.platforms import means_all
@@ -158,6 +161,7 @@ def build_stacks(
                 )
             found += [*plan.findings, *size_findings(image, plan.stack.profile)]
             findings += with_waivers(found, plan.stack.waive)
+            findings += _check_copies(workspace, plan, image)
             remember_image(workspace, plan.build_id, image, (f.sha256 for f in plan.lock.files))
             note_build(workspace, image)
             built.append(
@@ -178,6 +182,16 @@ def build_stacks(
             ]
             findings += [one for item in built if item.smoke for one in item.smoke.findings]
     return BuildReport(tuple(built), tuple(dict.fromkeys(findings)))
+
+
+def _check_copies(workspace: Workspace, plan: Plan, image: Image) -> list[Finding]:
+    """Check the copied files where they ended up. Raises `Fault` if there is an error."""
+    if not needs_image_check(plan.copies.files):
+        return []
+    tree = Tree()
+    for layer in layers_in_cache(workspace, image):
+        tree.apply(index_of_layer(workspace, layer).entries())
+    return accepted(image_findings(plan.copies.files, tree, plan.stack.volumes), plan.stack.waive)
 
 
 def _audit(

@@ -7,13 +7,11 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from stackbuild.accelerators.ascend.licence import Consent
-from stackbuild.bundle.writer import own_files_of, write_bundle
-from stackbuild.findings import BadInput, Finding, error, warning
+from stackbuild.bundle.writer import write_bundle
+from stackbuild.findings import Finding, warning
 from stackbuild.lookup.plans import plans_for
-from stackbuild.oci.entries import Kind
 from stackbuild.outputs import Output, require_replaceable
 from stackbuild.plan.model import Plan
-from stackbuild.plan.user_files import Item
 from stackbuild.progress import Progress
 from stackbuild.resolve.locker import licence_in
 from stackbuild.settings import Settings
@@ -53,8 +51,7 @@ def bundle_stack(
     The file is `output`, by default NAME.bundle. No image is built. The other options are as for
     `build_stacks`.
 
-    Raises `BadInput` if `output` is a directory, one of the stack's own files, or a non-empty file
-    that is not a bundle.
+    Raises `BadInput` if `output` is a directory, or a non-empty file that is not a bundle.
     """
     with open_workspace(settings, progress, offline=offline) as workspace:
         plans, findings = plans_for(
@@ -62,22 +59,11 @@ def bundle_stack(
         )
         name = plans[0].stack.name
         output = Path(output or f"{name}.bundle")
-        own_files = dict(own_files_of(plans[0]))
-        _check_output(output, own_files)
+        require_replaceable(output, Output.BUNDLE)
         findings += _cann_findings(workspace, plans, accept_eula, output)
-        size, sha256 = write_bundle(workspace, plans, own_files, output)
+        size, sha256 = write_bundle(workspace, plans, output)
     platforms = tuple(str(plan.platform) for plan in plans)
     return Bundled(output, name, platforms, size, sha256, tuple(findings))
-
-
-def _check_output(output: Path, own_files: dict[str, Item]) -> None:
-    if output.is_file() and any(
-        item.kind is Kind.FILE and item.source.samefile(output) for item in own_files.values()
-    ):
-        message = f"{output} is one of the stack's own files"
-        fix = "remove it and write the bundle elsewhere, or list it under `exclude`"
-        raise BadInput(error("usage", message, fix, "--output"))
-    require_replaceable(output, Output.BUNDLE)
 
 
 def _cann_findings(

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import threading
 from collections.abc import Iterable, Iterator, Mapping
 from concurrent.futures import Future
@@ -12,12 +13,14 @@ from stackbuild.fetch.git import fetch_commit
 from stackbuild.fetch.transfer import Transfer, WrongHash, partial_file
 from stackbuild.findings import BadInput, Fault, StackbuildError, Unavailable, error
 from stackbuild.lockfile.locked_file import LockedFile
-from stackbuild.net.http import FetchFailed
+from stackbuild.net import hub
+from stackbuild.net.http import FetchFailed, Refused
 from stackbuild.net.package_indexes import variable_prefix
 from stackbuild.net.sources import SETTING_OF_SOURCE, find_in, headers_for
 from stackbuild.oci.reference import parse_reference
-from stackbuild.project.archive import archive_chunks
+from stackbuild.project.archive import ProjectArchive
 from stackbuild.registry.repository import Repository, pull_source
+from stackbuild.stack.file_sections import name_in_url
 from stackbuild.stack.python_sections import Index
 from stackbuild.workspace import Workspace
 
@@ -85,6 +88,11 @@ class Downloads:
     def addresses(self, file: LockedFile) -> Iterator[str | FetchFailed]:
         """Yield the URLs that may have the file, and why an index does not give one."""
         sources = self._workspace.sources
+        if file.source == "huggingface":
+            return iter([hub.file_url(file.name.replace("--", "/"), file.version, file.file)])
+        if file.source == "data":
+            local = find_in(sources.vendor_directory, [name_in_url(file.file)])
+            return iter([local.as_uri(), file.file] if local else [file.file])
         return sources.addresses(file, self._directory, self._debian_day, self._indexes)
 
     def _fetch(self, file: LockedFile) -> Path:
@@ -97,8 +105,8 @@ class Downloads:
             if packed.name != file.sha256:
                 raise self._explain(file, [WrongHash(file.file, "its files have changed")])
             return packed
-        if file.source == "project":
-            packed = store_archive(cache, archive_chunks(self._directory / file.file))
+        if isinstance(file, ProjectArchive):
+            packed = store_archive(cache, file.chunks(self._directory))
             if packed.name != file.sha256:
                 message = f"the project {file.name} changed during the build"
                 raise BadInput(error("file-changed", message, "build again"))
@@ -127,7 +135,11 @@ class Downloads:
             try:
                 if isinstance(address, FetchFailed):
                     raise address
-                transfer.pull(self._workspace.http, address, headers_for(address))
+                pull = functools.partial(transfer.pull, self._workspace.http, address)
+                if file.source == "huggingface":
+                    hub.with_access(pull)
+                else:
+                    pull(headers_for(address))
                 return
             except FetchFailed as failure:
                 failures.append(failure)
@@ -146,7 +158,9 @@ class Downloads:
 
     def _explain(self, file: LockedFile, failures: list[FetchFailed]) -> StackbuildError:
         detail = "\n".join([f"locked sha256: {file.sha256}", *map(str, failures)])
-        setting = SETTING_OF_SOURCE.get(file.source)
+        setting = (
+            "HF_ENDPOINT" if file.source == "huggingface" else SETTING_OF_SOURCE.get(file.source)
+        )
         other_mirror = f", or set {setting} to another mirror" if setting else ""
         if any(isinstance(failure, WrongHash) for failure in failures):
             message = f"{file.filename} is not the file that was locked"
@@ -170,6 +184,10 @@ class Downloads:
             return Unavailable(error("offline", f"{file.filename} is not in the cache", fix))
         message = f"{file.filename} could not be downloaded"
         fix = f"check the network{other_mirror}"
+        if file.source == "huggingface" and any(isinstance(one, Refused) for one in failures):
+            fix = hub.ACCESS_FIX
+        if file.source == "data":
+            fix += f", or put the file in {self._workspace.sources.vendor_directory}"
         if file.index:
             prefix = variable_prefix(file.index)
             message += f" from the index {file.index}"

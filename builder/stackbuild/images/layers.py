@@ -20,6 +20,7 @@ def store_layer(
     *,
     scratch: Path | None = None,
     inspect: Callable[[Entry], None] | None = None,
+    is_data: bool = False,
 ) -> Layer:
     """Write `entries` as a layer, and store it as a blob in the cache.
 
@@ -34,7 +35,9 @@ def store_layer(
             advance(entry.size)
 
     with workspace.cache.scratch() as own:
-        layer = write_layer(watched(), own / "layer", workspace.compressors, make_parent, inspect)
+        layer = write_layer(
+            watched(), own / "layer", workspace.compressors, make_parent, inspect, is_data=is_data
+        )
         if scratch:
             path = (own / "layer").rename(scratch / layer.sha256)
             workspace.cache.add_temporary_blob(path, layer.sha256)

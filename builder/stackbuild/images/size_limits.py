@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 from stackbuild.findings import Finding, error, warning
 from stackbuild.oci.image import Image
-from stackbuild.stack.profiles import GB, PROFILES
+from stackbuild.stack.profiles import COMMON_LAYER_LIMIT, GB, PROFILES
 
 _FIX = "leave out packages, and keep data and weights in object storage"
 
@@ -28,3 +28,10 @@ def size_findings(image: Image, profile_name: str) -> Iterator[Finding]:
                 f"but {profile_name}'s registry accepts at most {profile.max_layer_bytes // GB} GB"
             )
             yield error("image-too-large", message, _FIX)
+        elif layer.size > COMMON_LAYER_LIMIT:
+            message = (
+                f"layer {number} is {layer.size / GB:.1f} GB, "
+                f"but GHCR and SWR accept at most {COMMON_LAYER_LIMIT // GB} GB"
+            )
+            fix = "a layer holds whole files, so split a large one, as sharded checkpoints do"
+            yield warning("image-too-large", message, fix)

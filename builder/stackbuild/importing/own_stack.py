@@ -25,7 +25,7 @@ def portable(stack: Stack, source: str) -> tuple[dict[str, Any], list[Finding]]:
     keys = ["files", "facts", "project"]
     if stack.files or stack.project or local:
         # Commands and tests may use the files that are left out.
-        keys += ["run", "tests"]
+        keys += ["run", "tests", "entrypoint", "healthcheck"]
     for key in keys:
         if data.pop(key, None):
             findings.append(not_carried(f"`{key}`", why, fix, source))

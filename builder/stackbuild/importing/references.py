@@ -16,6 +16,7 @@ from stackbuild.importing import names
 from stackbuild.importing.adjusting import Data
 from stackbuild.importing.environment import Environment, Package
 from stackbuild.importing.repository import not_code
+from stackbuild.project.ignore_files import GITIGNORE
 from stackbuild.project.tree import DirectoryTree
 from stackbuild.stack.pip_entries import is_requirement, project_of
 
@@ -81,7 +82,11 @@ def code_keys(environment: Environment, directory: Path) -> tuple[Data, list[Fin
     root = environment.repository
     if root is None or environment.is_installed:
         return {}, []
-    copy = {"from": relative_path(root, directory), "to": WORKSPACE, "exclude": not_code(root)}
+    copy: Data = {"from": relative_path(root, directory), "to": WORKSPACE}
+    if patterns := not_code(root):
+        copy["exclude"] = patterns
+    if (root / GITIGNORE).is_file():
+        copy["ignore"] = relative_path(root / GITIGNORE, directory)
     has_src = any(root.glob("src/*/__init__.py"))
     search_path = f"{WORKSPACE}:{WORKSPACE}/src" if has_src else WORKSPACE
     keys: Data = {
@@ -92,9 +97,7 @@ def code_keys(environment: Environment, directory: Path) -> tuple[Data, list[Fin
     if script := _main_script(root):
         # The `imports` check runs none of the project's code, so this shows more.
         keys["tests"] = [f"python {script} --help"]
-    message = (
-        f"the repository is copied to {WORKSPACE}, without hidden files and what git ignores now"
-    )
+    message = f"the repository is copied to {WORKSPACE}, without hidden files and what git ignores"
     fix = "add any data or secrets in it to `exclude`, or remove `files` and mount the code"
     return keys, [note("assumed", message, fix, environment.source)]
 

@@ -8,7 +8,6 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from stackbuild.findings import BadInput
-from stackbuild.project.checkout import ignored_paths, tracked_names
 from stackbuild.project.dependencies import metadata_in
 from stackbuild.project.locks import lock_of
 from stackbuild.project.metadata import has_project
@@ -18,7 +17,6 @@ _LAST_RESORTS = (
     *("requirements/requirements.txt", "requirements/base.txt", "requirements/runtime.txt"),
     *("requirements.in", "env.yml", "env.yaml", "cog.yaml", "Dockerfile", "docker/Dockerfile"),
 )
-_MAX_EXCLUDED = 50
 
 
 def dependency_files(directory: Path) -> list[Path]:
@@ -49,17 +47,10 @@ def dependency_files(directory: Path) -> list[Path]:
 
 
 def not_code(directory: Path) -> list[str]:
-    """Return the `exclude` patterns for hidden files, environments and what git ignores."""
+    """Return the `exclude` patterns for hidden files and for environments."""
     markers = (
         path for name in ("pyvenv.cfg", "conda-meta") for path in directory.glob(f"*/{name}")
     )
-    paths = {*ignored_paths(directory), *(path.parent.name for path in markers)}
-    # A pattern without a slash also matches a name further down, which may be that of code.
-    tracked = tracked_names(directory)
-    kept = (
-        path
-        for path in sorted(paths, key=lambda path: (path.count("/"), path))
-        if path not in tracked
-        and not any(part.startswith((".", "__pycache__")) for part in path.split("/"))
-    )
-    return [".*", *map(glob.escape, kept)][:_MAX_EXCLUDED]
+    names = sorted({path.parent.name for path in markers if not path.parent.name.startswith(".")})
+    hidden = [".*"] if any(directory.glob(".*")) else []
+    return [*hidden, *(f"/{glob.escape(name)}" for name in names)]

@@ -15,7 +15,7 @@ class Change:
     If `before` and `after` are equal, the version is the same but the file is different.
     """
 
-    # One of base, pip, conda, debian, cann, or build (for what only source builds use).
+    # One of base, pip, conda, debian, cann, data, models, or build (what only source builds use).
     group: str
     name: str
     # The version in the first lock, or None if the package was added.
@@ -26,12 +26,23 @@ class Change:
 
 def changes_between(old: PlatformLock | None, new: PlatformLock | None) -> Iterator[Change]:
     """Yield the packages whose files differ. None stands for a lock without this platform."""
-    groups = [lock.groups if lock else {} for lock in (old, new)]
-    for group in {**groups[0], **groups[1]}:
-        before, after = ({file.name: file for file in side.get(group, ())} for side in groups)
+    sides = [_pins_of(lock) if lock else {} for lock in (old, new)]
+    for group in {**sides[0], **sides[1]}:
+        before, after = (side.get(group, {}) for side in sides)
         for name in sorted({*before, *after}):
             one, other = before.get(name), after.get(name)
-            if not one or not other or one.sha256 != other.sha256:
-                yield Change(
-                    group, name, one.version if one else None, other.version if other else None
-                )
+            if not one or not other or one[1] != other[1]:
+                yield Change(group, name, one[0] if one else None, other[0] if other else None)
+
+
+def _pins_of(lock: PlatformLock) -> dict[str, dict[str, tuple[str, list[str]]]]:
+    """Return each package's version and hashes, by its group and its name."""
+    pins = {
+        group: {file.name: (file.version, [file.sha256]) for file in files}
+        for group, files in lock.groups.items()
+    }
+    pins["models"] = {
+        model.repo: (model.commit[:12], [model.commit, *(file.sha256 for file in model.files)])
+        for model in lock.models or ()
+    }
+    return pins

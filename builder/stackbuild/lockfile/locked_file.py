@@ -9,6 +9,7 @@ from urllib.parse import unquote
 from pydantic import Field, model_validator
 
 from stackbuild.oci.reference import parse_reference
+from stackbuild.stack.file_sections import RepositoryName, Revision, is_safe_path
 from stackbuild.stack.git_url import GitUrl, parse_git_url
 from stackbuild.stack.python_sections import IndexName
 from stackbuild.stack.validation import Model
@@ -27,6 +28,8 @@ Source = Literal[
     "ubuntu-ports",
     "registry",
     "git",
+    "data",
+    "huggingface",
     # The code of the stack's project. A plan has it, but no lock does.
     "project",
 ]
@@ -43,7 +46,9 @@ class LockedFile(Model):
     For `url`, it is the URL. For `vendor`, there is no URL, and the user must supply the file. For
     a vendor's index (`pytorch` or `paddle`), it is the path on that index followed by the file
     name. For `registry`, it is the repository that has the layer. For `git`, it is the repository's
-    address, and the hash is that of an archive of the commit with its submodules.
+    address, and the hash is that of an archive of the commit with its submodules. For
+    `data`, it is the URL of an entry of `files`. For `huggingface`, it is the path in the model's
+    repository, `name` is the repository with "--" for its slash, and `version` is the commit.
     """
 
     name: Annotated[str, Field(pattern=_WORD)]
@@ -74,6 +79,8 @@ class LockedFile(Model):
         """The file's name without its directory. For a base image's layer, a description."""
         if self.source == "registry":
             return f"{self.name} of {self.file}"
+        if self.source == "data":
+            return self.name
         is_named = self.file.lower().endswith((".whl", ".run", ".zip"))
         if self.source in ("git", "project") or (self.source == "local" and not is_named):
             # The source may be a directory with any name, so make up a safe one.
@@ -95,6 +102,13 @@ class LockedFile(Model):
             if not self.commit or parse_git_url(str(self.repository)) != self.repository:
                 raise ValueError(f"{self.file!r} is not a repository with a commit")
             return self
+        if self.source in ("data", "huggingface"):
+            is_url = self.file.lower().startswith(("https://", "http://"))
+            if self.size is None or not (
+                is_url if self.source == "data" else is_safe_path(self.file)
+            ):
+                raise ValueError(f"{self.file!r} has no size, or is not a valid place for data")
+            return self
         if self.subdirectory:
             raise ValueError("only a repository can have a subdirectory")
         # File names are restricted because they are written into scripts, Dockerfiles and URLs.
@@ -113,3 +127,13 @@ class LockedLayer(LockedFile):
 
     # The SHA-256 of the uncompressed layer.
     diff_id: Annotated[str, Field(pattern=r"^[0-9a-f]{64}$")]
+
+
+class LockedModel(Model):
+    """The files of a model from Hugging Face, at one commit."""
+
+    repo: RepositoryName
+    # The branch, tag or commit that the stack names.
+    revision: Revision
+    commit: Annotated[str, Field(pattern=r"^[0-9a-f]{40}$")]
+    files: tuple[LockedFile, ...]

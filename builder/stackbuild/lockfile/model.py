@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 import re
-from collections.abc import Sequence
+from collections.abc import Sequence, Sized
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -13,14 +13,14 @@ from packaging.utils import canonicalize_name
 from pydantic import Field, ValidationError, model_validator
 
 from stackbuild.findings import BadInput, error
-from stackbuild.lockfile.locked_file import LockedFile, LockedLayer
+from stackbuild.lockfile.locked_file import LockedFile, LockedLayer, LockedModel
 from stackbuild.stack import cuda_values, values
 from stackbuild.stack.python_sections import Framework, PackageName
 from stackbuild.stack.validation import Model
 
 # Format 2 adds `cuda`, `sources` and `toolchain`, 3 adds `base`, and 4 adds `repairs`,
-# `framework`, `project`, `amendments`, named indexes and repositories. A lock is written in the
-# lowest format that can hold it.
+# `framework`, `project`, `amendments`, `data`, `models`, named indexes and repositories. A lock is
+# written in the lowest format that can hold it.
 LOCK_FORMATS = (1, 2, 3, 4)
 MAX_BYTES = 16 << 20
 # Python needs only these Debian packages, so bytecode compilation need not wait for the base.
@@ -146,6 +146,9 @@ class PlatformLock(Model):
     toolchain: Toolchain | None = None
     project: ProjectBuild | None = None
     amendments: tuple[Amendment, ...] | None = None
+    # The entries of the stack's `files` that are URLs.
+    data: tuple[LockedFile, ...] | None = None
+    models: tuple[LockedModel, ...] | None = None
 
     @model_validator(mode="after")
     def _is_complete(self) -> PlatformLock:
@@ -200,7 +203,9 @@ class PlatformLock(Model):
     def needs_format_4(self) -> bool:
         """Whether this part has anything that the formats before 4 cannot hold."""
         has_new_keys = (one.index or one.commit or one.is_version_estimated for one in self.files)
-        return bool(self.project or self.amendments or any(has_new_keys))
+        return bool(
+            self.project or self.amendments or self.data or self.models or any(has_new_keys)
+        )
 
     @property
     def cuda_version(self) -> str | None:
@@ -219,7 +224,7 @@ class PlatformLock(Model):
 
     @property
     def groups(self) -> dict[str, tuple[LockedFile, ...]]:
-        """The files by group: base, pip, conda, debian, cann, and build (for source builds)."""
+        """The files by group: base, pip, conda, debian, cann, data, models and build (tools)."""
         toolchain = self.toolchain or Toolchain()
         tools = [wheel for build in self.builds for wheel in build.wheels]
         tools += [*toolchain.conda, *(toolchain.debian.packages if toolchain.debian else ())]
@@ -230,6 +235,8 @@ class PlatformLock(Model):
             "conda": self.conda,
             "debian": self.installed_debs,
             "cann": self.cann or (),
+            "data": self.data or (),
+            "models": tuple(file for model in self.models or () for file in model.files),
             "build": tuple(dict.fromkeys(file for file in tools if file not in installed)),
         }
 
@@ -286,6 +293,15 @@ class Lock(Model):
     repairs: tuple[Repair, ...] | None = None
     # The locked files of each platform, by a name such as linux/amd64.
     platforms: Annotated[dict[values.PlatformName, PlatformLock], Field(min_length=1)]
+
+    @model_validator(mode="after")
+    def _has_all_data(self) -> Lock:
+        for part in self.platforms.values():
+            for key, locked in {"data": part.data, "models": part.models}.items():
+                wanted = self.inputs.get(key, ())
+                if not isinstance(wanted, Sized) or len(wanted) != len(locked or ()):
+                    raise ValueError(f"its `{key}` does not match its inputs")
+        return self
 
     @classmethod
     def of(

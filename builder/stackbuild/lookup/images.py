@@ -18,11 +18,10 @@ from stackbuild.lookup.image_ref import (
     StackRef,
     is_archive,
 )
-from stackbuild.lookup.plans import only_plan, plans_for
+from stackbuild.lookup.plans import only_plan, plans_for, plans_of
 from stackbuild.oci.archive_reader import open_archive
 from stackbuild.oci.image import Image
 from stackbuild.plan.model import Plan
-from stackbuild.plan.planner import choose_platforms, make_plan
 from stackbuild.platforms import PLATFORMS, means_all, named_platform
 from stackbuild.registry.remote_image import RemoteImage, remote_image, remote_images
 from stackbuild.registry.repository import Repository, pull_source
@@ -106,7 +105,7 @@ def _plans(
         locked = load_lock(workspace, checked)
     except Fault as cause:
         raise _not_built(ref, platform) from cause
-    return [make_plan(locked, chosen) for chosen in choose_platforms(locked, wanted)]
+    return plans_of(workspace, locked, wanted)
 
 
 def _not_built(ref: ImageRef, platform: str | None) -> BadInput:

@@ -23,6 +23,8 @@ BLOCK_BYTES = 1 << 20
 COMPRESSOR = f"zlib-ng {zlib_ng.ZLIBNG_VERSION}, level {LEVEL}"
 
 _BLOCKS_IN_FLIGHT = 4
+_SAMPLES = 4
+_SAMPLE_BYTES = 8 << 10
 _HEADER = b"\x1f\x8b\x08\x00\x00\x00\x00\x00\x00\xff"  # no name, no time, no operating system
 _RAW = -15
 
@@ -31,15 +33,27 @@ def _trailer(crc32: int, size: int) -> bytes:
     return struct.pack("<II", crc32, size & 0xFFFFFFFF)
 
 
-def _member(block: bytes) -> bytes:
-    compressed = zlib_ng.compress(block, LEVEL, _RAW)
+def _compresses_well(block: bytes) -> bool:
+    """Return whether a sample of `block` shrinks by a quarter. Weights and media do not."""
+    starts = range(0, len(block), BLOCK_BYTES // _SAMPLES)
+    sample = b"".join(block[start : start + _SAMPLE_BYTES] for start in starts)
+    return len(zlib_ng.compress(sample, LEVEL, _RAW)) < 0.75 * len(sample)
+
+
+def _member(block: bytes, is_data: bool) -> bytes:
+    level = 0 if is_data and not _compresses_well(block) else LEVEL
+    compressed = zlib_ng.compress(block, level, _RAW)
     return _HEADER + compressed + _trailer(zlib_ng.crc32(block), len(block))
 
 
 class GzipWriter:
-    """A parallel gzip writer that hashes both its input and its output."""
+    """A parallel gzip writer that hashes both its input and its output.
 
-    def __init__(self, output: BinaryIO, pool: Executor) -> None:
+    With `is_data`, a block that would hardly shrink is stored as it is.
+    """
+
+    def __init__(self, output: BinaryIO, pool: Executor, *, is_data: bool = False) -> None:
+        self._is_data = is_data
         self.plain_hash = hashlib.sha256()
         self.plain_size = 0
         self.compressed_hash = hashlib.sha256()
@@ -93,7 +107,7 @@ class GzipWriter:
     def _submit(self, size: int) -> None:
         block = bytes(self._buffer[:size])
         del self._buffer[:size]
-        self._pending.append(self._pool.submit(_member, block))
+        self._pending.append(self._pool.submit(_member, block, self._is_data))
         self.plain_hash.update(block)
         if len(self._pending) > _BLOCKS_IN_FLIGHT:
             self._emit(self._pending.popleft().result())

@@ -65,15 +65,17 @@ def write_layer(
     pool: Executor,
     make_parent: Callable[[str], Entry] = directory_entry,
     inspect: Callable[[Entry], None] | None = None,
+    *,
+    is_data: bool = False,
 ) -> Layer:
     """Write `entries` to `path` as a compressed layer.
 
     If two entries have the same path, the first is kept. `make_parent` supplies missing parent
     directories. `inspect` is called with each entry as it is written, which avoids decompressing
-    the layer again.
+    the layer again. `is_data` is as for `GzipWriter`.
     """
     with path.open("wb") as output:
-        writer = GzipWriter(output, pool)
+        writer = GzipWriter(output, pool, is_data=is_data)
         written: dict[str, Kind] = {"": Kind.DIRECTORY}
 
         def add(entry: Entry) -> None:

@@ -7,8 +7,8 @@ from collections.abc import Sequence
 
 from stackbuild.check.context import StackContext
 from stackbuild.check.needs import applying, distribution_of, versions_in
+from stackbuild.copies.model import Copy
 from stackbuild.lockfile.model import PlatformLock
-from stackbuild.plan.user_files import Copy
 from stackbuild.stack.pip_entries import is_requirement, project_of
 
 
@@ -34,7 +34,7 @@ def import_orders(
     return {
         "packages": packages,
         "files": _python_files(copies),
-        "commands": [*filter(None, [" ".join(stack.command)]), *stack.tests],
+        "commands": [*filter(None, [" ".join((*stack.entrypoint, *stack.command))]), *stack.tests],
         "statements": stack.imports.statements,
         "skip": stack.imports.skip,
     }

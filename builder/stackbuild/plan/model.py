@@ -12,6 +12,7 @@ from stackbuild.facts.tables import Facts
 from stackbuild.findings import Finding
 from stackbuild.lockfile.model import SYSTEM_LIBRARIES, PlatformLock, SourceBuild
 from stackbuild.packages.prefix import Prefix
+from stackbuild.plan.file_steps import Copies
 from stackbuild.plan.steps import AmendmentStep, Interpreter, Step, TextStep
 from stackbuild.platforms import Platform
 from stackbuild.stack.model import Stack
@@ -91,6 +92,8 @@ class Plan:
     amendments: tuple[AmendmentStep, ...]
     # The stack, the lock and the smoke tests. It is the last of `steps`.
     last_layer: TextStep
+    # The stack's `files` and `models`. The steps of the kind `FilesStep` share them out.
+    copies: Copies
     # Notes on what the image will not be able to do.
     findings: tuple[Finding, ...]
 

@@ -12,6 +12,8 @@ from stackbuild.check.checked import CheckedStack
 from stackbuild.check.compiling import missing_compiler
 from stackbuild.check.locked import LockedStack
 from stackbuild.check.needs import frameworks_in, omitted_paths
+from stackbuild.copies.locked import models_env
+from stackbuild.copies.scan import LocalFiles
 from stackbuild.fileio import sha256_of_json
 from stackbuild.findings import BadInput, error
 from stackbuild.images.lineage import LAST_LAYER_TITLE
@@ -22,6 +24,7 @@ from stackbuild.oci.reference import parse_reference
 from stackbuild.packages.cuda_links import is_part_of_cuda
 from stackbuild.packages.prefix import Prefix
 from stackbuild.plan.environment import BASE_PATH, BUILD_ENV, image_env
+from stackbuild.plan.file_steps import Copies, FilePlanner
 from stackbuild.plan.grouping import MAX_LAYERS, Group, group_packages
 from stackbuild.plan.import_check import import_orders
 from stackbuild.plan.last_layer import last_layer_files
@@ -30,20 +33,17 @@ from stackbuild.plan.service import command_of, entrypoint_of, launcher_files, s
 from stackbuild.plan.source_steps import WheelBuilder, project_build
 from stackbuild.plan.steps import (
     AmendmentStep,
-    FilesStep,
     PackagesStep,
     ScriptStep,
     Step,
     TextStep,
 )
 from stackbuild.plan.system_steps import account_steps, base_steps
-from stackbuild.plan.user_files import scan_copy
 from stackbuild.platforms import (
     Platform,
     parse_platform,
     requested_platforms,
 )
-from stackbuild.stack.file import StackFile
 from stackbuild.stack.model import Stack
 from stackbuild.stack.profiles import PROFILES
 from stackbuild.templating import render
@@ -65,7 +65,11 @@ def choose_platforms(locked: LockedStack, wanted: str | None) -> list[Platform]:
 
 
 def make_plan(
-    locked: LockedStack, platform: Platform, *, recorded_stack: Mapping[str, Any] | None = None
+    locked: LockedStack,
+    platform: Platform,
+    *,
+    recorded_stack: Mapping[str, Any] | None = None,
+    local: LocalFiles | None = None,
 ) -> Plan:
     """Plan the image of one platform.
 
@@ -80,7 +84,9 @@ def make_plan(
     except IncompleteLock as cause:
         fix = "delete it, and run `stackbuild lock`"
         raise BadInput(error("bad-lock", str(cause), fix, str(locked.path))) from cause
-    env, workdir = image_env(checked, lock, parts), _workdir(stack)
+    env = image_env(checked, lock, parts)
+    env |= {name: text for name, text in models_env(stack).items() if name not in stack.env}
+    workdir = _workdir(stack)
     omitted = omitted_paths(
         stack, checked.facts, lock.wheel_versions, lock.conda, lock.cuda_version
     )
@@ -101,10 +107,11 @@ def make_plan(
 
     base = base_steps(stack, lock)
     account = account_steps(stack, lock, workdir, base)
-    files = _files_steps(checked.file, (*base, *account), prefix)
+    copies = Copies.of(checked.file, lock, local or LocalFiles())
     commands = _commands(stack)
     # The base counts as one layer, so that a base image does not change how packages are grouped.
-    optional = (account, files, commands, parts.installation, lock.sources, lock.project)
+    # For the same reason, the layers of large files and models do not count.
+    optional = (account, stack.files, commands, parts.installation, lock.sources, lock.project)
     package_layers = MAX_LAYERS - _BASE_AND_LAST_LAYER - sum(map(bool, optional))
     conda, wheels = group_packages(lock.conda, lock.wheels, package_layers)
 
@@ -122,18 +129,21 @@ def make_plan(
         steps += (builder.step(f"{names}, built from source", lock.sources),)
     if project := project_build(checked, lock):
         steps += (builder.step(f"the project {project.archive.name}", [project]),)
-    steps += files
+    installed = parts.installation.directories if parts.installation else ()
+    steps += tuple(
+        FilePlanner((*base, *account), installed, _owner(stack), prefix).steps(copies, steps)
+    )
     amendments = _amendment_steps(lock, prefix, omitted)
     if commands:
         steps += (_commands_step(checked, lock, env, (*steps, *amendments)),)
 
-    texts = stack_and_lock_files(recorded_stack or stack.as_data(), locked.lock)
+    record = recorded_stack or stack.as_data()
+    texts = stack_and_lock_files(record, locked.lock)
     texts |= last_layer_files(checked, lock, env, parts) | launcher_files(stack)
     identities = [step.identity() for step in steps]
     build_id = sha256_of_json([__version__, str(platform), identities, texts])
-    copies = [copy for step in files for copy in step.copies]
     for_tests: dict[str, object] = {
-        "imports": import_orders(checked, lock, copies),
+        "imports": import_orders(checked, lock, copies.files),
         **parts.build_record,
         **service_record(stack, workdir),
     }
@@ -146,7 +156,8 @@ def make_plan(
 
     settings = ImageSettings(
         env=env,
-        labels=_labels(stack, lock, parts, build_id).as_config() | stack.labels,
+        labels=_labels(stack, lock, parts, build_id, record.get("waive", {})).as_config()
+        | stack.labels,
         user=_user(stack),
         workdir=workdir,
         entrypoint=entrypoint_of(stack),
@@ -173,6 +184,7 @@ def make_plan(
         builds=(*(lock.sources or ()), *filter(None, [project])),
         amendments=amendments,
         last_layer=last_layer,
+        copies=copies,
         findings=tuple(missing_compiler(checked, lock)),
     )
 
@@ -258,23 +270,14 @@ def _installation_step(
     )
 
 
-def _files_steps(
-    file: StackFile, system: tuple[Step, ...], prefix: Prefix
-) -> tuple[FilesStep, ...]:
-    copies = tuple(
-        scan_copy(copy, file.directory, file.where("files", index))
-        for index, copy in enumerate(file.stack.files)
-    )
-    owner = _owner(file.stack)
-    return (FilesStep("the stack's files", system, copies, owner, prefix),) if copies else ()
-
-
 def _title(group: Group) -> str:
     first, *others = sorted(group, key=lambda file: (file.name != "python", -(file.size or 0)))
     return f"{first.name} {first.version}" + (f" and {len(others)} more" if others else "")
 
 
-def _labels(stack: Stack, lock: PlatformLock, parts: ImageParts, build_id: str) -> Labels:
+def _labels(
+    stack: Stack, lock: PlatformLock, parts: ImageParts, build_id: str, waivers: Mapping[str, str]
+) -> Labels:
     return Labels(
         title=stack.name,
         description=" ".join(stack.description.split()),
@@ -286,5 +289,5 @@ def _labels(stack: Stack, lock: PlatformLock, parts: ImageParts, build_id: str) 
         # A base image can bring CANN into a stack for any device.
         accelerator={**parts.labels, "cann": lock.cann_version or ""},
         version=__version__,
-        waivers=stack.waive,
+        waivers=waivers,
     )

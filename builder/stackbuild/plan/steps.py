@@ -5,11 +5,11 @@ from __future__ import annotations
 from collections.abc import Mapping
 from dataclasses import astuple, dataclass, field
 
+from stackbuild.copies.model import Copy
 from stackbuild.lockfile.locked_file import LockedFile, LockedLayer
 from stackbuild.lockfile.model import DebianLock
 from stackbuild.oci.entries import Owner
 from stackbuild.packages.prefix import Prefix
-from stackbuild.plan.user_files import Copy
 from stackbuild.platforms import Platform
 
 
@@ -143,14 +143,21 @@ class ScriptStep(Step):
 
 @dataclass(frozen=True, eq=False)
 class FilesStep(Step):
-    """Copies the stack's `files` into the image."""
+    """Copies some of the stack's `files` and `models` into the image."""
 
     copies: tuple[Copy, ...]
     owner: Owner
     prefix: Prefix
+    # Set for models and large files, much of which does not compress.
+    is_data: bool
 
     def identity(self) -> object:
-        return [[copy.identity() for copy in self.copies], self.owner, self.prefix.owner]
+        copies = [copy.identity() for copy in self.copies]
+        return [copies, self.owner, self.prefix.owner, self.is_data]
+
+    def downloads(self) -> tuple[LockedFile, ...]:
+        sources = (item.source for copy in self.copies for item in copy.items)
+        return tuple(source for source in sources if isinstance(source, LockedFile))
 
 
 @dataclass(frozen=True, eq=False)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 
 from packaging.version import InvalidVersion, Version
 
@@ -24,9 +24,11 @@ def ignored_paths(directory: Path) -> frozenset[str]:
     return frozenset(name.rstrip("/") for name in names if name not in ("", "./"))
 
 
-def tracked_names(directory: Path) -> frozenset[str]:
-    """Return the names of all the tracked files and directories below `directory`."""
-    return frozenset(re.split("[/\0]", _git(directory, "ls-files", "-z")))
+def tracked_paths(directory: Path) -> frozenset[str]:
+    """Return the relative paths of the tracked files below `directory`, and their directories."""
+    files = [PurePosixPath(name) for name in _git(directory, "ls-files", "-z").split("\0") if name]
+    directories = {parent for file in files for parent in file.parents}
+    return frozenset(map(str, (*files, *directories)))
 
 
 def last_change(path: Path) -> str | None:

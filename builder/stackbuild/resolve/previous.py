@@ -85,6 +85,9 @@ class PreviousLock:
     def _check_names_to_update(self, *, has_base_image: bool) -> None:
         groups = (group for part in self.platforms.values() for group in part.groups.values())
         known: set[str] = {canonicalize_name(file.name) for group in groups for file in group}
+        known |= {
+            canonicalize_name(m.repo) for p in self.platforms.values() for m in p.models or ()
+        }
         if not known:
             return
         if has_base_image:

@@ -21,7 +21,9 @@ from stackbuild.lockfile.model import BaseImageLock, DebianLock, Lock, PlatformL
 from stackbuild.platforms import Platform, host_platform, parse_platform
 from stackbuild.resolve.cann import InstallerResolver
 from stackbuild.resolve.conda import CondaResolver
+from stackbuild.resolve.data import lock_data
 from stackbuild.resolve.framework import choose_framework
+from stackbuild.resolve.models import lock_models
 from stackbuild.resolve.previous import PreviousLock, Update
 from stackbuild.resolve.python.part import PythonPart
 from stackbuild.resolve.python.resolver import PythonResolver
@@ -46,6 +48,12 @@ def resolve_stack(
     chosen = framework if framework.is_exact and framework != checked.file.stack.framework else None
     if chosen != previous.framework:
         previous = replace(previous, changed=previous.changed | {"framework", "cann"})
+    models, of_models = lock_models(workspace, checked.file, previous)
+    copied = {
+        "data": lock_data(workspace, checked.file, previous) or None,
+        "models": models or None,
+    }
+    findings += of_models
     system = SystemResolver(workspace, checked)
     platforms: dict[str, PlatformLock] = {}
     for name in names:
@@ -58,8 +66,9 @@ def resolve_stack(
             licence=licence,
             platform=parse_platform(name),
         )
-        platforms[name], found = resolver.solve(sibling=next(iter(platforms.values()), None))
-        findings += found
+        part, found = resolver.solve(sibling=next(iter(platforms.values()), None))
+        platforms[name] = part.model_copy(update=copied)
+        findings += [*found, *resolver.moved_pins(platforms[name])]
     return Lock.of(inputs, platforms, checked.repairs, chosen), findings
 
 
@@ -116,9 +125,7 @@ class _PlatformResolver:
             project=python.project,
             amendments=python.amendments or None,
         )
-        moved = self._moved_pins(lock)
-        findings = [*python_findings, *moved, *base_findings, *debian_findings, *toolchain_findings]
-        return lock, findings
+        return lock, [*python_findings, *base_findings, *debian_findings, *toolchain_findings]
 
     def _base_image(self) -> tuple[BaseImageLock | None, list[Finding]]:
         if not self.checked.stack.base_image:
@@ -229,7 +236,8 @@ class _PlatformResolver:
             debian=compilers if compilers.packages else None, conda=python.nvcc
         ), findings
 
-    def _moved_pins(self, new: PlatformLock) -> list[Finding]:
+    def moved_pins(self, new: PlatformLock) -> list[Finding]:
+        """Return a note that lists the versions in which `new` differs from the earlier lock."""
         if not self.old or self.previous.is_unrelated:
             return []
         moves = [

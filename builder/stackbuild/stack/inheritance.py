@@ -24,7 +24,7 @@ _APPENDED: set[KeyPath] = {("packages", "pip"), ("packages", "conda"), ("package
 _APPENDED |= {("source_builds", "pip"), ("source_builds", "apt")}
 _APPENDED |= {("constraints",), ("overrides",), ("excludes",)}
 _APPENDED_AT_TOP = {("files",), ("run",), ("tests",), ("facts",), ("imports", "statements")}
-_APPENDED_AT_TOP |= {("ports",), ("volumes",)}
+_APPENDED_AT_TOP |= {("models",), ("ports",), ("volumes",)}
 _REPLACED_WHOLE = {("user",)}
 
 
@@ -142,8 +142,8 @@ def _path_slots(data: dict[str, Any]) -> Iterator[tuple[Any, Any]]:
     for index, text in enumerate(map(str, pip)):
         if is_local(text) or included_file(text):
             yield pip, index
-    if "path" in section(data, "project"):
-        yield data["project"], "path"
+    project = section(data, "project")
+    yield from ((project, key) for key in ("path", "ignore") if key in project)
     yield from ((facts, n) for n in range(len(facts)))
     ascend = section(data, "ascend")
     installers = section(ascend, "installers")
@@ -151,8 +151,8 @@ def _path_slots(data: dict[str, Any]) -> Iterator[tuple[Any, Any]]:
         yield ascend, "installers"
     yield from ((installers, name) for name in installers)
     for item in (*items(data, "files"), *installers.values()):
-        if isinstance(item, dict) and "from" in item:
-            yield item, "from"
+        if isinstance(item, dict):
+            yield from ((item, key) for key in ("from", "ignore") if key in item)
 
 
 class _Merge:

@@ -10,6 +10,7 @@ from pydantic import BeforeValidator, Field, ValidationInfo, WithJsonSchema, fie
 
 from stackbuild.stack import service, values
 from stackbuild.stack.accelerator_sections import AcceleratorSection, Ascend, Cuda
+from stackbuild.stack.file_sections import FileCopy, ModelEntry
 from stackbuild.stack.mirror_presets import PRESETS, SPELLINGS
 from stackbuild.stack.pip_entries import VersionBound, project_of
 from stackbuild.stack.profiles import PROFILES
@@ -60,27 +61,6 @@ def _base(value: Any, info: ValidationInfo) -> Any:
         fix = f"use {names}, or add the release to `bases` in a file under `facts`"
         raise Invalid(f"{text} is not a supported base", fix)
     return values.choose(text, "a supported base", bases)
-
-
-class FileCopy(Model):
-    """A file or directory to copy into the image."""
-
-    source: values.Line = Field(
-        alias="from",
-        description="A file or directory, relative to the stack file.",
-        examples=["train.py"],
-    )
-    target: values.ImagePath = Field(
-        alias="to",
-        description="Its path in the image. A file keeps its name if this ends with /.",
-        examples=["/workspace/"],
-    )
-    mode: values.FileMode | None = Field(
-        None, description="The files' mode. Default: 755 for executables, else 644."
-    )
-    exclude: Annotated[tuple[values.Line, ...], Listed] = Field(
-        (), description="Patterns of names or relative paths to leave out of a directory."
-    )
 
 
 class Imports(Model):
@@ -234,6 +214,9 @@ class Stack(Model):
         {}, description="The image's environment variables. Values are not expanded."
     )
     files: tuple[FileCopy, ...] = Field((), description="Files to copy into the image.")
+    models: Annotated[tuple[ModelEntry, ...], Listed] = Field(
+        (), description="Models from Hugging Face, which load by name with no network."
+    )
     run: Annotated[tuple[values.Text, ...], Listed] = Field(
         (), description="Bash commands, run as root with no network, after everything else."
     )

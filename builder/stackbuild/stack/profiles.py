@@ -6,6 +6,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 GB = 10**9
+# The largest layer that GitHub's and Huawei's registries accept.
+COMMON_LAYER_LIMIT = 10 * GB
 
 
 @dataclass(frozen=True)
@@ -40,6 +42,6 @@ PROFILES = {
         format="docker",
         advised_bytes=15 * GB,
         max_bytes=30 * GB,
-        max_layer_bytes=10 * GB,
+        max_layer_bytes=COMMON_LAYER_LIMIT,
     ),
 }

@@ -151,6 +151,9 @@ class Project(Model):
     version: values.ExactVersion | None = Field(
         None, description="For a build that takes its version from git. Default: from the last tag."
     )
+    ignore: values.Line | None = Field(
+        None, description="What its build does not see. Default: its .dockerignore or .gitignore."
+    )
 
 
 def project_keys(value: Any) -> Any:

@@ -189,9 +189,9 @@ DriverVersion = Annotated[
 FindingCode = Annotated[
     str,
     matching(
-        r"[a-z-]+|file-conflict(/[a-z0-9][\w.-]*){2}",
+        r"[a-z-]+|file-conflict(/[a-z0-9][\w.-]*){2}|(possible-)?secret/[\w./-]+",
         "a finding code",
-        "write one such as cann-mismatch, or file-conflict/PACKAGE/PACKAGE",
+        "write one such as cann-mismatch, file-conflict/PACKAGE/PACKAGE or secret/PATH",
     ),
 ]
 Listed = BeforeValidator(listed)

@@ -13,6 +13,7 @@ from pathlib import Path
 
 from stackbuild import resources
 from stackbuild.archive_errors import reading
+from stackbuild.copies.model import Copy, content_of
 from stackbuild.engines.debian_seed import essential_packages, seed_entries
 from stackbuild.fetch.downloads import Downloads
 from stackbuild.lockfile.locked_file import LockedFile
@@ -30,7 +31,6 @@ from stackbuild.plan.steps import (
     ScriptStep,
     mode_of_text,
 )
-from stackbuild.plan.user_files import Copy, unchanged_chunks
 from stackbuild.stack.values import CONTROL_CHARACTER
 from stackbuild.templating import render
 from stackbuild.workspace import Workspace
@@ -43,7 +43,7 @@ def multiline_env_of(plan: Plan) -> dict[str, str]:
 
 
 def copies_of(plan: Plan) -> list[tuple[str, Copy]]:
-    """Return each entry of the stack's `files`, with a safe path for it in the build context."""
+    """Return the copies of each layer of files, each with a safe path in the build context."""
     copies = [copy for step in plan.steps_of(FilesStep) for copy in step.copies]
     names = (re.sub(r"[^\w.+-]", "_", copy.name, flags=re.ASCII).strip(".") for copy in copies)
     return [
@@ -74,6 +74,9 @@ class Context:
         if plan.installation:
             self._downloads.get_all(plan.installation.installers)
         self._downloads.get_all((*lock.installed_debs, *lock.conda, *lock.wheels))
+        self._downloads.get_all(
+            file for step in plan.steps_of(FilesStep) for file in step.downloads()
+        )
         with self._workspace.task("write the Dockerfile's context"):
             for base in plan.steps_of(BaseStep):
                 self._debian("debian", base)
@@ -232,5 +235,7 @@ class Context:
                 self._directory(self._root / target)
             elif item.kind is Kind.SYMLINK:
                 self._place(target).symlink_to(item.content)
+            elif isinstance(item.source, LockedFile) and item.mode == 0o644:
+                self._link(target, self._downloads.get(item.source))
             else:
-                self._file(target, unchanged_chunks(item), item.mode)
+                self._file(target, content_of(item, self._downloads.get), item.mode)

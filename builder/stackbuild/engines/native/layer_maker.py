@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import itertools
 import threading
 from collections.abc import Collection, Iterator, Mapping, Sequence
@@ -9,7 +10,8 @@ from contextlib import nullcontext
 from pathlib import Path
 
 from stackbuild.archive_errors import reading
-from stackbuild.audit.layer_index import recording
+from stackbuild.audit.layer_index import LayerSource, index_of_layer, recording
+from stackbuild.copies.placement import copied_entries
 from stackbuild.engines.debian_seed import essential_packages, fakeroot_entries, seed_entries
 from stackbuild.engines.native.built_wheels import check_requirements, extract_wheel
 from stackbuild.engines.native.bytecode import Compiler
@@ -41,7 +43,6 @@ from stackbuild.plan.steps import (
     TextStep,
     mode_of_text,
 )
-from stackbuild.plan.user_files import copied_entries
 from stackbuild.runtime.interface import Runtime
 from stackbuild.runtime.selection import choose_runtime
 from stackbuild.workspace import Workspace
@@ -201,18 +202,34 @@ class LayerMaker:
             return self._packages(step.title, wheels, step.prefix, step.omitted)
 
     def _files(self, step: FilesStep, below: Sequence[Layer]) -> Layer:
-        tree = Tree()
-        for layer in below:
-            tree.apply(self._read(layer))
+        workspace, tree = self._workspace, Tree()
+        self._downloads.get_all(step.downloads())
+        for lower, layer in zip(step.below, below, strict=True):
+            if isinstance(lower, PackagesStep | BuiltWheelsStep):
+                # These layers are large, and their directories all follow one rule.
+                read = functools.partial(self._read, layer)
+                source = LayerSource(layer.diff_id, layer.unpacked_size, read)
+                tree.apply(index_of_layer(workspace, source).entries())
+            else:
+                tree.apply(self._read(layer))
 
         def parent(path: str) -> Entry:
-            if tree.is_directory(path):
-                return directory_entry(path, tree.nodes[path].mode, tree.nodes[path].owner)
             if step.prefix.holds(path):
                 return step.prefix.directory_entry(path)
+            if tree.is_directory(path):
+                return directory_entry(path, tree.nodes[path].mode, tree.nodes[path].owner)
             return directory_entry(path, owner=step.owner)
 
         fix = "check that the targets under `files` do not conflict"
-        with self._workspace.task(step.title) as advance, reading("`files`", fix):
-            entries = copied_entries(step.copies, tree, step.owner)
-            return store_layer(self._workspace, entries, parent, advance)
+        with (
+            self._packers,
+            workspace.task(f"pack {step.title}") as advance,
+            reading("`files`", fix),
+            recording(workspace) as recorder,
+        ):
+            entries = copied_entries(step.copies, tree, step.owner, self._downloads.get)
+            layer = store_layer(
+                workspace, entries, parent, advance, inspect=recorder.add, is_data=step.is_data
+            )
+            recorder.keep(layer.diff_id)
+        return layer

@@ -1,0 +1,1 @@
+"""The files and models that a stack copies into its image."""
