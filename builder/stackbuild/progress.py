@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import threading
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 
 Advance = Callable[[int], None]
 
@@ -63,3 +63,38 @@ class Cancellation:
         finally:
             with self._lock:
                 self._actions.remove(action)
+
+
+class Tasks:
+    """Reports tasks to a `Progress`, and knows whether any is running."""
+
+    def __init__(self, progress: Progress, cancellation: Cancellation) -> None:
+        self._progress = progress
+        self._cancellation = cancellation
+        self._lock = threading.RLock()
+        self._running = 0
+
+    @contextmanager
+    def task(self, label: str, total: int | None = None) -> Iterator[Advance]:
+        """Report a task. Each advance is also a point at which cancelled work stops."""
+        self._cancellation.check()
+        self._count(1)
+        try:
+            with self._progress.task(label, total) as report:
+
+                def advance(amount: int) -> None:
+                    self._cancellation.check()
+                    report(amount)
+
+                yield advance
+        finally:
+            self._count(-1)
+
+    def start_if_silent(self, label: str, cleanup: ExitStack) -> Advance | None:
+        """Start a task that `cleanup` ends, unless another already shows that work goes on."""
+        with self._lock:
+            return None if self._running else cleanup.enter_context(self.task(label))
+
+    def _count(self, change: int) -> None:
+        with self._lock:
+            self._running += change

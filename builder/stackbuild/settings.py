@@ -19,6 +19,7 @@ from stackbuild.stack.python_sections import IndexName
 from stackbuild.stack.validation import Invalid, Model, validate
 from stackbuild.stack.yaml_reader import Document, read_document
 
+DEFAULT_TIMEOUT = 110.0
 RUNTIMES = ("auto", "sandbox", "docker", "podman")
 
 
@@ -109,6 +110,8 @@ class Settings(Model):
     plain_http: Annotated[tuple[Registry, ...], BeforeValidator(_words)] = ()
     # Maps a registry to the mirror to pull from, such as `{"docker.io": "HOST/PREFIX"}`.
     registry_mirrors: Annotated[dict[Registry, RegistryMirror], BeforeValidator(_pairs)] = Field({})
+    # The seconds after which a server that sends or takes next to no data is given up.
+    network_timeout: float = Field(DEFAULT_TIMEOUT, gt=0, le=86_400)
 
 
 def load_settings() -> Settings:

@@ -5,15 +5,16 @@ from __future__ import annotations
 import os
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import FIRST_EXCEPTION, Future, ThreadPoolExecutor, wait
-from contextlib import ExitStack, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 from typing import TypeVar
 
 from stackbuild.cache.directory import Cache
 from stackbuild.findings import explaining_os_errors
 from stackbuild.net import client_config as clients
 from stackbuild.net.http import Http
+from stackbuild.net.pace import Pacer
 from stackbuild.net.sources import Sources
-from stackbuild.progress import Advance, Cancellation, Progress
+from stackbuild.progress import Advance, Cancellation, Progress, Tasks
 from stackbuild.settings import Settings, load_settings
 
 T = TypeVar("T")
@@ -30,28 +31,22 @@ class Workspace:
         self.cancellation = Cancellation()
         self.cleanup = ExitStack()
         self.cleanup.callback(self.cache.close)
+        self._tasks = Tasks(progress, self.cancellation)
+        self.pacer = Pacer(self.cancellation, self._tasks, settings.network_timeout)
         self.http = Http(
             self.cancellation,
             offline=offline,
             ca_bundle=_ca_bundle(pip),
             trusted_hosts=pip.get("trusted-host", "").split(),
+            pacer=self.pacer,
         )
         self.sources = Sources(settings, self.http, pip)
-        self._progress = progress
         self._pools: list[ThreadPoolExecutor] = []
         self.compressors = ThreadPoolExecutor(settings.jobs)
 
-    @contextmanager
-    def task(self, label: str, total: int | None = None) -> Iterator[Advance]:
+    def task(self, label: str, total: int | None = None) -> AbstractContextManager[Advance]:
         """Report a task. Each advance is also a point at which cancelled work stops."""
-        self.cancellation.check()
-        with self._progress.task(label, total) as report:
-
-            def advance(amount: int) -> None:
-                self.cancellation.check()
-                report(amount)
-
-            yield advance
+        return self._tasks.task(label, total)
 
     def pool(self, threads: int) -> ThreadPoolExecutor:
         """Return a new thread pool, which is shut down when the workspace closes."""

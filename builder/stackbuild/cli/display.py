@@ -36,7 +36,7 @@ class LineProgress(Progress):
             pause = SILENT_SECONDS
             while not ended.wait(pause):
                 self.still_running(f"{_summary(label, amount, time.monotonic() - start)} so far")
-                pause = min(2 * pause, 6 * SILENT_SECONDS)
+                pause = min(2 * pause, 3 * SILENT_SECONDS)
 
         ended = threading.Event()
         threading.Thread(target=remind, daemon=True).start()

@@ -2,14 +2,17 @@
 
 from __future__ import annotations
 
+import functools
 import os
 import re
-import subprocess
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
 from stackbuild.cache.source_archives import pack_checkout
 from stackbuild.findings import Fault, StackbuildError, Unavailable, error
+from stackbuild.net.pace import Pace, Stalled
+from stackbuild.net.programs import run_paced
 from stackbuild.project.checkout import DESCRIBE, version_described_as
 from stackbuild.stack.git_url import GitUrl
 from stackbuild.workspace import Workspace
@@ -18,7 +21,6 @@ from stackbuild.workspace import Workspace
 _SETTINGS = (
     *("core.autocrlf=false", "core.eol=lf", "core.symlinks=true", "core.fileMode=true"),
     *(f"core.attributesFile={os.devnull}", f"core.hooksPath={os.devnull}"),
-    *("http.lowSpeedLimit=1", "http.lowSpeedTime=120"),
 )
 _OWN_REPOSITORY = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_OBJECT_DIRECTORY")
 _NO_CREDENTIALS = re.compile(
@@ -49,57 +51,52 @@ def fetch_commit(
         raise Unavailable(error("offline", f"{repository} is not in the cache", fix, where))
     with workspace.cache.scratch() as scratch, workspace.task(f"fetch {repository}"):
         try:
-            _git(scratch, "init", "--quiet", "--template=")
-            _git(scratch, "remote", "add", "origin", repository.url)
-            commit = _fetch(scratch, repository, where, with_history=with_history)
-            _git(scratch, "checkout", "--quiet", commit)
-            if (scratch / ".gitmodules").exists():
-                _git(scratch, "submodule", "--quiet", "update", "--init", "--recursive")
-        except _GitFailed as failure:
+            with workspace.pacer.watch(repository.url) as pace:
+                git = functools.partial(_git, pace, scratch)
+                git("init", "--quiet", "--template=")
+                git("remote", "add", "origin", repository.url)
+                commit = _fetch(git, repository, where, with_history=with_history)
+                git("checkout", "--quiet", commit)
+                if (scratch / ".gitmodules").exists():
+                    git("submodule", "--quiet", "update", "--init", "--recursive")
+                described = git(*DESCRIBE, "--always") if with_history else ""
+        except (_GitFailed, Stalled) as failure:
             raise _explain(repository, failure.args[0], where) from None
-        described = _git(scratch, *DESCRIBE, "--always") if with_history else ""
         path = pack_checkout(workspace.cache, scratch, repository.subdirectory)
     return Fetched(path, commit, version_described_as(described))
 
 
-def _fetch(directory: Path, repository: GitUrl, where: str, *, with_history: bool) -> str:
+def _fetch(git: Callable[..., str], repository: GitUrl, where: str, *, with_history: bool) -> str:
     """Fetch what is needed of the repository, and return the commit that its `ref` names."""
     ref = repository.ref or "HEAD"
     if not with_history:
         try:
-            _git(directory, "fetch", "--quiet", "--depth=1", "origin", ref)
-            return _git(directory, "rev-parse", "FETCH_HEAD^{commit}")
+            git("fetch", "--quiet", "--depth=1", "origin", ref)
+            return git("rev-parse", "FETCH_HEAD^{commit}")
         except _GitFailed:
             # A short hash cannot be fetched, and not every server gives out a single commit.
             pass
     everything = ["+HEAD:refs/remotes/origin/HEAD"] if ref == "HEAD" else []
     everything += [f"+{ref}:{ref}"] if ref.startswith("refs/pull/") else []
     everything.append("+refs/heads/*:refs/remotes/origin/*")
-    _git(directory, "fetch", "--quiet", "--tags", "origin", *everything)
+    git("fetch", "--quiet", "--tags", "origin", *everything)
     for name in (f"origin/{ref.removeprefix('refs/heads/')}", ref):
         try:
-            return _git(directory, "rev-parse", "--verify", f"{name}^{{commit}}")
+            return git("rev-parse", "--verify", f"{name}^{{commit}}")
         except _GitFailed:
             continue
     message = f"{repository.url} has no branch, tag or commit {ref}"
     raise Fault(error("unresolvable", message, "correct what follows @ in its address", where))
 
 
-def _git(directory: Path, *arguments: str) -> str:
+def _git(pace: Pace, directory: Path, *arguments: str) -> str:
     env = {name: value for name, value in os.environ.items() if name not in _OWN_REPOSITORY}
+    # For hosts on which `run_paced` cannot see a stall.
+    env |= {"GIT_HTTP_LOW_SPEED_LIMIT": "1", "GIT_HTTP_LOW_SPEED_TIME": f"{pace.timeout + 10:.0f}"}
     env |= {"GIT_TERMINAL_PROMPT": "0", "GIT_LFS_SKIP_SMUDGE": "1", "LC_ALL": "C"}
     try:
-        result = subprocess.run(
-            ["git", *(word for text in _SETTINGS for word in ("-c", text)), *arguments],
-            cwd=directory,
-            env=env,
-            stdin=subprocess.DEVNULL,
-            capture_output=True,
-            encoding="utf-8",
-            errors="replace",
-            # Without a terminal, ssh fails in place of waiting for an answer that nobody sees.
-            start_new_session=True,
-        )
+        settings = (word for text in _SETTINGS for word in ("-c", text))
+        result = run_paced(pace, ["git", *settings, *arguments], directory, env)
     except FileNotFoundError:
         message = "a package comes from a git repository, but git is not installed"
         raise Unavailable(error("git-failed", message, "install git")) from None

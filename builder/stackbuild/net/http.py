@@ -15,13 +15,16 @@ from typing import Any, TypeVar
 from urllib.parse import quote, unquote, urlsplit
 
 import requests
-from requests.adapters import BaseAdapter, HTTPAdapter
+from requests.adapters import BaseAdapter
 
 from stackbuild import __version__
 from stackbuild.findings import redact
+from stackbuild.net.connections import PacedAdapter
+from stackbuild.net.pace import Pace, Pacer, Stalled
 from stackbuild.progress import Cancellation
 
 CONNECT_SECONDS = 10
+# Applies only outside `Pacer.watch`, which has its own limit.
 READ_SECONDS = 120
 RETRY_DELAYS = (0.2, 1.0, 3.0, 8.0)
 # Give up sooner on a host that does not even accept a connection.
@@ -56,7 +59,7 @@ def new_session() -> requests.Session:
     session = requests.Session()
     session.headers["User-Agent"] = f"stackbuild/{__version__}"
     for scheme in ("http://", "https://"):
-        session.mount(scheme, HTTPAdapter(pool_maxsize=32))
+        session.mount(scheme, PacedAdapter(pool_maxsize=32))
     return session
 
 
@@ -70,11 +73,13 @@ class Http:
         offline: bool = False,
         ca_bundle: str | None = None,
         trusted_hosts: Collection[str] = (),
+        pacer: Pacer | None = None,
     ) -> None:
         self.offline = offline
         self.ca_bundle = ca_bundle
         self.trusted_hosts = trusted_hosts
         self._cancellation = cancellation
+        self._pacer = pacer or Pacer(cancellation)
         self._credentials: dict[str, tuple[str, str]] = {}
         self._unreachable: dict[str, str] = {}
         self._session = new_session()
@@ -94,7 +99,7 @@ class Http:
         """Send a request, and return what `consume` makes of the response.
 
         After a transient failure, such as a dropped connection, `headers` and `consume` are called
-        again. Raises `FetchFailed`.
+        again. Raises `FetchFailed`, also if the server stalls or only trickles.
         """
         parts = urlsplit(url)
         host = parts.netloc.rpartition("@")[2]
@@ -104,21 +109,39 @@ class Http:
         if self.offline and parts.scheme != "file":
             raise FetchFailed(url, "not requested, because --offline is set")
         is_trusted = host in self.trusted_hosts or parts.hostname in self.trusted_hosts
+
+        def send() -> requests.Response:
+            return self._session.request(
+                method,
+                url.replace(parts.netloc, host, 1),
+                headers=headers(),
+                auth=self._credentials.get(origin),
+                timeout=(CONNECT_SECONDS, READ_SECONDS),
+                verify=False if is_trusted else self.ca_bundle or True,
+                stream=True,
+            )
+
+        try:
+            with self._pacer.watch(host) as pace:
+                return self._retrying(pace, url, origin, send, consume)
+        except Stalled as cause:
+            raise FetchFailed(url, str(cause)) from cause
+
+    def _retrying(
+        self,
+        pace: Pace,
+        url: str,
+        origin: str,
+        send: Callable[[], requests.Response],
+        consume: Callable[[requests.Response], T],
+    ) -> T:
         attempt = 0
         while origin not in self._unreachable:
             self._cancellation.check()
             attempt += 1
             connected = False
             try:
-                with self._session.request(
-                    method,
-                    url.replace(parts.netloc, host, 1),
-                    headers=headers(),
-                    auth=self._credentials.get(origin),
-                    timeout=(CONNECT_SECONDS, READ_SECONDS),
-                    verify=False if is_trusted else self.ca_bundle or True,
-                    stream=True,
-                ) as response:
+                with send() as response:
                     connected = True
                     _check_status(url, response)
                     return consume(response)
@@ -131,7 +154,8 @@ class Http:
                 failure = cause
             if not failure.transient or attempt > len(RETRY_DELAYS):
                 raise failure
-            self._cancellation.sleep(max(RETRY_DELAYS[attempt - 1], failure.wait))
+            pace.before_retry(RETRY_DELAYS[attempt - 1])
+            pace.pause(max(failure.wait - RETRY_DELAYS[attempt - 1], 0))
         raise FetchFailed(url, self._unreachable[origin])
 
     def read(self, url: str) -> bytes:

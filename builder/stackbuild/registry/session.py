@@ -17,6 +17,7 @@ import requests
 
 from stackbuild.findings import Finding, Unavailable, error
 from stackbuild.net.http import CONNECT_ATTEMPTS, FetchFailed, cannot_connect, retry_after
+from stackbuild.net.pace import Pace, current_pace
 from stackbuild.oci.reference import Reference
 from stackbuild.registry.credentials import Login, find_login
 from stackbuild.registry.transport import Body, Transport, origin_of
@@ -74,7 +75,6 @@ class Session:
         self, workspace: Workspace, reference: Reference, access: Access, *, to_push: bool
     ) -> None:
         self.transport = Transport(workspace, reference.registry, plain_http=access.plain_http)
-        self._cancellation = workspace.cancellation
         self._reference = reference
         self._given_login = access.login
         actions = "pull,push" if to_push else "pull"
@@ -103,6 +103,10 @@ class Session:
 
     def retrying(self, work: Callable[[], T]) -> T:
         """Call `work`, and retry it if the connection drops or the registry is busy."""
+        with self.transport.watched() as pace:
+            return self._retrying(pace, work)
+
+    def _retrying(self, pace: Pace, work: Callable[[], T]) -> T:
         attempt = 0
         while True:
             attempt += 1
@@ -122,7 +126,7 @@ class Session:
                 can_retry = isinstance(cause, FetchFailed) and cause.transient
             if not can_retry or attempt > len(RETRY_DELAYS):
                 raise failure
-            self._cancellation.sleep(RETRY_DELAYS[attempt - 1])
+            pace.before_retry(RETRY_DELAYS[attempt - 1])
 
     def send(
         self,
@@ -136,11 +140,14 @@ class Session:
     ) -> requests.Response:
         """Send one request, and repeat it only to authenticate. Raises `Refused` on other statuses.
 
-        `scope` is a token scope to request in addition to the repository's own.
+        `scope` is a token scope to request in addition to the repository's own. Call this only
+        inside `retrying`.
         """
+        pace = current_pace()
+        assert pace
         own = origin_of(self.transport.root)
         for tries in range(1, _TOKEN_TRIES + 1):
-            self._cancellation.sleep(max(self._quiet_until - time.monotonic(), 0))
+            pace.pause(max(self._quiet_until - time.monotonic(), 0))
             header = self._authorization(scope) if origin_of(url) == own else ""
             response = self.transport.send(method, url, headers or {}, body, header)
             self._has_answered = True

@@ -5,7 +5,8 @@ from __future__ import annotations
 import ipaddress
 import os
 import ssl
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from functools import cached_property
 from http.cookiejar import DefaultCookiePolicy
 from pathlib import Path
@@ -15,12 +16,17 @@ import platformdirs
 import requests
 
 from stackbuild.findings import BadInput, Unavailable, error
-from stackbuild.net.http import CONNECT_SECONDS, cannot_connect, new_session, reason_of
+from stackbuild.net.http import (
+    CONNECT_SECONDS,
+    READ_SECONDS,
+    cannot_connect,
+    new_session,
+    reason_of,
+)
+from stackbuild.net.pace import Pace, Stalled
 from stackbuild.oci.reference import DOCKER_HUB
 from stackbuild.workspace import Workspace
 
-# A registry may hash a layer of gigabytes before it responds.
-READ_SECONDS = 600
 _MAX_REDIRECTS = 10
 _PING_ATTEMPTS = 3
 
@@ -71,17 +77,30 @@ class Transport:
         secure, plain = f"https://{self._host}", f"http://{self._host}"
         if not self._allows_plain:
             return secure
-        for root in (secure, plain) * _PING_ATTEMPTS:
-            try:
-                with self._request("GET", f"{root}/v2/", {}, None, CONNECT_SECONDS) as response:
-                    # If HTTPS failed only because the connection dropped, the server rejects or
-                    # redirects plain HTTP.
-                    if root == secure or not 300 <= response.status_code <= 400:
-                        return root
-            except requests.RequestException as cause:
-                if "CERTIFICATE_VERIFY_FAILED" in str(cause):
-                    break
+        with self.watched() as pace:
+            for root in (secure, plain) * _PING_ATTEMPTS:
+                try:
+                    with self._request("GET", f"{root}/v2/", {}, None) as response:
+                        # If HTTPS failed only because the connection dropped, the server rejects
+                        # or redirects plain HTTP.
+                        if root == secure or not 300 <= response.status_code <= 400:
+                            return root
+                except requests.RequestException as cause:
+                    if "CERTIFICATE_VERIFY_FAILED" in str(cause):
+                        break
+                pace.before_retry(0)
         return secure
+
+    @contextmanager
+    def watched(self) -> Iterator[Pace]:
+        """Span one exchange with all its retries. Raises `Unavailable` if the registry stalls."""
+        try:
+            with self._workspace.pacer.watch(self.registry) as pace:
+                yield pace
+        except Stalled as cause:
+            fix = "check the registry and any proxy in between, and try again"
+            message = f"{self.registry}: {cause}"
+            raise Unavailable(error("registry-unreachable", message, fix)) from cause
 
     def send(
         self, method: str, url: str, headers: Mapping[str, str], body: Body, authorization: str
@@ -95,7 +114,7 @@ class Transport:
             self._check_is_safe(url)
             is_own = authorization and origin_of(url) == first
             sent = {**headers, "Authorization": authorization} if is_own else headers
-            response = self._request(method, url, sent, body, READ_SECONDS)
+            response = self._request(method, url, sent, body)
             if not response.is_redirect:
                 return response
             response.close()
@@ -137,11 +156,9 @@ class Transport:
         return Unavailable(error("registry-refused", f"{self.registry} {what}", fix))
 
     def _request(
-        self, method: str, url: str, headers: Mapping[str, str], body: Body, seconds: float
+        self, method: str, url: str, headers: Mapping[str, str], body: Body
     ) -> requests.Response:
         hostname = urlsplit(url).hostname
-        # The connect timeout also applies to each write, which can be slow on a poor connection.
-        connect_seconds = seconds if body is not None else CONNECT_SECONDS
         return self._session.request(
             method,
             url,
@@ -150,7 +167,7 @@ class Transport:
             # Otherwise requests would replace our credentials with those from ~/.netrc.
             auth=lambda request: request,
             proxies={"no_proxy": hostname} if hostname and is_loopback(hostname) else None,
-            timeout=(connect_seconds, seconds),
+            timeout=(CONNECT_SECONDS, READ_SECONDS),
             verify=str(self.ca_bundle),
             allow_redirects=False,
             stream=True,

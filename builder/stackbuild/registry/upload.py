@@ -15,6 +15,7 @@ import requests
 from stackbuild.cache.directory import Cache
 from stackbuild.fileio import CHUNK, sha256_of_json
 from stackbuild.net.http import FetchFailed
+from stackbuild.net.pace import current_pace
 from stackbuild.oci.image import digest_of
 from stackbuild.oci.reference import Reference
 from stackbuild.progress import Advance
@@ -25,6 +26,8 @@ from stackbuild.registry.session import Refused
 CONNECTIONS = 5
 # The chunk sizes to try if a proxy limits a request's size, as Cloudflare does at 100 MB.
 _CHUNK_BYTES = (64 << 20, 8 << 20, 1 << 19)
+# A registry may hash and copy a whole layer before it answers. It gets the time for that.
+_COMMIT_BYTES_PER_SECOND = 5 << 20
 _OCTETS = {"Content-Type": "application/octet-stream"}
 
 Fate = Literal["uploaded", "mounted", "present"]
@@ -100,7 +103,14 @@ class _Span:
         return self.size
 
     def __iter__(self) -> Iterator[bytes]:
-        return self.upload.chunks(self.start, self.start + self.size)
+        end = self.start + self.size
+        yield from self.upload.chunks(self.start, end)
+        _allow_for_commit(end)
+
+
+def _allow_for_commit(size: int) -> None:
+    if pace := current_pace():
+        pace.allow(size / _COMMIT_BYTES_PER_SECOND)
 
 
 class _Upload:

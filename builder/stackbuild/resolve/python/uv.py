@@ -5,7 +5,6 @@ from __future__ import annotations
 import json
 import os
 import re
-import subprocess
 import sys
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
@@ -21,7 +20,9 @@ from stackbuild.cache.directory import RESOLVER
 from stackbuild.fileio import parse_toml
 from stackbuild.findings import Fault, Finding, StackbuildError, Unavailable, disk_full, error
 from stackbuild.net.http import FetchFailed, NotFound
+from stackbuild.net.pace import Stalled
 from stackbuild.net.package_indexes import read_page
+from stackbuild.net.programs import run_paced
 from stackbuild.packages.python_target import Target
 from stackbuild.resolve.failures import index_unreachable, unreadable_index
 from stackbuild.stack.pip_entries import project_of
@@ -114,15 +115,11 @@ def resolve(
         for name, day in request.later_days.items():
             command.append(f"--exclude-newer-package={name}={day}{_END_OF_DAY}")
         index_options, environment = _index_settings(workspace, request)
-        result = subprocess.run(
-            command + index_options,
-            cwd=scratch,
-            env=environment,
-            stdin=subprocess.DEVNULL,
-            capture_output=True,
-            encoding="utf-8",
-            errors="replace",
-        )
+        try:
+            with workspace.pacer.watch("the Python package indexes") as pace:
+                result = run_paced(pace, command + index_options, scratch, environment)
+        except Stalled as cause:
+            raise index_unreachable("pypi", [str(cause)], offline=False) from cause
         if result.returncode:
             raise _explain(workspace, result.stderr, target, constraints, locate(result.stderr))
         return list(parse_toml((scratch / "pylock.toml").read_text("utf-8"))["packages"])
@@ -148,6 +145,8 @@ def _index_settings(workspace: Workspace, request: Request) -> tuple[list[str], 
     }
     workspace.cache.claim(RESOLVER)
     environment["UV_CACHE_DIR"] = str(workspace.cache.directory(RESOLVER))
+    # uv tries each request four times, and waits for 30 s by default.
+    environment.setdefault("UV_HTTP_TIMEOUT", f"{max(workspace.pacer.timeout / 4, 30):.0f}")
     if http.ca_bundle:
         environment["SSL_CERT_FILE"] = http.ca_bundle
     options = [f"--allow-insecure-host={host}" for host in http.trusted_hosts]
