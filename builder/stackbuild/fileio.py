@@ -2,12 +2,16 @@
 
 from __future__ import annotations
 
+import codecs
+import fcntl
+import glob
 import hashlib
 import io
 import json
 import os
 import shutil
 import stat
+import subprocess
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -20,6 +24,7 @@ else:
     import tomli as tomllib
 
 CHUNK = 1 << 20
+_DESCRIPTORS = "/proc/self/fd"
 
 
 class Readable(Protocol):
@@ -76,7 +81,11 @@ def sha256_of_json(value: object) -> str:
 
 @contextmanager
 def atomic_writer(path: Path) -> Iterator[BinaryIO]:
-    """Open `path` for writing, and replace its content only if the whole block succeeds."""
+    """Open `path` for writing, and replace its content only if the whole block succeeds.
+
+    A killed process leaves nothing behind. On a file system without nameless files, such as NFS,
+    it leaves a hidden file, which the next writer of `path` removes.
+    """
     if path.exists() and not path.is_file():
         # Renaming over a pipe or a device would replace it.
         with path.open("wb") as stream:
@@ -84,20 +93,64 @@ def atomic_writer(path: Path) -> Iterator[BinaryIO]:
         return
     path = path.resolve()
     path.parent.mkdir(parents=True, exist_ok=True)
-    temporary = path.with_name(f".{path.name[:200]}.{os.urandom(4).hex()}.tmp")
+    prefix = f".{path.name[:200]}."
+    temporary = path.with_name(f"{prefix}{os.urandom(4).hex()}.tmp")
     try:
-        with temporary.open("xb") as stream:
+        nameless = _open_nameless(path.parent)
+        with nameless or _open_named(temporary, prefix) as stream:
             yield stream
-        with suppress(FileNotFoundError):
-            shutil.copymode(path, temporary)
-        temporary.replace(path)
+            stream.flush()
+            if nameless:
+                # With a directory descriptor, Python calls linkat(), which can follow this link.
+                descriptor = stream.fileno()
+                os.link(f"{_DESCRIPTORS}/{descriptor}", temporary, src_dir_fd=descriptor)
+            else:
+                # A network file system may report a full disk only now.
+                os.fsync(stream.fileno())
+            with suppress(FileNotFoundError):
+                shutil.copymode(path, temporary)
+            temporary.replace(path)
     except OSError as cause:
-        if cause.filename in (None, str(temporary)):
+        if cause.filename is None or str(temporary) in (cause.filename, cause.filename2):
             cause.filename = str(path)
         raise
     finally:
         with suppress(OSError):
             temporary.unlink()
+
+
+def _open_nameless(directory: Path) -> BinaryIO | None:
+    if os.path.isdir(_DESCRIPTORS):
+        with suppress(OSError):
+            return open(os.open(directory, os.O_TMPFILE | os.O_WRONLY, 0o666), "wb")
+    return None
+
+
+def _open_named(temporary: Path, prefix: str) -> BinaryIO:
+    """Create and lock `temporary`, and remove its like that no running process has locked."""
+    for other in temporary.parent.glob(f"{glob.escape(prefix)}{'[0-9a-f]' * 8}.tmp"):
+        with suppress(OSError), other.open("r+b") as stream:
+            # An empty file may be one that its writer is about to lock.
+            if other.stat().st_size:
+                fcntl.flock(stream, fcntl.LOCK_EX | fcntl.LOCK_NB)
+                other.unlink()
+    created = temporary.open("xb")
+    with suppress(OSError):
+        fcntl.flock(created, fcntl.LOCK_EX)
+    return created
+
+
+@contextmanager
+def removed_afterwards(path: Path) -> Iterator[None]:
+    """Remove the directory tree at `path` after the block, even if this process is killed."""
+    # The shell's input ends when this process does.
+    command = ["/bin/sh", "-c", 'read -r line || rm -rf -- "$0"', str(path.absolute())]
+    with subprocess.Popen(command, stdin=subprocess.PIPE, start_new_session=True) as remover:
+        try:
+            yield
+        finally:
+            remove_tree(path)
+            remover.communicate(b"done\n")
 
 
 def write_atomically(path: Path, content: bytes) -> None:
@@ -129,6 +182,26 @@ def human_size(size: int) -> str:
         if size >= scale:
             return f"{size / scale:.1f} {unit}"
     return f"{size} B"
+
+
+def encoding_of(content: bytes) -> str | None:
+    """Return the encoding of a text file: UTF-8, UTF-16, UTF-32 or GBK. None if it is another."""
+    if content.startswith((codecs.BOM_UTF32_LE, codecs.BOM_UTF32_BE)):
+        return "utf-32"
+    if content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        return "utf-16"
+    if content[:2].count(0) == 1:
+        return "utf-16-le" if content[0] else "utf-16-be"
+    with suppress(UnicodeDecodeError):
+        content.decode("utf-8")
+        return "utf-8-sig"
+    with suppress(UnicodeDecodeError):
+        wide = "".join(one for one in content.decode("gb18030") if not one.isascii())
+        # Latin-1 is often valid GBK too, but then gives rare characters, which GB2312 lacks.
+        common = wide.encode("gb2312", errors="ignore").decode("gb2312")
+        if 2 * len(common) >= len(wide):
+            return "gb18030"
+    return None
 
 
 def parse_toml(text: str) -> dict[str, Any]:

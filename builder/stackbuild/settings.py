@@ -8,16 +8,17 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Annotated
 
-import platformdirs
 from pydantic import AfterValidator, BeforeValidator, Field
 
 from stackbuild.debian_archive import DEBIAN_SNAPSHOT
+from stackbuild.findings import BadInput, error
 from stackbuild.oci.reference import BadReference, names_a_registry, parse_reference
 from stackbuild.stack import values
 from stackbuild.stack.mirror_presets import SPELLINGS
 from stackbuild.stack.python_sections import IndexName
 from stackbuild.stack.validation import Invalid, Model, validate
 from stackbuild.stack.yaml_reader import Document, read_document
+from stackbuild.user_directories import cache_files, config_files
 
 DEFAULT_TIMEOUT = 110.0
 RUNTIMES = ("auto", "sandbox", "docker", "podman")
@@ -45,6 +46,20 @@ def _registry_mirror(text: str) -> str:
     return text.strip()
 
 
+def _local_path(path: Path) -> Path:
+    try:
+        return path.expanduser().absolute()
+    except RuntimeError:
+        raise Invalid("its home directory is unknown", "write the path without ~") from None
+
+
+def _default_cache() -> Path:
+    if paths := cache_files("stackbuild"):
+        return paths[0]
+    message = "this user has no home directory, so there is no default place for the cache"
+    raise BadInput(error("missing-key", message, "set STACKBUILD_CACHE to a directory", "cache"))
+
+
 def _words(value: object) -> object:
     return value.replace(",", " ").split() if isinstance(value, str) else value
 
@@ -58,7 +73,7 @@ def _pairs(value: object) -> object:
 Registry = Annotated[str, AfterValidator(_registry)]
 RegistryMirror = Annotated[str, AfterValidator(_registry_mirror)]
 Server = Annotated[str, AfterValidator(_server)]
-LocalPath = Annotated[Path, AfterValidator(lambda path: path.expanduser().absolute())]
+LocalPath = Annotated[Path, AfterValidator(_local_path)]
 
 
 class Settings(Model):
@@ -69,7 +84,7 @@ class Settings(Model):
     """
 
     # The cache directory. By default, ~/.cache/stackbuild.
-    cache: LocalPath = Field(default_factory=lambda: platformdirs.user_cache_path("stackbuild"))
+    cache: LocalPath = Field(default_factory=_default_cache)
     # How many CPU cores compress and compile. By default, all.
     jobs: int = Field(default_factory=lambda: len(os.sched_getaffinity(0)), ge=1, le=1024)
     # Where scripts and tests run: "sandbox", "docker", "podman", or "auto" for the first that
@@ -123,8 +138,9 @@ def load_settings() -> Settings:
     Raises `BadInput` if the file or a value is invalid.
     """
     chosen = os.environ.get("STACKBUILD_CONFIG")
-    path = Path(chosen) if chosen else platformdirs.user_config_path("stackbuild") / "config.yaml"
-    document = read_document(path) if chosen or os.path.exists(path) else Document(str(path))
+    paths = [Path(chosen)] if chosen else config_files("stackbuild/config.yaml")
+    is_present = chosen or any(map(os.path.exists, paths))
+    document = read_document(paths[0]) if is_present else Document("the settings")
     if document.data is None:
         document.data = {}
     for key in Settings.model_fields:

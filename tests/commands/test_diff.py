@@ -3,8 +3,13 @@ import shutil
 from pathlib import Path
 
 from stackbuild import resources
-from stackbuild.api import lock_stack
+from stackbuild.api import diff_locks, lock_stack
+from stackbuild.commands import diff
+from stackbuild.oci.image import assemble
+from stackbuild.plan.planner import make_plan
+from stackbuild.platforms import AMD64
 from tests.support.commands import codes, report, stackbuild, write_stack
+from tests.support.small_images import layer_of, write_archive
 
 SHIPPED = "torch-2.7-cuda12.6"
 
@@ -40,6 +45,36 @@ def test_a_stack_against_a_copy_of_its_own_lock(mirror):
     assert {part["pull_bytes"] for part in report("diff", "copy.lock", stack)["platforms"]} == {0}
     shipped = resources.STACKS / f"{SHIPPED}.lock"
     assert report("diff", shipped, SHIPPED)["platforms"][0]["pull_bytes"] == 0
+
+
+def test_an_image_against_a_stack_is_compared_by_its_own_layers(mirror, workspace, monkeypatch):
+    plan = make_plan(lock_stack(write_stack(platforms=["amd64"])), AMD64)
+    first, *_, last = plan.steps
+    built = {step: layer_of(workspace, {"title": step.title}) for step in plan.steps}
+    built[last] = layer_of(workspace, last.files)
+    # An earlier release made other layers from the same lock.
+    earlier = {
+        first: layer_of(workspace, {"old": ""}),
+        last: layer_of(workspace, {**last.files, "old": ""}),
+    }
+    for name, layers, build_id in (("old", built | earlier, "0"), ("new", built, plan.build_id)):
+        settings, titles = {"Labels": {"stackbuild.build-id": build_id}}, [s.title for s in layers]
+        image = assemble(
+            "amd64", [*layers.values()], settings=settings, titles=titles, created="2024"
+        )
+        write_archive(workspace, f"{name}.tar", [image])
+
+    def pulled(*sides):
+        (part,) = diff_locks(*sides).platforms
+        return [layer.title for layer in part.pulled], part.pull_bytes, part.is_exact
+
+    for sides in (("old.tar", "stack.yaml"), ("stack.yaml", "old.tar")):
+        assert pulled(*sides)[::2] == ([last.title], False)
+    assert pulled("new.tar", "stack.yaml") == ([], 0, True)
+    monkeypatch.setattr(diff, "cached_layers", lambda *details: built)
+    assert pulled("old.tar", "new.tar")[::2] == ([first.title, last.title], True)
+    assert pulled("old.tar", "stack.yaml") == pulled("old.tar", "new.tar")
+    assert pulled("stack.yaml", "old.tar") == pulled("new.tar", "old.tar")
 
 
 def test_an_empty_pipe_is_not_reported_as_a_damaged_lock():

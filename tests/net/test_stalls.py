@@ -60,7 +60,7 @@ def test_a_download_ends_and_no_other_file_waits_for_that_server():
 def test_a_proxy_that_trickles_its_answer_to_a_tunnel(monkeypatch):
     with SlowServer("trickled headers") as proxy, limited(0.3) as workspace:
         monkeypatch.setenv("https_proxy", proxy.url)
-        with pytest.raises(FetchFailed, match="stalled|no answer"):
+        with pytest.raises(FetchFailed, match=r"stalled|no answer"):
             workspace.http.read("https://index.invalid/a")
 
 

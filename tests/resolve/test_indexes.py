@@ -117,6 +117,19 @@ def test_a_default_index_that_answers_with_a_sign_in_page(mirror, monkeypatch):
         lock()
 
 
+@pytest.mark.parametrize("fault", ["bad JSON", "redirect loop"])
+def test_a_broken_page_is_not_blamed_on_the_requirements(mirror, fault):
+    server = mirror.server
+    for page in (f"simple/{name}/" for name in ("mindspore", "pip")):
+        if fault == "bad JSON":
+            server.put(f"{page}index.json", b'{"files": [')
+        else:
+            server.faults[page] = [f"{server.url}/{page}"] * 1000
+    with pytest.raises(Unavailable) as failure:
+        lock()
+    assert failure.value.findings[0].code == "index-unreachable"
+
+
 def test_the_stack_can_switch_off_a_dead_index_of_a_requirements_file(mirror):
     Path("list.txt").write_text("pillow\n--extra-index-url http://127.0.0.1:1/simple\n")
     with pytest.raises(Unavailable, match=r"list.txt:2: the index extra-1 could not be read"):

@@ -52,7 +52,7 @@ class _Handler(socketserver.BaseRequestHandler):
         server, data = self.server, self.request.recv(4096)
         if data.startswith(b"\x16"):
             # A TLS ClientHello.
-            return None
+            return
         with suppress(OSError), socket.socket() as upstream:
             if server.upstream:
                 upstream.connect(("127.0.0.1", int(server.upstream.rpartition(":")[2])))
@@ -60,7 +60,8 @@ class _Handler(socketserver.BaseRequestHandler):
             while data:
                 if server.fault and server.only in data:
                     server.held.append(data)
-                    return self._hold(*FAULTS[server.fault])
+                    self._hold(*FAULTS[server.fault])
+                    return
                 upstream.sendall(data)
                 data = self._read(self.request)
 

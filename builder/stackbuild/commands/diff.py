@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections import defaultdict
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from stackbuild.bundle.reader import opened_stack
@@ -16,6 +17,7 @@ from stackbuild.engines.native.builder import cached_layers
 from stackbuild.facts.tables import load_facts
 from stackbuild.fileio import sha256_of_json
 from stackbuild.findings import BadInput, error
+from stackbuild.images.metadata import Labels
 from stackbuild.images.store import records_of
 from stackbuild.lockfile.changes import changes_between
 from stackbuild.lockfile.diff import Diff, PlatformDiff, PulledLayer
@@ -23,6 +25,7 @@ from stackbuild.lockfile.model import Lock, read_lock
 from stackbuild.lookup.image_ref import ArchiveRef, BundleRef, RegistryRef, parse_image_ref
 from stackbuild.lookup.images import find_image
 from stackbuild.oci.image import Image, layer_titles
+from stackbuild.plan.model import Plan
 from stackbuild.plan.planner import make_plan
 from stackbuild.plan.steps import BuiltWheelsStep, Step, TextStep
 from stackbuild.platforms import Platform, named_platform, parse_platform
@@ -35,6 +38,9 @@ from stackbuild.stack.yaml_reader import Document
 from stackbuild.workspace import Workspace, open_workspace
 
 _LOCKED_KEYS = ("base", "python", "framework", "profile", "ascend", "cuda", "platforms")
+
+# A layer, with the hashes that identify it.
+_Named = tuple[set[str], PulledLayer]
 
 
 @dataclass(frozen=True)
@@ -101,43 +107,75 @@ def _read(workspace: Workspace, reference: str | Path, platform: Platform | None
 
 
 def _compare(workspace: Workspace, old: _Side, new: _Side, platform: Platform) -> PlatformDiff:
-    present = {name for names, _ in _layers(workspace, old, new, platform) for name in names}
-    layers = list(_layers(workspace, new, old, platform))
+    before, after = _layers(workspace, old, new, platform), _layers(workspace, new, old, platform)
+    present = {name for names, _ in before for name in names}
+    pulled = [layer for names, layer in after if present.isdisjoint(names)]
+    is_guess = (old.image or new.image) and not all(one.is_measured for _, one in before + after)
+    if is_guess and all(layer.is_measured for layer in pulled):
+        # A layer that is not built may differ from the image's, though its packages are the same.
+        pulled = [replace(layer, is_measured=False) for layer in pulled]
     parts = (side.lock.platforms.get(str(platform)) for side in (old, new))
     return PlatformDiff(
         str(platform),
         tuple(changes_between(*parts)),
-        tuple(layer for names, layer in layers if present.isdisjoint(names)),
-        sum(layer.size for _, layer in layers),
+        tuple(pulled),
+        sum(layer.size for _, layer in after),
     )
 
 
-def _layers(
-    workspace: Workspace, side: _Side, other: _Side, platform: Platform
-) -> Iterator[tuple[set[str], PulledLayer]]:
-    """Yield each layer with the hashes that identify it: of its inputs, its content, or both."""
+def _layers(workspace: Workspace, side: _Side, other: _Side, platform: Platform) -> list[_Named]:
+    """Return each layer with the hashes that identify it: of its inputs, its content, or both."""
     if str(platform) not in side.lock.platforms:
-        return
-    if side.image and other.image:
-        for layer, title in zip(side.image.layers, layer_titles(side.image), strict=True):
-            yield {layer.diff_id}, PulledLayer(title, layer.size, True)
-        return
+        return []
+    if side.image and (other.image or other.checked):
+        return _layers_of_image(side, side.image, other, platform)
+    plan, identity = _plan_of(side, other, platform), _identities()
+    built, layers = cached_layers(workspace, plan), []
+    for step in plan.steps:
+        if made := built.get(step):
+            # Another release may have made the image's layer from the same inputs.
+            names = (
+                {made.diff_id} if side.checked and other.image else {identity(step), made.diff_id}
+            )
+            layers.append((names, PulledLayer(step.title, made.size, True)))
+        else:
+            files = step.archives if isinstance(step, BuiltWheelsStep) else step.downloads()
+            size = sum(file.size or 0 for file in files)
+            size += sum(map(len, step.files.values())) if isinstance(step, TextStep) else 0
+            layers.append(({identity(step)}, PulledLayer(step.title, size, False)))
+    return layers
+
+
+def _layers_of_image(side: _Side, image: Image, other: _Side, platform: Platform) -> list[_Named]:
+    """Return the image's own layers, with their likely inputs for a stack that is not built."""
+    inputs: dict[str, set[str]] = defaultdict(set)
+    if other.checked and str(platform) in other.lock.platforms:
+        plan, identity = _plan_of(other, side, platform), _identities()
+        steps = plan.steps
+        if plan.build_id != Labels.of(image).build_id:
+            # The last layer holds the build id, so it differs.
+            steps = _plan_of(side, other, platform).steps[:-1]
+        for step in steps:
+            inputs[step.title].add(identity(step))
+    return [
+        ({layer.diff_id, *inputs[title]}, PulledLayer(title, layer.size, True))
+        for layer, title in zip(image.layers, layer_titles(image), strict=True)
+    ]
+
+
+def _plan_of(side: _Side, other: _Side, platform: Platform) -> Plan:
+    checked = side.checked or _stack_for(side, other.checked)
+    return make_plan(LockedStack.of(checked, side.lock, Path(side.name)), platform)
+
+
+def _identities() -> Callable[[Step], str]:
+    """Return a function that hashes the inputs of a step and of those below it."""
 
     @functools.cache
     def identity(step: Step) -> str:
         return sha256_of_json([step.identity(), [identity(lower) for lower in step.below]])
 
-    checked = side.checked or _stack_for(side, other.checked)
-    plan = make_plan(LockedStack.of(checked, side.lock, Path(side.name)), platform)
-    built = cached_layers(workspace, plan)
-    for step in plan.steps:
-        if made := built.get(step):
-            yield {identity(step), made.diff_id}, PulledLayer(step.title, made.size, True)
-        else:
-            files = step.archives if isinstance(step, BuiltWheelsStep) else step.downloads()
-            size = sum(file.size or 0 for file in files)
-            size += sum(map(len, step.files.values())) if isinstance(step, TextStep) else 0
-            yield {identity(step)}, PulledLayer(step.title, size, False)
+    return identity
 
 
 def _stack_for(side: _Side, other: CheckedStack | None) -> CheckedStack:

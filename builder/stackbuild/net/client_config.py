@@ -11,10 +11,10 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-import platformdirs
 import yaml
 
 from stackbuild.fileio import parse_toml
+from stackbuild.user_directories import config_files, home_files
 
 APT_DIRECTORY = Path("/etc/apt")
 
@@ -31,8 +31,8 @@ def _text_of(path: Path) -> str:
 def pip_options() -> dict[str, str]:
     """Return the options that `pip install` would use, by name."""
     files = [directory / "pip/pip.conf" for directory in _system_config_directories()]
-    files += [Path("/etc/pip.conf"), Path.home() / ".pip/pip.conf"]
-    files += [platformdirs.user_config_path("pip") / "pip.conf", Path(sys.prefix) / "pip.conf"]
+    files += [Path("/etc/pip.conf"), *home_files(".pip/pip.conf")]
+    files += [*config_files("pip/pip.conf"), Path(sys.prefix) / "pip.conf"]
     if chosen := os.environ.get("PIP_CONFIG_FILE"):
         files = [] if chosen == os.devnull else [*files, Path(chosen)]
     options: dict[str, str] = {}
@@ -79,15 +79,16 @@ def uv_extra_indexes() -> list[tuple[str | None, str, bool]]:
 
 
 def _uv_configs() -> Iterator[dict[str, Any]]:
-    for directory in (platformdirs.user_config_path(), *_system_config_directories(), Path("/etc")):
+    system = (one / "uv/uv.toml" for one in (*_system_config_directories(), Path("/etc")))
+    for path in (*config_files("uv/uv.toml"), *system):
         with suppress(ValueError):
-            yield parse_toml(_text_of(directory / "uv/uv.toml"))
+            yield parse_toml(_text_of(path))
 
 
 def conda_forge_channel() -> str | None:
     """Return the conda-forge mirror that is configured for conda or mamba, if any."""
-    files = [Path.home() / name for name in (".mambarc", ".condarc", ".conda/.condarc")]
-    files += [platformdirs.user_config_path("conda") / ".condarc", Path("/etc/conda/.condarc")]
+    files = home_files(".mambarc", ".condarc", ".conda/.condarc")
+    files += [*config_files("conda/.condarc"), Path("/etc/conda/.condarc")]
     if chosen := os.environ.get("CONDARC"):
         files.insert(0, Path(chosen))
     if alias := os.environ.get("CONDA_CHANNEL_ALIAS"):

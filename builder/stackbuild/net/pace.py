@@ -25,9 +25,8 @@ class Stalled(Exception):
     """A server has stopped, or only trickles. No retry follows."""
 
     def __init__(self, seconds: float) -> None:
-        super().__init__(
-            f"it stalled: next to no data moved in {seconds:g} s (see STACKBUILD_NETWORK_TIMEOUT)"
-        )
+        reason = f"it stalled: almost no data moved for {seconds:.0f} s"
+        super().__init__(f"{reason} (STACKBUILD_NETWORK_TIMEOUT sets this limit)")
 
 
 class Pacer:

@@ -67,7 +67,7 @@ def headers_for(url: str) -> dict[str, str]:
 
 def _as_url(place: str) -> str:
     is_url = re.match(r"[a-z]+:/", place)
-    return place.rstrip("/") if is_url else Path(place).expanduser().absolute().as_uri()
+    return place.rstrip("/") if is_url else Path(os.path.expanduser(place)).absolute().as_uri()
 
 
 def _listed(

@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
-import codecs
 import re
 import unicodedata
-from contextlib import suppress
 from pathlib import Path
 from typing import IO
 
+from stackbuild.fileio import encoding_of
 from stackbuild.findings import BadInput, error
 
 # The total for all files of one import. A requirements file with hashes can exceed 1 MiB.
@@ -48,7 +47,7 @@ class Texts:
         self._files += 1
         if self._bytes > MAX_BYTES or self._files > MAX_FILES:
             raise past_limit(f"more than 4 MiB or {MAX_FILES} files, counting included files", name)
-        text = _decoded(content)
+        text = content.decode(encoding_of(content) or "latin-1", errors="replace")
         if "\0" in text:
             raise BadInput(error("encoding", "not a text file", "save it as UTF-8", name))
         # NFKC turns no-break spaces, and the full-width signs of a Chinese keyboard, into ASCII.
@@ -57,16 +56,3 @@ class Texts:
         if text.count("\n") > MAX_LINES:
             raise past_limit(f"more than {MAX_LINES:,} lines", name)
         return text
-
-
-def _decoded(content: bytes) -> str:
-    if content.startswith((codecs.BOM_UTF32_LE, codecs.BOM_UTF32_BE)):
-        return content.decode("utf-32", errors="replace")
-    if content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        return content.decode("utf-16", errors="replace")
-    if content[:2].count(0) == 1:
-        return content.decode("utf-16-le" if content[0] else "utf-16-be", errors="replace")
-    for encoding in ("utf-8", "gb18030"):
-        with suppress(UnicodeDecodeError):
-            return content.decode(encoding)
-    return content.decode("latin-1")

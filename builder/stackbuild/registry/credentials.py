@@ -12,9 +12,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-import platformdirs
-
 from stackbuild.oci.reference import DOCKER_HUB, Reference, canonical_host
+from stackbuild.user_directories import config_files, home_files
 
 _HELPER_SECONDS = 120
 _TOKEN_USER = "<token>"
@@ -72,14 +71,14 @@ def _sources() -> Iterator[tuple[str, Path | str]]:
     env = os.environ
     if text := env.get("DOCKER_AUTH_CONFIG"):
         yield "DOCKER_AUTH_CONFIG", text
-    runtime = env.get("XDG_RUNTIME_DIR")
+    runtime, docker = env.get("XDG_RUNTIME_DIR"), env.get("DOCKER_CONFIG")
     for name in (
         env.get("REGISTRY_AUTH_FILE"),
-        Path(env.get("DOCKER_CONFIG") or Path.home() / ".docker", "config.json"),
+        *([Path(docker, "config.json")] if docker else home_files(".docker/config.json")),
         f"{runtime}/containers/auth.json"
         if runtime
         else f"/run/containers/{os.getuid()}/auth.json",
-        platformdirs.user_config_path("containers") / "auth.json",
+        *config_files("containers/auth.json"),
     ):
         if name:
             yield str(name), Path(name)

@@ -12,7 +12,6 @@ from http.cookiejar import DefaultCookiePolicy
 from pathlib import Path
 from urllib.parse import urljoin, urlsplit
 
-import platformdirs
 import requests
 
 from stackbuild.findings import BadInput, Unavailable, error
@@ -25,6 +24,7 @@ from stackbuild.net.http import (
 )
 from stackbuild.net.pace import Pace, Stalled
 from stackbuild.oci.reference import DOCKER_HUB
+from stackbuild.user_directories import config_files
 from stackbuild.workspace import Workspace
 
 _MAX_REDIRECTS = 10
@@ -185,9 +185,9 @@ class Transport:
             raise BadInput(error("unreadable", message, fix, "registry_ca"))
         defaults = [requests.utils.DEFAULT_CA_BUNDLE_PATH, ssl.get_default_verify_paths().cafile]
         paths = [Path(name) for name in (*defaults, workspace.http.ca_bundle, own) if name]
-        config = platformdirs.user_config_path()
-        for engine in ("/etc/docker", "/etc/containers", config / "docker", config / "containers"):
-            directory = Path(engine, "certs.d", self.registry)
+        engines = [Path("/etc/docker"), Path("/etc/containers")]
+        for engine in engines + config_files("docker", "containers"):
+            directory = engine / "certs.d" / self.registry
             if os.access(directory, os.R_OK):
                 paths += sorted(directory.glob("*.crt"))
         readable = (p for p in dict.fromkeys(paths) if os.access(p, os.R_OK) and p.is_file())

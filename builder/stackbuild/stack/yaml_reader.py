@@ -5,14 +5,14 @@ No scalar is converted, so an unquoted 3.10 stays "3.10".
 
 from __future__ import annotations
 
-import codecs
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 import yaml
 
+from stackbuild.fileio import encoding_of
 from stackbuild.findings import BadInput, Finding, error
 
 MAX_BYTES = 1 << 20
@@ -109,22 +109,47 @@ def _syntax_fix(lines: str) -> str:
 
 
 def _decode(content: bytes, name: str) -> str:
-    is_utf16 = content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
     try:
-        return content.decode("utf-16" if is_utf16 else "utf-8-sig")
+        return content.decode(encoding_of(content) or "utf-8")
     except UnicodeDecodeError as cause:
         line = content.count(b"\n", 0, cause.start) + 1
-        finding = error("encoding", "not UTF-8 text", "save the file as UTF-8", f"{name}:{line}")
-        raise BadInput(finding) from cause
+        message, fix = "not UTF-8, UTF-16 or GBK text", "save the file as UTF-8"
+        raise BadInput(error("encoding", message, fix, f"{name}:{line}")) from cause
+
+
+@dataclass(frozen=True)
+class _Node:
+    """A value as it is written. A mapping's `items` alternate between keys and values."""
+
+    event: Any
+    items: Sequence[_Node] = ()
+
+    @property
+    def is_mapping(self) -> bool:
+        return isinstance(self.event, yaml.MappingStartEvent)
+
+    @property
+    def is_list(self) -> bool:
+        return isinstance(self.event, yaml.SequenceStartEvent)
+
+    @property
+    def is_null(self) -> bool:
+        is_plain = isinstance(self.event, yaml.ScalarEvent) and not self.event.style
+        return is_plain and self.event.value in _NULLS
 
 
 class _Reader:
-    """Builds data from parser events, so that limits apply before anything large is built."""
+    """Builds data from parser events, so that limits apply before anything large is built.
+
+    An anchored value is converted for each place that uses it, since the place decides whether
+    its keys keep their case.
+    """
 
     def __init__(self, name: str, events: Iterator[Any]) -> None:
         self._document = Document(name)
         self._events = events
-        self._anchors: dict[str, Any] = {}
+        self._anchors: dict[str, _Node] = {}
+        self._written = 0
         self._values = 0
         self._characters = 0
 
@@ -133,7 +158,7 @@ class _Reader:
         for event in self._events:
             if not isinstance(event, yaml.DocumentStartEvent):
                 continue
-            data = self._value(next(self._events), ())
+            data = self._value(self._node(next(self._events), 0), ())
             if data is None:
                 continue
             if seen_document:
@@ -148,70 +173,83 @@ class _Reader:
     def _refuse(self, code: str, message: str, fix: str, event: Any) -> BadInput:
         return BadInput(*self._document.problems, error(code, message, fix, self._place(event)))
 
-    def _count(self, event: Any, depth: int, text: str = "") -> None:
+    def _count(self, event: Any, depth: int) -> None:
         self._values += 1
-        self._characters += len(text)
+        self._characters += len(getattr(event, "value", ""))
+        self._check_limits(event, depth)
+
+    def _check_limits(self, event: Any, depth: int) -> None:
         if depth > MAX_DEPTH:
             raise self._refuse("input-limit", _TOO_DEEP, "flatten it", event)
-        if self._values > MAX_VALUES or self._characters > MAX_BYTES:
+        if max(self._written, self._values) > MAX_VALUES or self._characters > MAX_BYTES:
             message = f"more than {MAX_VALUES:,} values or 1 MiB of text, with aliases expanded"
             raise self._refuse("input-limit", message, "use fewer values and aliases", event)
 
-    def _value(self, event: Any, path: KeyPath) -> Any:
-        self._document.places.setdefault(path, self._place(event))
+    def _node(self, event: Any, depth: int) -> _Node:
         if isinstance(event, yaml.AliasEvent):
             if event.anchor not in self._anchors:
                 message = f"the alias *{event.anchor} does not refer to a complete earlier value"
                 raise self._refuse("yaml-syntax", message, "define it first, or quote it", event)
-            return self._expand(self._anchors[str(event.anchor)], event, len(path))
-        self._count(event, len(path), getattr(event, "value", ""))
+            return self._anchors[str(event.anchor)]
+        self._written += 1
+        self._check_limits(event, depth)
         if event.tag and event.tag != "tag:yaml.org,2002:str":
             message = f"the tag {event.tag} is not supported"
             raise self._refuse("yaml-syntax", message, "remove it, or quote the value", event)
-        value: Any
-        if isinstance(event, yaml.ScalarEvent):
-            is_null = not event.style and event.value in _NULLS
-            value = None if is_null and not _keeps_text(path) else event.value
-        elif isinstance(event, yaml.SequenceStartEvent):
-            value = []
-            while not isinstance(item := next(self._events), yaml.SequenceEndEvent):
-                value.append(self._value(item, (*path, len(value))))
-        else:
-            value = self._mapping(path)
+        items = []
+        if not isinstance(event, yaml.ScalarEvent):
+            while not isinstance(item := next(self._events), yaml.CollectionEndEvent):
+                items.append(self._node(item, depth + 1))
+        node = _Node(event, items)
         if event.anchor:
-            self._anchors[event.anchor] = value
-        return value
+            self._anchors[event.anchor] = node
+        return node
 
-    def _expand(self, value: Any, event: Any, depth: int) -> Any:
-        self._count(event, depth, value if isinstance(value, str) else "")
-        if isinstance(value, list):
-            return [self._expand(item, event, depth + 1) for item in value]
-        if isinstance(value, dict):
-            return {
-                self._expand(key, event, depth): self._expand(item, event, depth + 1)
-                for key, item in value.items()
-            }
-        return value
-
-    def _mapping(self, path: KeyPath) -> dict[str, Any]:
-        mapping: dict[str, Any] = {}
-        while not isinstance(event := next(self._events), yaml.MappingEndEvent):
-            if not isinstance(event, yaml.ScalarEvent):
-                fix = "quote the value if it starts with a brace or a bracket"
-                raise self._refuse("yaml-syntax", "a key must be plain text", fix, event)
-            self._count(event, len(path), event.value)
-            key = event.value if _keeps_case(path) else event.value.lower()
-            if key in mapping:
-                message = f"`{key}` is already set at {self._document.where(*path, key)}"
-                self._document.problems.append(
-                    error("duplicate-key", message, "keep one of them", self._place(event))
-                )
-            self._document.places.setdefault((*path, key), self._place(event))
-            mapping.setdefault(key, self._value(next(self._events), (*path, key)))
-        if isinstance(mapping.get("<<"), dict):
-            mapping = {**mapping.pop("<<"), **mapping}
+    def _value(self, node: _Node, path: KeyPath) -> Any:
+        self._document.places.setdefault(path, self._place(node.event))
+        self._count(node.event, len(path))
+        if node.is_list:
+            return [self._value(item, (*path, index)) for index, item in enumerate(node.items)]
+        if not node.is_mapping:
+            return None if node.is_null and not _keeps_text(path) else node.event.value
+        mapping = {}
+        for name, (key, value) in self._entries(node, path, len(path)).items():
+            self._document.places.setdefault((*path, name), self._place(key.event))
+            mapping[name] = self._value(value, (*path, name))
         # A key with nothing after it means the same as no key.
-        return {key: value for key, value in mapping.items() if value is not None}
+        return {name: value for name, value in mapping.items() if value is not None}
+
+    def _entries(self, node: _Node, path: KeyPath, depth: int) -> dict[str, tuple[_Node, _Node]]:
+        """Return the keys and values of a mapping by name, with those that `<<` merges into it."""
+        own: dict[str, tuple[_Node, _Node]] = {}
+        for key, value in zip(node.items[::2], node.items[1::2], strict=True):
+            if key.is_mapping or key.is_list:
+                fix = "quote the value if it starts with a brace or a bracket"
+                raise self._refuse("yaml-syntax", "a key must be plain text", fix, key.event)
+            self._count(key.event, depth)
+            name = key.event.value if _keeps_case(path) else key.event.value.lower()
+            if name in own:
+                message = f"`{name}` is already set at {self._place(own[name][0].event)}"
+                problem = error(
+                    "duplicate-key", message, "keep one of them", self._place(key.event)
+                )
+                if problem not in self._document.problems:
+                    self._document.problems.append(problem)
+            own.setdefault(name, (key, value))
+        if "<<" not in own:
+            return own
+        key, value = own.pop("<<")
+        merged: dict[str, tuple[_Node, _Node]] = {}
+        for source in value.items if value.is_list or value.is_null else [value]:
+            if not source.is_mapping:
+                message = "`<<` takes a mapping, or a list of mappings"
+                fix = "write `<<: *NAME` or `<<: [*FIRST, *SECOND]`"
+                raise self._refuse("yaml-syntax", message, fix, key.event)
+            self._count(source.event, depth)
+            # In a list, an earlier mapping takes precedence.
+            for name, entry in self._entries(source, path, depth + 1).items():
+                merged.setdefault(name, entry)
+        return merged | own
 
 
 def _keeps_case(path: KeyPath) -> bool:

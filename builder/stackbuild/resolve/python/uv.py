@@ -30,6 +30,8 @@ from stackbuild.workspace import Workspace
 
 _END_OF_DAY = "T23:59:59.999999Z"
 _NO_WHEEL = re.compile(r"no usable wheels|no wheels with|Wheels are required", re.IGNORECASE)
+# A redirect that never ends shows as a page without a Content-Type.
+_BAD_ANSWER = re.compile(r"Failed to (fetch|download)|unexpected (JSON|HTML)|`Content-Type`")
 
 # The minor versions of glibc that uv has a platform for.
 _GLIBCS = (17, 28, *range(31, 41))
@@ -174,7 +176,7 @@ def _explain(
     uv_output, words = "\n".join(lines[-40:]), " ".join(log.split())
     if "No space left" in words:
         return disk_full(str(workspace.cache.root))
-    if workspace.http.offline or re.search("Failed to (fetch|download)", words):
+    if workspace.http.offline or _BAD_ANSWER.search(words):
         return index_unreachable("pypi", [uv_output], workspace.http.offline)
     is_missing = re.search("not found in the package registry|no versions? of", words)
     if is_missing and (problem := _index_problem(workspace)):
