@@ -71,7 +71,9 @@ def test_an_image_against_a_stack_is_compared_by_its_own_layers(mirror, workspac
     for sides in (("old.tar", "stack.yaml"), ("stack.yaml", "old.tar")):
         assert pulled(*sides)[::2] == ([last.title], False)
     assert pulled("new.tar", "stack.yaml") == ([], 0, True)
-    monkeypatch.setattr(diff, "cached_layers", lambda *details: built)
+    monkeypatch.setattr(
+        diff, "cached_layers", lambda _, again: dict(zip(again.steps, built.values(), strict=True))
+    )
     assert pulled("old.tar", "new.tar")[::2] == ([first.title, last.title], True)
     assert pulled("old.tar", "stack.yaml") == pulled("old.tar", "new.tar")
     assert pulled("stack.yaml", "old.tar") == pulled("new.tar", "old.tar")

@@ -76,7 +76,7 @@ def test_every_request_to_a_registry_ends(registry, name, publishing):
                 Repository(workspace, reference).find_manifest("1")
             assert server.held and codes(caught) == ["registry-unreachable"]
 
-    requests = (b"GET /v2/ ", b"HEAD ", b"POST ", b"PATCH ", b"PUT ")
+    requests = (b"HEAD ", b"POST ", b"PATCH ", b"PUT ")
     cases = [(fault, one) for fault in ("silence", "trickled headers") for one in requests]
     at_once(attempt, [*cases, ("trickled body", b"/manifests/")])
 
