@@ -30,6 +30,7 @@ from stackbuild.settings import Settings
 from stackbuild.workspace import open_workspace
 from tests.support.archives import make_wheel, sha256
 from tests.support.commands import codes, report, write_stack
+from tests.support.hub import publish
 
 
 @pytest.fixture(autouse=True)
@@ -282,3 +283,32 @@ def test_the_command():
     data = json.loads(result.stdout)
     assert (result.exit_code, data["bundle"], codes(data)) == (0, "mine.bundle", ["locked"])
     assert data["sha256"] == sha256(Path("mine.bundle").read_bytes())
+
+
+def test_a_bundle_holds_models_and_downloaded_files(sources, workspace, offline_host, monkeypatch):
+    monkeypatch.setenv("HF_ENDPOINT", sources.server.url)
+    publish(sources.server, "team/tiny", {"model.bin": b"weights"})
+    put("app/a.py", "")
+    put("app/.gitignore", "*.log")
+    put("app/a.log", "")
+    files = [
+        {"from": sources.server.put("labels.txt", b"cat"), "to": "/data/"},
+        {"from": "app", "to": "/app", "ignore": "app/.gitignore", "exclude": [".*"]},
+    ]
+    stack = write_stack(files=files, models=["team/tiny"])
+    [plan], findings = planned(offline_host, bundle_stack(stack).path)
+    assert plan.build_id == planned(workspace, stack)[0][0].build_id
+    assert "unused-exclude" not in [finding.code for finding in findings]
+    assert all(offline_host.cache.checked_blob(sha256(one)) for one in (b"weights", b"cat"))
+
+
+def test_a_bundle_of_a_release_that_accepted_a_secret_still_opens(offline_host, monkeypatch):
+    put("app/.netrc", "machine a.example login me password q7Lm2Zr9")
+    stack = write_stack(files=[{"from": "app", "to": "/app"}])
+    with monkeypatch.context() as patch:
+        patch.setattr("stackbuild.bundle.writer.__version__", "0.3.0")
+        patch.setattr("stackbuild.lookup.plans.content_findings", lambda file, copies: [])
+        path = bundle_stack(stack).path
+    [plan], findings = planned(offline_host, path)
+    assert [one.severity for one in findings if one.code == "secret"] == ["note"]
+    assert not any("waive" in label for label in plan.settings.labels)
