@@ -71,6 +71,7 @@ def test_real_private_keys_are_found(options):
         ("b.py", 'if "-----BEGIN RSA ' + 'PRIVATE KEY-----" in text: hf_hub_download()', []),
         ("links.txt", "https://a/b?X-Amz-Credential=AKIA" + VALUE.upper(), []),
         ("tokenizer.json", f"task-{VALUE * 2} https://host:8080/@user", []),
+        ("c.py", "github://org:repo@sha/a https://a.example:1,b:c@d.example", []),
         ("weights.bin", f"\0{TOKEN}", []),
     ],
 )
