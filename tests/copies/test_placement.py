@@ -16,8 +16,11 @@ from stackbuild.copies.model import Copy, Item
 from stackbuild.copies.placement import copied_entries
 from stackbuild.copies.rules import image_findings
 from stackbuild.images.layers import store_layer
+from stackbuild.images.size_limits import oversized_layers
 from stackbuild.lookup.plans import plans_for
 from stackbuild.oci.entries import Kind, directory_entry, file_entry, symlink_entry
+from stackbuild.oci.image import Image
+from stackbuild.oci.layer import Layer
 from stackbuild.oci.tree import Tree
 from stackbuild.plan.steps import FilesStep, PackagesStep
 from stackbuild.stack.profiles import COMMON_LAYER_LIMIT
@@ -165,3 +168,9 @@ def test_a_large_file_is_read_again_only_after_a_change(workspace, monkeypatch):
     write_tree(".", {"w": b"1" * 16 * MIB})
     os.utime("w", ns=(status.st_atime_ns, status.st_mtime_ns))
     assert build_id() != first
+
+
+@pytest.mark.parametrize(("size", "count"), [(COMMON_LAYER_LIMIT, 0), (COMMON_LAYER_LIMIT + 1, 1)])
+def test_one_file_that_no_layer_can_hold_warns(size, count):
+    image = Image(b"{}", (Layer("", size, "", size),))
+    assert [one.severity for one in oversized_layers(image, "server")] == ["warning"] * count

@@ -21,7 +21,7 @@ from stackbuild.fileio import atomic_writer
 from stackbuild.findings import BadInput, Fault, Finding, error, has_errors
 from stackbuild.host.devices import DeviceRequest
 from stackbuild.images.lineage import note_build
-from stackbuild.images.size_limits import size_findings
+from stackbuild.images.size_limits import oversized_layers, size_findings
 from stackbuild.images.store import archive_of, remember_image
 from stackbuild.lookup.plans import plans_for
 from stackbuild.oci.image import Image
@@ -160,6 +160,7 @@ def build_stacks(
                     workspace, plan, engine, image_tag, use_cache=not no_cache
                 )
             found += [*plan.findings, *size_findings(image, plan.stack.profile)]
+            found += oversized_layers(image, plan.stack.profile)
             findings += with_waivers(found, plan.stack.waive)
             findings += _check_copies(workspace, plan, image)
             remember_image(workspace, plan.build_id, image, (f.sha256 for f in plan.lock.files))

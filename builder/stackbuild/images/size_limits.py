@@ -28,7 +28,12 @@ def size_findings(image: Image, profile_name: str) -> Iterator[Finding]:
                 f"but {profile_name}'s registry accepts at most {profile.max_layer_bytes // GB} GB"
             )
             yield error("image-too-large", message, _FIX)
-        elif layer.size > COMMON_LAYER_LIMIT:
+
+
+def oversized_layers(image: Image, profile_name: str) -> Iterator[Finding]:
+    """Warn of each layer that common registries refuse, unless the profile has its own limit."""
+    for number, layer in enumerate(image.layers, 1):
+        if layer.size > COMMON_LAYER_LIMIT and not PROFILES[profile_name].max_layer_bytes:
             message = (
                 f"layer {number} is {layer.size / GB:.1f} GB, "
                 f"but GHCR and SWR accept at most {COMMON_LAYER_LIMIT // GB} GB"

@@ -7,7 +7,7 @@ import zlib
 from pathlib import Path
 
 from stackbuild.engines.dockerfile.context import Context, copies_of, multiline_env_of
-from stackbuild.fileio import remove_tree, write_atomically
+from stackbuild.fileio import remove_tree, removed_afterwards, write_atomically
 from stackbuild.findings import BadInput, Finding, error, warning
 from stackbuild.oci.reference import parse_reference
 from stackbuild.outputs import CONTEXT_DIRECTORY, DOCKERFILE_MARK
@@ -68,18 +68,15 @@ def write_directory(
                 fix = "choose another directory, or pass --force"
                 raise BadInput(error("exists", message, fix))
     unfinished = directory / f".{CONTEXT_DIRECTORY}.tmp"
-    if not dockerfile_only:
-        try:
+    with removed_afterwards(unfinished):
+        if not dockerfile_only:
             remove_tree(unfinished)
             Context(workspace, plan, unfinished).write()
-        except BaseException:
-            remove_tree(unfinished)
-            raise
-    text = render_dockerfile(plan).encode()
-    write_atomically(dockerfile, text + DOCKERFILE_MARK + _checksum_of(text))
-    if not dockerfile_only:
-        remove_tree(context)
-        unfinished.rename(context)
+        text = render_dockerfile(plan).encode()
+        write_atomically(dockerfile, text + DOCKERFILE_MARK + _checksum_of(text))
+        if not dockerfile_only:
+            remove_tree(context)
+            unfinished.rename(context)
     return [
         warning(
             "multiline-env",
