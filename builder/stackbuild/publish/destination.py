@@ -11,10 +11,9 @@ from stackbuild.findings import BadInput, Finding, error
 from stackbuild.images.size_limits import size_findings
 from stackbuild.oci.image import FORMATS, Image
 from stackbuild.oci.reference import Reference
-from stackbuild.stack.profiles import GB, PROFILES
+from stackbuild.stack.profiles import COMMON_LAYER_LIMIT, PROFILES
 
-# These limits come from the manuals of Huawei's SWR and of GitHub's registry.
-_MAX_LAYER_BYTES = 10 * GB
+# These limits come from the manual of Huawei's SWR.
 _SWR_WORD = r"[a-z0-9]+(?:(?:[._-]|__)[a-z0-9]+)*"
 _SWR_ORGANIZATION = re.compile(rf"(?=[a-z].{{0,63}}$){_SWR_WORD}")
 _SWR_REPOSITORY = re.compile(rf"(?=.{{1,128}}$){_SWR_WORD}(?:/{_SWR_WORD})*")
@@ -56,7 +55,7 @@ class Destination:
         for image in images:
             yield from size_findings(image, profile)
             for number, layer in enumerate(image.layers, 1):
-                if is_limited and layer.size > _MAX_LAYER_BYTES:
+                if is_limited and layer.size > COMMON_LAYER_LIMIT:
                     message = f"layer {number} is {human_size(layer.size)}, "
                     message += f"but {self.reference.registry} accepts at most 10 GB"
                     yield error("image-too-large", message, "keep data in object storage")
