@@ -26,7 +26,7 @@ from stackbuild.commands.explain import Explanation, explain_logs
 from stackbuild.commands.import_ import Imported, import_environment
 from stackbuild.commands.init import init_stack
 from stackbuild.commands.list import Listing, list_stacks
-from stackbuild.commands.lock import lock_stack, lock_stacks
+from stackbuild.commands.lock import LockPreview, lock_stack, lock_stacks, preview_locks
 from stackbuild.commands.matrix import Job, Matrix, Promotion, plan_matrix
 from stackbuild.commands.promote import promote_image
 from stackbuild.commands.propose import Proposal, propose_updates
@@ -35,6 +35,7 @@ from stackbuild.commands.render import Rendered, render_stack
 from stackbuild.commands.repair import Repaired, repair_stack
 from stackbuild.commands.report import Catalogue, write_report
 from stackbuild.commands.run import command_for_a_server, run_in_image
+from stackbuild.commands.sbom import Sbom, image_sbom
 from stackbuild.commands.schema import stack_schema
 from stackbuild.commands.test import smoke_test_here, smoke_test_image, smoke_test_on_cluster
 from stackbuild.commands.verify import Verification, verify_stack
@@ -150,6 +151,7 @@ __all__ = [
     "LayerShare",
     "Listing",
     "Lock",
+    "LockPreview",
     "Locked",
     "LockedDeb",
     "LockedFile",
@@ -178,6 +180,7 @@ __all__ = [
     "Rendered",
     "Repair",
     "Repaired",
+    "Sbom",
     "Sent",
     "Settings",
     "Sharing",
@@ -210,6 +213,7 @@ __all__ = [
     "examine_host",
     "explain_logs",
     "image_evidence",
+    "image_sbom",
     "import_environment",
     "init_stack",
     "list_stacks",
@@ -217,6 +221,7 @@ __all__ = [
     "lock_stack",
     "lock_stacks",
     "plan_matrix",
+    "preview_locks",
     "promote_image",
     "propose_updates",
     "prune_cache",

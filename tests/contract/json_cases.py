@@ -102,6 +102,12 @@ def lock_that_is_outdated(mirror):
     return in_process("lock", write_stack(packages={"pip": ["pillow"]}), "--check")
 
 
+@case("lock: dry run")
+def lock_without_writing(mirror):
+    locked_stack()
+    return in_process("lock", write_stack(packages={"pip": ["pillow"]}), "--dry-run")
+
+
 @case("diff")
 def diff(mirror):
     mirror.add_wheel("tqdm", "1.0")
@@ -255,6 +261,14 @@ def import_requirements(mirror):
     Path("requirements.txt").write_text("mindspore==2.0.0\ntqdm==4.66.1\n")
     options = ("--name=mine", "--python=3.9", "--device=cpu", "--platform=linux/amd64")
     return in_process("import", "requirements.txt", *options)
+
+
+@case("sbom")
+def sbom(workspace):
+    write_trainer(workspace)
+    status, output = in_process("sbom", "image.tar", "--output=sbom.json")
+    # CycloneDX defines the document's keys.
+    return status, output | {"sbom": {"bomFormat": output["sbom"]["bomFormat"]}}
 
 
 @case("push")

@@ -51,6 +51,14 @@ def test_torch_loads_the_pinned_libraries_and_has_one_copy_of_each():
     assert sorted(Path(path).name for path in copies.split()) == ["libcudnn.so.9", "libnccl.so.2"]
 
 
+def test_at_least_95_percent_of_the_python_and_debian_components_have_a_licence():
+    report("build", TORCH, "--locked")
+    components = report("sbom", TORCH)["sbom"]["components"]
+    counted = [one for one in components if one["bom-ref"].startswith(("pkg:pypi/", "pkg:deb/"))]
+    unknown = [one["name"] for one in counted if not one.get("licenses")]
+    assert len(counted) > 100 and len(unknown) <= 0.05 * len(counted), unknown
+
+
 def test_an_older_cudnn_on_the_path_fails_the_check_of_libraries():
     report("build", TORCH)
     older = unpack_wheel("older", "nvidia-cudnn-cu12==9.1.0.70") / "nvidia/cudnn/lib"

@@ -26,6 +26,7 @@ RECORD_KINDS = {
     "audits": "audits",
     **dict.fromkeys(("images", "reports", "checked", "bundles", "blob-places"), "records"),
     **dict.fromkeys(("vetted", "wheel-contents-1", "code-fingerprints", "builds"), "records"),
+    "sboms": "records",
 }
 # The directories whose records point to blobs that a build produced.
 _PRODUCERS = ("layer-facts", "bytecode", "layers")

@@ -6,7 +6,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from stackbuild.fileio import canonical_json, write_atomically
+from stackbuild.fetch.pulling import pull_image
+from stackbuild.fileio import canonical_json, human_size, write_atomically
 from stackbuild.findings import Fault, Finding, error, note, warning
 from stackbuild.images.lineage import is_derived
 from stackbuild.images.metadata import Records, device_of
@@ -17,9 +18,11 @@ from stackbuild.publish.gate import GateVerdict, Proof, proof_of, verdict_on
 from stackbuild.publish.ledger import Publication, Status, note_publication
 from stackbuild.publish.provenance import PROVENANCE_MEDIA_TYPE, provenance_of
 from stackbuild.publish.record import PublishedRecord, audit_attachment
-from stackbuild.publish.sbom import SBOM_MEDIA_TYPE, sbom_of
+from stackbuild.publish.sbom import SBOM_MEDIA_TYPE
+from stackbuild.publish.sbom_sources import sbom_from_layers, sbom_without_pulling
 from stackbuild.publish.signing import Cosign
 from stackbuild.registry.referrers import Attachment, attach
+from stackbuild.registry.remote_image import RemoteImage
 from stackbuild.registry.repository import Manifest, Repository
 from stackbuild.registry.session import Refused
 from stackbuild.registry.upload import Sent
@@ -257,7 +260,9 @@ class Publisher:
             self._attach(part, attachments, "the records are written as files")
         elif part.audit:
             audit = audit_attachment(part.audit, f"{self._stem(part.manifest)}.audit.json")
-            self._attach(part, [audit], "`promote` on another host must repeat the audit")
+            # With these two, `promote` on another host needs only the image's last layer.
+            sboms = [one for one in attachments if one.media_type == SBOM_MEDIA_TYPE]
+            self._attach(part, [audit, *sboms], "`promote` on another host must repeat the audit")
         if self._directory or not (self._can_attach or is_candidate):
             for one in attachments:
                 self._write(one.filename, one.content)
@@ -294,14 +299,21 @@ class Publisher:
         if part.records and not is_derived(image):
             provenance = provenance_of(image, part.records, self._repository.reference.name)
             attachments += [
-                Attachment(
-                    SBOM_MEDIA_TYPE,
-                    f"{stem}.cdx.json",
-                    sbom_of(image, part.records),
-                ),
+                Attachment(SBOM_MEDIA_TYPE, f"{stem}.cdx.json", self._sbom(part, part.records)),
                 Attachment(PROVENANCE_MEDIA_TYPE, f"{stem}.provenance.json", provenance),
             ]
         return attachments
+
+    def _sbom(self, part: PlatformImage, records: Records) -> bytes:
+        repository = self._repository
+        if sbom := sbom_without_pulling(repository, part.manifest, part.image, records):
+            return sbom
+        pulled = pull_image(repository, RemoteImage(part.manifest, part.image))
+        message = f"the image for {part.platform} has no SBOM with licences, so its layers "
+        message += f"({human_size(part.image.size)}) were pulled to make one"
+        fix = "to avoid that, use `push --records DIR`, and pass DIR to `promote` as --evidence"
+        self._findings.append(note("not-attached", message, fix))
+        return sbom_from_layers(repository.workspace, pulled, records)
 
     def _sign(self, cosign: Cosign, top: Manifest) -> None:
         if self._can_attach:

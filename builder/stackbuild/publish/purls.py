@@ -13,6 +13,7 @@ from packaging.utils import canonicalize_name
 from stackbuild.lockfile.locked_file import LockedFile
 from stackbuild.lockfile.model import BaseImageLock
 from stackbuild.oci.reference import parse_reference
+from stackbuild.publish.installed import InstalledDeb, InstalledPackage
 
 
 def _purl(path: str, version: str | None, **qualifiers: str | None) -> str:
@@ -60,6 +61,24 @@ def deb_purl(file: LockedFile, system: str) -> str:
         arch=file.filename.removesuffix(".deb").rpartition("_")[2],
         distro=system.replace(":", "-") if ":" in system else None,
         upstream=pool[1] if pool and pool[1] != file.name else None,
+    )
+
+
+def installed_purl(package: InstalledPackage, system: str) -> str:
+    """Return the package URL of a package by its own metadata. `system` is as for `deb_purl`."""
+    if not isinstance(package, InstalledDeb):
+        name = canonicalize_name(package.name) if package.kind == "pypi" else package.name
+        return _purl(f"{package.kind}/{name}", package.version)
+    # Scanners compare an advisory with the source's version, which may not be the package's.
+    upstream = package.source_name
+    if package.source_version != package.version:
+        upstream += f"@{package.source_version}"
+    return _purl(
+        f"deb/{system.partition(':')[0]}/{package.name}",
+        package.version,
+        arch=package.arch,
+        distro=system.replace(":", "-"),
+        upstream=upstream if upstream != package.name else None,
     )
 
 

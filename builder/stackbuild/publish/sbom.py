@@ -1,33 +1,38 @@
-"""Writes an image's SBOM in CycloneDX 1.6. It lists the packages that the lock installed."""
+"""Writes an image's SBOM in CycloneDX 1.6. It lists the packages, with their licences."""
 
 from __future__ import annotations
 
+import json
+import re
 import uuid
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 from stackbuild.fileio import canonical_json
 from stackbuild.images.metadata import Records
 from stackbuild.oci.image import Image
 from stackbuild.oci.reference import parse_reference
-from stackbuild.publish.materials import Material, base_purl_of, materials_of
-from stackbuild.publish.purls import preinstalled_cann_purl
+from stackbuild.publish.installed import InstalledDeb, InstalledPackage
+from stackbuild.publish.inventory import inventory_of
+from stackbuild.publish.licences import Licence
+from stackbuild.publish.materials import Material, base_purl_of
+from stackbuild.publish.purls import installed_purl, preinstalled_cann_purl, python_purl
 
 SBOM_MEDIA_TYPE = "application/vnd.cyclonedx+json"
+# The SBOM's `version`, which tells it from an earlier SBOM of the same image. Revision 1, which
+# releases before 0.4 wrote, has no licences.
+REVISION = 2
 
+_SPDX_ID = re.compile(r"(?!LicenseRef-)[\w.-]+")
 _HUAWEI = {"name": "Huawei"}
 
 
-def sbom_of(image: Image, records: Records) -> bytes:
-    """Return the SBOM as canonical JSON.
+def sbom_of(image: Image, records: Records, installed: Sequence[InstalledPackage] = ()) -> bytes:
+    """Return the SBOM as canonical JSON. `installed` are the packages found in the image.
 
     The same image id always gives the same bytes, whatever the image's format or name.
     """
-    installed = [material for material in materials_of(records) if material.is_installed]
-    components = [*_base_components(records), *(_package(one, records) for one in installed)]
-    if project := records.own_lock.project:
-        component = _component("application", project.name, None, f"pkg:generic/{project.name}")
-        components.append({**component, "properties": _properties(source="project")})
+    components = [*_base_components(records), *_package_components(records, installed)]
     tool = {"type": "application", "name": "stackbuild", "version": records.build.stackbuild}
     metadata: dict[str, Any] = {
         "tools": {"components": [tool]},
@@ -45,16 +50,36 @@ def sbom_of(image: Image, records: Records) -> bytes:
         "bomFormat": "CycloneDX",
         "specVersion": "1.6",
         "serialNumber": uuid.uuid5(uuid.NAMESPACE_URL, f"urn:stackbuild:sbom:{image.id}").urn,
-        "version": 1,
+        "version": REVISION,
         "metadata": metadata,
         "components": components,
         "dependencies": [{"ref": image.id, "dependsOn": [one["bom-ref"] for one in components]}],
     }
     if records.own_lock.base or records.stack.keys() & {"files", "run"}:
-        # The lock does not list a base image's contents, or what `files` and `run` add.
+        # A base image, `files` and `run` can add software that is not a package.
         aggregate = "incomplete" if records.own_lock.base else "unknown"
         document["compositions"] = [{"aggregate": aggregate, "assemblies": [image.id]}]
     return canonical_json(document)
+
+
+def is_sbom_of(image: Image, content: bytes) -> bool:
+    """Return whether `content` is an SBOM of the present revision for this image."""
+    try:
+        document = json.loads(content.decode())
+        subject = document["metadata"]["component"]["bom-ref"]
+        return bool(subject == image.id and document["version"] == REVISION)
+    except (ValueError, LookupError, TypeError, RecursionError):
+        return False
+
+
+def names_without_licence(sbom: bytes) -> list[str]:
+    """Return the names of the SBOM's packages and models that have no licence."""
+    return [
+        component["name"]
+        for component in json.loads(sbom)["components"]
+        if component["type"] in ("library", "machine-learning-model")
+        and "licenses" not in component
+    ]
 
 
 def _base_components(records: Records) -> Iterator[dict[str, Any]]:
@@ -70,9 +95,38 @@ def _base_components(records: Records) -> Iterator[dict[str, Any]]:
         yield {**cann, "supplier": _HUAWEI, "properties": _properties(source="base")}
 
 
-def _package(material: Material, records: Records) -> dict[str, Any]:
+def _package_components(
+    records: Records, installed: Sequence[InstalledPackage]
+) -> Iterator[dict[str, Any]]:
+    inventory = inventory_of(records, installed)
+    for material, package in inventory.locked:
+        yield _with_metadata(_locked(material, package, records), package)
+    if inventory.project:
+        yield _unlocked(inventory.project, records, source="project")
+    elif project := records.own_lock.project:
+        component = _component("library", project.name, None, f"pkg:generic/{project.name}")
+        yield {**component, "properties": _properties(source="project")}
+    for package in inventory.unlocked:
+        yield _unlocked(package, records, source="image", path=package.path)
+
+
+def _unlocked(package: InstalledPackage, records: Records, **properties: str) -> dict[str, Any]:
+    purl = installed_purl(package, records.system)
+    component = _component("library", package.name, package.version, purl)
+    return _with_metadata({**component, "properties": _properties(**properties)}, package)
+
+
+def _locked(
+    material: Material, package: InstalledPackage | None, records: Records
+) -> dict[str, Any]:
     file, lock = material.file, records.own_lock
-    component = _component("library", file.name, file.version, material.purl)
+    version, purl = file.version, material.purl
+    if isinstance(package, InstalledDeb):
+        purl = installed_purl(package, records.system)
+    elif package and file.is_version_estimated:
+        version = package.version
+        purl = python_purl(file.model_copy(update={"version": version}))
+    component = _component("library", file.name, version, purl)
     if file in (lock.cann or ()):
         component |= {"name": f"ascend-cann-{file.name}", "supplier": _HUAWEI}
     component["properties"] = _properties(source=file.source)
@@ -86,6 +140,39 @@ def _package(material: Material, records: Records) -> dict[str, Any]:
         archive = {"type": "file", "name": file.filename, "hashes": _hashes(file.sha256)}
         return {**component, "pedigree": {"ancestors": [archive]}}
     return {**component, "hashes": _hashes(file.sha256)}
+
+
+def _with_metadata(component: dict[str, Any], package: InstalledPackage | None) -> dict[str, Any]:
+    if isinstance(package, InstalledDeb):
+        component["properties"] += _trivy_properties(package)
+    if package and package.licences:
+        component["licenses"] = _licence_choice(package.licences)
+    return component
+
+
+def _trivy_properties(package: InstalledDeb) -> list[dict[str, str]]:
+    """Name the source package for Trivy, which does not read `upstream` in a package URL."""
+    values = {"SrcName": package.source_name, "SrcVersion": package.source_version}
+    return [{"name": f"aquasecurity:trivy:{key}", "value": text} for key, text in values.items()]
+
+
+def _licence_choice(licences: Sequence[Licence]) -> list[dict[str, Any]]:
+    """Return a list of licences, or one expression. CycloneDX does not allow a mixture."""
+    distinct = list({one.spdx or one.name: one for one in licences}.values())
+    entries = [_licence_entry(one) for one in distinct]
+    expressions = [one.spdx for one in distinct if one.spdx]
+    if len(expressions) < len(distinct) or all("id" in entry for entry in entries):
+        return [{"license": entry} for entry in entries]
+    if len(expressions) > 1:
+        # Only Debian's copyright files get here, and each of their licences covers other files.
+        expressions = [f"({text})" if " OR " in text else text for text in expressions]
+    return [{"expression": " AND ".join(expressions)}]
+
+
+def _licence_entry(licence: Licence) -> dict[str, Any]:
+    if licence.spdx and _SPDX_ID.fullmatch(licence.spdx):
+        return {"id": licence.spdx}
+    return {"name": licence.name, **({"text": {"content": licence.text}} if licence.text else {})}
 
 
 def _component(kind: str, name: str, version: str | None, purl: str) -> dict[str, Any]:

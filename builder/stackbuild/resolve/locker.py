@@ -37,11 +37,17 @@ def load_lock(workspace: Workspace, checked: CheckedStack) -> LockedStack:
 
 
 def ensure_lock(
-    workspace: Workspace, checked: CheckedStack, licence: Licence, *, update: Update = False
+    workspace: Workspace,
+    checked: CheckedStack,
+    licence: Licence,
+    *,
+    update: Update = False,
+    dry_run: bool = False,
 ) -> LockedStack:
     """Return the stack's lock, after resolving and writing it if necessary.
 
-    It is resolved if it is missing or outdated, or if `update` asks for newer packages.
+    It is resolved if it is missing or outdated, or if `update` asks for newer packages. With
+    `dry_run`, the new lock is returned but not written.
     """
     path = lock_path_of(workspace, checked.file)
     previous = read_lock(path) if path.exists() else None
@@ -50,16 +56,18 @@ def ensure_lock(
         # A framework that the lock chose may no longer fit the stack's GPUs or driver.
         if locked.checked.fits:
             return locked
-    require_writable(checked, path)
+    if not dry_run:
+        require_writable(checked, path)
     # Imported here, since the resolvers are slow to load and most builds need none of them.
     from stackbuild.resolve.conda import CondaResolver
     from stackbuild.resolve.repairs import resolve_keeping_repairs
 
     conda = CondaResolver(workspace)
     lock, found = resolve_keeping_repairs(workspace, checked, licence, previous, update, conda)
-    if lock != previous:
+    is_written = lock != previous and not dry_run
+    if is_written:
         write_atomically(path, lock.as_bytes())
-    return LockedStack.of(checked, lock, path, changed=lock != previous, found=found)
+    return LockedStack.of(checked, lock, path, changed=is_written, found=found)
 
 
 def require_writable(checked: CheckedStack, path: Path) -> None:

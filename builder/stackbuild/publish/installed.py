@@ -1,0 +1,97 @@
+"""Finds the packages that an image holds, in the records that their installers left."""
+
+from __future__ import annotations
+
+import json
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from email.parser import HeaderParser
+from typing import Literal
+
+from stackbuild.publish.image_texts import ImageTexts
+from stackbuild.publish.licences import Licence, debian_licences, python_licences, stated_licences
+from stackbuild.resolve.debian.packages import parse_fields
+
+PackageKind = Literal["deb", "pypi", "conda"]
+
+_DPKG_STATUS = "/var/lib/dpkg/status"
+_PYTHON_METADATA = (".dist-info/METADATA", ".egg-info/PKG-INFO")
+_CONDA_RECORD = re.compile(r".*/conda-meta/[^/]+\.json")
+# Such as `glibc`, or `util-linux (2.38.1-5)` if the source has another version.
+_DEBIAN_SOURCE = re.compile(r"([^\s(]*)\s*(?:\((.+)\))?")
+
+
+@dataclass(frozen=True)
+class InstalledPackage:
+    """A package in an image, as its own metadata describes it."""
+
+    kind: PackageKind
+    name: str
+    version: str
+    # The file in the image that lists it.
+    path: str
+    licences: tuple[Licence, ...]
+
+
+@dataclass(frozen=True)
+class InstalledDeb(InstalledPackage):
+    """A Debian package. Security advisories name its source package."""
+
+    arch: str
+    source_name: str
+    source_version: str
+
+
+def installed_packages(texts: ImageTexts) -> list[InstalledPackage]:
+    """Return the Debian, Python and conda packages, including those that others bundle."""
+    paths = sorted(path for path, _ in texts.files.walk("/"))
+    python = texts.read(path for path in paths if path.endswith(_PYTHON_METADATA))
+    conda = texts.read(filter(_CONDA_RECORD.fullmatch, paths))
+    packages = [
+        *_debian_packages(texts),
+        *(_python_package(path, text) for path, text in python.items()),
+        *(_conda_package(path, text) for path, text in conda.items()),
+    ]
+    return [package for package in packages if package and package.name and package.version]
+
+
+def _debian_packages(texts: ImageTexts) -> Iterator[InstalledDeb]:
+    status = texts.read([_DPKG_STATUS]).get(_DPKG_STATUS, "")
+    stanzas = [
+        fields
+        for fields in map(parse_fields, status.split("\n\n"))
+        if "Package" in fields and fields.get("Status", "").endswith(" installed")
+    ]
+    paths = [f"/usr/share/doc/{fields['Package']}/copyright" for fields in stanzas]
+    copyrights = texts.read(paths)
+    for fields, path in zip(stanzas, paths, strict=True):
+        name, version = fields["Package"], fields.get("Version", "")
+        source = _DEBIAN_SOURCE.match(fields.get("Source", ""))
+        source_name, source_version = source.groups() if source else (None, None)
+        yield InstalledDeb(
+            kind="deb",
+            name=name,
+            version=version,
+            path=_DPKG_STATUS,
+            licences=debian_licences(copyrights.get(path, "")),
+            arch=fields.get("Architecture", ""),
+            source_name=source_name or name,
+            source_version=source_version or version,
+        )
+
+
+def _python_package(path: str, text: str) -> InstalledPackage:
+    metadata = HeaderParser().parsestr(text)
+    name, version = (str(metadata.get(key, "")).strip() for key in ("Name", "Version"))
+    return InstalledPackage("pypi", name, version, path, python_licences(metadata))
+
+
+def _conda_package(path: str, text: str) -> InstalledPackage | None:
+    try:
+        record = json.loads(text)
+        name, version = str(record["name"]), str(record["version"])
+    except (ValueError, LookupError, TypeError, RecursionError):
+        # conda-meta also holds files that do not describe a package.
+        return None
+    return InstalledPackage("conda", name, version, path, stated_licences(record.get("license")))
