@@ -1,4 +1,4 @@
-"""Installs static programs from conda-forge for the tests.
+"""Installs programs from conda-forge for the tests.
 
 Usage: install-conda-tools.py DIRECTORY NAME...
 """
@@ -28,13 +28,14 @@ async def install(directory: Path, names: list[str], subdir: str) -> None:
 
 def install_emulated(directory: Path, names: list[str]) -> None:
     """Install the amd64 programs with qemu wrappers, because some mirrors have no others."""
-    asyncio.run(install(directory / "amd64", names, AMD64.conda_subdir))
+    # The programs are linked with glibc, which this host has only for its own CPU.
+    asyncio.run(install(directory / "amd64", [*names, "sysroot_linux-64"], AMD64.conda_subdir))
+    sysroot = shlex.quote(str(directory / "amd64/x86_64-conda-linux-gnu/sysroot"))
+    qemu = f"qemu-x86_64-static -L {sysroot} -E LD_LIBRARY_PATH={sysroot}/lib64"
     (directory / "bin").mkdir(exist_ok=True)
     for name in names:
         program = shlex.quote(str(directory / "amd64/bin" / name))
-        (directory / "bin" / name).write_text(
-            f'#!/bin/sh\nexec qemu-x86_64-static {program} "$@"\n'
-        )
+        (directory / "bin" / name).write_text(f'#!/bin/sh\nexec {qemu} {program} "$@"\n')
         (directory / "bin" / name).chmod(0o755)
 
 

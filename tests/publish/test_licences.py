@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from packaging.licenses import canonicalize_license_expression
 
 from stackbuild.publish import licences
-from stackbuild.publish.licences import Licence, debian_licences, python_licences
+from stackbuild.publish.licences import Licence, debian_licences, model_licences, python_licences
 
 HEADER = "Format: https://www.debian.org/doc/packaging-manuals/copyright-format/1.0/\n\n"
 CLASSIFIER = "Classifier: License :: OSI Approved :: "
@@ -70,6 +70,19 @@ def test_a_free_form_copyright_file_gives_only_the_licences_that_it_refers_to():
     assert debian_licences("Permission is hereby granted, free of charge") == ()
 
 
+@pytest.mark.parametrize(
+    ("front_matter", "expected"),
+    [
+        ("language: en\r\nlicense: apache-2.0\r", [Licence("apache-2.0", "Apache-2.0")]),
+        ("license: other\nlicense_name: ours", [Licence("ours")]),
+        ("license: [mit, llama2]", [Licence("mit", "MIT"), Licence("llama2")]),
+        *((text, []) for text in ("license: unknown", "license: {a: b}", "license: [", "- a", "")),
+    ],
+)
+def test_a_model_card(front_matter, expected):
+    assert list(model_licences(f"---\n{front_matter}\n---\nlicense: isc\n---\n")) == expected
+
+
 def test_the_tables_hold_valid_spdx_ids():
     ids = [*licences._SPDX_OF_CLASSIFIER.values(), *licences._SPDX_OF_DEBIAN_NAME.values()]
     assert [canonicalize_license_expression(one) for one in ids] == ids
@@ -87,6 +100,6 @@ def test_any_text_gives_named_licences_and_only_valid_expressions(text):
         *debian_licences(f"{HEADER}Files: *\nLicense: {text}"),
         *read_python(f"License:{text}"),
     )
-    for licence in found:
+    for licence in (*found, *model_licences(f"---\nlicense: {text}\n---")):
         assert licence.name.strip()
         assert not licence.spdx or canonicalize_license_expression(licence.spdx) == licence.spdx

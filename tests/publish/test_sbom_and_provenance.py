@@ -17,13 +17,16 @@ from packageurl import PackageURL
 from stackbuild import resources
 from stackbuild.check.checked import check_stack
 from stackbuild.images.metadata import build_file, read_records, stack_and_lock_files
-from stackbuild.lockfile.locked_file import LockedFile
-from stackbuild.lockfile.model import BaseImageLock, Lock, read_lock
+from stackbuild.lockfile.locked_file import LockedFile, LockedModel
+from stackbuild.lockfile.model import BaseImageLock, Lock, ProjectBuild, SourceBuild, read_lock
 from stackbuild.oci.image import assemble
 from stackbuild.platforms import parse_platform
+from stackbuild.publish.image_texts import ImageTexts
+from stackbuild.publish.installed import installed_packages
 from stackbuild.publish.provenance import provenance_of
 from stackbuild.publish.purls import conda_purl, deb_purl, python_purl
 from stackbuild.publish.sbom import sbom_of
+from tests.support.small_images import layer_of
 
 NAME = "registry.example/team/trainer"
 IMAGE = assemble("amd64", [], created="2026-07-12T00:00:00Z")
@@ -65,8 +68,8 @@ def on_a_base(cann):
     return replace(records, lock=Lock.of(records.lock.inputs, {"linux/amd64": own}))
 
 
-def valid_sbom(records, image=IMAGE):
-    content = sbom_of(image, records)
+def valid_sbom(records, image=IMAGE, installed=()):
+    content = sbom_of(image, records, installed)
     assert JsonStrictValidator(SchemaVersion.V1_6).validate_str(content.decode()) is None
     sbom = json.loads(content)
     references = [component["bom-ref"] for component in sbom["components"]]
@@ -169,6 +172,59 @@ def test_a_base_image(cann, version):
     [libc] = [one for one in files if one["uri"].startswith("pkg:deb/debian/libc6@")]
     assert libc["annotations"] == {"buildOnly": True}
     assert "distro" not in libc["uri"]
+
+
+def with_locked(**parts):
+    records = shipped("mindspore-2.0-cpu")
+    platforms = {"linux/amd64": records.own_lock.model_copy(update=parts)}
+    return replace(records, lock=records.lock.model_copy(update={"platforms": platforms}))
+
+
+def installed_from(workspace, files):
+    return installed_packages(
+        ImageTexts(workspace, assemble("amd64", [layer_of(workspace, files)]))
+    )
+
+
+def test_a_source_build_and_the_project_have_the_metadata_that_their_builds_gave(workspace):
+    archive = LockedFile(**locked("tool", "0", "local", "tool", is_version_estimated=True))
+    records = with_locked(
+        sources=(SourceBuild(archive=archive, wheels=()),),
+        project=ProjectBuild(name="demo", wheels=()),
+    )
+    site = "opt/python/lib/python3.9/site-packages"
+    files = {
+        f"{site}/{name}-1.5.dist-info/METADATA": f"Name: {name}\nVersion: 1.5\nLicense: ISC"
+        for name in ("tool", "demo")
+    }
+    components = by_name(valid_sbom(records, installed=installed_from(workspace, files)))
+    for name, source in {"tool": "local", "demo": "project"}.items():
+        assert components[name]["purl"] == f"pkg:pypi/{name}@1.5"
+        assert components[name]["licenses"] == [{"license": {"id": "ISC"}}]
+        assert components[name]["properties"] == [{"name": "stackbuild:source", "value": source}]
+
+
+def test_models_and_files_from_urls(workspace):
+    commit = "c" * 40
+    weights = LockedFile(**locked("Org--tiny", commit, "huggingface", "a b/w.bin", size=1))
+    model = LockedModel(repo="Org/tiny", revision="main", commit=commit, files=(weights,))
+    data = LockedFile(**locked("labels.txt", "1", "data", "https://inner.example/l", size=1))
+    records = with_locked(models=(model, model.model_copy(update={"revision": "v1"})), data=(data,))
+    card = {f"hub/models--Org--tiny/snapshots/{commit}/README.md": "---\nlicense: mit\n---\n"}
+    sbom = valid_sbom(records, installed=installed_from(workspace, card))
+    listed_data, listed_model = sbom["components"][-2:]
+    assert (listed_data["type"], listed_data["hashes"][0]["content"]) == ("data", data.sha256)
+    assert listed_model["type"] == "machine-learning-model"
+    assert listed_model["purl"] == f"pkg:huggingface/Org/tiny@{commit}"
+    assert listed_model["licenses"] == [{"license": {"id": "MIT"}}]
+    (file,) = listed_model["components"]
+    assert (file["name"], file["hashes"][0]["content"]) == ("a b/w.bin", weights.sha256)
+    statement = valid_provenance(records)
+    assert [(one["uri"], one["digest"]["sha256"]) for one in dependencies(statement)[-2:]] == [
+        (f"pkg:generic/labels.txt?checksum=sha256:{data.sha256}", data.sha256),
+        (f"pkg:huggingface/Org/tiny@{commit}#a%20b/w.bin", weights.sha256),
+    ]
+    assert "inner" not in json.dumps([sbom, statement])
 
 
 def test_the_sbom_follows_from_the_image_id():

@@ -10,14 +10,21 @@ from email.parser import HeaderParser
 from typing import Literal
 
 from stackbuild.publish.image_texts import ImageTexts
-from stackbuild.publish.licences import Licence, debian_licences, python_licences, stated_licences
+from stackbuild.publish.licences import (
+    Licence,
+    debian_licences,
+    model_licences,
+    python_licences,
+    stated_licences,
+)
 from stackbuild.resolve.debian.packages import parse_fields
 
-PackageKind = Literal["deb", "pypi", "conda"]
+PackageKind = Literal["deb", "pypi", "conda", "huggingface"]
 
 _DPKG_STATUS = "/var/lib/dpkg/status"
 _PYTHON_METADATA = (".dist-info/METADATA", ".egg-info/PKG-INFO")
 _CONDA_RECORD = re.compile(r".*/conda-meta/[^/]+\.json")
+_MODEL_CARD = re.compile(r".*/models--[^/]+/snapshots/[0-9a-f]{40}/README\.md")
 # Such as `glibc`, or `util-linux (2.38.1-5)` if the source has another version.
 _DEBIAN_SOURCE = re.compile(r"([^\s(]*)\s*(?:\((.+)\))?")
 
@@ -44,14 +51,16 @@ class InstalledDeb(InstalledPackage):
 
 
 def installed_packages(texts: ImageTexts) -> list[InstalledPackage]:
-    """Return the Debian, Python and conda packages, including those that others bundle."""
+    """Return the Debian, Python and conda packages, also bundled ones, and the models."""
     paths = sorted(path for path, _ in texts.files.walk("/"))
     python = texts.read(path for path in paths if path.endswith(_PYTHON_METADATA))
     conda = texts.read(filter(_CONDA_RECORD.fullmatch, paths))
+    cards = texts.read(filter(_MODEL_CARD.fullmatch, paths))
     packages = [
         *_debian_packages(texts),
         *(_python_package(path, text) for path, text in python.items()),
         *(_conda_package(path, text) for path, text in conda.items()),
+        *(_model(path, text) for path, text in cards.items()),
     ]
     return [package for package in packages if package and package.name and package.version]
 
@@ -95,3 +104,9 @@ def _conda_package(path: str, text: str) -> InstalledPackage | None:
         # conda-meta also holds files that do not describe a package.
         return None
     return InstalledPackage("conda", name, version, path, stated_licences(record.get("license")))
+
+
+def _model(path: str, model_card: str) -> InstalledPackage:
+    directory, _, commit = path.split("/")[-4:-1]
+    repo = directory.removeprefix("models--").replace("--", "/")
+    return InstalledPackage("huggingface", repo, commit, path, model_licences(model_card))

@@ -29,6 +29,8 @@ class Inventory:
     locked: list[tuple[Material, InstalledPackage | None]]
     # The stack's project.
     project: InstalledPackage | None
+    # The cards of the locked models, by repository and commit.
+    model_cards: dict[tuple[str, str], InstalledPackage]
     # What came with the base image, from `files` or `run`, or inside another package.
     unlocked: list[InstalledPackage]
 
@@ -47,9 +49,12 @@ def inventory_of(records: Records, installed: Sequence[InstalledPackage]) -> Inv
         if kind not in changeable or (package and _has_version(package, material.file)):
             locked.append((material, package))
     project = own.get(_key("pypi", lock.project.name)) if lock.project else None
-    known = {_release(one) for one in (project, *(package for _, package in locked)) if one}
+    models = {(model.repo, model.commit) for model in lock.models or ()}
+    cards = {(one.name, one.version): one for one in installed if (one.name, one.version) in models}
+    matched = (project, *cards.values(), *(package for _, package in locked))
+    known = {_release(one) for one in matched if one}
     unlocked = {_release(one): one for one in installed if _release(one) not in known}
-    return Inventory(locked, project, [unlocked[release] for release in sorted(unlocked)])
+    return Inventory(locked, project, cards, [unlocked[release] for release in sorted(unlocked)])
 
 
 def _key(kind: PackageKind, name: str) -> tuple[str, str]:

@@ -10,6 +10,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from email.message import Message
 
+import yaml
 from packaging.licenses import InvalidLicenseExpression, canonicalize_license_expression
 
 from stackbuild.resolve.debian.packages import parse_fields
@@ -47,6 +48,7 @@ _SPDX_OF_DEBIAN_NAME = {
     },
 }
 _DEBIAN_GNU_NAME = re.compile(r"(l?gpl)-([123])(\.\d)?(\+?)")
+_FRONT_MATTER = re.compile(r"\s*---[ \t\r]*\n(.*?)^---", re.DOTALL | re.MULTILINE)
 _COMMON_LICENCE = re.compile(r"/usr/share/common-licenses/([A-Za-z][\w.-]*\w)")
 
 
@@ -95,6 +97,22 @@ def debian_licences(copyright_file: str) -> tuple[Licence, ...]:
     if licences := tuple(Licence(name, _spdx_of_debian(name)) for name in names):
         return licences
     return tuple(map(Licence, sorted(set(_COMMON_LICENCE.findall(copyright_file)))))
+
+
+def model_licences(model_card: str) -> tuple[Licence, ...]:
+    """Read the front matter of a model's README.md on Hugging Face."""
+    front_matter = _FRONT_MATTER.match(model_card)
+    try:
+        fields = yaml.load(front_matter[1], yaml.BaseLoader) if front_matter else None
+    except (yaml.YAMLError, RecursionError):
+        return ()
+    if not isinstance(fields, dict):
+        return ()
+    stated = fields.get("license")
+    if stated == "other":
+        stated = fields.get("license_name") or stated
+    names = stated if isinstance(stated, list) else [stated]
+    return tuple(licence for name in names for licence in stated_licences(name))
 
 
 def _spdx_expression(text: str) -> str | None:

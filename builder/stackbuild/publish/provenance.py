@@ -13,7 +13,7 @@ from typing import Any
 from stackbuild.fileio import canonical_json
 from stackbuild.images.metadata import LOCK_PATH, STACK_PATH, Records
 from stackbuild.oci.image import Image
-from stackbuild.publish.materials import base_purl_of, materials_of
+from stackbuild.publish.materials import base_purl_of, data_of, materials_of, models_of
 
 PROVENANCE_MEDIA_TYPE = "application/vnd.in-toto+json"
 PREDICATE_TYPE = "https://slsa.dev/provenance/v1"
@@ -52,7 +52,8 @@ def provenance_of(image: Image, records: Records, name: str) -> bytes:
 def _dependencies(records: Records) -> Iterator[dict[str, Any]]:
     if base := records.own_lock.base:
         yield {"name": base.image, "uri": base_purl_of(records), "digest": _digest_set(base.digest)}
-    for material in materials_of(records):
+    model_files = (file for _, files in models_of(records).values() for file in files)
+    for material in (*materials_of(records), *data_of(records), *model_files):
         yield {
             "name": material.file.filename,
             "uri": material.purl,

@@ -10,7 +10,7 @@ from urllib.parse import quote
 
 from packaging.utils import canonicalize_name
 
-from stackbuild.lockfile.locked_file import LockedFile
+from stackbuild.lockfile.locked_file import LockedFile, LockedModel
 from stackbuild.lockfile.model import BaseImageLock
 from stackbuild.oci.reference import parse_reference
 from stackbuild.publish.installed import InstalledDeb, InstalledPackage
@@ -80,6 +80,17 @@ def installed_purl(package: InstalledPackage, system: str) -> str:
         distro=system.replace(":", "-"),
         upstream=upstream if upstream != package.name else None,
     )
+
+
+def data_purl(file: LockedFile) -> str:
+    """Return the package URL of a file that the stack copies from a URL."""
+    return _purl(f"generic/{file.name}", None, checksum=f"sha256:{file.sha256}")
+
+
+def model_purl(model: LockedModel, file: LockedFile | None = None) -> str:
+    """Return the package URL of a model from Hugging Face, or of one of its files."""
+    purl = _purl(f"huggingface/{model.repo}", model.commit)
+    return f"{purl}#{quote(file.file)}" if file else purl
 
 
 def cann_purl(file: LockedFile) -> str:

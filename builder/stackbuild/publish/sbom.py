@@ -15,7 +15,7 @@ from stackbuild.oci.reference import parse_reference
 from stackbuild.publish.installed import InstalledDeb, InstalledPackage
 from stackbuild.publish.inventory import inventory_of
 from stackbuild.publish.licences import Licence
-from stackbuild.publish.materials import Material, base_purl_of
+from stackbuild.publish.materials import Material, base_purl_of, data_of, models_of
 from stackbuild.publish.purls import installed_purl, preinstalled_cann_purl, python_purl
 
 SBOM_MEDIA_TYPE = "application/vnd.cyclonedx+json"
@@ -24,6 +24,7 @@ SBOM_MEDIA_TYPE = "application/vnd.cyclonedx+json"
 REVISION = 2
 
 _SPDX_ID = re.compile(r"(?!LicenseRef-)[\w.-]+")
+_MODEL = "machine-learning-model"
 _HUAWEI = {"name": "Huawei"}
 
 
@@ -32,7 +33,7 @@ def sbom_of(image: Image, records: Records, installed: Sequence[InstalledPackage
 
     The same image id always gives the same bytes, whatever the image's format or name.
     """
-    components = [*_base_components(records), *_package_components(records, installed)]
+    components = [*_base_components(records), *_contents(records, installed)]
     tool = {"type": "application", "name": "stackbuild", "version": records.build.stackbuild}
     metadata: dict[str, Any] = {
         "tools": {"components": [tool]},
@@ -77,8 +78,7 @@ def names_without_licence(sbom: bytes) -> list[str]:
     return [
         component["name"]
         for component in json.loads(sbom)["components"]
-        if component["type"] in ("library", "machine-learning-model")
-        and "licenses" not in component
+        if component["type"] in ("library", _MODEL) and "licenses" not in component
     ]
 
 
@@ -95,9 +95,7 @@ def _base_components(records: Records) -> Iterator[dict[str, Any]]:
         yield {**cann, "supplier": _HUAWEI, "properties": _properties(source="base")}
 
 
-def _package_components(
-    records: Records, installed: Sequence[InstalledPackage]
-) -> Iterator[dict[str, Any]]:
+def _contents(records: Records, installed: Sequence[InstalledPackage]) -> Iterator[dict[str, Any]]:
     inventory = inventory_of(records, installed)
     for material, package in inventory.locked:
         yield _with_metadata(_locked(material, package, records), package)
@@ -106,13 +104,24 @@ def _package_components(
     elif project := records.own_lock.project:
         component = _component("library", project.name, None, f"pkg:generic/{project.name}")
         yield {**component, "properties": _properties(source="project")}
+    for material in data_of(records):
+        data = _component("data", material.file.name, None, material.purl)
+        yield {**data, "hashes": _hashes(material.file.sha256)}
+    for purl, (model, files) in models_of(records).items():
+        component = _component(_MODEL, model.repo, model.commit, purl)
+        component["components"] = [
+            {"type": "file", "name": one.file.file, "hashes": _hashes(one.file.sha256)}
+            for one in files
+        ]
+        yield _with_metadata(component, inventory.model_cards.get((model.repo, model.commit)))
     for package in inventory.unlocked:
         yield _unlocked(package, records, source="image", path=package.path)
 
 
 def _unlocked(package: InstalledPackage, records: Records, **properties: str) -> dict[str, Any]:
     purl = installed_purl(package, records.system)
-    component = _component("library", package.name, package.version, purl)
+    kind = _MODEL if package.kind == "huggingface" else "library"
+    component = _component(kind, package.name, package.version, purl)
     return _with_metadata({**component, "properties": _properties(**properties)}, package)
 
 
@@ -146,7 +155,7 @@ def _with_metadata(component: dict[str, Any], package: InstalledPackage | None) 
     if isinstance(package, InstalledDeb):
         component["properties"] += _trivy_properties(package)
     if package and package.licences:
-        component["licenses"] = _licence_choice(package.licences)
+        component["licenses"] = _licence_choice(package.licences, all_apply=package.kind == "deb")
     return component
 
 
@@ -156,15 +165,18 @@ def _trivy_properties(package: InstalledDeb) -> list[dict[str, str]]:
     return [{"name": f"aquasecurity:trivy:{key}", "value": text} for key, text in values.items()]
 
 
-def _licence_choice(licences: Sequence[Licence]) -> list[dict[str, Any]]:
-    """Return a list of licences, or one expression. CycloneDX does not allow a mixture."""
+def _licence_choice(licences: Sequence[Licence], *, all_apply: bool) -> list[dict[str, Any]]:
+    """Return a list of licences, or one expression. CycloneDX does not allow a mixture.
+
+    Several licences are joined by AND only with `all_apply`, since a list may also offer a choice.
+    """
     distinct = list({one.spdx or one.name: one for one in licences}.values())
     entries = [_licence_entry(one) for one in distinct]
     expressions = [one.spdx for one in distinct if one.spdx]
-    if len(expressions) < len(distinct) or all("id" in entry for entry in entries):
+    is_expressible = len(expressions) == len(distinct) and (all_apply or len(distinct) == 1)
+    if not is_expressible or all("id" in entry for entry in entries):
         return [{"license": entry} for entry in entries]
     if len(expressions) > 1:
-        # Only Debian's copyright files get here, and each of their licences covers other files.
         expressions = [f"({text})" if " OR " in text else text for text in expressions]
     return [{"expression": " AND ".join(expressions)}]
 
