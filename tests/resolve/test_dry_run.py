@@ -59,3 +59,9 @@ def test_a_shipped_lock_can_be_previewed_but_not_updated(outdated, monkeypatch):
     assert preview_locks("stack.yaml", update=True)[0].would_change
     with pytest.raises(BadInput, match="shipped stack"):
         lock_stack("stack.yaml", update=True)
+
+
+def test_it_does_not_say_that_versions_have_changed(outdated):
+    stack = stack_with("tqdm>1", "rich")
+    assert codes(preview_locks(stack, update=True)[0]) == []
+    assert codes(lock_stack(stack, update=True)) == ["pins-moved"]

@@ -141,7 +141,8 @@ def _preview(old: Lock | None, locked: LockedStack) -> LockPreview:
         },
         added_repairs=tuple(one for one in repairs_after if one not in repairs_before),
         removed_repairs=tuple(one for one in repairs_before if one not in repairs_after),
-        findings=locked.findings,
+        # That note says that versions have changed, and `changes` lists them anyway.
+        findings=tuple(one for one in locked.findings if one.code != "pins-moved"),
     )
 
 
