@@ -70,6 +70,11 @@ def fault_in(subject: str, output: str) -> dict[str, Any]:
     }
 
 
+def has_traceback(output: str) -> bool:
+    """Return whether `output` has a Python traceback, or the report of a crash."""
+    return _START in output or "Fatal Python error" in output
+
+
 def describe(fault: dict[str, Any]) -> str:
     """Return one line that names what failed, the packages at fault and the error."""
     suspects = [fault["provider"], fault["definer"], *fault["callers"]]

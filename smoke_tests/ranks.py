@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import re
+import socket
 from typing import Mapping
 
 _SIZES = ("WORLD_SIZE", "PADDLE_TRAINERS_NUM", "MS_WORKER_NUM", "OMPI_COMM_WORLD_SIZE", "RANK_SIZE")
@@ -40,6 +41,16 @@ def local_rank() -> int:
     """Return this process's rank on its own node, which selects its device. The default is 0."""
     values = (os.environ.get(name, "") for name in _LOCAL_RANKS)
     return next((int(value) for value in values if value.isdecimal()), 0)
+
+
+def unresolved_host_name() -> str | None:
+    """Return this host's name if it has no address, as under `docker run --network none`."""
+    name = socket.gethostname()
+    try:
+        socket.getaddrinfo(name, None)
+    except (OSError, UnicodeError):
+        return name
+    return None
 
 
 def standalone_env(env: Mapping[str, str]) -> dict[str, str]:

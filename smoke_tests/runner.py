@@ -6,9 +6,11 @@ Exit status: 0 passed, 1 a check failed or could not run, 2 bad usage.
 from __future__ import annotations
 
 import argparse
+import contextlib
 import json
 import os
 import signal
+import subprocess
 import sys
 import tempfile
 import traceback
@@ -18,10 +20,12 @@ from smoke_tests.checks import CHECKS, COLLECTIVE, OF_OTHER_FRAMEWORKS, applies,
 from smoke_tests.context import Context
 from smoke_tests.failure import Failed
 from smoke_tests.hardware import probe
-from smoke_tests.isolation import run_isolated, write_details, write_result
+from smoke_tests.isolation import not_run, run_isolated, write_details, write_result
 from smoke_tests.origin import origin_of
-from smoke_tests.ranks import job_size, rank, standalone_env
+from smoke_tests.processes import adopt_orphans
+from smoke_tests.ranks import given_rank, job_size, rank, standalone_env, unresolved_host_name
 from smoke_tests.records import DEFAULT_DIRECTORY, Records, device_of_build, installed_frameworks
+from smoke_tests.service import START, STOP, Service
 from smoke_tests.traits import FRAMEWORKS
 
 REPORT_FORMAT = 1
@@ -67,6 +71,13 @@ def main() -> int:
     output = arguments.output and os.path.abspath(arguments.output)
     if output and (os.path.isdir(output) or not os.access(os.path.dirname(output), os.W_OK)):
         parser.error(f"{output} cannot be written: name a file in a writable directory")
+    try:
+        tempfile.gettempdir()
+    except OSError:
+        parser.error(
+            "no temporary directory is writable: mount one, as with `docker run --tmpfs /tmp`, "
+            "or set TMPDIR"
+        )
     found = [arguments.framework] if arguments.framework else installed_frameworks()
     if arguments.here and len(found) != 1:
         parser.error(f"{sys.executable} has {' and '.join(found) or 'no framework'}")
@@ -90,7 +101,11 @@ def main() -> int:
         # MindSpore's scheduler tests nothing itself, so it prints no report.
         os.execv(command[0], [*command, "--only", COLLECTIVE, "--results", tempfile.gettempdir()])
     # Exit through an exception, so that the current check's processes are killed.
-    signal.signal(signal.SIGTERM, lambda number, frame: sys.exit(128 + number))
+    for ending in (signal.SIGTERM, signal.SIGHUP):
+        if signal.getsignal(ending) != signal.SIG_IGN:
+            signal.signal(ending, lambda number, frame: sys.exit(128 + number))
+    # Ranks that a launcher starts in new sessions can then be killed too.
+    adopt_orphans()
     # Look before the stack's own tests run, since they may install packages.
     origin = origin_of(records, arguments.records)
     hardware = probe(device)
@@ -100,12 +115,18 @@ def main() -> int:
     commands = {f"command-{n}": text for n, text in enumerate(records.build.get("tests", ()), 1)}
     others = [name for name in records.build.get("other_frameworks", ()) if name in FRAMEWORKS]
     names = [name for name in CHECKS if applies(name, context)]
-    names += [*(f"{other}:{name}" for other in others for name in OF_OTHER_FRAMEWORKS), *commands]
+    names += [*(f"{other}:{name}" for other in others for name in OF_OTHER_FRAMEWORKS)]
+    own = [START, *commands, STOP] if "service" in records.build else list(commands)
+    names += own
     for name in set(arguments.check or ()) - set(names):
         parser.error(f"there is no check {name}; the checks are: {', '.join(names)}")
-    reasons = {
-        name: why_skipped(name, context) for name in names if name in (arguments.check or names)
-    }
+    chosen = set(arguments.check or names)
+    if START in own and chosen & set(own):
+        chosen |= {START, STOP}
+    reasons = {name: why_skipped(name, context) for name in names if name in chosen}
+    if START in chosen and job_size() is not None and given_rank():
+        # The ranks of one host would compete for the service's ports.
+        reasons.update({name: "rank 0 tests the service" for name in own if name in chosen})
     checks = []
     skipped = [{"name": name, "reason": reason} for name, reason in reasons.items() if reason]
     for check in _run_all(
@@ -137,21 +158,18 @@ def _run_all(
     hardware: dict[str, Any],
     timeout: float,
 ) -> Iterator[dict[str, Any]]:
+    if hardware["missing"]:
+        yield from (not_run(name, hardware["missing"]) for name in names)
+        return
     if job_size() is not None:
         # Run the collective first, before the ranks drift apart in time.
         names = sorted(names, key=lambda name: name != COLLECTIVE)
-    for name in names:
+    own = [name for name in names if name in (START, STOP, *commands)]
+    for name in (name for name in names if name not in own):
         env = dict(os.environ) if name == COLLECTIVE else standalone_env(os.environ)
-        problem = hardware["missing"]
-        if not problem and name in CHECKS and CHECKS[name].needs_framework:
-            problem = context.framework_problem
-        if problem:
-            yield {"name": name, "status": "not-run", "summary": problem, "seconds": 0, "log": ""}
-        elif name in commands:
-            argv = ["/bin/bash", "-eo", "pipefail", "-c", commands[name]]
-            yield run_isolated(
-                name, argv, {**env, "STACKBUILD_DEVICE": context.device}, timeout, is_command=True
-            )
+        needs_framework = name in CHECKS and CHECKS[name].needs_framework
+        if needs_framework and context.framework_problem:
+            yield not_run(name, context.framework_problem)
         elif name not in CHECKS:
             other, _, check = name.partition(":")
             # A second framework is often a CPU build, which only prepares data.
@@ -160,12 +178,51 @@ def _run_all(
             result = run_isolated(name, argv, env, timeout)
             yield {**result, "summary": f"on {device}: {result['summary']}"}
         else:
-            yield run_isolated(
-                name,
-                [*context.command, "--only", name, "--count", str(context.ranks)],
-                env,
-                timeout,
-            )
+            argv = [*context.command, "--only", name, "--count", str(context.ranks)]
+            result = run_isolated(name, argv, env, timeout)
+            yield _with_host_name_advice(result) if name == COLLECTIVE else result
+    tests = {name: text for name, text in commands.items() if name in own}
+    env = {**standalone_env(os.environ), "STACKBUILD_DEVICE": context.device}
+    if START in own:
+        yield from _test_service(
+            Service(context.records.build["service"], env, timeout), tests, env, timeout
+        )
+    else:
+        yield from (_run_test(name, text, env, timeout) for name, text in tests.items())
+
+
+def _with_host_name_advice(result: dict[str, Any]) -> dict[str, Any]:
+    """Name a likely cause of a failed collective, which the frameworks' own errors do not."""
+    name = result["status"] == "failed" and unresolved_host_name()
+    if not name:
+        return result
+    advice = f"the host name {name} does not resolve, which may be the cause: add it to /etc/hosts"
+    return {**result, "summary": f"{result['summary']}; {advice}"}
+
+
+def _test_service(
+    service: Service, tests: dict[str, str], env: dict[str, str], timeout: float
+) -> Iterator[dict[str, Any]]:
+    with contextlib.closing(service):
+        yield service.start()
+        for name, text in tests.items():
+            if service.process:
+                offset = service.log_size()
+                yield service.with_log(_run_test(name, text, env, timeout, service.process), offset)
+            else:
+                yield not_run(name, "the service did not start")
+        yield service.stop()
+
+
+def _run_test(
+    name: str,
+    text: str,
+    env: dict[str, str],
+    timeout: float,
+    service: subprocess.Popen[bytes] | None = None,
+) -> dict[str, Any]:
+    argv = ["/bin/bash", "-eo", "pipefail", "-c", text]
+    return run_isolated(name, argv, env, timeout, is_command=True, spared=service)
 
 
 def _run_here(name: str, context: Context, results: str) -> int:

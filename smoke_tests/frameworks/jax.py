@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import importlib
 import multiprocessing
 import os
@@ -13,7 +14,7 @@ import numpy as np
 from smoke_tests.context import Placed
 from smoke_tests.failure import Failed, NoKernel, optional_kernel
 from smoke_tests.hardware import probe
-from smoke_tests.ranks import job_size, local_rank, rank
+from smoke_tests.ranks import job_size, local_rank, rank, unresolved_host_name
 from smoke_tests.training import Task
 
 TRAITS = {"device_modules": {"jax_cuda12_plugin": "cuda", "jax_cuda13_plugin": "cuda"}}
@@ -205,10 +206,20 @@ def join(device: str) -> tuple[int, int]:
         raise Failed(
             "JAX needs JAX_COORDINATOR_ADDRESS to join a job: set it to rank 0's HOST:PORT"
         )
+    if address.startswith("127.0.0.1:") and unresolved_host_name():
+        _listen_on_loopback()
     gpus = len(probe(device)["cards"])
     jax.distributed.initialize(address, job_size(), int(rank()), [local_rank() % (gpus or 1)])
     _device()
     return jax.process_index(), jax.process_count()
+
+
+def _listen_on_loopback() -> None:
+    """Keep gloo from looking up the host name. Unlike torch and Paddle, JAX has no setting."""
+    native = getattr(importlib.import_module("jaxlib.xla_client"), "_xla", None)
+    make = getattr(native, "make_gloo_tcp_collectives", None)
+    if native and make:
+        native.make_gloo_tcp_collectives = functools.partial(make, hostname="127.0.0.1")
 
 
 def all_reduce(values: Any) -> Placed:

@@ -217,6 +217,7 @@ def test_the_command_for_a_server():
             "docker",
             "run",
             "--rm",
+            "--network=host",
             "--shm-size=8g",
             '--gpus="device=0,1"',
             "--volume=/my data:/data:ro",
@@ -231,7 +232,9 @@ def test_the_command_for_a_server():
     printed = stackbuild(
         "run", "paddle-2.6-cpu", "--print", "-e", "TOKEN", env={"TOKEN": "secret"}
     ).stdout
-    assert printed == "docker run --rm -it --shm-size=2g --env=TOKEN paddle-2.6-cpu\n"
+    assert (
+        printed == "docker run --rm -it --network=host --shm-size=2g --env=TOKEN paddle-2.6-cpu\n"
+    )
 
 
 def test_with_no_gpu_no_report_calls_it_passed():

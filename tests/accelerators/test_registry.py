@@ -58,7 +58,7 @@ def test_the_lock_and_the_plan_have_its_parts(toy, mirror):
 
 def test_run_prints_its_devices(toy):
     printed = invoke("run", write_stack(toy={}), "--print", "--cards", "1", "--", "true").stdout
-    assert printed == "docker run --rm --shm-size=8g --device=/dev/toy1 stack true\n"
+    assert printed == "docker run --rm --network=host --shm-size=8g --device=/dev/toy1 stack true\n"
     assert "/dev/toy0" in invoke("run", "paddle-2.6-cpu", "--print", "--device", "toy").stdout
 
 

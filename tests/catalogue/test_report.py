@@ -125,7 +125,7 @@ def test_the_newest_publication_that_is_no_candidate_is_pulled_by_digest(workspa
     published("2", "tested")
     published("3", "untested")
     text, name = published("4", "candidate"), f"hub.test:5000/a@sha256:{'3' * 64}"
-    assert f"docker pull {name} docker run --rm -it --shm-size=2g {name}" in text
+    assert f"docker pull {name} docker run --rm -it --network=host --shm-size=2g {name}" in text
     assert "It was published untested" in text and "Not published" not in text
 
 

@@ -28,7 +28,7 @@ def test_the_image_is_what_the_stack_says(small):
         return stackbuild("run", small.path, "--", "bash", "-c", command).stdout
 
     assert inside("id -un; pwd; cat seen") == f"trainer\n{WORKDIR}\n{AWKWARD}{LINES}"
-    assert inside("cat /data/owners") == "root:shadow 640\nroot:root 4755\ntrainer:trainer 750\n"
+    assert inside("cat /data/owners") == "root:shadow 640\nroot:root 4755\ntrainer:root 775\n"
     assert (
         inside("cat /bin/tool; ls /injected /etc/issue /.stackbuild; readlink /bin")
         == "0ldusr/bin\n"

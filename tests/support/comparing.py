@@ -33,7 +33,8 @@ def files_of(tag, docker):
 def launchers_of(tag, docker):
     """Return the entry point scripts as allowed differences: pip and stackbuild write their own."""
     command = f"cat {SITE}/*.dist-info/entry_points.txt"
-    lines = run("docker", "run", "--rm", "--network=none", tag, "sh", "-c", command, env=docker)
+    shell = ("docker", "run", "--rm", "--network=none", "--entrypoint=sh", tag)
+    lines = run(*shell, "-c", command, env=docker)
     names = {line.split("=")[0].strip() for line in lines.stdout.splitlines() if "=" in line}
     return {f"/opt/python/bin/{name}": "content:" for name in (*names, "pip3.*")}
 

@@ -26,6 +26,21 @@ from stackbuild.findings import StackbuildError
     metavar="NAME[=VALUE]",
     help="Set an environment variable, or pass on its current value. May be repeated.",
 )
+@click.option(
+    "-p",
+    "--publish",
+    "ports",
+    multiple=True,
+    metavar="[HOST:]PORT",
+    help="Publish a port, instead of using the host's network. May be repeated.",
+)
+@click.option("-w", "--workdir", metavar="PATH", help="The working directory in the container.")
+@click.option("-u", "--user", metavar="USER[:GROUP]", help="The user to run as: a name or a uid.")
+@click.option(
+    "--entrypoint",
+    metavar="PROGRAM",
+    help="Run this instead of the image's entrypoint and command.",
+)
 @shared.device
 @shared.cards
 @shared.attach
@@ -51,7 +66,7 @@ def run_command(
     """Run a command in IMAGE, and exit with its status.
 
     Put -- before the command: stackbuild run IMAGE -- COMMAND. Without COMMAND, the image's own
-    command runs.
+    command runs. If the image has an entrypoint, COMMAND gives its arguments.
     """
     from stackbuild.commands.run import command_for_a_server, run_in_image
 

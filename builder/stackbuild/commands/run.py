@@ -14,6 +14,7 @@ from stackbuild.lookup.image_ref import ImageRef, RegistryRef, parse_image_ref
 from stackbuild.lookup.images import checked_stack_of, find_image, find_remote
 from stackbuild.progress import Progress
 from stackbuild.runtime.launch import run_command, server_command
+from stackbuild.runtime.run_options import RunOptions, published_port
 from stackbuild.settings import Settings
 from stackbuild.workspace import Workspace, open_workspace
 
@@ -24,6 +25,10 @@ def run_in_image(
     *,
     env: Mapping[str, str] | None = None,
     volumes: Volume | Sequence[Volume] = (),
+    ports: str | int | Sequence[str | int] = (),
+    workdir: str | None = None,
+    user: str | None = None,
+    entrypoint: str | None = None,
     terminal: bool = False,
     device: str | None = None,
     cards: int | Sequence[int] = (),
@@ -38,10 +43,17 @@ def run_in_image(
 
     `image` is a stack or bundle that has been built, an image archive, an OCI layout, or an image
     in a registry. By default, the image's own command runs. A string is one word, and is not split
-    as a shell would. The command shares this process's standard streams and the host's network.
-    What it writes outside `volumes` is discarded.
+    as a shell would. If the image has an entrypoint, `command` gives its arguments. The command
+    shares this process's standard streams and, without `ports`, the host's network. What it writes
+    outside `volumes` is discarded.
 
     - `env` sets environment variables.
+    - `ports` are published on the host, each as 8000, "8080:8000", "127.0.0.1:8080:8000" or
+      "53/udp". This needs Docker or Podman.
+    - `workdir` and `user` replace the image's own. `user` is a name or a uid, with an optional
+      ":GROUP".
+    - `entrypoint` is a program that replaces the image's entrypoint and its default command. With
+      "", `command` runs by itself.
     - `terminal` runs the command interactively, on this process's terminal.
     - `device` is "cpu", "cuda" or "ascend". By default, the container gets the image's own kind of
       device if this host has one.
@@ -54,6 +66,7 @@ def run_in_image(
     Raises `BadInput` if the stack has not been built, and `Unavailable` if no runtime works or a
     requested device is missing.
     """
+    options = _run_options(command, ports, workdir, user, entrypoint)
     with open_workspace(settings, progress) as workspace:
         return run_command(
             workspace,
@@ -64,6 +77,7 @@ def run_in_image(
             env=env or {},
             volumes=as_tuple(volumes),
             terminal=terminal,
+            options=options,
         )
 
 
@@ -74,6 +88,10 @@ def command_for_a_server(
     reference: str | None = None,
     env: Mapping[str, str] | str | Sequence[str] = (),
     volumes: Volume | Sequence[Volume] = (),
+    ports: str | int | Sequence[str | int] = (),
+    workdir: str | None = None,
+    user: str | None = None,
+    entrypoint: str | None = None,
     device: str | None = None,
     cards: int | Sequence[int] = (),
     attach: str = "auto",
@@ -98,6 +116,7 @@ def command_for_a_server(
                 "usage", "the sandbox has no command to print", "use docker or podman", "--runtime"
             )
         )
+    options = _run_options(command, ports, workdir, user, entrypoint)
     if isinstance(env, Mapping):
         env = [f"{name}={value}" for name, value in env.items()]
     with open_workspace(settings) as workspace:
@@ -110,7 +129,22 @@ def command_for_a_server(
         command=as_tuple(command),
         env=as_tuple(env),
         volumes=as_tuple(volumes),
+        options=options,
     )
+
+
+def _run_options(
+    command: str | Sequence[str],
+    ports: str | int | Sequence[str | int],
+    workdir: str | None,
+    user: str | None,
+    entrypoint: str | None,
+) -> RunOptions:
+    if entrypoint == "" and not command:
+        fix = "name a program, or add a command after --"
+        raise BadInput(error("usage", "there is nothing to run", fix, "--entrypoint"))
+    published = map(published_port, [ports] if isinstance(ports, str | int) else ports)
+    return RunOptions(tuple(dict.fromkeys(published)), workdir, user, entrypoint)
 
 
 def _name_and_device(workspace: Workspace, ref: ImageRef, platform: str | None) -> tuple[str, str]:

@@ -27,7 +27,12 @@ def image_env(context: StackContext, lock: PlatformLock, parts: ImageParts) -> d
         env = merge_env(merge_env(env, lock.base.env), {"PATH": f"/{PREFIX}/bin"})
     env |= PROFILES[stack.profile].env
     env = merge_env(parts.env, env) if parts.base_env_wins else merge_env(env, parts.env)
-    return merge_env(env, dict(sorted(stack.env.items())))
+    env = merge_env(env, dict(sorted(stack.env.items())))
+    if stack.account:
+        # pip installs programs here. It comes last, so that root's commands are not replaced.
+        programs = f"{env.get('HOME', stack.account.home)}/.local/bin"
+        env = merge_env({"PATH": programs}, env)
+    return env
 
 
 def merge_env(lower: Mapping[str, str], upper: Mapping[str, str]) -> dict[str, str]:

@@ -34,10 +34,16 @@ def last_layer_files(
 ) -> dict[str, str]:
     """Return the text files of the last layer by path, apart from the image's records."""
     stack, facts = context.stack, context.facts
-    interpreter = Prefix(stack.python_series).interpreter
+    prefix = Prefix(stack.python_series)
+    interpreter, site_packages = prefix.interpreter, prefix.site_packages
     files = {
         "etc/profile.d/stackbuild.sh": render("scripts/profile.sh", env=env),
         SMOKE_COMMAND[1:]: _LAUNCHER.format(interpreter=interpreter),
+        # Python reads .pth files in the order of their names, and this must precede any import.
+        f"{site_packages}/00-stackbuild.pth": "import _stackbuild_startup\n",
+        f"{site_packages}/_stackbuild_startup.py": (resources.TEMPLATES / "startup.py").read_text(
+            "utf-8"
+        ),
     }
     if debian := facts.base_of(stack):
         files["etc/apt/sources.list"] = _apt_sources(stack, debian, lock)
@@ -54,7 +60,6 @@ def last_layer_files(
     files |= parts.files
     needs = applying(facts.needs, stack, versions_in(context, lock.wheel_versions))
     if modules := sorted({name for need in needs for name in need.imports_first}):
-        site_packages = Prefix(stack.python_series).site_packages
         files[f"{site_packages}/stackbuild-imports.pth"] = f"import {', '.join(modules)}\n"
     if stack.mirrors.pip:
         files["etc/pip.conf"] = render("pip.conf", index=stack.mirrors.pip)

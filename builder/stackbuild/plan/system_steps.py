@@ -6,6 +6,7 @@ from stackbuild.lockfile.model import DebianLock, PlatformLock
 from stackbuild.oci.layer import EPOCH
 from stackbuild.plan.steps import BaseStep, PulledStep, ScriptStep, Step
 from stackbuild.stack.model import Stack
+from stackbuild.stack.profiles import PROFILES
 from stackbuild.templating import render
 
 
@@ -40,16 +41,23 @@ def base_steps(
 def account_steps(
     stack: Stack, lock: PlatformLock, workdir: str, base: tuple[Step, ...]
 ) -> tuple[Step, ...]:
-    """Return the step that creates the user and the working directory, if either is needed."""
-    if not stack.account and workdir == "/":
+    """Return the step that creates the user, the working directory and the volumes, if any."""
+    if not stack.account and workdir == "/" and not stack.volumes:
         return ()
-    script = render("scripts/account.sh", user=stack.account, workdir=workdir, epoch=EPOCH)
+    script = render(
+        "scripts/account.sh",
+        user=stack.account,
+        has_private_home=bool(PROFILES[stack.profile].user),
+        workdir=workdir,
+        volumes=stack.volumes,
+        epoch=EPOCH,
+    )
     step = ScriptStep(
         "user and working directory",
         below=base,
         name="account",
         script=script,
         tools=lock.debian.tools,
-        fix="choose another `user` or `workdir`",
+        fix="choose another `user`, `workdir` or `volumes`",
     )
     return (step,)

@@ -17,6 +17,7 @@ from stackbuild.images.store import archive_of
 from stackbuild.oci.entries import Entry
 from stackbuild.oci.image import Image, relabelled
 from stackbuild.oci.layer import read_layer
+from stackbuild.runtime.cleanup import cleaned_up_by
 from stackbuild.runtime.interface import HOSTNAME, Command, Root, is_privileged, last_lines
 from stackbuild.workspace import Workspace
 
@@ -50,6 +51,11 @@ def engine_options(access: DeviceAccess, volumes: Sequence[Volume]) -> list[str]
     return options
 
 
+def network_options(ports: Sequence[str]) -> list[str]:
+    """Return the `docker run` options that publish `ports`, or else share the host's network."""
+    return [f"--publish={port}" for port in ports] or ["--network=host"]
+
+
 class Container:
     """The runtime that uses Docker or Podman. `name` is the engine's command."""
 
@@ -69,11 +75,9 @@ class Container:
         # Give the image a unique id, so that removing it cannot disturb another build.
         token = secrets.token_hex(8)
         tag = f"localhost/stackbuild-step:{token}"
-        try:
+        with cleaned_up_by(self.name, "rmi", "--force", tag):
             self._load(tag, relabelled(image, {"stackbuild.step": token}))
             yield _ContainerRoot(self._workspace, self.name, tag, image)
-        finally:
-            run_captured(self.name, "rmi", "--force", tag)
 
     def _load(self, tag: str, image: Image) -> None:
         with self._workspace.cache.scratch() as scratch, (scratch / "log").open("w+b") as log:
@@ -108,17 +112,27 @@ class _ContainerRoot:
         argv = [self.engine, "run", "--rm", "--interactive", "--name", name, "--log-driver=none"]
         argv += ["--user", command.user, *engine_options(command.access, command.volumes)]
         argv += ["--workdir", command.workdir, "--entrypoint", command.argv[0]]
+        if command.ports:
+            self._require_bridge()
         if command.network:
-            argv.append("--network=host")
+            argv += network_options(command.ports)
         else:
             argv += ["--network=none", "--hostname", HOSTNAME, f"--add-host={HOSTNAME}:127.0.0.1"]
+        # Nothing reads its result, and the command need not be the image's service.
+        argv.append("--no-healthcheck")
         if command.terminal:
             argv.append("--tty")
         for variable, value in command.env.items():
             argv += ["--env", f"{variable}={value}"]
-        try:
+        # Killing the client does not stop its container.
+        with cleaned_up_by(self.engine, "rm", "--force", "--volumes", name):
             yield [*argv, self.tag, *command.argv[1:]]
-        except BaseException:
-            # Killing the client does not stop its container.
-            run_captured(self.engine, "rm", "--force", name)
-            raise
+
+    def _require_bridge(self) -> None:
+        """Raise `Unavailable` for a Docker daemon that would accept --publish and do nothing."""
+        if self.engine != "docker":
+            return
+        if run_captured("docker", "network", "inspect", "bridge").returncode:
+            message = "the Docker daemon has no bridge network, so it cannot publish a port"
+            fix = "leave out -p to use the host's network, or start dockerd without --bridge=none"
+            raise Unavailable(error("engine-failed", message, fix, "--publish"))

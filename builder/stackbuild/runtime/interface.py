@@ -26,7 +26,10 @@ class Command:
     env: Mapping[str, str] = field(default_factory=dict)
     workdir: str = "/"
     user: str = "0:0"
+    # Whether it may use the network: the host's, or with `ports`, one of its own.
     network: bool = False
+    # Values for an engine's --publish. The sandbox has none.
+    ports: Sequence[str] = ()
     volumes: Sequence[Volume] = ()
     terminal: bool = False
     access: DeviceAccess = field(default_factory=DeviceAccess)

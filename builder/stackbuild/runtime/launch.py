@@ -15,10 +15,15 @@ from stackbuild.host.engines import Engine, is_remote_engine, probe_engine
 from stackbuild.images.metadata import device_of
 from stackbuild.oci.image import Image, config_env
 from stackbuild.platforms import parse_platform
-from stackbuild.runtime.container import engine_options
+from stackbuild.runtime.container import engine_options, network_options
 from stackbuild.runtime.interface import Command, Root, started
+from stackbuild.runtime.run_options import RunOptions
 from stackbuild.runtime.selection import choose_runtime
 from stackbuild.workspace import Workspace
+
+# The Dockerfile engine puts this before the entrypoint, to set the variables that ENV cannot.
+ENV_LAUNCHER = "/usr/local/bin/stackbuild-env"
+_AS_THE_IMAGE_SAYS = RunOptions()
 
 
 def probe_devices(
@@ -72,6 +77,26 @@ def device_access(
     return replace(access, shm_size=request.shm_size or accelerator.shm_size)
 
 
+def _for_user(access: DeviceAccess, user: str | None) -> DeviceAccess:
+    """Return `access` without the user that it chooses, if --user has chosen one."""
+    options = [one for one in access.options if not (user and one.startswith("--user="))]
+    return replace(access, options=options)
+
+
+def past_entrypoint(image: Image, argv: Sequence[str]) -> list[str]:
+    """Return the command line that runs `argv` in the image, whatever its entrypoint."""
+    entrypoint = (image.config.get("config") or {}).get("Entrypoint") or ()
+    return [ENV_LAUNCHER, *argv] if ENV_LAUNCHER in entrypoint[:1] else list(argv)
+
+
+def _command_line(image: Image, argv: Sequence[str], entrypoint: str | None) -> list[str]:
+    """Combine the entrypoint and the command as Docker does."""
+    if entrypoint is not None:
+        return [entrypoint, *argv] if entrypoint else list(argv)
+    config = image.config.get("config") or {}
+    return [*(config.get("Entrypoint") or ()), *(argv or config.get("Cmd") or ())] or ["/bin/sh"]
+
+
 def server_command(
     name: str,
     accelerator: Accelerator,
@@ -81,15 +106,18 @@ def server_command(
     command: Sequence[str] = (),
     env: Sequence[str] = (),
     volumes: Sequence[Volume] = (),
+    options: RunOptions = _AS_THE_IMAGE_SAYS,
 ) -> str:
-    """Return the shell command that runs the image `name` on another host."""
+    """Return the shell command that runs the image `name` on another host, as `run` would."""
     is_podman = engine_name == "podman"
     engine = Engine(engine_name, has_gpus_option=not is_podman, has_cdi=is_podman)
-    access = device_access(accelerator, request, engine, None)
+    access = _for_user(device_access(accelerator, request, engine, None), options.user)
     words = [engine_name, "run", "--rm"]
     if not command:
         words.append("-it")
-    words += engine_options(access, volumes)
+    words += [*network_options(options.ports), *engine_options(access, volumes)]
+    replaced = {"workdir": options.workdir, "user": options.user, "entrypoint": options.entrypoint}
+    words += [f"--{name}={value}" for name, value in replaced.items() if value is not None]
     words += [f"--env={variable}={value}" for variable, value in access.env.items()]
     words += [f"--env={text}" for text in env]
     return shlex.join([*words, name, *command])
@@ -102,24 +130,30 @@ def prepared_command(
     argv: Sequence[str],
     request: DeviceRequest,
     name: str | None,
+    options: RunOptions = _AS_THE_IMAGE_SAYS,
 ) -> Iterator[tuple[Root, Command, str]]:
-    """Open the image in a runtime. Yields its root, the command, and the runtime's name."""
+    """Open the image in a runtime. Yields its root, the command, and the runtime's name.
+
+    `argv` is the whole command line, with no entrypoint before it.
+    """
     accelerator = accelerator_for(image, request.device)
     host = require_devices(workspace, accelerator, request.cards, name)
-    runtime = choose_runtime(workspace, parse_platform(image.architecture), name)
+    platform = parse_platform(image.architecture)
+    runtime = choose_runtime(workspace, platform, name, publishes=bool(options.ports))
     needs_engine = accelerator.has_devices and runtime.name != "sandbox"
     engine = probe_engine(runtime.name) if needs_engine else None
-    access = device_access(accelerator, request, engine, host)
+    access = _for_user(device_access(accelerator, request, engine, host), options.user)
     config = image.config.get("config") or {}
     env = {**config_env(image.config), **access.env}
     search_path = env.get("LD_LIBRARY_PATH", "")
     if access.library_directory and access.library_directory not in search_path.split(":"):
         env["LD_LIBRARY_PATH"] = f"{search_path}:{access.library_directory}".lstrip(":")
     command = Command(
-        [*(config.get("Entrypoint") or ()), *(argv or config.get("Cmd") or ["/bin/sh"])],
+        argv,
         env,
-        config.get("WorkingDir") or "/",
-        config.get("User") or "0:0",
+        options.workdir or config.get("WorkingDir") or "/",
+        options.user or config.get("User") or "0:0",
+        ports=options.ports,
         access=access,
     )
     with runtime.open(image, keep=True) as root:
@@ -136,24 +170,29 @@ def run_command(
     env: Mapping[str, str],
     volumes: Sequence[Volume],
     terminal: bool,
+    options: RunOptions,
 ) -> int:
     """Run a command in `image`, and return its exit status.
 
-    The command shares this process's standard streams and the host's network. It gets the kind of
-    device that the image is for, if the host has one. A missing device is an error only if the
-    request names a device.
+    The command shares this process's standard streams and, unless it publishes ports, the host's
+    network. It gets the kind of device that the image is for, if the host has one. A missing device
+    is an error only if the request names a device.
     """
     if not request.device and not request.cards:
         found = probe_devices(workspace, accelerator_for(image, None), runtime)
         if found and found.missing:
             request = replace(request, device="cpu", attach="auto")
-    with prepared_command(workspace, image, argv, request, runtime) as (root, command, _):
-        # Use a shell, so that a missing program gives exit status 127 in every runtime.
-        argv = ["/bin/sh", "-c", 'exec "$@"', "stackbuild run", *command.argv]
+    # Use a shell, so that a missing program gives exit status 127 in every runtime.
+    argv = [
+        "/bin/sh",
+        "-c",
+        'exec "$@"',
+        "stackbuild run",
+        *_command_line(image, argv, options.entrypoint),
+    ]
+    with prepared_command(workspace, image, argv, request, runtime, options) as (root, command, _):
         env = {**command.env, **env}
-        command = replace(
-            command, argv=argv, env=env, network=True, volumes=volumes, terminal=terminal
-        )
+        command = replace(command, env=env, network=True, volumes=volumes, terminal=terminal)
         with started(root, command, workspace.cancellation, stdin=None) as process:
             status = process.wait()
     return 128 - status if status < 0 else status

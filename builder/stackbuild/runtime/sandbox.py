@@ -18,7 +18,15 @@ from stackbuild.runtime.interface import HOSTNAME, Command, Root
 from stackbuild.runtime.roots import kept_root, unpack
 from stackbuild.workspace import Workspace
 
-_CAPABILITIES = ("CHOWN", "DAC_OVERRIDE", "FOWNER", "FSETID", "SETGID", "SETUID")
+_CAPABILITIES = (
+    "CHOWN",
+    "DAC_OVERRIDE",
+    "FOWNER",
+    "FSETID",
+    "NET_BIND_SERVICE",
+    "SETGID",
+    "SETUID",
+)
 _HOSTS = f"127.0.0.1 localhost {HOSTNAME}\n::1 localhost\n"
 _MOUNT_OVERLAY = (
     "mount -t overlay overlay -o lowerdir=lower,upperdir=upper,workdir=work,userxattr merged"
@@ -119,6 +127,9 @@ class _SandboxRoot:
             argv += ["--ro-bind", str(self._merged_hosts_file()), "/etc/hosts"]
         else:
             argv += ["--unshare-net", "--ro-bind", str(self.scratch / "hosts"), "/etc/hosts"]
+        if not inside(self.files, command.workdir.lstrip("/")).exists():
+            # Docker creates it too.
+            argv += ["--dir", command.workdir]
         for node in command.access.nodes:
             argv += ["--dev-bind", str(node.host), node.inside]
         for volume in (*command.access.mounts, *command.volumes):
@@ -143,8 +154,8 @@ class _SandboxRoot:
         uid, gid, home = (row[2], row[3], row[5]) if row else (name, "0", "/")
         gid = groups.get(group, group) or gid
         if not (uid.isdecimal() and gid.isdecimal()):
-            message = f"the image runs as {user}, but has no such account"
-            raise BadInput(error("bad-archive", message, "build the image again"))
+            fix = "give --user an account from the image's /etc/passwd, or a numeric uid:gid"
+            raise BadInput(error("usage", f"the image has no account {user}", fix))
         return uid, gid, home
 
     def _table(self, name: str, columns: int) -> list[list[str]]:

@@ -6,7 +6,7 @@ import shutil
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
-from stackbuild.findings import Unavailable, error
+from stackbuild.findings import BadInput, Unavailable, error
 from stackbuild.platforms import Platform, host_platform
 from stackbuild.runtime.bubblewrap import find_bubblewrap
 from stackbuild.runtime.container import Container
@@ -35,18 +35,29 @@ class NoRuntime(Unavailable):
 
     def __init__(self, problems: Mapping[str, RuntimeProblem]) -> None:
         message = "there is no sandbox or container engine to run commands in"
-        detail = "\n".join(f"{name}: {problem.reason}" for name, problem in problems.items())
-        super().__init__(error("no-runtime", message, _NO_RUNTIME_FIX, detail=detail))
+        super().__init__(error("no-runtime", message, _NO_RUNTIME_FIX, detail=_reasons(problems)))
         self.problems = problems
 
 
-def choose_runtime(workspace: Workspace, platform: Platform, name: str | None = None) -> Runtime:
+def _reasons(problems: Mapping[str, RuntimeProblem]) -> str:
+    return "\n".join(f"{name}: {problem.reason}" for name, problem in problems.items())
+
+
+def choose_runtime(
+    workspace: Workspace, platform: Platform, name: str | None = None, *, publishes: bool = False
+) -> Runtime:
     """Return the first runtime that can run a test program for `platform`.
 
-    `name` overrides the `runtime` setting. Raises `Unavailable` if no runtime works.
+    `name` overrides the `runtime` setting. With `publishes`, it must be able to publish ports.
+    Raises `Unavailable` if no runtime works.
     """
     name = name or workspace.settings.runtime
-    names = ("sandbox", "docker", "podman") if name == "auto" else (name,)
+    names: tuple[str, ...] = ("sandbox", "docker", "podman") if name == "auto" else (name,)
+    if publishes and name == "sandbox":
+        fix = "use --runtime docker or podman, or leave out -p: the sandbox uses the host's network"
+        raise BadInput(error("usage", "the sandbox cannot publish ports", fix, "--publish"))
+    if publishes:
+        names = tuple(one for one in names if one != "sandbox")
     problems: dict[str, RuntimeProblem] = {}
     tried = []
     for runtime in _candidates(workspace, platform, names, problems):
@@ -65,6 +76,10 @@ def choose_runtime(workspace: Workspace, platform: Platform, name: str | None = 
             f"or use a {platform} host"
         )
         raise Unavailable(error("no-emulator", message, fix))
+    if publishes:
+        message = "publishing a port needs Docker or Podman"
+        fix = "install one and let this user run it, or leave out -p to use the host's network"
+        raise Unavailable(error("no-runtime", message, fix, "--publish", _reasons(problems)))
     raise NoRuntime(problems)
 
 

@@ -13,7 +13,7 @@ from stackbuild.oci.image import Image
 from stackbuild.platforms import host_platform, parse_platform
 from stackbuild.runtime.container import engine_failed
 from stackbuild.runtime.interface import started
-from stackbuild.runtime.launch import accelerator_for, prepared_command
+from stackbuild.runtime.launch import accelerator_for, past_entrypoint, prepared_command
 from stackbuild.smoke.evidence import keep
 from stackbuild.smoke.report import SmokeReport, printed_by_run, report_of, smoke_options
 from stackbuild.workspace import Workspace
@@ -35,7 +35,8 @@ def smoke_test(
     """Run the smoke tests in `image`, and store the result as evidence unless `checks` is given."""
     device = accelerator_for(image, request.device).name
     platform = parse_platform(image.architecture)
-    argv, pipe = [SMOKE_COMMAND, *smoke_options(device, timeout, tuple(checks))], subprocess.PIPE
+    argv = past_entrypoint(image, [SMOKE_COMMAND, *smoke_options(device, timeout, tuple(checks))])
+    pipe = subprocess.PIPE
     with (
         prepared_command(workspace, image, argv, request, runtime) as (root, command, runtime_name),
         workspace.task("run the smoke tests"),

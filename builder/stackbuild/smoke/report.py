@@ -202,7 +202,8 @@ def _fix_for(check: Check) -> str:
     if is_about_packages:
         return "fix the stack, or let `stackbuild repair STACK` search for versions that work"
     return (
-        "fix the stack and build again; `stackbuild run STACK -- bash` opens a shell in the image"
+        "fix the stack and build again; "
+        "`stackbuild run STACK --entrypoint bash` opens a shell in the image"
     )
 
 

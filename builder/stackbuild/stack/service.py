@@ -12,10 +12,24 @@ from stackbuild.stack import values
 from stackbuild.stack.validation import Invalid, Model
 
 _SECONDS_IN = {"ms": 0.001, "s": 1, "m": 60, "h": 3600}
-_DURATION_PART = r"(\d{1,6}(?:\.\d{1,3})?)\s*(ms|s|m|h)\s*"
+# Docker takes nothing finer than a millisecond.
+_DURATION_PART = r"([0-9]{1,6}(?:\.[0-9]{1,3}(?!\s*ms))?)\s*(ms|s|m|h)\s*"
+_MAX_HOURS = 240
 _SIGNALS = ("TERM", "INT", "QUIT", "HUP", "KILL", "USR1", "USR2", "WINCH", "PWR", "ABRT", "ALRM")
 # Linux has these numbers on both of the CPU architectures that images are built for.
 _SIGNAL_NUMBERS = {"1": "HUP", "2": "INT", "3": "QUIT", "9": "KILL", "15": "TERM"}
+_SYSTEM_DIRECTORIES = (
+    "/bin",
+    "/etc",
+    "/lib",
+    "/opt",
+    "/sbin",
+    "/usr",
+    "/usr/bin",
+    "/usr/lib",
+    "/usr/local",
+    "/usr/local/bin",
+)
 _KEY_OF_OWN_LABEL = {
     "org.opencontainers.image.title": "name",
     "org.opencontainers.image.description": "description",
@@ -41,6 +55,12 @@ def _words(value: Any) -> Any:
         raise Invalid("a quote is not closed", "write a list, such as [python, app.py]") from cause
 
 
+def _starts_with_a_program(words: tuple[str, ...]) -> tuple[str, ...]:
+    if words and not words[0].strip():
+        raise Invalid("its first word names no program", "for no entrypoint, write []")
+    return words
+
+
 def _seconds(value: Any) -> Any:
     text = str(value).strip().lower()
     text += "s" if text[-1:].isdigit() else ""
@@ -49,7 +69,10 @@ def _seconds(value: Any) -> Any:
             f"{values.shown(str(value))} is not a duration", "write one such as 30s or 5m"
         )
     parts = re.findall(_DURATION_PART, text)
-    return round(sum(float(number) * _SECONDS_IN[unit] for number, unit in parts), 3)
+    seconds = round(sum(float(number) * _SECONDS_IN[unit] for number, unit in parts), 3)
+    if seconds > _MAX_HOURS * _SECONDS_IN["h"]:
+        raise Invalid(f"it is longer than {_MAX_HOURS} hours", "write one such as 30s or 5m")
+    return seconds
 
 
 def _port(text: str) -> str:
@@ -77,6 +100,11 @@ def _volume(path: str) -> str:
     if ":" in path or path == "/":
         fix = "name only a directory in the image, and mount one with `stackbuild run -v`"
         raise Invalid(f"{values.shown(path)} cannot be a volume", fix)
+    if f"{path.rstrip('/')}/".startswith("/opt/python/") or path.rstrip("/") in _SYSTEM_DIRECTORIES:
+        message = (
+            f"a volume at {values.shown(path)} would hide the image's own programs or settings"
+        )
+        raise Invalid(message, "choose a directory for data, such as /data")
     return path.rstrip("/")
 
 
@@ -93,7 +121,9 @@ Command = Annotated[
     tuple[values.Text, ...], BeforeValidator(_in_bash, json_schema_input_type=_WORDS_OR_LINE)
 ]
 Entrypoint = Annotated[
-    tuple[values.Text, ...], BeforeValidator(_words, json_schema_input_type=_WORDS_OR_LINE)
+    tuple[values.Text, ...],
+    BeforeValidator(_words, json_schema_input_type=_WORDS_OR_LINE),
+    AfterValidator(_starts_with_a_program),
 ]
 Seconds = Annotated[
     float, BeforeValidator(_seconds), WithJsonSchema({"type": ["string", "number"]})
@@ -120,8 +150,14 @@ class HealthCheck(Model):
     @field_validator("command")
     @classmethod
     def _names_a_program(cls, command: tuple[str, ...]) -> tuple[str, ...]:
-        if not command or not command[-1].strip():
+        line = (
+            command[-1].strip().lower() if command and [*command] == _in_bash(command[-1]) else None
+        )
+        if not command or not command[0].strip() or line == "":
             raise Invalid("it is empty", "write a command, or remove `healthcheck`")
+        if line in ("true", "yes"):
+            fix = "write a command that exits with 0 only when the service is ready"
+            raise Invalid(f"`{line}` checks nothing", fix)
         if command[0] in ("CMD", "CMD-SHELL", "NONE"):
             fix = f"leave out {command[0]}, and write a list of words or one bash command"
             raise Invalid(f"{command[0]} is a keyword of Docker, and not a program", fix)
