@@ -153,6 +153,7 @@ def test_a_published_port_answers_until_stackbuild_is_killed(service, engine):
     wait_until_nothing_is_left(engine)
 
 
+@pytest.mark.heavy
 def test_the_sandbox_tests_an_image_whose_entrypoint_is_not_ours(service, engine):
     Path("Dockerfile").write_text('FROM service\nENTRYPOINT ["false"]')
     run("docker", "build", "--tag=derived", ".", env=engine)
