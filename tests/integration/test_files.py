@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 
 from tests.support.commands import codes, report, run, stackbuild, write_stack
+from tests.support.comparing import build_and_compare
 from tests.support.engines import docker_daemon, in_network_of
 from tests.support.hub import publish
 from tests.support.plans import write_tree
@@ -114,3 +115,22 @@ def test_a_language_model_is_served_with_no_hub_and_an_edit_uploads_little(regis
     pushed = report("push", stack, f"{registry.host}/{name}:2")
     print(first["digest"], answer, pushed["uploaded_bytes"])
     assert 0 < pushed["uploaded_bytes"] < 1 << 20
+
+
+@pytest.mark.heavy
+@pytest.mark.parametrize("buildkit", ["0", "1"])
+def test_the_dockerfile_places_data_as_the_native_engine_does(
+    small, docker, server, monkeypatch, buildkit
+):
+    monkeypatch.setenv("HF_ENDPOINT", server.url)
+    publish(server, "team/tiny", {"a b/model.safetensors": os.urandom(2 << 20), ".hidden": b""})
+    write_tree(".", {"added.py": "", "src/code.py": "", "src/deep/large": os.urandom(1 << 20)})
+    files = [
+        {"from": "added.py", "to": SITE_PACKAGES},
+        {"from": "src", "to": "/app"},
+        {"from": server.put("tool", b"#!/bin/sh"), "to": "/app", "mode": "755"},
+    ]
+    models = [{"repo": "team/tiny", "to": "/models/tiny"}]
+    pip = [copy_framework_wheel(small)]
+    stack = write_stack_like(small, pip=pip, files=files, models=models, user="app")
+    build_and_compare(stack, docker, buildkit)

@@ -9,6 +9,7 @@ from cyclonedx.validation.json import JsonStrictValidator
 
 from stackbuild import resources
 from stackbuild.api import BadInput, image_sbom, promote_image, push_image
+from stackbuild.audit import targets
 from stackbuild.lockfile.model import read_lock
 from stackbuild.oci.image import assemble
 from stackbuild.outputs import Output, kind_of
@@ -93,6 +94,15 @@ def test_each_package_has_the_licence_of_its_own_metadata(workspace):
     assert by_name["libc6"]["purl"].endswith("&upstream=glibc%401:2.0-1")
     assert by_name["added"]["purl"] == "pkg:deb/debian/added@1.0?arch=amd64&distro=debian-12"
     assert "purged" not in by_name
+
+
+def test_no_layer_is_decompressed_again_after_it_was_indexed(workspace, monkeypatch):
+    # An index does not keep the target of this link, so that one file is read from its layer.
+    contents = {path: CONTENTS[path] for path in CONTENTS if path != "usr/share/COPYING"}
+    write_trainer(workspace, contents=contents)
+    first = image_sbom("image.tar")
+    monkeypatch.setattr(targets, "read_layer", lambda path: pytest.fail(f"{path} was read"))
+    assert image_sbom("image.tar") == first
 
 
 def test_what_run_removed_or_replaced_is_not_listed(workspace):

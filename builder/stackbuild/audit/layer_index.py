@@ -36,9 +36,14 @@ _KEPT_PATTERNS = (
     "*/version.info",
     "*/cudnn_version*.h",
     "*/mindspore/run_check/_check_version.py",
-    "*/torch-*/METADATA",
-    "*/paddlepaddle*/METADATA",
     "*/paddle/version/__init__.py",
+    "*.dist-info/METADATA",
+    # The SBOM reads the packages and their licences from these, and from METADATA.
+    "*.egg-info/PKG-INFO",
+    "*/conda-meta/*.json",
+    "usr/share/doc/*/copyright",
+    "var/lib/dpkg/status",
+    "*/snapshots/*/README.md",
 )
 _KEPT_PATH = re.compile("|".join(map(fnmatch.translate, _KEPT_PATTERNS)))
 

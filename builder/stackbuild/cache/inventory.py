@@ -26,6 +26,7 @@ RECORD_KINDS = {
     "audits": "audits",
     **dict.fromkeys(("images", "reports", "checked", "bundles", "blob-places"), "records"),
     **dict.fromkeys(("vetted", "wheel-contents-1", "code-fingerprints", "builds"), "records"),
+    "file-hashes": "records",
     "sboms": "records",
 }
 # The directories whose records point to blobs that a build produced.

@@ -10,6 +10,7 @@ from stackbuild.findings import BadInput, Finding, note, warning
 from stackbuild.oci.image import Image
 from stackbuild.publish.gate import verdict_of_tests
 from stackbuild.publish.record import PublishedRecord, candidate_audits, published_records
+from stackbuild.publish.sbom_sources import take_sbom
 from stackbuild.registry.remote_image import RemoteImage
 from stackbuild.registry.repository import Repository
 from stackbuild.smoke.attribution import ImageMismatch
@@ -62,12 +63,14 @@ def take_evidence(
 
     A result for another image is skipped and is not an error, because the gate decides whether to
     refuse. A damaged report, or a job that lacks a rank's report, raises `BadInput`. Other invalid
-    files are skipped in a directory, but raise `BadInput` if named directly.
+    files are skipped in a directory, but raise `BadInput` if named directly. An SBOM of one of
+    the images is kept too.
     """
     findings: list[Finding] = []
     accepted: list[Results] = []
     for path in paths:
         for file in sorted(path.rglob("*.json")) if path.is_dir() else [path]:
+            take_sbom(workspace, images, file)
             try:
                 accepted.append(read_results(workspace, images, file))
             except ImageMismatch as mismatch:
