@@ -61,7 +61,8 @@ def build_and_compare(stack, docker, buildkit, edit=lambda text: text, may_grow=
 
     native, rendered = files_of("native", docker), files_of("rendered", docker)
     allowed = {**ALLOWED_DIFFERENCES, **launchers_of("native", docker)}
-    assert unexplained_differences(native, rendered, allowed) == {}
+    differences = unexplained_differences(native, rendered, allowed)
+    assert not differences, differences
     archives = [path for path in rendered if path.endswith((".deb", ".whl", ".conda", ".tar.bz2"))]
     own_wheels = ("/ensurepip/", "/test/", "/usr/local/Ascend/")
     assert [path for path in archives if not any(part in path for part in own_wheels)] == []

@@ -13,7 +13,7 @@ from stackbuild.stack.file import StackFile
 from stackbuild.stack.file_sections import DEFAULT_REVISION, FileCopy, name_in_url
 from stackbuild.stack.model import Stack
 
-_DEFAULT_HUB_CACHE = "/opt/huggingface/hub"
+_DEFAULT_HUB_CACHE = "/opt/huggingface"
 # The variables from which huggingface_hub and its users take the cache's place, the newest first.
 _CACHE_VARIABLES = ("HF_HUB_CACHE", "HUGGINGFACE_HUB_CACHE", "TRANSFORMERS_CACHE")
 
@@ -41,28 +41,28 @@ def _hub_cache(stack: Stack) -> str:
 
 def model_copies(file: StackFile, models: tuple[LockedModel, ...]) -> Iterator[Copy]:
     """Yield the copies that lay out the models as huggingface_hub's cache does."""
+    cache = _hub_cache(file.stack)
     has_default = {model.repo for model in models if model.revision == DEFAULT_REVISION}
     for index, (entry, model) in enumerate(zip(file.stack.models, models, strict=False)):
-        where, name = file.where("models", index), f"models--{model.repo.replace('/', '--')}"
-        target, snapshot = f"{_hub_cache(file.stack)}/{name}", f"snapshots/{model.commit}"
+        where, home = file.where("models", index), f"models--{model.repo.replace('/', '--')}"
+        snapshot = f"{home}/snapshots/{model.commit}"
         revisions = {model.revision} - {model.commit}
         if model.repo not in has_default:
             # A program that names no revision gets the one that the stack pins.
             revisions.add(DEFAULT_REVISION)
-        commit = model.commit.encode()
-        digest = hashlib.sha256(commit).hexdigest()
-        items = [
-            *(
-                Item(f"refs/{r}", commit, Kind.FILE, 0o644, len(commit), digest)
-                for r in sorted(revisions)
-            ),
-            *(_item(f"{snapshot}/{one.file}", one, 0o644) for one in model.files),
-        ]
-        yield Copy(target, model.repo, tuple(items), True, where)
+        items = [_text(f"{home}/refs/{name}", model.commit) for name in sorted(revisions)]
+        items += [_item(f"{snapshot}/{one.file}", one, 0o644) for one in model.files]
+        yield Copy(cache, model.repo, tuple(items), True, where)
         if entry.target:
             directory, link = posixpath.split(entry.target.rstrip("/"))
-            item = Item(link, b"", Kind.SYMLINK, 0o777, content=f"{target}/{snapshot}")
+            item = Item(link, b"", Kind.SYMLINK, 0o777, content=f"{cache}/{snapshot}")
             yield Copy(directory, model.repo, (item,), True, where)
+
+
+def _text(relative: str, text: str) -> Item:
+    content = text.encode()
+    digest = hashlib.sha256(content).hexdigest()
+    return Item(relative, content, Kind.FILE, 0o644, len(content), digest)
 
 
 def _item(relative: str, file: LockedFile, mode: int) -> Item:
