@@ -129,6 +129,8 @@ def test_docker_reads_the_same_settings_from_the_image_and_the_dockerfile(servic
 def test_the_smoke_tests_pass_under_any_uid_on_a_read_only_root(service, engine):
     words = ("--read-only", "--user=4321:4321", "service", "stackbuild-smoke")
     assert passed(json.loads(in_docker(engine, *words, "--json").stdout)) == CHECKS
+    record = in_docker(engine, "--entrypoint=cat", "service", "/etc/stackbuild/build.json").stdout
+    assert json.loads(record)["service"]["ports"] == ["8000/tcp", "53/udp"]
     refusal = in_docker(engine, "--ipc=none", *words, status=2)
     assert "--tmpfs /tmp" in refusal.stderr
 
@@ -136,7 +138,7 @@ def test_the_smoke_tests_pass_under_any_uid_on_a_read_only_root(service, engine)
 @pytest.mark.parametrize("user", ["1000:1000", "4321:0"])
 def test_the_user_and_any_uid_of_group_0_can_write(service, engine, user):
     script = """
-        touch ./new /home/trainer/new /mnt/new "$1/new"
+        touch ./new "$HOME/new" /mnt/new "$1/new"
         python -c 'import getpass, pathlib; (pathlib.Path.home() / getpass.getuser()).touch()'
         mkdir -p /home/trainer/.local/bin && ln -s /bin/true /home/trainer/.local/bin/tool && tool
     """

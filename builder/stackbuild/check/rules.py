@@ -265,8 +265,10 @@ def _commands_can_work(context: StackContext) -> Iterator[Finding]:
             if match := re.search(pattern, command):
                 message = f"`{match[0].strip()}` needs network access, but `run` commands have none"
                 yield warning("run-needs-network", message, fix, context.where("run", index))
-    words = context.stack.command
+    # After an entrypoint, `command` holds arguments, which may have spaces.
+    key = "entrypoint" if context.stack.entrypoint else "command"
+    words = context.stack.entrypoint or context.stack.command
     if len(words) == 1 and " " in words[0] and not words[0].startswith("/"):
-        message = f"`command` is a list of one item, so it runs a program named {words[0]!r}"
+        message = f"`{key}` is a list of one item, so it runs a program named {words[0]!r}"
         fix = "put commas between the words, or remove the brackets"
-        yield warning("command-is-one-word", message, fix, context.where("command"))
+        yield warning("command-is-one-word", message, fix, context.where(key))

@@ -148,7 +148,7 @@ def _search(trials: Trials, before: Trial, time_limit: float) -> Trial:
     try:
         solved = search.solve(before)
         # The stack's tests may train for minutes, so they wait until everything imports.
-        if solved and trials.checked.stack.tests:
+        if solved and (trials.checked.stack.tests or trials.checked.stack.healthcheck):
             trials.runs_tests, search.dead_end = True, None
             with_tests = trials.test_again(solved)
             failing = with_tests if with_tests.faults else before

@@ -30,6 +30,9 @@ class ImageSettings:
     env: dict[str, str]
     labels: dict[str, str]
     user: str | None
+    # The value of HOME, if `env` has none. An engine would give / to a uid that has no account.
+    # It is not in `env`, since the stack's commands run as root and must not write there.
+    home: str | None
     workdir: str
     entrypoint: tuple[str, ...]
     command: tuple[str, ...]
@@ -40,8 +43,9 @@ class ImageSettings:
 
     def as_config(self) -> dict[str, object]:
         """Return the settings as the `config` object of an OCI image configuration."""
+        env = self.env | ({"HOME": self.home} if self.home else {})
         config: dict[str, object] = {
-            "Env": [f"{name}={value}" for name, value in self.env.items()],
+            "Env": [f"{name}={value}" for name, value in env.items()],
             "Labels": self.labels,
             "WorkingDir": self.workdir,
             "Entrypoint": list(self.entrypoint),

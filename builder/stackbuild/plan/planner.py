@@ -159,6 +159,7 @@ def make_plan(
         labels=_labels(stack, lock, parts, build_id, record.get("waive", {})).as_config()
         | stack.labels,
         user=_user(stack),
+        home=stack.account.home if stack.account and "HOME" not in env else None,
         workdir=workdir,
         entrypoint=entrypoint_of(stack),
         command=command_of(stack),

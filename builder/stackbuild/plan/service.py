@@ -37,6 +37,7 @@ def service_record(stack: Stack, workdir: str) -> dict[str, object]:
     service = {
         "command": [*stack.entrypoint, *command_of(stack)],
         "workdir": workdir,
+        "ports": stack.ports,
         "healthcheck": stack.healthcheck.model_dump(mode="json"),
         "stop_signal": stack.stop_signal or "SIGTERM",
     }

@@ -66,7 +66,7 @@ class Trials:
     conda: CondaResolver
     # The value of `time.monotonic()` after which no trial starts.
     deadline: float = math.inf
-    # Whether trials run the stack's own `tests`.
+    # Whether trials run the stack's own `tests`, and its service.
     runs_tests: bool = False
     count: int = 0
     _by_lock: dict[tuple[bool, str], Trial] = field(default_factory=dict)
@@ -132,6 +132,7 @@ class Trials:
         checks = ["imports"] if checked.stack.framework.is_none else ["imports", _FRAMEWORK_CHECK]
         if self.runs_tests:
             checks += [f"command-{number}" for number, _ in enumerate(checked.stack.tests, 1)]
+            checks += ["service"] if checked.stack.healthcheck else []
         smoke = smoke_test(workspace, image, DeviceRequest(self.device), checks=checks)
         faults = [
             fault

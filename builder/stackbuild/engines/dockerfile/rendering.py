@@ -15,16 +15,15 @@ from stackbuild.packages.prefix import PREFIX
 from stackbuild.plan.environment import BASE_PATH, BUILD_ENV
 from stackbuild.plan.model import BASH, Plan
 from stackbuild.plan.steps import ScriptStep
+from stackbuild.runtime.launch import ENV_LAUNCHER
 from stackbuild.templating import render
 from stackbuild.workspace import Workspace
-
-_WITH_ENV = "/usr/local/bin/stackbuild-env"
 
 
 def render_dockerfile(plan: Plan) -> str:
     """Return the Dockerfile's text, without the checksum line that `write_directory` adds."""
     multiline = multiline_env_of(plan)
-    launcher = [_WITH_ENV] if multiline else []
+    launcher = [ENV_LAUNCHER] if multiline else []
     base = plan.lock.base
     return render(
         "Dockerfile",
