@@ -4,7 +4,7 @@ import pytest
 
 from stackbuild.platforms import AMD64, host_platform
 from tests.support import hosts
-from tests.support.commands import report
+from tests.support.commands import report, run
 
 pytestmark = pytest.mark.heavy
 
@@ -17,6 +17,13 @@ def test_the_cpu_stack_trains():
     summaries = {check["name"]: check["summary"] for check in result["checks"]}
     assert result["passed"] and summaries["train"].endswith("as in numpy")
     assert summaries["all-reduce"].endswith("over 2 ranks")
+
+
+def test_the_cpu_stack_needs_no_host_name_no_account_and_no_writable_root(docker):
+    report("build", "jax-0.10-cpu", "--locked", "--load", env=docker)
+    options = ("--rm", "--network=none", "--read-only", "--user=4321:4321")
+    printed = run("docker", "run", *options, "jax-0.10-cpu", "stackbuild-smoke", env=docker).stdout
+    assert "over 2 ranks" in printed
 
 
 @on_amd64

@@ -69,6 +69,15 @@ def test_a_working_framework_passes_every_check():
     assert printed["complete"] and json.loads(Path("report.json").read_text()) == printed
 
 
+def test_a_failed_collective_names_a_host_name_that_does_not_resolve():
+    Path("sitecustomize.py").write_text(
+        "import socket\n"
+        "def fail(*arguments): raise socket.gaierror\n"
+        "socket.gethostname, socket.getaddrinfo = lambda: 'nameless', fail\n"
+    )
+    assert "the host name nameless does not resolve" in failure("all-reduce", FAULT="alone")
+
+
 def test_a_report_tells_its_rank_and_the_size_of_its_job():
     printed = smoke("--check=versions", WORLD_SIZE="4", RANK="2")
     assert (printed["rank"], printed["ranks"]) == (2, 4)

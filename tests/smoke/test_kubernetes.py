@@ -148,6 +148,8 @@ def test_the_job_asks_for_the_images_device(kubectl, device, architecture, chip,
     assert container["resources"]["limits"] == {resource: 1}
     assert pod["tolerations"] == [toleration_of(resource)]
     assert pod["nodeSelector"] == {"kubernetes.io/arch": architecture}
+    # `command` replaces the image's entrypoint. `args` would be passed to it.
+    assert "args" not in container
     assert f"--device={device}" in shlex.split(container["command"][-1])
 
 
