@@ -12,6 +12,7 @@ import pytest
 
 from smoke_tests import service
 from stackbuild import resources
+from stackbuild.smoke.report import SmokeOutput, report_of
 from tests.support.commands import run
 
 COMMAND = (sys.executable, "-B", resources.SMOKE_TESTS, "--json", "--records=.")
@@ -66,7 +67,9 @@ def test_a_service_that_exits_fails_with_its_log_and_the_fault_for_repair():
     checks = smoke()
     assert statuses(checks) == ["failed", "not-run", "not-run"]
     assert "ended with exit status 1 before it was healthy" in checks["service"]["summary"]
-    assert "loading" in checks["service"]["log"]
+    printed = SmokeOutput(build_id=None, device="cpu", checks=checks.values())
+    (finding,) = report_of(printed, "id", "here", "sandbox").findings
+    assert "loading" in finding.detail
     assert checks["service"]["faults"][0]["missing_module"] == "absent"
 
 

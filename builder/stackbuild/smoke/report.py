@@ -163,8 +163,7 @@ def report_of(printed: SmokeOutput, image_id: str, platform: str, runtime: str) 
             _fix_for(check) if image_id else fix_here,
             detail=check.log,
         )
-        for check in printed.checks
-        if check.status != "passed"
+        for check in _not_passed(printed.checks)
     )
     return SmokeReport(
         image_id=image_id,
@@ -178,6 +177,15 @@ def report_of(printed: SmokeOutput, image_id: str, platform: str, runtime: str) 
         skipped=printed.skipped,
         complete=printed.complete,
     )
+
+
+def _not_passed(checks: tuple[Check, ...]) -> Iterator[Check]:
+    for check in checks:
+        if check.status != "passed":
+            yield check
+            if check.name == "service":
+                # The later checks did not run, and need no fix of their own.
+                return
 
 
 def _fix_for(check: Check) -> str:
