@@ -7,22 +7,22 @@ from dataclasses import replace
 from pathlib import Path
 
 import pytest
-from stackbuild.plan.user_files import scan_copy
 
 from stackbuild import resources
 from stackbuild.audit.targets import audit_layers, layers_in_cache
 from stackbuild.cache import keys
 from stackbuild.cache.code_graph import SourceTree, reached_definitions
 from stackbuild.cache.keys import TRANSPORT, cache_key, code_fingerprint
+from stackbuild.copies.model import Copy, Item
 from stackbuild.engines.native.layer_maker import LayerMaker
 from stackbuild.facts.tables import load_facts
 from stackbuild.fetch.downloads import Downloads
 from stackbuild.images.store import import_image
 from stackbuild.lockfile.locked_file import LockedFile
+from stackbuild.oci.entries import Kind
 from stackbuild.packages.prefix import Prefix
 from stackbuild.plan.steps import AmendmentStep, FilesStep, Interpreter, PackagesStep, TextStep
 from stackbuild.platforms import AMD64
-from stackbuild.stack.model import FileCopy
 from tests.support.archives import make_wheel, sha256
 from tests.support.audit_root import Root, with_torch
 
@@ -194,19 +194,21 @@ def test_all_code_that_runs_for_a_layer_is_in_its_key(workspace):
         sha256=sha256(content),
     )
     prefix = Prefix("3.9", has_bytecode=False)
-    copy = scan_copy(FileCopy.model_validate({"from": filename, "to": "/app/"}), Path(), "")
+    item = Item("", Path(filename), Kind.FILE, 0o644, len(content), sha256(content))
+    copy = Copy("/app/copied", filename, (item,), False, "")
     common = {"below": (), "files": (wheel,), "prefix": prefix, "python": wheel, "omitted": {}}
+    packages = PackagesStep("wheel", **common, linked=frozenset([wheel]))
     steps = [
-        PackagesStep("wheel", **common, linked=frozenset([wheel])),
+        packages,
         AmendmentStep("amended", **common, linked=frozenset(), versions={"other": "2"}),
-        FilesStep("files", (), (copy,), (0, 0), prefix),
-        TextStep("texts", (), {"a": "#!/bin/sh"}, Prefix("3.9")),
+        FilesStep("files", (packages,), (copy,), (0, 0), prefix, is_data=True),
+        TextStep("texts", (packages,), {"a": "#!/bin/sh"}, Prefix("3.9")),
     ]
     interpreter, downloads = Interpreter(AMD64, prefix, wheel, ()), Downloads(workspace, Path(), "")
     maker, layers = LayerMaker(workspace, interpreter, downloads, use_cache=False), []
     with tracing() as called:
         for step in steps:
-            layers.append(maker.make(step, layers[:1]))
+            layers.append(maker.make(step, layers[: len(step.below)]))
     assert outside_the_key(called, LayerMaker) == set()
 
 

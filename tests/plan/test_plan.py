@@ -15,6 +15,7 @@ from stackbuild.lockfile.locked_file import LockedFile
 from stackbuild.plan.grouping import group_packages
 from stackbuild.plan.model import BASH
 from stackbuild.plan.steps import TextStep
+from stackbuild.plan.system_steps import account_steps
 from stackbuild.templating import render
 from tests.support.commands import codes, report
 from tests.support.plans import plan_of, stack_with_shipped_lock
@@ -120,3 +121,13 @@ def test_dockerfile_only_downloads_nothing_and_keeps_an_edited_file():
 )
 def test_bad_usage(arguments, code):
     assert codes(report(*arguments, status=2)) == [code]
+
+
+def test_a_home_stays_private_where_sshd_would_reject_it():
+    plan = plan_of(user="trainer")
+    sshd = plan.lock.debian.packages[0].model_copy(update={"name": "openssh-server"})
+    debian = plan.lock.debian.model_copy(update={"packages": (sshd,)})
+    with_sshd = plan.lock.model_copy(update={"debian": debian})
+    for lock, mode in ((plan.lock, 775), (with_sshd, 750)):
+        (step,) = account_steps(plan.stack, lock, "/", ())
+        assert f"chmod {mode} /home/trainer" in step.script

@@ -44,10 +44,12 @@ def account_steps(
     """Return the step that creates the user, the working directory and the volumes, if any."""
     if not stack.account and workdir == "/" and not stack.volumes:
         return ()
+    # sshd ignores the keys in a home that a group can write to.
+    has_sshd = any(deb.name == "openssh-server" for deb in lock.installed_debs)
     script = render(
         "scripts/account.sh",
         user=stack.account,
-        has_private_home=bool(PROFILES[stack.profile].user),
+        has_private_home=bool(PROFILES[stack.profile].user) or has_sshd,
         workdir=workdir,
         volumes=stack.volumes,
         epoch=EPOCH,

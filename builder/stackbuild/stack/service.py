@@ -50,7 +50,7 @@ def _words(value: Any) -> Any:
         fix = "put these commands in a script, copy it with `files`, and name the script here"
         raise Invalid("no shell reads an entrypoint, so this syntax would have no effect", fix)
     try:
-        return shlex.split(value)
+        return shlex.split(value.replace("\xa0", " "))
     except ValueError as cause:
         raise Invalid("a quote is not closed", "write a list, such as [python, app.py]") from cause
 
