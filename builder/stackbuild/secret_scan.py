@@ -53,9 +53,9 @@ _FORMS = (
     ("an AWS access key", "AKIA", r"AKIA(?<!Credential=AKIA)(?<!KeyId=AKIA)[A-Z0-9]{16}\b"),
 )
 _MADE_UP = re.compile(r"(?i)x{8}|0{12}|example|your")
-# fsspec writes a repository as github://OWNER:NAME@COMMIT.
+# fsspec writes a repository as github://OWNER:NAME@COMMIT, and a URL may list several hosts.
 _URL_WITH_PASSWORD = re.compile(
-    r"://(?<!github://)([^\s/:@,\"'`]{0,200}):([^\s/@\"'`]{1,300})@([\w.-]+)", re.ASCII
+    r"(?<!github)://([^\s/:@\"'`]{0,200}):(?!\d+,)([^\s/@\"'`]{1,300})@([\w.-]+)", re.ASCII
 )
 _REFERENCE = re.compile(r"\$[\w({]|\{.*\}|<.*>|\[.*\]|%\(|^%s$|^%\w+%$|^\*+$|\.\.\.|\\[dwS]")
 _PLACEHOLDER = re.compile(

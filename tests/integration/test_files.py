@@ -113,7 +113,6 @@ def test_a_language_model_is_served_with_no_hub_and_an_edit_uploads_little(regis
     write_tree("app", {"serve.py": SERVER.replace("max_new_tokens=8", "max_new_tokens=9")})
     report("build", stack, "--test")
     pushed = report("push", stack, f"{registry.host}/{name}:2")
-    print(first["digest"], answer, pushed["uploaded_bytes"])
     assert 0 < pushed["uploaded_bytes"] < 1 << 20
 
 

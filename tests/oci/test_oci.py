@@ -64,7 +64,8 @@ def test_the_compressor_gives_the_same_bytes_on_another_instruction_set(age):
     require_programs(f"qemu-{machine}-static")
     oldest = {"x86_64": "qemu64", "aarch64": "cortex-a53"}[machine]
     program = "from stackbuild.oci.compression import _member as gzip\n"
-    program += "print(gzip(open('text', 'rb').read()).hex())"
+    program += "print(gzip(open('text', 'rb').read(), False).hex())\n"
+    program += "import random; print(gzip(random.Random(0).randbytes(1 << 18), True).hex())"
     Path("text").write_bytes(TEXT[: 1 << 18] + Path(sys.executable).read_bytes()[: 1 << 18])
     emulator = (f"qemu-{machine}-static", "-cpu", oldest if age == "oldest" else age)
     assert (

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from typing import Any
 
 from stackbuild.check.context import StackContext
@@ -23,11 +24,13 @@ def secret_finding(
 
     A waiver may name the subject, or a directory that it is in.
     """
-    code = "secret" if suspect.is_certain else "possible-secret"
-    own = f"{code}/{re.sub(r'[^a-z0-9_./-]', '_', subject.lower())}"[:200]
     message = f"{subject} has {suspect.what}, and anyone who can pull the image could read it"
-    fix = f"{fix}; if it is not secret, add `waive: {{{own}: REASON}}`"
-    finding = (error if suspect.is_certain else warning)(code, message, fix, where)
+    if suspect.is_certain:
+        finding = error("secret", message, fix, where)
+    else:
+        finding = warning("possible-secret", message, fix, where)
+    own = f"{finding.code}/{re.sub(r'[^a-z0-9_./-]', '_', subject.lower())}"[:200]
+    finding = replace(finding, fix=f"{fix}; if it is not secret, add `waive: {{{own}: REASON}}`")
     for waiver, reason in waivers.items():
         if f"{own}/".startswith(f"{waiver.rstrip('/')}/"):
             return waived(finding, reason)
