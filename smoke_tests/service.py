@@ -27,6 +27,8 @@ START, STOP = "service", "service-stop"
 # This is how long Kubernetes waits before it kills a container.
 _STOP_SECONDS = 30
 _PROGRESS_SECONDS = 10
+# The exit status with which a shell reports a missing program.
+_NOT_FOUND = 127
 
 
 class Service:
@@ -78,7 +80,7 @@ class Service:
         """Send the stop signal, and wait until the service has ended."""
         start, name = time.monotonic(), self._stop_signal.name
         if not self.process:
-            return not_run(STOP, "the service did not start")
+            return not_run(STOP, "the service did not become healthy")
         if self.process.poll() is not None:
             summary = f"the service {ending_of(self.process.returncode)} before it was stopped"
             return self._failure(STOP, summary, start)
@@ -148,6 +150,11 @@ class Service:
                 raise Failed(f"the health check could not be started: {cause}") from cause
             try:
                 status = check.wait(limit)
+                if status == _NOT_FOUND and self.process is None:
+                    raise Failed(
+                        "the health check runs a program that the image lacks: "
+                        "add its package, such as curl, to packages.apt"
+                    )
                 return ending_of(status) if status else None
             except subprocess.TimeoutExpired:
                 return "did not end in time"

@@ -111,7 +111,7 @@ def test_an_edit_of_code_changes_neither_the_weights_nor_the_packages():
     write_tree("src", {"train.py": "two", "new.py": ""})
     after = identities()
     assert [title for title in after if after[title] != before[title]] == ["the stack's files"]
-    assert list(after)[-2:] == ["w.pt of src", "the stack's files"]
+    assert list(after)[-2:] == ["/app/weights/w.pt", "the stack's files"]
 
 
 def test_the_later_entry_wins_whatever_its_size():

@@ -292,12 +292,12 @@ def test_an_old_repository_is_referred_to_and_resolved_as_of_its_time(index):
         ".gitignore": "runs/\n",
     }
     commit("demo", files, day="2023-06-01")
-    write({"demo/runs/weights.pt": ""})
+    write({"demo/runs/weights.pt": "", "demo/logs/a.log": "", "demo/old.tar.gz": ""})
     result = import_environment("demo", platform="amd64")
     text = Path("stacks/demo.yaml").read_text()
     assert "-r ../demo/requirements.txt" in text and "einops" not in text
     (copy,) = result.stack.files
-    assert (copy.exclude, copy.ignore) == ((".*",), "../demo/.gitignore")
+    assert (copy.exclude, copy.ignore) == ((".*", "*.log", "/old.tar.gz"), "../demo/.gitignore")
     assert result.stack.as_of == "2023-06-01"
     assert result.stack.tests == ("python train.py --help",)
     versions = locked(result)

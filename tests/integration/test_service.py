@@ -207,3 +207,19 @@ def test_the_rendered_image_is_the_same_service(service, engine, buildkit):
     assert sorted(config["Env"]) == sorted(config_of("native", engine)["Env"])
     printed = in_docker(engine, "rendered", "stackbuild-smoke", "--json").stdout
     assert passed(json.loads(printed)) == CHECKS
+
+
+@pytest.mark.parametrize("user", ["trainer", "4321:4321"])
+def test_the_sandbox_denies_what_docker_denies(service, engine, user):
+    script = """
+        for path in /new /var/log/new /opt/python/new /root/new /tmp/new ./new /mnt/new; do
+            touch "$path" 2>/dev/null && echo "$path"
+        done
+        cat /etc/shadow 2>/dev/null; cat page
+    """
+    command = ("run", service.path, f"--user={user}", "--entrypoint=sh", "-v", ".:/a/b:ro")
+    sandbox, docker = (
+        stackbuild(*command, f"--runtime={name}", "--", "-c", script, env=engine).stdout
+        for name in ("sandbox", "docker")
+    )
+    assert sandbox == docker and "/tmp/new" in sandbox and "/var/log" not in sandbox

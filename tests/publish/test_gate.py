@@ -3,6 +3,7 @@
 import json
 import subprocess
 from contextlib import contextmanager, nullcontext
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -10,7 +11,7 @@ from click.testing import CliRunner
 
 from stackbuild.api import BadInput, Fault, Proof, image_evidence, promote_image, push_image
 from stackbuild.cli.main import cli
-from stackbuild.publish.gate import proof_of
+from stackbuild.publish.gate import proof_of, verdict_of_tests
 from stackbuild.runtime.interface import Command
 from stackbuild.smoke import in_image
 from stackbuild.smoke.evidence import evidence_record, keep_record
@@ -243,3 +244,27 @@ def test_a_failure_proves_no_device(workspace):
     smoke = write_smoke_report(image, checks=[{**PASSED, "name": "imports", "status": "failed"}])
     records = image_evidence("image.tar", add=smoke).records
     assert proof_of(image, records, None) == Proof("not-checked", "failed", (), None, ())
+
+
+def test_a_pass_in_the_sandbox_does_not_clear_a_failure_in_docker(workspace):
+    image = write_trainer(workspace)["amd64"]
+    records = []
+    for runtime, status, is_open in [
+        ("docker", "failed", False),
+        ("sandbox", "passed", False),
+        ("docker", "passed", True),
+    ]:
+        checks = (Check("service", status, ""),)
+        result = SmokeReport(image.id, "linux/amd64", "cpu", runtime, checks, ())
+        record = evidence_record(image, result)
+        records.append(record.model_copy(update={"time": str(len(records))}))
+        verdict = verdict_of_tests(image, records)
+        assert verdict.is_open == is_open and ("--runtime docker" in verdict.reason) != is_open
+
+
+def test_an_image_with_a_health_check_is_pushed_in_dockers_format(workspace, target):
+    image = write_trainer(workspace)["amd64"]
+    config = image.config
+    config["config"]["Healthcheck"] = {"Test": ["CMD", "true"]}
+    write_archive(workspace, "image.tar", [replace(image, config_json=json.dumps(config).encode())])
+    assert "docker" in push_image("image.tar", target, untested=True).media_type

@@ -154,3 +154,9 @@ def test_the_service_ends_with_the_runner(ending):
         assert alive.readline() == "listening\n"
         runner.send_signal(ending)
         assert alive.read() == ""
+
+
+def test_a_health_check_whose_program_is_missing_fails_at_once():
+    describe(check="no-such-curl localhost", interval=600)
+    check = smoke()["service"]
+    assert "packages.apt" in check["summary"] and "no-such-curl" in check["log"]

@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import fnmatch
+import functools
 import itertools
 import posixpath
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass
 from pathlib import Path
@@ -14,6 +15,7 @@ from typing import IO, Any
 
 import zstandard
 
+from stackbuild.archive_errors import reading
 from stackbuild.audit.elf import MAGIC, Elf
 from stackbuild.audit.files import MAX_TEXT_BYTES, loads_libraries
 from stackbuild.audit.symbols import read_symbols
@@ -22,11 +24,14 @@ from stackbuild.cache.directory import Cache
 from stackbuild.cache.keys import cache_key
 from stackbuild.fileio import sha256_of_file
 from stackbuild.images.metadata import RECORDS
-from stackbuild.oci.entries import Entry, Kind
+from stackbuild.oci.entries import ROOT, Entry, Kind
+from stackbuild.oci.layer import Layer, read_layer
+from stackbuild.oci.tree import Tree
 from stackbuild.workspace import Workspace
 
 # A larger binary is read from a scratch file.
 _IN_MEMORY_BYTES = 16 << 20
+_USUAL_MODE = 0o644
 # The files that describe an environment. The index keeps their content.
 _KEPT_PATTERNS = (
     "etc/ld.so.*",
@@ -59,7 +64,7 @@ class LayerSource:
 
 # An entry's path, the name of its kind, its size, its link target, and details. The details of an
 # ELF file are `binary` and `symbols`, or `problem`, or `is_not_dynamic`. Other files may have
-# `content` or `is_loader`.
+# `content` or `is_loader`. `access` has the mode, uid and gid, unless they are the usual ones.
 Row = tuple[str, str, int, str, dict[str, Any]]
 
 
@@ -72,9 +77,10 @@ class LayerIndex:
     blob: Path
 
     def entries(self) -> Iterator[Entry]:
-        """Yield the layer's entries without content. The index knows no modes and no owners."""
-        for path, kind, size, link, _ in self.rows:
-            yield Entry(path, Kind[kind], 0o755, size=size, link=link)
+        """Yield the layer's entries without their content."""
+        for path, kind, size, link, details in self.rows:
+            mode, uid, gid = details.get("access", (_USUAL_MODE, *ROOT))
+            yield Entry(path, Kind[kind], mode, (uid, gid), size, link=link)
 
     def part(self, place: list[int]) -> bytes:
         """Return the decompressed data at an offset and length in the blob."""
@@ -99,6 +105,8 @@ class Recorder:
     def add(self, entry: Entry) -> None:
         """Add an entry to the index. This may consume the entry's content."""
         details = _examine(entry, self._blob, self._scratch) if entry.kind is Kind.FILE else {}
+        if (entry.mode, entry.owner) != (_USUAL_MODE, ROOT):
+            details["access"] = [entry.mode, *entry.owner]
         self._rows.append((entry.path, entry.kind.name, entry.size, entry.link, details))
 
     def keep(self, diff_id: str) -> LayerIndex:
@@ -133,6 +141,17 @@ def index_of_layer(workspace: Workspace, layer: LayerSource) -> LayerIndex:
             recorder.add(entry)
             advance(entry.size)
         return recorder.keep(layer.diff_id)
+
+
+def tree_of(workspace: Workspace, layers: Iterable[Layer]) -> Tree:
+    """Return the file tree of these cached layers. It comes from their indexes, which is quick."""
+    tree = Tree()
+    for layer in layers:
+        entries = functools.partial(read_layer, workspace.cache.blob_path(layer.sha256))
+        with reading("the image", "build it again"):
+            source = LayerSource(layer.diff_id, layer.unpacked_size, entries)
+            tree.apply(index_of_layer(workspace, source).entries())
+    return tree
 
 
 def _examine(entry: Entry, blob: IO[bytes], scratch: Path) -> dict[str, Any]:

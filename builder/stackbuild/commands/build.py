@@ -10,7 +10,7 @@ from pathlib import Path
 from stackbuild.accelerators.ascend.licence import Consent
 from stackbuild.accelerators.registry import accelerator_named
 from stackbuild.arguments import optional_path
-from stackbuild.audit.layer_index import index_of_layer
+from stackbuild.audit.layer_index import tree_of
 from stackbuild.audit.targets import audit_layers, layers_in_cache
 from stackbuild.bundle.reader import is_bundle
 from stackbuild.check.waivers import accepted, with_waivers
@@ -26,7 +26,6 @@ from stackbuild.images.store import archive_of, remember_image
 from stackbuild.lookup.plans import plans_for
 from stackbuild.oci.image import Image
 from stackbuild.oci.reference import NAME_PATTERN
-from stackbuild.oci.tree import Tree
 from stackbuild.outputs import Output, require_replaceable
 from stackbuild.plan.model import Plan
 from stackbuild.platforms import means_all
@@ -189,9 +188,7 @@ def _check_copies(workspace: Workspace, plan: Plan, image: Image) -> list[Findin
     """Check the copied files where they ended up. Raises `Fault` if there is an error."""
     if not needs_image_check(plan.copies.files):
         return []
-    tree = Tree()
-    for layer in layers_in_cache(workspace, image):
-        tree.apply(index_of_layer(workspace, layer).entries())
+    tree = tree_of(workspace, image.layers)
     return accepted(image_findings(plan.copies.files, tree, plan.stack.volumes), plan.stack.waive)
 
 

@@ -128,7 +128,7 @@ def _part(
     format: str | None,
 ) -> PlatformImage:
     records = records_of(workspace, image, str(ref))
-    image = replace(image, format=destination.format_for(profile_of(records), format))
+    image = replace(image, format=destination.format_for(image, profile_of(records), format))
     manifest = Manifest(image.manifest_json, FORMATS[image.format].manifest)
     evidence = evidence_of(workspace, image)
     if isinstance(ref, RegistryRef):

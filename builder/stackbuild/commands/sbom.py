@@ -72,5 +72,6 @@ def image_sbom(
     unknown, findings = tuple(names_without_licence(content)), []
     if unknown:
         message = f"no licence was found for {', '.join(unknown)}"
-        findings.append(note("no-licence", message, "look it up in the files of the package"))
+        fix = "look it up in the package's files; a model states it in README.md, so include that"
+        findings.append(note("no-licence", message, fix))
     return Sbom(content, found.id, records.build.platform, path, unknown, tuple(findings))

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-import posixpath
+import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
@@ -52,7 +52,8 @@ def title_of(layer: Group) -> str:
     """Return a description of a data layer, for the image's history."""
     placed = [(copy, item) for copy in layer for item in copy.items]
     copy, largest = max(placed, key=lambda pair: pair[1].size)
-    name = " of ".join(filter(None, (posixpath.basename(largest.relative), copy.name)))
+    # The name of a local directory differs in a bundle, so only the image's paths are used.
+    name = re.sub(r".*/models--(.+?)/snapshots/\w+", r"\1", copy.path_of(largest))
     more = f" and {len(placed) - 1} more" if len(placed) > 1 else ""
     return name + more
 

@@ -24,7 +24,14 @@ _OWN_VARIABLES = re.compile(
     r"DEBIAN_FRONTEND|PATH|LD_LIBRARY_PATH|CUDA_(HOME|PATH|VERSION)|FORCE_CUDA|TORCH_CUDA_ARCH_LIST"
     r"|(PIP|UV|CONDA|NVIDIA)_\w+|VIRTUAL_ENV|HOME|(?i:\w+_proxy)"
 )
-_HARMLESS = ("ARG", "LABEL", "MAINTAINER", "SHELL", "STOPSIGNAL")
+_HARMLESS = ("ARG", "LABEL", "MAINTAINER", "SHELL")
+_KEY_OF_INSTRUCTION = {
+    **{name: name.lower() for name in ("ENTRYPOINT", "HEALTHCHECK", "USER", "WORKDIR")},
+    "CMD": "command",
+    "EXPOSE": "ports",
+    "STOPSIGNAL": "stop_signal",
+    "VOLUME": "volumes",
+}
 
 
 def is_dockerfile(text: str) -> bool:
@@ -51,7 +58,7 @@ def read_dockerfile(text: str, name: str, directory: Path, texts: Texts) -> Envi
                 if instruction == "ENV":
                     _add_variable(environment, key, value, where)
         elif instruction not in _HARMLESS:
-            fix = "see the keys `files`, `workdir`, `user` and `command`"
+            fix = f"see the key `{_KEY_OF_INSTRUCTION.get(instruction, 'files')}` of a stack file"
             shell.leave_out(f"`{instruction} {written}`", fix, where)
     add_conda_specs(environment, shell.conda_specs)
     return environment

@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from stackbuild.findings import BadInput
+from stackbuild.project.checkout import tracked_paths
 from stackbuild.project.dependencies import metadata_in
 from stackbuild.project.locks import lock_of
 from stackbuild.project.metadata import has_project
@@ -47,10 +48,14 @@ def dependency_files(directory: Path) -> list[Path]:
 
 
 def not_code(directory: Path) -> list[str]:
-    """Return the `exclude` patterns for hidden files and for environments."""
+    """Return the `exclude` patterns for hidden files, environments, logs and stray archives."""
     markers = (
         path for name in ("pyvenv.cfg", "conda-meta") for path in directory.glob(f"*/{name}")
     )
-    names = sorted({path.parent.name for path in markers if not path.parent.name.startswith(".")})
+    names = {path.parent.name for path in markers}
+    names |= {path.name for path in directory.glob("*.tar*")} - tracked_paths(directory)
+    patterns = [f"/{glob.escape(name)}" for name in sorted(names) if not name.startswith(".")]
     hidden = [".*"] if any(directory.glob(".*")) else []
-    return [*hidden, *(f"/{glob.escape(name)}" for name in names)]
+    # Programs often print their keys when they start.
+    logs = ["*.log"] if any(directory.glob("*.log")) or any(directory.glob("*/*.log")) else []
+    return [*hidden, *logs, *patterns]

@@ -39,15 +39,18 @@ class Destination:
     def accepts_attachments(self, profile: str) -> bool:
         return not self.is_swr and PROFILES[profile].format == "oci"
 
-    def format_for(self, profile: str, wanted: str | None) -> str:
-        """Return the format to push: `wanted`, or else the registry's or profile's default."""
+    def format_for(self, image: Image, profile: str, wanted: str | None) -> str:
+        """Return the format to push: `wanted`, or else what the registry or the image needs."""
         if wanted not in (None, *FORMATS):
             raise BadInput(
                 error("usage", f"unknown format {wanted!r}", "use oci or docker", "--format")
             )
         if self.is_swr and wanted == "oci":
             raise BadInput(error("usage", "SWR rejects OCI manifests", "omit --format", "--format"))
-        return "docker" if self.is_swr else wanted or PROFILES[profile].format
+        # Podman ignores the health check of an image in the OCI format.
+        has_health_check = "Healthcheck" in (image.config.get("config") or {})
+        default = "docker" if has_health_check else PROFILES[profile].format
+        return "docker" if self.is_swr else wanted or default
 
     def mismatches(self, images: Sequence[Image], profile: str) -> Iterator[Finding]:
         """Report the images and layers that are too large for the profile or the registry."""

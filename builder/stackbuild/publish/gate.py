@@ -107,13 +107,22 @@ def _own_runs(image: Image, records: Sequence[Evidence]) -> list[Evidence]:
 def _latest_runs(image: Image, records: Sequence[Evidence]) -> list[Evidence]:
     """Return the latest run on the image's device, for each combination of models and driver.
 
-    A pass with volumes does not count, since it may depend on files that are not in the image.
+    A pass with volumes does not count, since it may depend on files that are not in the image. A
+    run in the sandbox does not replace a failure in an engine, which is where the image is used.
     """
     device = device_of(image)
     on_device = (one for one in _own_runs(image, records) if one.device == device)
     counted = [one for one in on_device if not (one.volumes and _has_passed(one))]
-    counted.sort(key=lambda one: one.time)
-    return list({(frozenset(one.cards), one.driver): one for one in counted}.values())
+    latest: dict[tuple[frozenset[str], str | None], Evidence] = {}
+    for run in sorted(counted, key=lambda one: one.time):
+        key = (frozenset(run.cards), run.driver)
+        if not (key in latest and _failed_in_engine(latest[key]) and run.runtime == "sandbox"):
+            latest[key] = run
+    return list(latest.values())
+
+
+def _failed_in_engine(record: Evidence) -> bool:
+    return record.runtime in ("docker", "podman") and not _has_passed(record)
 
 
 def _why_untested(image: Image, records: Sequence[Evidence]) -> str:
@@ -134,4 +143,7 @@ def _has_passed(record: Evidence) -> bool:
 def _failure(record: Evidence) -> str:
     checks = ", ".join(check.name for check in record.checks if check.status != "passed")
     hardware = ", ".join(dict.fromkeys(record.cards)) or record.device
-    return f"failed its last test on {hardware}" + (f" ({checks})" if checks else "")
+    reason = f"failed its last test on {hardware}" + (f" ({checks})" if checks else "")
+    if _failed_in_engine(record):
+        reason += f", and must pass with --runtime {record.runtime}"
+    return reason

@@ -2,19 +2,23 @@
 
 from __future__ import annotations
 
+import functools
 import shlex
 import shutil
 import subprocess
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
+from stackbuild.audit.layer_index import tree_of
 from stackbuild.findings import BadInput, error
 from stackbuild.oci.entries import Entry
 from stackbuild.oci.image import Image
 from stackbuild.oci.rootfs import inside
+from stackbuild.oci.tree import Tree
 from stackbuild.runtime.interface import HOSTNAME, Command, Root
+from stackbuild.runtime.permissions import restrict
 from stackbuild.runtime.roots import kept_root, unpack
 from stackbuild.workspace import Workspace
 
@@ -62,18 +66,25 @@ class Sandbox:
             scratch = stack.enter_context(self._workspace.cache.scratch())
             (scratch / "hosts").write_text(_HOSTS)
             (scratch / "hosts").chmod(0o644)
+            tree = functools.partial(tree_of, self._workspace, image.layers)
             if keep and self._has_overlays():
                 lower = stack.enter_context(kept_root(self._workspace, image.layers))
                 setup = [*self._setup, _overlay(scratch, lower)]
                 mount = scratch / "merged"
                 yield _SandboxRoot(
-                    self._bwrap, setup, scratch, mount=mount, files=lower, privileged=[]
+                    self._bwrap, setup, scratch, mount=mount, files=lower, privileged=[], tree=tree
                 )
             else:
                 root = scratch / "root"
                 privileged = unpack(self._workspace, image.layers, root)
                 yield _SandboxRoot(
-                    self._bwrap, self._setup, scratch, mount=root, files=root, privileged=privileged
+                    self._bwrap,
+                    self._setup,
+                    scratch,
+                    mount=root,
+                    files=root,
+                    privileged=privileged,
+                    tree=tree,
                 )
 
     def _has_overlays(self) -> bool:
@@ -106,6 +117,7 @@ class _SandboxRoot:
     mount: Path
     files: Path
     privileged: list[Entry]
+    tree: Callable[[], Tree]
 
     def privileged_entries(self) -> list[Entry]:
         return self.privileged
@@ -118,6 +130,9 @@ class _SandboxRoot:
         if uid == "0":
             for capability in _CAPABILITIES:
                 argv += ["--cap-add", f"CAP_{capability}"]
+        else:
+            upper = self.files if self.mount == self.files else self.scratch / "upper"
+            restrict(self.tree(), int(uid), self._groups(command.user, gid), self.files, upper)
         argv += ["--unshare-pid", "--unshare-ipc", "--unshare-uts", "--hostname", HOSTNAME]
         argv += ["--bind", str(self.mount), "/", "--proc", "/proc", "--dev", "/dev"]
         # Frameworks read the CPU topology from /sys.
@@ -157,6 +172,12 @@ class _SandboxRoot:
             fix = "give --user an account from the image's /etc/passwd, or a numeric uid:gid"
             raise BadInput(error("usage", f"the image has no account {user}", fix))
         return uid, gid, home
+
+    def _groups(self, user: str, gid: str) -> set[int]:
+        """Return the user's groups. As in Docker, one who names a group has only that."""
+        names = {row[0] for row in self._table("passwd", 6) if user in (row[0], row[2])}
+        rows = (row for row in self._table("group", 4) if names.intersection(row[3].split(",")))
+        return {int(gid), *(int(row[2]) for row in rows if row[2].isdecimal())}
 
     def _table(self, name: str, columns: int) -> list[list[str]]:
         path = inside(self.files, f"etc/{name}")

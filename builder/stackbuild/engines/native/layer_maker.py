@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import functools
 import itertools
 import threading
 from collections.abc import Collection, Iterator, Mapping, Sequence
@@ -10,7 +9,7 @@ from contextlib import nullcontext
 from pathlib import Path
 
 from stackbuild.archive_errors import reading
-from stackbuild.audit.layer_index import LayerSource, index_of_layer, recording
+from stackbuild.audit.layer_index import recording, tree_of
 from stackbuild.copies.placement import copied_entries
 from stackbuild.engines.debian_seed import essential_packages, fakeroot_entries, seed_entries
 from stackbuild.engines.native.built_wheels import check_requirements, extract_wheel
@@ -24,7 +23,6 @@ from stackbuild.images.layers import store_layer
 from stackbuild.lockfile.locked_file import LockedFile
 from stackbuild.oci.entries import Entry, Kind, directory_entry, file_entry
 from stackbuild.oci.layer import Layer, read_layer
-from stackbuild.oci.tree import Tree
 from stackbuild.packages.amendment import amended_entries
 from stackbuild.packages.cuda_links import with_links
 from stackbuild.packages.opening import open_package
@@ -202,22 +200,14 @@ class LayerMaker:
             return self._packages(step.title, wheels, step.prefix, step.omitted)
 
     def _files(self, step: FilesStep, below: Sequence[Layer]) -> Layer:
-        workspace, tree = self._workspace, Tree()
         self._downloads.get_all(step.downloads())
-        for lower, layer in zip(step.below, below, strict=True):
-            if isinstance(lower, PackagesStep | BuiltWheelsStep):
-                # These layers are large, and their directories all follow one rule.
-                read = functools.partial(self._read, layer)
-                source = LayerSource(layer.diff_id, layer.unpacked_size, read)
-                tree.apply(index_of_layer(workspace, source).entries())
-            else:
-                tree.apply(self._read(layer))
+        workspace, tree = self._workspace, tree_of(self._workspace, below)
 
         def parent(path: str) -> Entry:
-            if step.prefix.holds(path):
-                return step.prefix.directory_entry(path)
             if tree.is_directory(path):
                 return directory_entry(path, tree.nodes[path].mode, tree.nodes[path].owner)
+            if step.prefix.holds(path):
+                return step.prefix.directory_entry(path)
             return directory_entry(path, owner=step.owner)
 
         fix = "check that the targets under `files` do not conflict"
