@@ -97,7 +97,7 @@ def test_names_of_one_cann(name):
         (
             {"framework": "mindspore 2.7.2", "driver": "24.1.rc2"},
             "error driver-mismatch",
-            "8.0.RC2",
+            "8.2.RC1",
         ),
         ({"framework": "mindspore 2.7.2", "driver": "27.0.0"}, "warning driver-mismatch", "25.5"),
         ({"chip": "Ascend910B"}, None, ""),
@@ -116,7 +116,11 @@ def test_names_of_one_cann(name):
         ({"framework": "mindspore 2.2.14", "chip": "310P3"}, "error chip-mismatch", "run_check"),
         ({"chip": None}, "warning ambiguous-chip", "no chip"),
         ({"chip": "990"}, "warning unknown-pair", "990"),
-        ({"framework": "torch 2.7.1", "cann": "8.0.0"}, "error cann-mismatch", "8.3.RC1 or 8.5.0"),
+        (
+            {"framework": "torch 2.7.1", "cann": "8.0.0"},
+            "error cann-mismatch",
+            "8.3.RC1 or 8.3.RC2",
+        ),
         (
             {"framework": "torch 2.7.1", "pip": ["torch-npu==2.6.0"]},
             "error torch-npu-mismatch",
@@ -128,12 +132,12 @@ def test_names_of_one_cann(name):
             "post2",
         ),
         (
-            {"framework": "torch 2.7.1", "pip": ["torch-npu==2.7.1.post11"], "cann": "9.1.0"},
+            {"framework": "torch 2.7.1", "pip": ["torch-npu==2.7.1.post99"], "cann": "9.1.0"},
             "warning unknown-pair",
-            "post11",
+            "post99",
         ),
         ({"framework": "torch 2.6.0", "python": "3.12"}, "error python-mismatch", "3.11"),
-        ({"framework": "torch 2.14.0", "python": "3.12"}, "error cann-needed", "ascend.cann"),
+        ({"framework": "torch 2.9.1", "python": "3.12"}, "error cann-needed", "ascend.cann"),
         (
             {"framework": "torch 2.7.1", "keys": {"platforms": ["amd64"]}},
             "warning torch-cuda-build",

@@ -16,7 +16,10 @@ class Cann(Fact):
     # The driver that it was released with, and the series (such as 25.2) that it works with.
     driver: str | None = None
     drivers: Range = ""
+    # False if Huawei only names these series as working. An older driver is then not an error.
+    lists_all_drivers: bool = True
     python: Range = ""
+    # Of several builds for one version of torch, the last is the default.
     torch_npu: tuple[values.ExactVersion, ...] = ()
     # False if the download needs a Huawei account.
     public: bool = True

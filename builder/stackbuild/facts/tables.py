@@ -69,6 +69,8 @@ class Release(PackageFact):
     # The CANN that it was released with, and the internal numbers that its own check accepts.
     cann: values.CannName | None = None
     accepts: tuple[str, ...] = ()
+    # True if it refuses to start on an NPU unless CANN's kernels package is installed.
+    needs_kernels: bool = False
 
 
 class Need(Conditional):

@@ -18,43 +18,67 @@ cann:
      torch_npu: [1.11.0.post4, 2.0.1, 2.1.0rc1], source: *tables}
   - {name: 7.0.RC1.3, community: [7.0.RC1.3.beta1], internal: "7.0", confirmed: false, source: *tables}
   - {name: 7.0.0, community: [7.0.0.beta1], internal: "7.1", confirmed: false, driver: 23.0.0,
-     torch_npu: [1.11.0.post8, 2.0.1.post1, 2.1.0], source: *tables}
+     drivers: "==23.0", lists_all_drivers: false, python: &py310 ">=3.7,<3.11",
+     torch_npu: [1.11.0.post8, 2.0.1.post1, 2.1.0],
+     source: &cloud "as above; ModelArts' version mappings and images; CANN's installation guides"}
   - {name: 8.0.RC1, community: [8.0.RC1.beta1], internal: "7.2", confirmed: false, driver: 24.1.rc1,
-     torch_npu: [1.11.0.post11, 2.1.0.post3, 2.1.0.post4, 2.2.0], source: *tables}
+     drivers: ">=23.0,<=24.1", lists_all_drivers: false, python: *py310,
+     torch_npu: [1.11.0.post11, 2.1.0.post3, 2.1.0.post4, 2.2.0], source: *cloud}
   - {name: 8.0.RC2, community: [8.0.RC2.beta1], internal: "7.3", confirmed: false, driver: 24.1.rc2,
-     torch_npu: [1.11.0.post14, 2.1.0.post6, 2.2.0.post2, 2.3.1], source: *tables}
+     drivers: ">=23.0,<=24.1", lists_all_drivers: false, python: *py310,
+     torch_npu: [1.11.0.post14, 2.1.0.post6, 2.2.0.post2, 2.3.1], source: *cloud}
   - {name: 8.0.RC3, community: [8.0.RC3.beta1], internal: "7.5", driver: 24.1.rc3,
      torch_npu: [2.1.0.post8, 2.3.1.post2, 2.4.0], source: *tables}
   - {name: 8.0.0, community: [8.0.0.beta1], internal: "7.6", driver: 24.1.0,
-     torch_npu: [2.1.0.post10, 2.3.1.post4, 2.4.0.post2], source: *tables}
+     drivers: "==24.1", lists_all_drivers: false,
+     torch_npu: [2.1.0.post10, 2.3.1.post4, 2.4.0.post2], source: "as above; the version table of Ascend's torchvision adapter"}
   - {name: 8.1.RC1, community: [8.1.RC1.beta1], internal: "7.7", driver: 25.0.rc1.1,
-     torch_npu: [2.1.0.post12, 2.3.1.post6, 2.4.0.post4, 2.5.1], source: *tables}
-  - {name: 8.2.RC1, internal: "8.2", confirmed: false, driver: 25.2.0, python: ">=3.7,<3.12",
-     torch_npu: [2.1.0.post13, 2.5.1.post1, 2.6.0], source: *tables}
-  - {name: 8.3.RC1, internal: "8.3", confirmed: false, driver: 25.3.rc1,
-     torch_npu: [2.1.0.post17, 2.6.0.post3, 2.7.1, 2.8.0], source: *tables}
-  - {name: 8.5.0, internal: "8.5", confirmed: false, driver: 25.5.0, drivers: ">=25.0,<=25.5",
-     torch_npu: [2.6.0.post5, 2.7.1.post2, 2.8.0.post2, 2.9.0],
-     source: &notes "as above, and the release notes of CANN 8.5.0 and 9.2.1"}
-  - {name: 8.5.2, internal: "8.5", confirmed: false, drivers: ">=25.0,<=26.2", source: *notes}
-  - {name: 9.0.0, internal: "9.0", driver: 26.0.rc1, drivers: ">=25.0,<=26.2",
+     drivers: ">=24.1,<=25.0", lists_all_drivers: false,
+     torch_npu: [2.1.0.post12, 2.3.1.post6, 2.4.0.post4, 2.5.1], source: *cloud}
+  - {name: 8.2.RC1, internal: "8.2", confirmed: false, driver: 25.2.0,
+     drivers: ">=24.1,<=25.2", lists_all_drivers: false, python: &py311 ">=3.7,<3.12",
+     torch_npu: &npu71 [2.1.0.post13, 2.5.1.post1, 2.6.0], source: *cloud}
+  - {name: 8.2.RC2, internal: "8.2", confirmed: false, python: *py311, torch_npu: *npu71,
+     source: &patches "Ascend/cann-container-image; the release notes of MindIE 3.0.0"}
+  - {name: 8.3.RC1, internal: "8.3", confirmed: false, driver: 25.3.rc1, python: *py311,
+     torch_npu: &npu72 [2.1.0.post17, 2.6.0.post3, 2.7.1, 2.8.0],
+     source: "as above; the installation guides of 8.2.RC1 and 8.5.0.alpha001"}
+  - {name: 8.3.RC2, internal: "8.3", confirmed: false, python: *py311, torch_npu: *npu72, source: *patches}
+  - {name: 8.5.0, internal: "8.5", confirmed: false, driver: 25.5.0, drivers: ">=25.0,<=25.5", python: &py313 ">=3.7,<3.14",
+     torch_npu: &npu73 [2.6.0.post5, 2.7.1.post2, 2.8.0.post2, 2.9.0],
+     source: &notes "as above; the release notes of CANN 8.5.0, 9.1.0, 9.2.1 and 9.2.2, and of torch_npu 26.1.0"}
+  - {name: 8.5.1, internal: "8.5", confirmed: false, driver: 25.5.0, drivers: ">=25.0,<=25.5", python: *py313,
+     torch_npu: *npu73, source: *patches}
+  - {name: 8.5.2, internal: "8.5", confirmed: false, drivers: ">=25.0,<=26.2", python: *py313,
+     torch_npu: *npu73, source: *notes}
+  - {name: 9.0.0, internal: "9.0", driver: 26.0.rc1, drivers: ">=25.0,<=26.2", python: *py313,
      torch_npu: [2.6.0.post6, 2.7.1.post4, 2.8.0.post4, 2.9.0.post2, 2.10.0], source: *notes}
-  - {name: 9.1.0, internal: "9.1", confirmed: false, drivers: ">=25.2,<=26.2",
-     torch_npu: [2.7.1.post8, 2.9.0.post6, 2.10.0.post4, 2.11.0, 2.12.0], source: *notes}
-  - {name: 9.2.1, driver: 26.2.rc1, drivers: ">=25.3,<=26.2", source: *notes}
+  - {name: 9.0.1, internal: "9.0", confirmed: false, drivers: ">=25.0,<=26.2", python: *py313,
+     torch_npu: [2.7.1.post4, 2.8.0.post4, 2.9.0.post2, 2.10.0], source: *notes}
+  - {name: 9.1.0, internal: "9.1", confirmed: false, driver: 26.0.rc1, drivers: ">=25.2,<=26.2", python: &py314 ">=3.7,<3.15",
+     torch_npu: [2.7.1.post10, 2.9.0.post8, 2.10.0.post6, 2.11.0.post2, 2.12.0.post2,
+                 2.7.1.post8, 2.9.0.post6, 2.10.0.post4, 2.11.0, 2.12.0], source: *notes}
+  - {name: 9.1.1, internal: "9.1", confirmed: false, drivers: ">=25.2,<=26.2", python: *py314,
+     torch_npu: [2.7.1.post8, 2.9.0.post6, 2.10.0.post4, 2.11.0, 2.12.0,
+                 2.7.1.post10, 2.9.0.post8, 2.10.0.post6, 2.11.0.post2, 2.12.0.post2], source: *notes}
+  - {name: 9.2.0, drivers: ">=25.3,<=26.2",
+     torch_npu: &npu262 [2.7.1.post11, 2.9.0.post9, 2.10.0.post7, 2.11.0.post3, 2.12.0.post3, 2.13.0, 2.14.0], source: *notes}
+  - {name: 9.2.1, driver: 26.2.rc1, drivers: ">=25.3,<=26.2", torch_npu: *npu262, source: *notes}
+  - {name: 9.2.2, driver: 26.2.rc1, drivers: ">=25.3,<=26.2", torch_npu: *npu262, source: *notes}
 
-# Names are compared in lower case, without spaces, hyphens, "Ascend" and "Atlas". Snt9 and Snt9B
-# (ModelArts' flavours) and 910C are common names that do not appear in the sources.
+# Names are compared in lower case, without spaces, hyphens, "Ascend" and "Atlas". Snt9, Snt9B and
+# Snt9B23 are ModelArts' flavours. 910C and A5 are common names that do not appear in the sources.
 chips:
   - {name: "910", title: the first-generation 910, aliases: [910a, 910proa, 910prob, 910premiuma, snt9],
      source: &soc "MindSpore 2.2.14's SoC tables; ascend-deployer"}
   - {name: 910b, title: "910B1 to 910B4 (Atlas A2)", aliases: ["910b[1-4]*", a2, snt9b],
      cann: ">=6.3rc2", source: *soc}
-  - {name: 310p, title: the 310P, aliases: [310p1, 310p3], cann: ">=6.0.1", confirmed: false, source: *soc}
+  - {name: 310p, title: the 310P, aliases: ["310p[1-9]"], cann: ">=6.0.1", confirmed: false, source: *soc}
   - {name: 310b, title: the 310B, aliases: [310b1, 310b4], source: *soc}
-  - {name: A3, title: Atlas A3, aliases: ["910_93*", 910c], cann: ">=8.0rc3", confirmed: false,
+  - {name: A3, title: Atlas A3, aliases: ["910_93*", 910c, snt9b23], cann: ">=8.0rc3", confirmed: false,
      source: &images Ascend/cann-container-image}
-  - {name: "950", title: the 950, aliases: [950dt], cann: ">=9.0", source: *images}
+  - {name: "950", title: the 950, aliases: ["950dt*", "950pr*", a5], cann: ">=9.0",
+     source: "Ascend/cann-container-image; the SoC names in MindSpore 2.10.0"}
 
 needs:
   - package: cann

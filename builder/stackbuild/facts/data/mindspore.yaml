@@ -23,8 +23,9 @@ releases:
   - {package: mindspore, versions: ">=2.4.10,<=2.5.0", python: *py39, cann: 8.0.0, accepts: ["7.5", "7.6"], source: *list}
   - {package: mindspore, versions: ">=2.6.0rc1,<=2.6.0", python: *py39, cann: 8.1.RC1, accepts: ["7.6", "7.7"], source: *list}
   - {package: mindspore, versions: "==2.7.0", python: *py39, cann: 8.2.RC1, accepts: ["7.7", "7.8", "8.2"],
-     source: &wheels the published wheels; ascend-deployer 26.0.0}
-  - {package: mindspore, versions: ">=2.7.1,<=2.7.1.post1", python: *py39, cann: 8.3.RC1, accepts: ["7.8", "8.2", "8.3"], source: *wheels}
+     needs_kernels: true, source: &wheels the published wheels; ascend-deployer 26.0.0}
+  - {package: mindspore, versions: ">=2.7.1,<=2.7.1.post1", python: *py39, cann: 8.3.RC1, accepts: ["7.8", "8.2", "8.3"],
+     needs_kernels: true, source: *wheels}
   - {package: mindspore, versions: "==2.7.2", python: &py312 ">=3.9,<3.13", cann: 8.5.0, accepts: ["8.5"], source: *wheels}
   - {package: mindspore, versions: "==2.8.0", python: *py312, cann: 8.5.0, accepts: ["8.2", "8.3", "8.5"], source: *wheels}
   - {package: mindspore, versions: "==2.9.0", python: *py312, cann: 9.0.0, accepts: ["8.2", "8.3", "8.5", "9.0"], source: *wheels}
@@ -148,6 +149,19 @@ chip_limits:
     instead: MindSpore 2.2.1 with CANN 7.0.RC1.3, or a later pair
     source: mindformers r0.8
     confirmed: false
+  - package: mindspore
+    versions: ">=2.1,<2.4"
+    chips: [A3]
+    why: it is older than the first CANN that has kernels for that chip
+    instead: MindSpore 2.4.0 with CANN 8.0.RC3, or a later pair
+    source: the release list of mindspore-ai/docs
+    confirmed: false
+  - package: mindspore
+    versions: ">=2.1,<2.9"
+    chips: ["950"]
+    why: its table of chips lacks that one
+    instead: MindSpore 2.9.0 with CANN 9.0.0, or a later pair
+    source: libmindspore_ascend.so.2 of 2.8.0 and 2.9.0
   - package: mindspore
     versions: "<2.3.0a0"
     chips: [310p]
