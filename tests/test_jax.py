@@ -112,7 +112,7 @@ def test_what_lock_rejects(lock, cuda, fix):
     [
         ("jax==0.10.2", None),
         ("jax[cuda]==0.10.2", {"version": "12.9"}),
-        ("jax[cuda13]", {"version": "13.0"}),
+        ("jax[cuda13]<0.11", {"version": "13.0"}),
         ("jax==0.10.2\njax-cuda13-plugin==0.10.2\njax-cuda13-pjrt==0.10.2", {"version": "13.0"}),
     ],
 )

@@ -33,6 +33,11 @@ cuda_toolkits:
   - {version: "13.1", driver: "590.44.01", floor: "580", targets: *of_13_0, source: *notes}
   - {version: "13.2", driver: "595.45.04", floor: "580", targets: *of_13_0, source: *notes, confirmed: false}
   - {version: "13.3", driver: "610.43.02", floor: "580", targets: *of_13_0, source: *notes, confirmed: false}
+  # Only the branches of these two drivers are known.
+  - {version: "13.4", driver: "615", floor: "580", confirmed: false,
+     targets: &of_13_4 [7.5, 8.0, 8.6, 8.7, 8.8, 8.9, 9.0, 10.0, 10.3, 10.7, 11.0, 12.0, 12.1],
+     source: &rubin "ptxas --help; the release notes of CUTLASS 4.8.0; public reports of nvidia-smi"}
+  - {version: "13.5", driver: "620", floor: "580", targets: *of_13_4, source: *rubin, confirmed: false}
 
 # A name is matched without its brand, memory size, form factor and case: "NVIDIA A100-SXM4-80GB" is A100.
 cards:
@@ -65,6 +70,13 @@ cards:
   - {capability: 8.9, data_centre: [L20], others: [RTX 2000 Ada, RTX 4000 Ada, RTX 5000 Ada], confirmed: false, source: *variant}
   - {capability: 12.0, others: [RTX PRO 4000 Blackwell, RTX PRO 5000 Blackwell], confirmed: false, source: *variant}
   - {capability: 9.0, data_centre: [H20], confirmed: false, source: *variant}
+  - {capability: 6.1, others: [GTX 1050], confirmed: false, source: *variant}
+  - {capability: 7.5, data_centre: [T4G], others: [Quadro RTX 4000, Quadro RTX 5000, T400, T600], confirmed: false, source: *variant}
+  - {capability: 8.6, others: [RTX A3000, RTX A5500], confirmed: false, source: *variant}
+  - {capability: 8.9, data_centre: [L2], others: [RTX 4050, RTX 4500 Ada, RTX 5880 Ada], confirmed: false, source: *variant}
+  - {capability: 10.0, data_centre: [B100], confirmed: false, source: *variant}
+  - {capability: 12.0, others: [RTX PRO 2000 Blackwell, RTX PRO 4500 Blackwell], confirmed: false, source: *variant}
+  - {capability: 10.7, data_centre: [VR200, VR NVL72], confirmed: false, source: *rubin}
 
 flaws:
   - package: nccl

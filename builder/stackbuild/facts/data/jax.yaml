@@ -8,7 +8,13 @@ frameworks:
     source: the wheels of jax and jaxlib 0.10.2
 
 releases:
-  - {package: jax, versions: "==0.10.2", python: ">=3.11,<3.15", glibc: ">=2.27", source: the published wheels of jaxlib}
+  - {package: jax, versions: "==0.4.30", python: ">=3.9,<3.13", source: &jaxlib the published wheels of jaxlib}
+  - {package: jax, versions: ">=0.4.31,<=0.4.33", python: ">=3.10,<3.13", source: *jaxlib}
+  - {package: jax, versions: ">=0.4.34,<=0.6.2", python: ">=3.10,<3.14", source: *jaxlib}
+  - {package: jax, versions: "==0.7.0", python: ">=3.11,<3.14", source: *jaxlib}
+  - {package: jax, versions: ">=0.7.1,<=0.10.2", python: ">=3.11,<3.15", glibc: ">=2.27", source: *jaxlib}
+  - {package: jax, versions: "==0.11.0", python: ">=3.12,<3.15", glibc: ">=2.27", source: *jaxlib}
+  - {package: jax, versions: ">=0.11.1,<=0.12.1", python: ">=3.12,<3.16", glibc: ">=2.27", source: *jaxlib}
 
 # Before 0.4.30, jaxlib and NVIDIA's wheels came only with an extra of jax.
 needs:
@@ -37,11 +43,27 @@ cuda_frameworks:
 
 # XLA compiles most kernels at run time. These capabilities are those of its precompiled kernels.
 cuda_builds:
-  - {package: jax, versions: "==0.10.2", cuda: "12.9", default_on: [amd64], cudnn: 9.8.0, nccl: 2.18.1,
-     amd64: [5.0, 6.0, 7.0, 8.0, 9.0, 10.0, 10.1, 12.0], ptx: [12.0],
-     source: &plugin "the plugin's metadata and its _versions module; the GPU code in xla_cuda_plugin.so"}
-  - {package: jax, versions: "==0.10.2", cuda: "13.0", cudnn: 9.12.0.46, nccl: 2.27.7,
-     amd64: [7.5, 8.0, 9.0, 10.0, 11.0, 12.0], ptx: [12.0], source: *plugin}
+  - {package: jax, versions: "==0.4.30", cuda: "12.3", default_on: [amd64], cudnn: 9.0.0, nccl: 2.18.1,
+     amd64: &hopper [5.0, 6.0, 7.0, 8.0, 9.0], ptx: [9.0], source: &plugin the metadata and the binaries of the CUDA plugin}
+  - {package: jax, versions: ">=0.4.31,<=0.4.35", cuda: "12.3", default_on: [amd64], cudnn: 9.1.0, nccl: 2.18.1,
+     amd64: *hopper, ptx: [9.0], source: *plugin}
+  # These were built with CUDA 12.3, but require the compiler of 12.6. 0.4.37 and 0.5.2 have no plugin.
+  - {package: jax, versions: ">=0.4.36,<=0.5.3,!=0.4.37,!=0.5.2", cuda: "12.6", default_on: [amd64], cudnn: 9.1.0, nccl: 2.18.1,
+     amd64: *hopper, ptx: [9.0], source: *plugin}
+  - {package: jax, versions: ">=0.6.0,<=0.7.0", cuda: "12.8", default_on: [amd64], cudnn: 9.8.0, nccl: 2.18.1,
+     amd64: &blackwell [5.0, 6.0, 7.0, 8.0, 9.0, 10.0, 12.0], ptx: [12.0], source: *plugin}
+  - {package: jax, versions: ">=0.7.1,<=0.10.1", cuda: "12.9", default_on: [amd64], cudnn: 9.8.0, nccl: 2.18.1,
+     amd64: *blackwell, ptx: [12.0], source: *plugin}
+  - {package: jax, versions: ">=0.10.2,<=0.11.1", cuda: "12.9", default_on: [amd64], cudnn: 9.8.0, nccl: 2.18.1,
+     amd64: &thor_12 [5.0, 6.0, 7.0, 8.0, 9.0, 10.0, 10.1, 12.0], ptx: [12.0], source: *plugin}
+  - {package: jax, versions: ">=0.11.2,<=0.12.1", cuda: "12.9", default_on: [amd64], cudnn: 9.10.2.21, nccl: 2.18.1,
+     amd64: *thor_12, ptx: [12.0], source: *plugin}
+  - {package: jax, versions: ">=0.7.2,<=0.10.1", cuda: "13.0", cudnn: 9.12.0.46, nccl: 2.27.7,
+     amd64: [7.5, 8.0, 9.0, 10.0, 12.0], ptx: [12.0], source: *plugin}
+  - {package: jax, versions: ">=0.10.2,<=0.12.0.1", cuda: "13.0", cudnn: 9.12.0.46, nccl: 2.27.7,
+     amd64: &thor_13 [7.5, 8.0, 9.0, 10.0, 11.0, 12.0], ptx: [12.0], source: *plugin}
+  - {package: jax, versions: "==0.12.1", cuda: "13.4", cudnn: 9.12.0.46, nccl: 2.27.7,
+     amd64: *thor_13, ptx: [12.0], source: *plugin}
 
 flaws:
   - package: cudnn
@@ -56,7 +78,7 @@ imports:
     distributions: [jax]
     steps:
       - {paths: [jaxlib/cpu_feature_guard.so]}
-      - {paths: [jaxlib/_jax.so]}
+      - {paths: [jaxlib/_jax.so, jaxlib/xla_extension.so]}
     source: jax/_src/lib/__init__.py of 0.10.2
   - module: jax_plugins
     distributions: [jax-cuda12-pjrt, jax-cuda13-pjrt]
@@ -80,4 +102,4 @@ openings:
   - {by: *xla, package: jax-cuda13-pjrt, names: [libcusolver.so.12, libnccl.so.2], if_missing: warning, source: *start}
 
 modules:
-  - {role: essential, paths: [jaxlib/_jax.so, jaxlib/cpu/*, ml_dtypes/*], source: what importing jax 0.10.2 loads}
+  - {role: essential, paths: [jaxlib/_jax.so, jaxlib/xla_extension.so, jaxlib/cpu/*, ml_dtypes/*], source: what importing jax 0.10.2 loads}

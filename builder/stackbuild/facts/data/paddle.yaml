@@ -13,6 +13,8 @@ releases:
   - {package: paddle, versions: "==2.5.0", python: ">=3.7,<3.11", source: the published wheels}
   - {package: paddle, versions: ">=2.5.1,<=2.5.2", python: ">=3.7,<3.12", source: the published wheels}
   - {package: paddle, versions: ">=2.6.0,<=2.6.2", python: ">=3.8,<3.13", source: the published wheels}
+  - {package: paddle, versions: "==3.0.0", python: ">=3.8,<3.14", source: the published wheels}
+  - {package: paddle, versions: ">=3.1.0,<=3.3.1", python: ">=3.9,<3.14", source: the published wheels}
 
 supplies:
   - {package: paddle, device: cuda, distribution: paddlepaddle-gpu, source: the published wheels}
@@ -66,6 +68,12 @@ cuda_builds:
   - {package: paddle, versions: "==2.6.2", cuda: "11.6", cudnn: 8.4.0, source: *guide}
   - {package: paddle, versions: "==2.6.2", cuda: "11.7", cudnn: 8.4.1, source: *guide}
   - {package: paddle, versions: "==2.6.2", cuda: "12.0", cudnn: 8.9.1, source: *guide}
+  # Only Paddle's own index has these. They require NVIDIA's wheels, so their metadata decides in a lock.
+  - {package: paddle, versions: ">=3.0.0,<=3.3.1", cuda: "11.8", cudnn: 8.9.6, confirmed: false,
+     source: &three "Paddle's setup.py and conda channel; its issues 73687, 74250 and 78036; public projects that pin these files"}
+  - {package: paddle, versions: ">=3.0.0,<=3.3.1", cuda: "12.6", cudnn: 9.5.1.17, nccl: 2.25.1, confirmed: false, source: *three}
+  - {package: paddle, versions: ">=3.1.0,<=3.3.1", cuda: "12.9", confirmed: false, source: *three}
+  - {package: paddle, versions: ">=3.2.1,<=3.3.1", cuda: "13.0", confirmed: false, source: *three}
 
 imports:
   - module: paddle

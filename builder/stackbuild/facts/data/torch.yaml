@@ -15,6 +15,8 @@ releases:
   - {package: torch, versions: ">=2.7,<2.9", python: ">=3.9,<3.14", glibc: ">=2.28", source: *release}
   - {package: torch, versions: ">=2.9,<2.13", python: ">=3.10,<3.15", glibc: ">=2.28", source: *release}
   - {package: torch, versions: ">=2.13,<2.15", python: ">=3.10,<3.16", glibc: ">=2.28", source: *release}
+  - {package: torch, versions: "==2.15.*", python: ">=3.11,<3.16", glibc: ">=2.28", source: the published wheels}
+  - {package: torch, versions: "==2.16.*", python: ">=3.11,<3.16", glibc: ">=2.28", source: the published wheels}
 
 needs:
   - package: torch
@@ -48,10 +50,10 @@ compile_limits:
      fix: set python to 3.12, source: pytorch/pytorch issue 144048}
   - {package: torch, versions: ">=2.6,<2.10", python: ">=3.14", why: *python,
      fix: set python to 3.13, source: pytorch/pytorch pull request 169401}
-  - {package: torch, versions: ">=2.10,<2.14", python: ">=3.15", why: *python,
-     fix: set python to 3.14, source: torch/_dynamo/eval_frame.py of 2.13.0}
-  - {package: torch, versions: "==2.14.*", python: ">=3.15", why: it has no Triton for this Python version,
-     fix: set python to 3.14, source: the metadata of the 2.14.1 wheel, confirmed: false}
+  - {package: torch, versions: ">=2.10,<2.15", python: ">=3.15", why: *python,
+     fix: set python to 3.14, source: torch/_dynamo/eval_frame.py of 2.13.0 and 2.14.1}
+  - {package: torch, versions: ">=2.15,<2.17", python: ">=3.16", why: *python,
+     fix: set python to 3.15, source: torch/_dynamo/eval_frame.py of 2.15.0 and 2.16.0}
   - {package: torch, device: ascend, why: "torch.compile on an NPU needs a backend from Huawei, which stackbuild does not add",
      fix: "add the backend that your torch_npu documents, such as triton-ascend, to packages.pip",
      source: "Ascend/pytorch, torch_npu/_inductor/__init__.py", confirmed: false}
@@ -94,16 +96,23 @@ cuda_builds:
   - {package: torch, versions: "==2.8.*", cuda: "12.8", default_on: [amd64], cudnn: 9.10.2.21, nccl: 2.27.3,
      amd64: &volta_on [7.0, 7.5, 8.0, 8.6, 9.0, 10.0, 12.0], source: *wheels}
   - {package: torch, versions: "==2.8.*", cuda: "12.9", cudnn: 9.10.2.21, source: *release}
+  - {package: torch, versions: ">=2.9,<2.11", cuda: "12.9", amd64: *volta_on, ptx: [12.0], is_code_confirmed: false,
+     source: "pytorch/pytorch, .ci/manywheel/build_cuda.sh; public projects that pin these files"}
+  - {package: torch, versions: ">=2.11,<2.14", cuda: "12.9", amd64: *turing_on, is_code_confirmed: false, confirmed: false,
+     source: &pinned "public projects that pin these files of PyTorch's index"}
   - {package: torch, versions: ">=2.9,<2.11", cuda: "12.8", default_on: [amd64], cudnn: 9.10.2.21, nccl: 2.27.5, amd64: *volta_on, source: *wheels}
   - {package: torch, versions: "==2.9.*", cuda: "13.0", cudnn: 9.13.0.50, amd64: *turing_on, source: *release}
   - {package: torch, versions: "==2.10.*", cuda: "13.0", cudnn: 9.15.1.9, nccl: 2.28.9, amd64: *turing_on, source: *release}
   - {package: torch, versions: "==2.11.*", cuda: "12.8", amd64: *turing_on, source: *release}
-  - {package: torch, versions: "==2.11.*", cuda: "12.9", confirmed: false, source: *release}
   - {package: torch, versions: "==2.11.*", cuda: "13.0", default_on: [amd64, arm64], cudnn: 9.19.0.56, nccl: 2.28.9, amd64: *turing_on, source: *wheels}
   - {package: torch, versions: ">=2.12,<2.15", cuda: "12.6", cudnn: 9.10.2.21, nccl: 2.29.3, amd64: *maxwell_to_hopper, arm64: [8.0, 9.0], source: *release}
   - {package: torch, versions: ">=2.12,<2.14", cuda: "13.0", default_on: [amd64, arm64], cudnn: 9.20.0.48, nccl: 2.29.7, amd64: *turing_on, arm64: &arm [8.0, 9.0, 10.0, 11.0, 12.0], source: *wheels}
   - {package: torch, versions: "==2.14.*", cuda: "13.0", default_on: [amd64, arm64], cudnn: 9.24.0.43, nccl: 2.30.7, amd64: *turing_on, arm64: *arm, source: *wheels}
   - {package: torch, versions: ">=2.12,<2.15", cuda: "13.2", amd64: *turing_on, arm64: *arm, source: *release}
+  - {package: torch, versions: "==2.15.*", cuda: "13.0", amd64: *turing_on, arm64: *arm, is_code_confirmed: false, confirmed: false, source: *pinned}
+  - {package: torch, versions: "==2.15.*", cuda: "13.2", default_on: [amd64, arm64], cudnn: 9.26.0.51, nccl: 2.30.7, amd64: *turing_on, arm64: *arm, source: the published wheels}
+  - {package: torch, versions: "==2.16.*", cuda: "13.2", default_on: [amd64, arm64], cudnn: 9.28.1.4, nccl: 2.32.3, amd64: *turing_on, arm64: *arm, source: the published wheels}
+  - {package: torch, versions: ">=2.15,<2.17", cuda: "13.4", amd64: *turing_on, arm64: *arm, is_code_confirmed: false, confirmed: false, source: *pinned}
 
 pairings:
   - {package: torchvision, versions: "==0.14.0", framework: torch, needs: "==1.13.0", source: &pairs "the wheels' own requirements"}
