@@ -21,7 +21,7 @@ from stackbuild.facts.linking import Import, Library, Modules, Opening, matches
 from stackbuild.facts.rows import Fact, PackageFact, PackageName, Range, within
 from stackbuild.stack import values
 from stackbuild.stack.model import Stack
-from stackbuild.stack.pip_entries import PipRequirement
+from stackbuild.stack.pip_entries import PipRequirement, project_of
 from stackbuild.stack.python_sections import NO_FRAMEWORK, Framework
 from stackbuild.stack.validation import KnownNames, Model, validate
 from stackbuild.stack.yaml_reader import read_document
@@ -220,7 +220,10 @@ class Facts(Model):
         For a range of versions, that is the name which its newest releases have.
         """
         framework = stack.framework
-        rows = (row for row in self.supplies if row.package == framework.name)
+        named = {None, *map(project_of, stack.packages.pip)}
+        rows = (
+            row for row in self.supplies if row.package == framework.name and row.beside in named
+        )
         for row in rows:
             is_about = (
                 within(framework.version, row.versions) if framework.is_exact else not row.versions
