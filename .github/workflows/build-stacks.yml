@@ -46,7 +46,7 @@ on:
         type: boolean
         default: false
       debian-mirror:
-        description: The URL of a Debian mirror. Without it, .deb files come from the slower snapshot archive.
+        description: The URL of a Debian mirror. Without it, .deb files come from Debian's official mirror.
         type: string
         default: ""
       lfs:

@@ -31,5 +31,5 @@ jobs:
         # The tests start a Docker daemon of their own, which requires root.
         run: sudo env "PATH=$PATH" STACKBUILD_DEBIAN_MIRROR="$MIRROR" .ci/run
         env:
-          # Optional. Without it, .deb files come from the slower snapshot archive.
+          # Optional. Without it, .deb files come from Debian's official mirror.
           MIRROR: ${{ vars.DEBIAN_MIRROR }}

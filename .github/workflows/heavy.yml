@@ -63,5 +63,5 @@ jobs:
         run: sudo env "PATH=$PATH" STACKBUILD_DEBIAN_MIRROR="$MIRROR" .ci/run -m heavy -k "$KEYWORDS"
         env:
           KEYWORDS: ${{ matrix.keywords }}
-          # Optional. Without it, .deb files come from the slower snapshot archive.
+          # Optional. Without it, .deb files come from Debian's official mirror.
           MIRROR: ${{ vars.DEBIAN_MIRROR }}

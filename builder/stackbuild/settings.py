@@ -107,11 +107,17 @@ class Settings(Model):
     # The URL of conda-forge. By default, the one in .condarc, or else conda-forge's own.
     conda_channel: Server | None = None
     # A Debian mirror, such as http://HOST/debian. By default, this host's apt sources if they are
-    # Debian's, or else the snapshot archive.
+    # Debian's. What it lacks comes from `debian_official`, `debian_archive` or `debian_snapshot`.
     debian_mirror: Server | None = None
     # Debian's security archive. By default, debian-security beside `debian_mirror`.
     debian_security_mirror: Server | None = None
-    # Debian's snapshot archive.
+    # The official mirror of Debian, for what `debian_mirror` lacks.
+    debian_official: Server = "http://ftp.debian.org/debian"
+    # The official security archive, for what `debian_security_mirror` lacks.
+    debian_official_security: Server = "http://security.debian.org/debian-security"
+    # Debian's archive of old releases: the site that has debian and debian-security.
+    debian_archive: Server = "http://archive.debian.org"
+    # Debian's snapshot archive, which is tried last.
     debian_snapshot: Server = DEBIAN_SNAPSHOT
     # A file of additional keys, for a mirror that signs its own indexes.
     debian_keyring: LocalPath | None = None

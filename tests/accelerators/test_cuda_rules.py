@@ -116,7 +116,7 @@ def test_glibc():
     checked = check("torch 3.0", False, base="debian:11", facts=["facts.yaml"])
     assert (checked.findings[0].code, checked.findings[0].fix) == (
         "glibc-mismatch",
-        "set base to debian:12",
+        "set base to debian:12 or debian:13",
     )
 
 

@@ -15,6 +15,7 @@ from stackbuild.net import client_config as clients
 from stackbuild.workspace import open_workspace
 from tests.support.archives import sha256
 from tests.support.commands import codes, report, stackbuild
+from tests.support.mirror import fallback_settings
 from tests.support.server import Server
 
 CONTENT = random.Random(0).randbytes(1 << 20)
@@ -35,7 +36,7 @@ def fetch(server, tmp_path):
 
     def fetch(*files, offline=False, mirror=f"{server.url}/debian"):
         settings = Settings(
-            cache=tmp_path / "cache", debian_mirror=mirror, debian_snapshot=f"{server.url}/snapshot"
+            cache=tmp_path / "cache", debian_mirror=mirror, **fallback_settings(server)
         )
         with open_workspace(settings, offline=offline) as workspace:
             paths = Downloads(workspace, tmp_path, "2026-07-12").get_all(files or [FILE])

@@ -26,6 +26,7 @@ from stackbuild.workspace import open_workspace
 from tests.support.archives import make_wheel
 from tests.support.commands import report, stackbuild, write_stack
 from tests.support.images import validate_archive
+from tests.support.mirror import fallback_variables
 from tests.support.server import Server
 
 pytestmark = pytest.mark.heavy
@@ -113,7 +114,7 @@ def serve(server, lock):
         "STACKBUILD_PIP_INDEX": f"{server.url}/pypi",
         "STACKBUILD_CONDA_CHANNEL": f"{server.url}/conda-forge",
         "STACKBUILD_DEBIAN_MIRROR": f"{server.url}/debian",
-        "STACKBUILD_DEBIAN_SNAPSHOT": f"{server.url}/snapshot",
+        **fallback_variables(server),
     }
 
 

@@ -8,7 +8,6 @@ from pathlib import Path
 import pytest
 from uv import find_uv_bin
 
-from stackbuild.facts.tables import load_facts
 from stackbuild.platforms import AMD64, host_platform
 from stackbuild.workspace import open_workspace
 from tests.support.archives import make_wheel
@@ -90,7 +89,7 @@ def test_mindyolos_own_loss_computes_in_graph_mode():
 @pytest.mark.heavy
 def test_apt_and_pip_install_inside(docker, server):
     with open_workspace() as workspace:
-        mirrors = workspace.sources.apt_roots("debian", load_facts().base("debian:12").frozen)
+        mirrors = [*workspace.sources.apt_mirrors("debian"), workspace.settings.debian_official]
     name, wheel = make_wheel("extra", "1.0")
     server.put(f"simple/extra/{name}", wheel)
     server.put("simple/extra/index.html", f'<a href="{name}">{name}</a>'.encode())

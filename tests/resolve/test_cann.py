@@ -229,5 +229,5 @@ def test_a_mirror_preset_fills_what_is_not_set(tmp_path):
         sources = workspace.sources
         assert sources.pip_indexes == ["https://pypi.tuna.tsinghua.edu.cn/simple"]
         assert sources.conda_channel == "http://conda.invalid"
-        assert sources.apt_roots("debian-security", "2026-01-01")[0].endswith(".cn/debian-security")
+        assert sources.apt_mirrors("debian-security")[0].endswith(".cn/debian-security")
     assert "ustc" in check_stack(write_stack(mirrors="ustc")).file.stack.mirrors.apt

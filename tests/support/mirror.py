@@ -13,13 +13,30 @@ from tests.support.archives import make_deb, make_sdist, make_wheel, sha256
 
 ARCHES = {"amd64": "linux-64", "arm64": "linux-aarch64"}
 SUITES = {"bookworm": "debian", "bookworm-security": "debian-security", "bullseye": "debian"}
+SUITES |= {"trixie": "debian", "trixie-security": "debian-security"}
 UBUNTU_SUITES = ("jammy", "jammy-updates", "jammy-security")
-BASE_PACKAGES = "apt ca-certificates mawk netbase usr-is-merged libgomp1 fakeroot libfakeroot"
+BASE_PACKAGES = (
+    "apt ca-certificates mawk netbase usr-is-merged libgomp1 fakeroot libfakeroot passwd"
+)
 
 
 @functools.cache
 def signing_key(name):
     return pysequoia.Tsk.generate(f"Test archive <{name}@example.invalid>")
+
+
+def fallback_settings(server):
+    """Return the settings that point each of Debian's fallback servers at `server`."""
+    return {
+        "debian_official": f"{server.url}/official/debian",
+        "debian_official_security": f"{server.url}/official/debian-security",
+        "debian_archive": f"{server.url}/archive",
+        "debian_snapshot": f"{server.url}/snapshot",
+    }
+
+
+def fallback_variables(server):
+    return {f"STACKBUILD_{key.upper()}": url for key, url in fallback_settings(server).items()}
 
 
 class Mirror:
@@ -35,7 +52,7 @@ class Mirror:
             "STACKBUILD_PADDLE_INDEX": f"{server.url}/paddle",
             "STACKBUILD_CONDA_CHANNEL": f"{server.url}/conda-forge",
             "STACKBUILD_DEBIAN_MIRROR": f"{server.url}/debian",
-            "STACKBUILD_DEBIAN_SNAPSHOT": f"{server.url}/snapshot",
+            **fallback_variables(server),
             "STACKBUILD_UBUNTU_MIRROR": f"{server.url}/ubuntu",
             "STACKBUILD_UBUNTU_SNAPSHOT": f"{server.url}/snapshot",
             "STACKBUILD_DEBIAN_KEYRING": server.root / "keyring",
@@ -46,12 +63,16 @@ class Mirror:
         for tag in ("cp39-cp39-manylinux1_x86_64", "cp39-none-any"):
             self.add_wheel("mindspore", "2.0.0", requires=["pillow"], tag=tag)
         self.add_conda("python", "3.9.1")
-        for suite in ("bookworm", "bullseye"):
-            self.add_deb("libc6", "1", suite=suite, publish=False, Essential="yes")
-            for name in BASE_PACKAGES.split():
-                self.add_deb(name, "1", suite=suite, publish=False, Depends="libc6")
+        self.add_release("bookworm")
+        self.add_release("bullseye")
+
+    def add_release(self, codename):
+        self.add_deb("libc6", "1", suite=codename, publish=False, Essential="yes")
+        for name in BASE_PACKAGES.split():
+            self.add_deb(name, "1", suite=codename, publish=False, Depends="libc6")
         for suite in SUITES:
-            self.publish_suite(suite)
+            if suite.startswith(codename):
+                self.publish_suite(suite)
 
     def add_ubuntu(self):
         (self.server.root / "ubuntu-ports").symlink_to("ubuntu")

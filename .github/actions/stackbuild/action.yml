@@ -14,7 +14,7 @@ inputs:
     description: '"true" accepts Huawei''s licence for CANN.'
     default: "false"
   debian-mirror:
-    description: The URL of a Debian mirror. Without it, .deb files come from the slower snapshot archive.
+    description: The URL of a Debian mirror. Without it, .deb files come from Debian's official mirror.
     default: ""
   free-disk:
     description: '"true" deletes the Android and .NET SDKs of a GitHub-hosted runner, to free disk space.'

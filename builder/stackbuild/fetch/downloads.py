@@ -157,7 +157,7 @@ class Downloads:
             raise repository.session.malformed(str(failure)) from failure
 
     def _explain(self, file: LockedFile, failures: list[FetchFailed]) -> StackbuildError:
-        detail = "\n".join([f"locked sha256: {file.sha256}", *map(str, failures)])
+        detail = "\n".join([f"locked sha256: {file.sha256}", *dict.fromkeys(map(str, failures))])
         setting = (
             "HF_ENDPOINT" if file.source == "huggingface" else SETTING_OF_SOURCE.get(file.source)
         )

@@ -21,6 +21,7 @@ from packaging.utils import canonicalize_name
 from stackbuild.debian_archive import security_mirror_beside, snapshot_stamp
 from stackbuild.lockfile.locked_file import VENDOR_INDEXES, LockedFile
 from stackbuild.net import client_config as clients
+from stackbuild.net.fallbacks import Fallbacks
 from stackbuild.net.http import FetchFailed, Http, NotFound
 from stackbuild.net.package_indexes import ExtraIndex, named_indexes, read_page
 from stackbuild.settings import Settings
@@ -105,6 +106,7 @@ class Sources:
         self.vendor_directory = settings.vendor_files or settings.cache / "vendor"
         self._settings = settings
         self._http = http
+        self._fallbacks = Fallbacks(http)
         self._pip = {} if settings.pip_index else pip_options
 
     @cached_property
@@ -140,22 +142,40 @@ class Sources:
 
         return rattler.Channel("conda-forge").base_url.rstrip("/")
 
-    def apt_roots(self, source: str, day: str) -> list[str]:
-        """Return the mirrors of a Debian or Ubuntu archive, then its snapshot of `day`."""
+    def apt_mirrors(self, source: str) -> list[str]:
+        """Return the mirrors of a Debian or Ubuntu archive that are tried before any fallback."""
         settings = self._settings
         if source in _UBUNTU:
             # Mirrors of .../ubuntu keep arm64 at .../ubuntu-ports.
-            mirror = re.sub(
-                r"/ubuntu(-ports)?$", f"/{source}", settings.ubuntu_mirror or _UBUNTU[source]
-            )
-            return [mirror, f"{settings.ubuntu_snapshot}/ubuntu/{snapshot_stamp(day)}"]
+            mirror = settings.ubuntu_mirror or _UBUNTU[source]
+            return [re.sub(r"/ubuntu(-ports)?$", f"/{source}", mirror)]
         is_security = source == "debian-security"
         own = settings.debian_mirror
         if is_security:
             own = settings.debian_security_mirror or security_mirror_beside(own)
         mirrors = [own] if own else clients.debian_mirrors(security=is_security)
-        snapshot = f"{settings.debian_snapshot}/archive/{source}/{snapshot_stamp(day)}"
-        return [*(mirror.rstrip("/") for mirror in mirrors), snapshot]
+        return [mirror.rstrip("/") for mirror in mirrors]
+
+    def apt_addresses(self, source: str, path: str, *days: str) -> Iterator[str | FetchFailed]:
+        """Yield the URLs of `path` in a Debian or Ubuntu archive, best first.
+
+        The snapshots of `days` come last. A `FetchFailed` is yielded for an unreachable fallback.
+        """
+        mirrors = self.apt_mirrors(source)
+        yield from (f"{mirror}/{path}" for mirror in mirrors)
+        others = (root for root in self._apt_fallbacks(source, days) if root not in mirrors)
+        yield from self._fallbacks.usable(f"{root}/{path}" for root in others)
+
+    def _apt_fallbacks(self, source: str, days: Iterable[str]) -> list[str]:
+        settings, stamps = self._settings, map(snapshot_stamp, days)
+        if source in _UBUNTU:
+            return [f"{settings.ubuntu_snapshot}/ubuntu/{stamp}" for stamp in stamps]
+        is_security = source == "debian-security"
+        return [
+            settings.debian_official_security if is_security else settings.debian_official,
+            f"{settings.debian_archive}/{source}",
+            *(f"{settings.debian_snapshot}/archive/{source}/{stamp}" for stamp in stamps),
+        ]
 
     def addresses(
         self, file: LockedFile, directory: Path, debian_day: str, indexes: Mapping[str, Index]
@@ -180,10 +200,9 @@ class Sources:
         elif file.source == "pypi":
             yield from _listed(file, self._listings_for(file, indexes))
         else:
-            for root in self.apt_roots(file.source, debian_day):
-                yield f"{root}/{quote(file.file)}"
+            yield from self.apt_addresses(file.source, quote(file.file), debian_day)
             if file.source not in _UBUNTU:
-                yield from self._archived_deb_addresses(file)
+                yield from self._snapshot_addresses_by_hash(file)
 
     def listings(self, project: str, *, extras: bool = True) -> Iterator[Listing | FetchFailed]:
         """Yield the page for a project on each of pip's indexes, or why it could not be read.
@@ -228,13 +247,16 @@ class Sources:
             except FetchFailed as failure:
                 yield failure
 
-    def _archived_deb_addresses(self, file: LockedFile) -> Iterator[str | FetchFailed]:
+    def _snapshot_addresses_by_hash(self, file: LockedFile) -> Iterator[str | FetchFailed]:
         """Yield the URLs of a .deb in Debian's snapshot archive.
 
         That archive keeps every file that Debian ever published, by its SHA-1.
         """
         archive = self._settings.debian_snapshot
         url = f"{archive}/mr/binary/{quote(file.name)}/{quote(file.version)}/binfiles"
+        if any(isinstance(one, FetchFailed) for one in self._fallbacks.usable([url])):
+            # That failure was already yielded, for the file's path.
+            return
         architecture = file.filename.removesuffix(".deb").rpartition("_")[2]
         try:
             results = json.loads(self._http.read(url))["result"]

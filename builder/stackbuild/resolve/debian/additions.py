@@ -12,7 +12,7 @@ from stackbuild.platforms import AMD64, Platform
 from stackbuild.resolve.base_contents import BaseContents
 from stackbuild.resolve.debian.index import Suite
 from stackbuild.resolve.debian.packages import PackageIndex, Relation
-from stackbuild.resolve.debian.resolver import DebianResolver, tomorrow
+from stackbuild.resolve.debian.resolver import DebianResolver
 from stackbuild.resolve.debian.solver import stages
 
 
@@ -24,15 +24,15 @@ def suites_of(contents: BaseContents, platform: Platform, facts: Facts) -> list[
     distribution, codename = contents.release.get("ID"), contents.release.get("VERSION_CODENAME")
     if not codename or not contents.installed or distribution not in ("debian", "ubuntu"):
         return []
-    day, keys = tomorrow(), tuple(contents.archive_keys)
+    keys = tuple(contents.archive_keys)
     if distribution == "ubuntu":
         source: Source = "ubuntu" if platform == AMD64 else "ubuntu-ports"
         names = (codename + pocket for pocket in ("", "-updates", "-security"))
-        return [Suite(source, name, day, ("main", "universe"), keys) for name in names]
+        return [Suite(source, name, components=("main", "universe"), keys=keys) for name in names]
     known = next((base for base in facts.bases if base.codename == codename), None)
-    suites = [Suite("debian", codename, known.frozen if known else day, keys=keys)]
+    suites = [Suite("debian", codename, known.frozen if known else None, keys=keys)]
     if not known or known.has_security_updates:
-        suites.append(Suite("debian-security", f"{codename}-security", day, keys=keys))
+        suites.append(Suite("debian-security", f"{codename}-security", keys=keys))
     return suites
 
 

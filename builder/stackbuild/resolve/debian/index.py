@@ -22,7 +22,7 @@ from stackbuild.resolve.debian.packages import parse_fields
 from stackbuild.resolve.failures import index_unreachable
 from stackbuild.workspace import Workspace
 
-# The public keys of Debian 11 and 12, from the package debian-archive-keyring.
+# The public keys of Debian 11, 12 and 13, from the package debian-archive-keyring.
 KEYRING = Path(__file__).with_name("archive-keyring.gpg")
 # The largest package list, Ubuntu's universe, is under a third of this size.
 _MAX_LIST_BYTES = 256 << 20
@@ -47,8 +47,8 @@ class Suite:
 
     source: Source
     name: str
-    # The date of the snapshot to fall back on.
-    day: str
+    # A day on which the snapshot archive held the suite, in case the latest snapshot lacks it.
+    day: str | None = None
     components: tuple[str, ...] = ("main",)
     # Keyrings to trust in addition to Debian's.
     keys: tuple[bytes, ...] = ()
@@ -59,16 +59,25 @@ class Suite:
         return self.source.partition("-")[0].title()
 
 
+def _snapshot_days(suite: Suite) -> list[str]:
+    # Tomorrow selects the latest snapshot, and so the latest point release.
+    tomorrow = (datetime.date.today() + datetime.timedelta(days=1)).isoformat()
+    return [tomorrow, suite.day] if suite.day else [tomorrow]
+
+
 def fetch_index(workspace: Workspace, suite: Suite, arch: str) -> Index:
-    """Download and verify a suite's index, trying each mirror and then the snapshot archive."""
+    """Download and verify a suite's index, from the first server that has it."""
     source, failures = suite.source, list[FetchFailed]()
     with workspace.task(f"read {suite.distribution}'s {suite.name} index for {arch}"):
-        for root in workspace.sources.apt_roots(source, suite.day):
+        days = _snapshot_days(suite)
+        for address in workspace.sources.apt_addresses(source, f"dists/{suite.name}", *days):
             try:
-                return _fetch_from(workspace, f"{root}/dists/{suite.name}", suite, arch)
+                if isinstance(address, FetchFailed):
+                    raise address
+                return _fetch_from(workspace, address, suite, arch)
             except FetchFailed as failure:
                 failures.append(failure)
-    reasons = [str(failure) for failure in failures]
+    reasons = list(dict.fromkeys(map(str, failures)))
     if any(isinstance(failure, _Untrusted) for failure in failures):
         message = f"the index of {suite.name} is not the one that {suite.distribution} signed"
         fix = (

@@ -23,11 +23,6 @@ from stackbuild.workspace import Workspace
 _TOOLS = ("fakeroot", "libfakeroot")
 
 
-def tomorrow() -> str:
-    """Return tomorrow's date, which selects the latest snapshot of an archive."""
-    return (datetime.date.today() + datetime.timedelta(days=1)).isoformat()
-
-
 class DebianResolver:
     """Resolves apt packages from the suites that it has read."""
 
@@ -52,9 +47,7 @@ class DebianResolver:
         available = self._available
         findings = self._read(Suite("debian", base.codename, base.frozen))
         if security_updates and base.has_security_updates:
-            findings += self._read(
-                Suite("debian-security", f"{base.codename}-security", tomorrow())
-            )
+            findings += self._read(Suite("debian-security", f"{base.codename}-security"))
         else:
             pins = [pin for pin in pins if pin.source == "debian"]
         if previous:
