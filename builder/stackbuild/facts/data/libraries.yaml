@@ -4,6 +4,7 @@ pairings:
   - {package: mindyolo, versions: "==0.3.*", framework: mindspore, needs: ">=2.2.10,<2.3", source: *yolo}
   - {package: mindyolo, versions: "==0.4.*", framework: mindspore, needs: "==2.3.*", source: *yolo}
   - {package: mindyolo, versions: "==0.5.*", framework: mindspore, needs: "==2.5.*", source: *yolo}
+  - {package: mindaudio, versions: "==0.1.2", framework: mindspore, needs: "==2.0.*", source: "mindspore-lab/mindaudio, requirements.txt of v0.1.2"}
   - {package: mindaudio, versions: "==0.3.*", framework: mindspore, needs: ">=2.2.10,<2.3", source: &audio "mindspore-lab/mindaudio, README.md"}
   - {package: mindaudio, versions: "==0.4.*", framework: mindspore, needs: "==2.3.*", source: *audio}
 
