@@ -5,7 +5,7 @@ from __future__ import annotations
 import fnmatch
 import posixpath
 from abc import ABC, abstractmethod
-from collections.abc import Hashable, Iterator
+from collections.abc import Hashable, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Literal
@@ -52,6 +52,7 @@ class Files(ABC):
         # A cache, with the least recently used entry first.
         self._symbols: dict[str, Symbols] = {}
         self._symbols_held = 0
+        self._symbols_limit = _MAX_SYMBOLS_HELD
 
     @abstractmethod
     def node(self, real: str) -> Node | None:
@@ -85,10 +86,17 @@ class Files(ABC):
         if found is None:
             found = self._read_symbols(real)
             self._symbols_held += len(found.defined)
-            while self._symbols_held > _MAX_SYMBOLS_HELD and self._symbols:
+            while self._symbols_held > self._symbols_limit and self._symbols:
                 self._symbols_held -= len(self._symbols.pop(next(iter(self._symbols))).defined)
         self._symbols[real] = found
         return found
+
+    def definitions(self, scope: Iterable[str]) -> list[frozenset[bytes]]:
+        """Return the symbols that each of these real paths defines. Raises `BadBinary`."""
+        defined = [self.symbols(real).defined for real in scope]
+        # A cache that cannot hold one process would read all of it again for each of its modules.
+        self._symbols_limit = max(self._symbols_limit, sum(map(len, defined)) * 5 // 4)
+        return defined
 
     def follow(self, path: str) -> str | None:
         """Resolve the links in `path` as the kernel would. Return None if it does not exist.

@@ -117,7 +117,7 @@ class Process:
         for one in group:
             group += [need for need in dict.fromkeys(one.needs.values()) if need not in group]
         scope = list(dict.fromkeys((*self._global, *group)))
-        defined = [self.search.files.symbols(one.real).defined for one in scope if one.binary]
+        defined = self.search.files.definitions(one.real for one in scope if one.binary)
         for one in attempt.loaded:
             attempt.problems += self._unbound(one, group, defined)
         if is_global:
