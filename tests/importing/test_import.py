@@ -92,7 +92,7 @@ def test_a_conda_prefix_gives_its_cuda_and_its_programs():
         ("-i https://example.com/whl/cu118\ntorch==2.1.0", "torch 2.1.0", {"cuda": "11.8"}),
         ("torch==2.7.1\nnvidia-cuda-runtime-cu12==12.6.77", "torch 2.7.1", {"cuda": "12.6"}),
         ("torch==2.1.0+cu117", "torch 2.1.0", {"cuda": "11.8"}),
-        ("torch==2.1.0+cpu\nnvidia-cublas-cu12==12.1.3.1", "torch 2.1.0", {}),
+        ("torch==2.1.0+cpu\nnvidia-cublas-cu12==12.1.3.1", "torch 2.1.0+cpu", {}),
         ("-i https://example.com/cu121\nmindspore==2.0.0", "mindspore 2.0.0", {"cuda": "11.6"}),
         ("mindspore==2.0.0\ntorch==2.1.0\nnvidia-cublas-cu12", "mindspore 2.0.0", {}),
         ("torch\ntorch-npu<2.7", "torch 2.6.0", {"ascend": "8.2.RC1"}),

@@ -11,7 +11,7 @@ from packaging.specifiers import SpecifierSet
 from stackbuild.facts.tables import Facts
 from stackbuild.stack.file import StackFile
 from stackbuild.stack.pip_entries import project_of
-from stackbuild.stack.python_sections import Framework
+from stackbuild.stack.python_sections import CPU_SUFFIX, Framework
 from stackbuild.versions import with_three_fields
 
 
@@ -68,5 +68,9 @@ def _narrowed(framework: Framework, pins: list[SpecifierSet]) -> Framework:
     # Of 2.7.1 and 2.7.1+cpu, the second says more.
     version = max(exact, key=len, default=None)
     if version and allowed.contains(version, prereleases=True):
-        return Framework(name=framework.name, version=with_three_fields(version))
-    return Framework(name=framework.name, version=str(allowed))
+        version = with_three_fields(version)
+    else:
+        version = str(allowed)
+    # A pin that names its own build is more specific than the range.
+    suffix = CPU_SUFFIX if framework.is_cpu_build and "+" not in version else ""
+    return Framework(name=framework.name, version=version + suffix)

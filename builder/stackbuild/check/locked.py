@@ -7,7 +7,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from stackbuild.check.checked import CheckedStack
+from stackbuild.check.cpu_build import unwanted_cuda_builds
 from stackbuild.check.lock_inputs import why_outdated
+from stackbuild.check.waivers import with_waivers
 from stackbuild.findings import Finding
 from stackbuild.lockfile.model import Lock, read_lock
 
@@ -37,7 +39,9 @@ class LockedStack:
     ) -> LockedStack:
         """Pair a stack with its lock, which tells the framework if the stack leaves that open."""
         checked = checked.with_framework(lock.framework) if lock.framework else checked
-        return cls(checked, lock, path, changed, tuple(dict.fromkeys((*checked.findings, *found))))
+        of_lock = with_waivers(unwanted_cuda_builds(checked, lock), checked.stack.waive)
+        findings = dict.fromkeys((*checked.findings, *found, *of_lock))
+        return cls(checked, lock, path, changed, tuple(findings))
 
 
 def as_locked(checked: CheckedStack) -> CheckedStack:

@@ -19,6 +19,7 @@ _FOUND_LATER = (
         "unknown-name",
         "library-mismatch",
         "nvidia-wheels",
+        "torch-cuda-build",
     ),
     *("dead-link", "file-replaced", "nothing-copied", "possible-secret", "secret"),
     *("crlf-script", "unused-exclude"),

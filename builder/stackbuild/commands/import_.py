@@ -28,7 +28,7 @@ from stackbuild.findings import (
     warning,
 )
 from stackbuild.importing.adjusting import Data
-from stackbuild.importing.draft import Choices, draft_stack
+from stackbuild.importing.draft import Choices, draft_stack, with_cpu_build
 from stackbuild.importing.environment import Environment
 from stackbuild.importing.fitting import fitted_draft
 from stackbuild.importing.references import code_keys, with_references
@@ -160,6 +160,8 @@ def _stack_keys(
     data = draft.data
     if environment.project or environment.requirement_files:
         data = with_references(data, environment, draft.packages, draft.dropped, facts, directory)
+    if draft.is_cpu_asked:
+        data = with_cpu_build(data, facts)
     code, remarks = code_keys(environment, directory)
     return data | code, [*draft.findings, *findings, *remarks]
 

@@ -10,6 +10,7 @@ from packaging.version import Version
 
 from stackbuild.accelerators.ascend.config import ascend_config
 from stackbuild.accelerators.cuda.rules import FIRST_WITH_NVCC
+from stackbuild.check.cpu_build import with_cpu_index
 from stackbuild.facts.rows import either
 from stackbuild.facts.tables import Facts, FrameworkFact
 from stackbuild.findings import BadInput, Finding, error, note, warning
@@ -30,7 +31,7 @@ from stackbuild.importing.selection import packages_on
 from stackbuild.platforms import Platform, parse_platform
 from stackbuild.project.markers import may_hold
 from stackbuild.stack.pip_entries import project_of
-from stackbuild.stack.python_sections import NO_FRAMEWORK, Framework
+from stackbuild.stack.python_sections import CPU_SUFFIX, NO_FRAMEWORK, Framework
 from stackbuild.versions import is_older, shortened, with_three_fields
 
 
@@ -72,6 +73,8 @@ class Draft:
     # Whether the source or the user gives the framework's version. If not, the range asked for.
     is_pinned: bool = False
     asked: str = ""
+    # Whether the user or the source asks for the CPU, which is otherwise only assumed.
+    is_cpu_asked: bool = False
 
 
 def draft_stack(
@@ -97,6 +100,18 @@ def draft_stack(
     draft.dropped |= before - _pip_names(draft.data)
     draft.findings = [*environment.findings, *drafter.findings, *changes]
     return draft
+
+
+def with_cpu_build(data: Data, facts: Facts) -> Data:
+    """Return `data` with +cpu on the framework's version, if its vendor has such builds.
+
+    This comes after the trial resolutions, so that they need only the default index.
+    """
+    framework = data.get("framework")
+    if not framework or not with_cpu_index(facts, framework["name"]):
+        return data
+    version = framework.get("version", "").partition("+")[0] + CPU_SUFFIX
+    return {**data, "framework": {**framework, "version": version}}
 
 
 def _pip_names(data: Data) -> set[str]:
@@ -139,6 +154,9 @@ class _Drafter:
         if choices.device not in (None, stack.device):
             data.pop(stack.device, None)
             data |= {} if choices.device == "cpu" else {str(choices.device): {}}
+            if stack.framework.is_cpu_build and choices.device == "cuda":
+                data["framework"]["version"] = data["framework"]["version"].removesuffix(CPU_SUFFIX)
+        self.draft.is_cpu_asked = choices.device == "cpu"
         return data
 
     def new_stack(self, directory: Path) -> Data:
@@ -157,7 +175,10 @@ class _Drafter:
         if self._choices.platform or self._platform != self._host:
             data["platforms"] = [str(self._platform)]
         clues = clues_for(framework, version, own, packages, environment, facts)
+        if self._choices.framework and self._choices.framework.is_cpu_build:
+            clues.insert(0, Clue("cpu", None, "--framework"))
         device = self._device(framework, clues)
+        self.draft.is_cpu_asked = device == "cpu" and bool(self._choices.device or clues)
         if device == "cuda":
             data["cuda"] = self._cuda(clues, framework, version, packages)
         elif device == "ascend":

@@ -41,6 +41,8 @@ class Declared:
     index_places: dict[str, str] = field(default_factory=dict)
     # The CUDA version of a vendor's index that the files name.
     cuda: str | None = None
+    # Whether they pin a +cpu build of one of PyTorch's packages.
+    pins_cpu_build: bool = False
     # The directory and extras of `-e .` in a requirements file.
     own_project: tuple[Path, tuple[str, ...]] | None = None
     files: list[Path] = field(default_factory=list)

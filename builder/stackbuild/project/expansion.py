@@ -31,7 +31,7 @@ from stackbuild.stack.pip_entries import (
     project_of,
     version_bound,
 )
-from stackbuild.stack.python_sections import Index, Project
+from stackbuild.stack.python_sections import CPU_SUFFIX, Index, Project
 from stackbuild.stack.validation import Invalid
 from stackbuild.stack.values import package_name
 from stackbuild.stack.yaml_reader import KeyPath
@@ -86,6 +86,7 @@ def expand(file: StackFile) -> tuple[StackFile, frozenset[int]]:
         document=replace(file.document, places={**file.document.places, **places}),
         included=tuple(declared.files),
         findings=tuple(declared.findings),
+        pins_cpu_build=declared.pins_cpu_build,
     )
     return expanded, frozenset(range(len(own), len(pip)))
 
@@ -188,12 +189,13 @@ def _usable(
 
 
 def _without_vendor_build(requirement: Requirement, file: StackFile, declared: Declared) -> str:
-    """Remove +cu121 or +cpu from a pin of PyTorch's, since the stack's device selects the build."""
+    """Remove +cu121 or +cpu from a pin, and record it, since locking selects the build."""
     versions = str(requirement.specifier)
     if requirement.name.lower() in ("torch", "torchaudio", "torchvision", "xformers", "jaxlib"):
         declared.cuda = declared.cuda or tagged_cuda(versions)
+        declared.pins_cpu_build |= CPU_SUFFIX in versions
         has_cpu_index = any(is_cpu_index(index.url or "") for index in declared.indexes.values())
-        if file.stack.cuda or "+cpu" not in versions or not has_cpu_index:
+        if file.stack.cuda or CPU_SUFFIX not in versions or not has_cpu_index:
             requirement.specifier = SpecifierSet(re.sub(r"\+c[up][\w.]*", "", versions))
     return str(requirement)
 

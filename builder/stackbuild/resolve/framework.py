@@ -14,10 +14,11 @@ from stackbuild.findings import Fault, Finding, error, note, warning
 from stackbuild.lockfile.locked_file import LockedFile
 from stackbuild.packages.python_target import ANY_PATCH, Target
 from stackbuild.platforms import Platform
-from stackbuild.resolve.python.wheels import Adjustments, WheelResolver
+from stackbuild.resolve.python.cpu_build_finder import without_cpu_suffixes
+from stackbuild.resolve.python.wheels import WheelResolver
 from stackbuild.stack.model import DEFAULT_BASE
 from stackbuild.stack.pip_entries import project_of
-from stackbuild.stack.python_sections import NO_FRAMEWORK, Framework
+from stackbuild.stack.python_sections import CPU_SUFFIX, NO_FRAMEWORK, Framework
 from stackbuild.workspace import Workspace
 
 
@@ -39,7 +40,8 @@ def choose_framework(
     resolver = WheelResolver(
         workspace, with_plain_framework(checked), likely_target(checked, platform), pins
     )
-    versions = resolver.solve(pins, Adjustments()).versions
+    adjustments = without_cpu_suffixes(checked)
+    versions = resolver.solve(pins, adjustments).versions
     chosen = _framework_in(checked, versions)
     if chosen.stack.framework.is_none:
         return checked, list(_without_framework(checked))
@@ -50,7 +52,7 @@ def choose_framework(
         unfit = (one for one in releases if not _with(checked, name, one).fits)
         bound = wheel + ",".join(f"!={one}" for one in sorted(unfit))
         try:
-            versions = resolver.solve(pins, Adjustments(constraints=(bound,))).versions
+            versions = resolver.solve(pins, adjustments.with_constraint(bound)).versions
         except Fault:
             return chosen, []
         chosen = _framework_in(checked, versions)
@@ -83,7 +85,8 @@ def _framework_in(checked: CheckedStack, versions: dict[str, str]) -> CheckedSta
 
 
 def _with(checked: CheckedStack, name: str, version: str) -> CheckedStack:
-    return checked.with_framework(Framework(name=name, version=version))
+    suffix = CPU_SUFFIX if checked.file.stack.framework.is_cpu_build else ""
+    return checked.with_framework(Framework(name=name, version=version + suffix))
 
 
 def _without_framework(checked: CheckedStack) -> Iterator[Finding]:

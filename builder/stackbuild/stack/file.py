@@ -26,6 +26,8 @@ class StackFile:
     findings: tuple[Finding, ...] = ()
     # Whether it is one combination of a `matrix`. No file then has its `path`.
     is_variant: bool = False
+    # Whether the included files pin a +cpu build. `stack` may have that pin without its suffix.
+    pins_cpu_build: bool = False
 
     @property
     def directory(self) -> Path:

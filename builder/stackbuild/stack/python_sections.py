@@ -15,6 +15,8 @@ from stackbuild.stack.validation import Invalid, Model
 from stackbuild.stack.values import Listed
 
 NO_FRAMEWORK = "none"
+# PyTorch's suffix for a build without CUDA, as in 2.7.1+cpu.
+CPU_SUFFIX = "+cpu"
 # In `indexes`, this name stands for the default index.
 DEFAULT_INDEX = "pypi"
 
@@ -36,8 +38,11 @@ def _version_or_range(text: str) -> str:
         return str(Version(text.removeprefix("==")))
     except InvalidVersion:
         pass
+    bounds, suffix = text, ""
+    if text.endswith(CPU_SUFFIX):
+        bounds, suffix = text.removesuffix(CPU_SUFFIX), CPU_SUFFIX
     try:
-        return str(SpecifierSet(f"=={text}" if text[0].isdigit() else text))
+        return str(SpecifierSet(f"=={bounds}" if text[0].isdigit() else bounds)) + suffix
     except InvalidSpecifier as cause:
         fix = 'write a version such as 2.0.0, or a range such as ">=2.6,<2.9"'
         raise Invalid(f"{values.shown(text)} is not a version", fix) from cause
@@ -78,9 +83,14 @@ class Framework(Model):
         return not self.is_none and self.version[:1].isdigit()
 
     @property
+    def is_cpu_build(self) -> bool:
+        """Whether the version or the range ends in +cpu. That alone stands for any release."""
+        return self.version.endswith(CPU_SUFFIX)
+
+    @property
     def specifier(self) -> str:
         """The allowed versions, as pip takes them."""
-        return f"=={self.version}" if self.is_exact else self.version
+        return f"=={self.version}" if self.is_exact else self.version.removesuffix(CPU_SUFFIX)
 
 
 def framework_keys(value: Any) -> Any:

@@ -152,6 +152,6 @@ class BuildFinder:
         adjustments: Adjustments,
     ) -> Adjustments:
         files = self._wheels.files
-        index = VendorIndex(self._workspace, files, self._config, version, self._where)
+        index = VendorIndex.for_cuda(self._workspace, files, self._config, version, self._where)
         wheel = index.lock(name, release, pins)
         return adjustments.with_substitute(wheel, files.contents.of(wheel).metadata)

@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 
 from stackbuild.accelerators.cuda.selection import CudaSelection
 from stackbuild.check.checked import CheckedStack
+from stackbuild.check.cpu_build import needs_cpu_build
 from stackbuild.check.needs import omitted_paths, wanted_by
 from stackbuild.check.rules import judge_other_frameworks
 from stackbuild.check.waivers import accepted
@@ -22,11 +23,13 @@ from stackbuild.resolve.cuda.wheels import resolve_cuda_wheels
 from stackbuild.resolve.python.amendments import amendments_of
 from stackbuild.resolve.python.build_environments import BuildEnvironments
 from stackbuild.resolve.python.conflicts import file_conflicts, installed_files
+from stackbuild.resolve.python.cpu_build_finder import CpuBuildFinder
 from stackbuild.resolve.python.part import PythonPart
 from stackbuild.resolve.python.result_rules import (
     libraries_fit,
     misspelt_names,
     needless_nvidia_wheels,
+    size_of_cuda_build,
 )
 from stackbuild.resolve.python.wheels import Adjustments, WheelResolver
 from stackbuild.workspace import Workspace
@@ -65,7 +68,11 @@ class PythonResolver:
                 build = resolve_without_framework(checked, config, wheels, pins)
             else:
                 build = resolve_cuda_wheels(self.workspace, checked, config, wheels, pins)
-        resolved = build.resolved if build else wheels.solve(pins, Adjustments())
+            resolved = build.resolved
+        elif needs_cpu_build(checked):
+            resolved = CpuBuildFinder(self.workspace, checked, wheels, pins).solve()
+        else:
+            resolved = wheels.solve(pins, Adjustments())
 
         def with_specs(specs: Sequence[str], kept: Collection[LockedFile] = conda_pins) -> Files:
             more = self._solve_conda([f"python=={python}", *specs], kept, checked.where("cuda"))
@@ -100,6 +107,7 @@ class PythonResolver:
         findings += misspelt_names(checked, resolved.versions, metadata)
         findings += libraries_fit(checked, resolved.versions)
         findings += needless_nvidia_wheels(checked, contents, wheels.files.target.markers)
+        findings += size_of_cuda_build(checked, resolved.wheels, contents, wheels.files.target)
         findings += [*wheels.held_back(resolved, pins), *resolved.findings]
         findings = accepted(findings, stack.waive)
 

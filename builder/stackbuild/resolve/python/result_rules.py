@@ -4,16 +4,23 @@ from __future__ import annotations
 
 import difflib
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 
 from packaging.specifiers import SpecifierSet
+from packaging.version import Version
 
 from stackbuild.check.checked import CheckedStack
+from stackbuild.check.cpu_build import with_cpu_index
 from stackbuild.check.needs import distribution_of
 from stackbuild.facts.rows import either, mismatch, within
+from stackbuild.fileio import human_size
 from stackbuild.findings import Finding, note, warning
+from stackbuild.lockfile.locked_file import LockedFile
+from stackbuild.packages.python_target import Target
 from stackbuild.packages.wheel_contents import WheelContents
+from stackbuild.resolve.cuda.built_for import built_for
 from stackbuild.stack.pip_entries import project_of
+from stackbuild.stack.python_sections import CPU_SUFFIX
 from stackbuild.stack.values import package_name
 
 _EXTRA = re.compile(r"""(?:Provides-Extra: *|extra *== *["'])([\w.-]+)""")
@@ -69,6 +76,31 @@ def needless_nvidia_wheels(
     lines = [" requires ".join(chain), f"The wheels: {', '.join(wheels)}"]
     where = checked.where_package(cause)
     yield warning("nvidia-wheels", message, fix, where, "\n".join(filter(None, lines)))
+
+
+def size_of_cuda_build(
+    checked: CheckedStack,
+    wheels: Collection[LockedFile],
+    contents: Mapping[str, WheelContents],
+    target: Target,
+) -> Iterator[Finding]:
+    """Note what the default index's CUDA build of the framework costs a stack without `cuda`."""
+    framework = checked.stack.framework
+    row = with_cpu_index(checked.facts, framework.name)
+    own = next((wheel for wheel in wheels if wheel.name == framework.name), None)
+    if not row or not own or own.source != "pypi" or checked.stack.device != "cpu":
+        return
+    if not built_for(own.version, contents[own.name], row, target.markers).cuda:
+        return
+    required = _chains(own.name, contents, target.markers)
+    for_cuda = {name for name in required if name.startswith(("nvidia-", "cuda-", "triton"))}
+    size = sum(wheel.size or 0 for wheel in wheels if wheel.name in {own.name, *for_cuda})
+    message = f"the stack has no `cuda`, but {own.name} {own.version} for {target.platform} "
+    message += f"is a CUDA build, which takes {human_size(size)} with NVIDIA's libraries"
+    cpu_build = Version(own.version).public + CPU_SUFFIX
+    fix = f"for the much smaller CPU build, write `framework: {{name: {framework.name}, "
+    fix += f"version: {cpu_build}}}`; to use GPUs, add `cuda`"
+    yield note("nvidia-wheels", message, fix, checked.where("framework"))
 
 
 def misspelt_names(

@@ -16,7 +16,7 @@ from stackbuild.check.needs import contradicts, distribution_of, versions_in, wa
 from stackbuild.facts.bounds import Bound
 from stackbuild.fetch.downloads import CONNECTIONS
 from stackbuild.findings import Fault, Finding
-from stackbuild.lockfile.locked_file import LockedFile
+from stackbuild.lockfile.locked_file import VENDOR_INDEXES, LockedFile
 from stackbuild.packages.python_target import Target
 from stackbuild.project.dependencies import name_of_project
 from stackbuild.resolve.python import bound_findings, uv
@@ -45,10 +45,19 @@ class Adjustments:
     overrides: tuple[str, ...] = ()
     # Wheels from a vendor's index, each with its metadata, that replace the index's.
     substitutes: tuple[tuple[LockedFile, str], ...] = ()
-    # For these packages, a suffix such as +cu118 is left out of the stack's requirement.
+    # For these packages, a version's suffix that matches `suffix` is left out of the stack's pins.
     any_build_of: tuple[str, ...] = ()
+    suffix: str = r"\+cu\d+"
     # The CUDA of the framework's build, if the stack and the compatibility data do not give it.
     cuda: str | None = None
+
+    def without_suffix(self, text: str) -> str:
+        """Return a requirement without the suffix, if any build of its package will do."""
+        requirement = Requirement(text)
+        if project_of(text) not in self.any_build_of:
+            return text
+        requirement.specifier = SpecifierSet(re.sub(self.suffix, "", str(requirement.specifier)))
+        return str(requirement)
 
     def with_constraint(self, text: str) -> Adjustments:
         return replace(self, constraints=(*self.constraints, text))
@@ -198,10 +207,17 @@ class WheelResolver:
         ]
         requirements += self._fixed_requirements(adjustments)
         requirements += [limit.requirement for limit in limits if limit.installs]
-        constraints = [*wanted.constraints, *(limit.requirement for limit in limits)]
+        constraints = [adjustments.without_suffix(text) for text in wanted.constraints]
+        constraints += (limit.requirement for limit in limits)
         request = self._request_of(requirements, constraints, pins, adjustments)
         stack = self._checked.stack
-        overrides = [text for text in stack.overrides if self.files.target.needs(Requirement(text))]
+        # An override of a substitute would make uv read the requirements of the index's wheel.
+        substitutes = self._substitute_requirements(adjustments)
+        overrides = [
+            substitutes.get(project_of(text)) or adjustments.without_suffix(text)
+            for text in stack.overrides
+            if self.files.target.needs(Requirement(text))
+        ]
         # A dependency that requires the project gets the one that the image builds.
         excludes = (*stack.excludes, *self._project)
         return replace(request, overrides=(*request.overrides, *overrides), excludes=excludes)
@@ -211,20 +227,23 @@ class WheelResolver:
         return {wheel.name: (wheel, metadata) for wheel, metadata in pairs}
 
     def _fixed_requirements(self, adjustments: Adjustments) -> list[str]:
-        urls = dict(self._named_files)
+        named = {name: f"{name} @ {url}" for name, url in self._named_files.items()}
+        return list((named | self._substitute_requirements(adjustments)).values())
+
+    def _substitute_requirements(self, adjustments: Adjustments) -> dict[str, str]:
+        requirements = {}
         for name, (wheel, metadata) in self._substitutes(adjustments).items():
-            urls[name] = write_metadata_wheel(self._scratch, name, wheel.version, metadata).as_uri()
-        return [f"{name} @ {url}" for name, url in urls.items()]
+            path = write_metadata_wheel(self._scratch, name, wheel.version, metadata)
+            requirements[name] = f"{name} @ {path.as_uri()}"
+        return requirements
 
     def _plain(self, text: str, adjustments: Adjustments) -> str:
-        """Remove the parts of a requirement that a fixed file or the CUDA build decides."""
+        """Remove the parts of a requirement that a fixed file or the framework's build decides."""
         requirement, name = Requirement(text), project_of(text)
         # A URL that is not among the named files is for another platform.
         if name in self._substitutes(adjustments) or requirement.url:
             requirement.specifier, requirement.url = SpecifierSet(), None
-        elif name in adjustments.any_build_of:
-            requirement.specifier = SpecifierSet(re.sub(r"\+cu\d+", "", str(requirement.specifier)))
-        return str(requirement)
+        return adjustments.without_suffix(str(requirement))
 
     def _request_of(
         self,
@@ -237,7 +256,7 @@ class WheelResolver:
             requirements=requirements,
             constraints=[*constraints, *adjustments.constraints],
             overrides=adjustments.overrides,
-            pins={pin.name: pin.version for pin in pins},
+            pins={pin.name: _version_on_index(pin) for pin in pins},
             as_of=self._checked.stack.as_of,
             later_days={},
             extra_wheels=self._sources.directory,
@@ -265,3 +284,8 @@ class WheelResolver:
             adjustments=adjustments,
             findings=tuple(self.search.late_wheels()),
         )
+
+
+def _version_on_index(pin: LockedFile) -> str:
+    """Return a pin's version as uv sees it: the default index has no vendor's suffix."""
+    return pin.version.partition("+")[0] if pin.source in VENDOR_INDEXES else pin.version
