@@ -8,6 +8,7 @@ from dataclasses import replace
 from packaging.requirements import Requirement
 from packaging.specifiers import SpecifierSet
 
+from stackbuild.facts.secondary import is_secondary
 from stackbuild.facts.tables import Facts
 from stackbuild.stack.file import StackFile
 from stackbuild.stack.pip_entries import project_of
@@ -17,8 +18,14 @@ from stackbuild.versions import with_three_fields
 
 def frameworks_among(packages: Iterable[str], facts: Facts, device: str) -> list[str]:
     """Return the frameworks among these packages, in order, but first those for `device`."""
-    found = dict.fromkeys(filter(None, map(facts.framework_of, packages)))
-    return sorted(found, key=lambda name: device not in facts.framework(name).devices)
+    wheels = list(packages)
+    found = dict.fromkeys(filter(None, map(facts.framework_of, wheels)))
+    primary = [name for name in found if not is_secondary(name, facts)]
+    # Choosing it for a wheel such as tensorflow-cpu would add the plain wheel beside that one.
+    secondary = [name for name in found if facts.framework(name).distribution in wheels]
+    return sorted(
+        primary or secondary, key=lambda name: device not in facts.framework(name).devices
+    )
 
 
 def with_declared_framework(file: StackFile, facts: Facts, included: Collection[int]) -> StackFile:
@@ -31,7 +38,7 @@ def with_declared_framework(file: StackFile, facts: Facts, included: Collection[
     named = [(n, one) for n, one in stack.packages.requirements() if not one.url]
     if framework.is_none:
         found = frameworks_among((project_of(one.name) for _, one in named), facts, stack.device)
-        if not found:
+        if not found or is_secondary(found[0], facts):
             return file
         framework = Framework(name=found[0])
     is_given = file.stack.framework.is_exact

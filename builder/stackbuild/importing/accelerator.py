@@ -39,7 +39,7 @@ def clues_for(
     possible = set(framework.devices)
     if not clues and own.where:
         # The plain distribution does not support a device that has its own distribution.
-        possible -= {row.device for row in supplies}
+        possible -= {row.device for row in supplies if not row.beside}
     if framework.name == "torch" and TORCH_NPU in packages:
         clues.append(Clue("ascend", None, TORCH_NPU))
     elif framework.name == "torch":
@@ -127,9 +127,10 @@ def _add_ons(
     add_on = next((row.add_on for row in facts.cuda_frameworks if row.name == framework.name), None)
     if add_on is None:
         return
-    extras = [extra for extra in own.extras if extra.startswith("cuda")]
+    extras = [one for one in own.extras if one.startswith("cuda") or one == add_on.extra]
     for build in (row for row in facts.cuda_builds if row.is_about(framework.name, version)):
-        if (name := add_on.name_for(build.cuda)) in packages:
+        # TensorFlow is its own add-on, and its name says nothing about the device.
+        if (name := add_on.name_for(build.cuda)) in packages and name != framework.distribution:
             yield Clue("cuda", build.cuda, name)
         elif any(extra.startswith(f"cuda{shortened(build.cuda, 1)}") for extra in extras):
             yield Clue("cuda", build.cuda, str(own))

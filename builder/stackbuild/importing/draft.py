@@ -194,6 +194,10 @@ class _Drafter:
         stack = stack_of(data, self._source, facts)
         self.places, findings = pip_entries(stack, names, wheels, environment, facts, directory)
         self.findings += findings
+        # A wheel such as tensorflow-cpu is the framework's only if the stack lists it.
+        supplies = (row for row in facts.supplies if row.device == device)
+        if not own.is_referred and any(row.beside == own.name for row in supplies):
+            self.places[own.name] = own.where
         lists = {
             "pip": list(self.places),
             "conda": sorted(conda),

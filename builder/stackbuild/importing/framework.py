@@ -11,6 +11,7 @@ from packaging.version import Version
 
 from stackbuild.accelerators.ascend.config import TORCH_NPU, torch_npu_builds
 from stackbuild.facts.rows import within
+from stackbuild.facts.secondary import is_secondary
 from stackbuild.facts.tables import Facts, FrameworkFact
 from stackbuild.importing.environment import Environment, Package
 from stackbuild.versions import tagged_cuda, with_three_fields
@@ -42,7 +43,9 @@ def frameworks_in(environment: Environment, facts: Facts) -> list[FrameworkFact]
         libraries |= {TORCH_NPU} if framework.name == "torch" else set()
         count = len(libraries & present.keys())
         if own or count:
-            ranked.append(((not own, -count, not any(one.is_requested for one in own)), framework))
+            is_requested = any(one.is_requested for one in own)
+            rank = not own, -count, not is_requested, is_secondary(framework.name, facts)
+            ranked.append((rank, framework))
     return [framework for _, framework in sorted(ranked, key=lambda pair: pair[0])]
 
 
