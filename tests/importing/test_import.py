@@ -13,7 +13,10 @@ from hypothesis import strategies as st
 
 from stackbuild.check.checked import check_stack
 from stackbuild.commands.import_ import import_environment
+from stackbuild.facts.tables import load_facts
 from stackbuild.findings import BadInput, Fault
+from stackbuild.importing.environment import Environment, Package
+from stackbuild.importing.framework import likeliest_release
 from stackbuild.importing.sources import read_text
 from stackbuild.oci.image import assemble
 from stackbuild.project.text import MAX_BYTES, Texts
@@ -359,3 +362,13 @@ def test_any_dockerfile_gives_a_stack_that_passes_check_or_a_finding(text):
         from_text(f"FROM scratch\nRUN pip install tqdm\n{text}")
     except BadInput as failure:
         assert codes(failure)[-1] in ("unreadable", "no-framework")
+
+
+def test_an_extra_for_cuda_avoids_a_release_that_has_no_plugin():
+    facts = load_facts()
+    jax, packages = facts.framework("jax"), {"jax": Package("jax", extras=("cuda13",))}
+    arguments = (jax, "", packages, Environment("the source"), None)
+    newest = likeliest_release(*arguments, facts)
+    builds = [row for row in facts.cuda_builds if not row.is_about("jax", newest)]
+    chosen = likeliest_release(*arguments, facts.model_copy(update={"cuda_builds": builds}))
+    assert chosen != newest and any(row.is_about("jax", chosen) for row in builds)

@@ -14,7 +14,7 @@ from stackbuild.facts.rows import within
 from stackbuild.facts.secondary import is_secondary
 from stackbuild.facts.tables import Facts, FrameworkFact
 from stackbuild.importing.environment import Environment, Package
-from stackbuild.versions import tagged_cuda, with_three_fields
+from stackbuild.versions import shortened, tagged_cuda, with_three_fields
 
 PYTHONS = tuple(f"3.{minor}" for minor in range(7, 20))
 
@@ -77,6 +77,7 @@ def likeliest_release(
     pairings = [row for row in facts.pairings if row.framework == name]
     cudas = {clue.version for clue in environment.clues if clue.device == "cuda" and clue.version}
     needed = cuda_range_for(packages, facts)
+    extras = [one for one in packages.get(name, Package(name)).extras if one.startswith("cuda")]
 
     def fits(version: str) -> Iterator[bool]:
         release = facts.release(name, version)
@@ -95,6 +96,12 @@ def likeliest_release(
             for library in {row.package for row in pairings} & packages.keys()
         )
         yield any(row.cuda in cudas and row.is_about(name, version) for row in facts.cuda_builds)
+        # A release can be on the index before its plugin for an extra such as jax[cuda13] is.
+        yield not extras or any(
+            row.is_about(name, version) and _is_extra_for(extra, row.cuda)
+            for row in facts.cuda_builds
+            for extra in extras
+        )
         usual = (
             row.cuda for row in facts.cuda_builds if row.default_on and row.is_about(name, version)
         )
@@ -127,6 +134,10 @@ def likeliest_python(supported: str, wanted: str) -> str:
     target = min(max(PYTHONS.index(fitting[-1]) - 1, PYTHONS.index("3.9")), PYTHONS.index("3.12"))
     fitting = [series for series in fitting if within(series, wanted)] or fitting
     return min(fitting, key=lambda series: abs(PYTHONS.index(series) - target))
+
+
+def _is_extra_for(extra: str, cuda: str) -> bool:
+    return extra == "cuda" or extra.startswith(f"cuda{shortened(cuda, 1)}")
 
 
 def _public(package: Package) -> str:
