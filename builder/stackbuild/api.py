@@ -31,6 +31,7 @@ from stackbuild.commands.matrix import Job, Matrix, Promotion, plan_matrix
 from stackbuild.commands.promote import promote_image
 from stackbuild.commands.propose import Proposal, propose_updates
 from stackbuild.commands.push import push_image
+from stackbuild.commands.recommend import Recommended, recommend_stacks
 from stackbuild.commands.render import Rendered, render_stack
 from stackbuild.commands.repair import Repaired, repair_stack
 from stackbuild.commands.report import Catalogue, write_report
@@ -69,6 +70,8 @@ from stackbuild.publish.gate import GateVerdict, Proof
 from stackbuild.publish.ledger import Publication
 from stackbuild.publish.publisher import Published, PublishedImage
 from stackbuild.publish.signing import Signing
+from stackbuild.recommend.hardware import Hardware
+from stackbuild.recommend.search import Recommendation
 from stackbuild.registry.credentials import Login
 from stackbuild.registry.session import Access
 from stackbuild.registry.upload import Sent
@@ -133,6 +136,7 @@ __all__ = [
     "GateVerdict",
     "GitUrl",
     "GpuFile",
+    "Hardware",
     "HealthCheck",
     "Host",
     "HostDevice",
@@ -177,6 +181,8 @@ __all__ = [
     "Published",
     "PublishedImage",
     "PulledLayer",
+    "Recommendation",
+    "Recommended",
     "Rendered",
     "Repair",
     "Repaired",
@@ -226,6 +232,7 @@ __all__ = [
     "propose_updates",
     "prune_cache",
     "push_image",
+    "recommend_stacks",
     "render_stack",
     "repair_stack",
     "run_in_image",

@@ -7,19 +7,22 @@ Its `Selection` applies that to one stack. The defaults are those of the CPU, wh
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import ClassVar
 
+from stackbuild.facts.changes import Changes
 from stackbuild.facts.rule_context import RuleContext
+from stackbuild.facts.tables import Facts
 from stackbuild.findings import BadInput, Finding, Unavailable, error
-from stackbuild.host.devices import DeviceAccess, DeviceRequest, HostDevices
+from stackbuild.host.devices import DeviceAccess, DeviceRequest, HostDevice, HostDevices
 from stackbuild.host.engines import Engine
 from stackbuild.lockfile.locked_file import LockedFile
 from stackbuild.lockfile.model import PlatformLock, SourceBuild
 from stackbuild.packages.prefix import Prefix
-from stackbuild.platforms import Platform
+from stackbuild.platforms import AMD64, Platform
 from stackbuild.stack.accelerator_sections import AcceleratorSection
+from stackbuild.stack.model import Stack
 
 
 @dataclass(frozen=True)
@@ -74,6 +77,22 @@ class SourceBuildSettings:
     env: Mapping[str, str] = field(default_factory=dict)
     # The value of {families} in the `build_needs` table.
     gpu_families: str = ""
+
+
+@dataclass(frozen=True)
+class Toolkit:
+    """A version of the vendor's toolkit that goes with a stack's release of its framework."""
+
+    # Such as "CUDA 12.8". It is empty for the CPU.
+    title: str
+    # The key and value that select it.
+    key: Changes
+    # Whether the stack has it already, by a pin or by default.
+    is_current: bool
+    # The other pins of the stack that must change with it.
+    further: Changes
+    # Whether the framework's build for it is only on the vendor's package index.
+    needs_vendor_index: bool = False
 
 
 class IncompleteLock(Exception):
@@ -162,6 +181,26 @@ class Accelerator(ABC):
 
         `engine` is None for the sandbox. `host` is None for a host that cannot be probed.
         """
+
+    def toolkits(self, stack: Stack, facts: Facts) -> Iterable[Toolkit]:
+        """Return the toolkits that go with the stack's release of its framework, the best first."""
+        return [Toolkit("", {}, is_current=True, further={})]
+
+    def read_report(self, text: str) -> HostDevices:
+        """Find the devices and the driver in the pasted output of the vendor's tool."""
+        return HostDevices(self.name)
+
+    def name_of(self, device: HostDevice, facts: Facts) -> str:
+        """Return a name for `device` that `check` knows. Raises `BadInput` if there is none."""
+        return device.name
+
+    def section_for(self, names: Sequence[str], driver: str | None) -> dict[str, object]:
+        """Return the settings under its key in a stack for these devices and this driver."""
+        return {}
+
+    def usual_platform(self, names: Sequence[str]) -> Platform:
+        """Return the platform of most machines that have these devices."""
+        return AMD64
 
     def check_other_stack(self, context: RuleContext) -> Iterable[Finding]:
         """Report pins meant for this accelerator in a stack that does not ask for it."""

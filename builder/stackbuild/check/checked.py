@@ -7,6 +7,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from stackbuild.check.advice import advising, findings_with
 from stackbuild.check.context import StackContext
 from stackbuild.check.left_out import left_out_files
 from stackbuild.check.loading import load_stack, require_named_files
@@ -51,7 +52,7 @@ class CheckedStack(StackContext):
     @functools.cached_property
     def findings(self) -> tuple[Finding, ...]:
         """The findings of every rule, with the stack's waivers applied."""
-        found = [*self.file.findings, *judge(self), *left_out_files(self.file)]
+        found = [*self.file.findings, *judge(advising(self)), *left_out_files(self.file)]
         if self.file.is_variant:
             remark = f"In the variant {self.stack.name}."
             found = [replace(one, detail=f"{one.detail}\n{remark}".strip()) for one in found]
@@ -61,6 +62,12 @@ class CheckedStack(StackContext):
     def fits(self) -> bool:
         """Whether the stack passes `check`, which means that no finding is an error."""
         return not has_errors(self.findings)
+
+    @property
+    def has_fitting_versions(self) -> bool:
+        """Whether its pins pass `check`, and name a build of the framework that is known."""
+        findings = findings_with(self, {})
+        return not has_errors(findings) and all(one.code != "cuda-mismatch" for one in findings)
 
     def where_package(self, *names: str) -> str:
         """Return the `file:line` of the first of these packages that the stack names."""

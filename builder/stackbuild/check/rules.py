@@ -36,23 +36,31 @@ _NEEDING_A_NETWORK = {
 def judge(context: StackContext) -> list[Finding]:
     """Run every rule on a stack, and return the distinct findings. Waivers are not applied."""
     rules = (
-        _python_fits,
-        _glibc_fits,
-        _release_has_no_flaws,
-        _accelerator_fits,
-        _framework_is_pinned_once,
+        judge_pins,
         _other_frameworks_fit,
         _excludes_are_not_needed,
-        _needs_are_met,
-        _libraries_fit,
         _profile_is_followed,
         _base_has_security_updates,
         _env_needs_no_expansion,
         _commands_can_work,
         stack_has_no_secrets,
-        compile_can_work,
     )
     return list(dict.fromkeys(finding for rule in rules for finding in rule(context)))
+
+
+def judge_pins(context: StackContext) -> Iterator[Finding]:
+    """Run the rules about the versions of Python, the framework, its libraries and the toolkit."""
+    rules = (
+        _python_fits,
+        _glibc_fits,
+        _release_has_no_flaws,
+        _accelerator_fits,
+        _framework_is_pinned_once,
+        _needs_are_met,
+        _libraries_fit,
+        compile_can_work,
+    )
+    return (finding for rule in rules for finding in rule(context))
 
 
 def judge_other_frameworks(context: StackContext, wheels: Mapping[str, str]) -> Iterator[Finding]:
@@ -61,7 +69,9 @@ def judge_other_frameworks(context: StackContext, wheels: Mapping[str, str]) -> 
     for name, version in frameworks_in(context, wheels).items():
         if name != stack.framework.name and context.facts.release(name, version):
             other = replace(
-                context, stack=stack.with_framework(Framework(name=name, version=version))
+                context,
+                stack=stack.with_framework(Framework(name=name, version=version)),
+                cures=None,
             )
             rules = (
                 _python_fits,
@@ -112,7 +122,10 @@ def _python_fits(context: StackContext) -> Iterator[Finding]:
             release.confirmed,
             "python-mismatch",
             f"{title} has no build for Python {stack.python}",
-            f"set python to one of: {python_series_in(release.python)}",
+            context.advice(
+                "python-mismatch",
+                otherwise=f"set python to one of: {python_series_in(release.python)}",
+            ),
             context.own_place(("python",), ("framework", "version")),
         )
 
@@ -206,13 +219,13 @@ def _libraries_fit(context: StackContext) -> Iterator[Finding]:
             # A pin is a known mismatch only if one row covers every version that it allows.
             is_known = len(asked) == 1 and pin.specifier.is_subset(SpecifierSet(asked[0].versions))
             if is_known and context.facts.release(framework.name, framework.version):
-                fix = wording.change({"framework.version": asked[0].needs})
+                otherwise = wording.request(others or f"another release of {package}")
                 yield mismatch(
                     asked[0].confirmed,
                     "library-mismatch",
                     f"{pin} is made for {framework.name}{asked[0].needs}, "
                     f"but {wording.subject_that('has')} {title}",
-                    f"{fix}, or {wording.request(others)}" if others else fix,
+                    context.advice("library-mismatch", otherwise=otherwise),
                     where,
                 )
             else:

@@ -4,17 +4,20 @@ from __future__ import annotations
 
 import click
 
+from stackbuild.cli import options as shared
 from stackbuild.cli.reporting import CommandResult, reports, table
 
 
 @click.command("list")
+@click.option("--framework", metavar="NAME", help="Only the stacks for this framework.")
+@click.option("--device", type=shared.DEVICE, help="Only the stacks for this kind of device.")
 @reports()
-def list_command() -> CommandResult:
+def list_command(framework: str | None, device: str | None) -> CommandResult:
     """List the shipped stacks and those under ./stacks."""
     from stackbuild.commands.list import list_stacks
     from stackbuild.stack.discovery import is_shipped
 
-    listing = list_stacks()
+    listing = list_stacks(framework=framework, device=device)
     rows, items = [("NAME", "PYTHON", "PLATFORMS", "DESCRIPTION")], []
     for name, file in listing.stacks.items():
         stack = file.stack
@@ -29,6 +32,7 @@ def list_command() -> CommandResult:
                 "locked": file.lock_path.exists(),
                 "description": stack.description,
                 "framework": stack.framework.model_dump(),
+                "device": stack.device,
                 "python": stack.python,
                 "platforms": stack.platforms,
             }

@@ -22,7 +22,7 @@ from stackbuild.findings import error
 _COMMANDS = (
     *("audit", "build", "bundle", "cache", "check", "completion", "diff", "doctor", "evidence"),
     *("explain", "import", "init", "list", "lock", "matrix", "promote", "propose", "push"),
-    *("render", "repair", "report", "run", "sbom", "schema", "test", "verify"),
+    *("recommend", "render", "repair", "report", "run", "sbom", "schema", "test", "verify"),
 )
 
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -18,10 +18,12 @@ from stackbuild.accelerators.ascend.config import (
     known_cann,
     torch_npu_builds,
 )
+from stackbuild.check.advice import advising
 from stackbuild.check.context import StackContext, validate_stack
 from stackbuild.check.loading import load_stack
 from stackbuild.check.rules import judge
 from stackbuild.explain.versions import Versions
+from stackbuild.facts.changes import PIP, Changes
 from stackbuild.facts.rule_context import Wording
 from stackbuild.facts.tables import Facts
 from stackbuild.findings import BadInput, Finding, has_errors
@@ -66,6 +68,18 @@ class LogWording(Wording):
     def change(self, choices: Mapping[str, str]) -> str:
         named = (f"{_SOFTWARE_OF_KEY[key]} {value}" for key, value in choices.items() if value)
         return "use " + ", or ".join(named)
+
+    def cures(self, cures: Sequence[Changes]) -> str:
+        # The Python of the stack that stands for a log is made up, so a change of it is left out.
+        texts = (
+            " with ".join(
+                text if key.startswith(PIP) else f"{_SOFTWARE_OF_KEY[key]} {text}"
+                for key, text in changes.items()
+                if key != "python"
+            )
+            for changes in cures
+        )
+        return f"use {joined}" if (joined := ", or ".join(filter(None, texts))) else ""
 
     def request(self, requirement: str) -> str:
         return f"install {requirement}"
@@ -135,7 +149,7 @@ def mismatches_in(environment: LogEnvironment, facts: Facts) -> list[Finding]:
         data["cuda"] = _present({"version": cuda, **libraries, **_hosts(environment)})
     if not (context := _rule_context(data, facts)):
         return []
-    findings = (one for one in judge(context) if one.code in _VERSION_CODES)
+    findings = (one for one in judge(advising(context)) if one.code in _VERSION_CODES)
     given = {"cann-mismatch": cann, "chip-mismatch": versions.get("chip")}
     mismatches = [replace(one, where="") for one in findings if given.get(one.code, True)]
     if cann and name == "torch" and not _is_too_old(cann, version, versions.get(TORCH_NPU), facts):

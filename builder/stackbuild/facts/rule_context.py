@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
 
+from stackbuild.facts.changes import PIP, Changes
 from stackbuild.facts.tables import Facts
 from stackbuild.stack.model import Stack
 from stackbuild.stack.yaml_reader import Document, KeyPath
@@ -15,6 +16,7 @@ class Wording:
     """Phrases for a reader who has a stack file. `explain` has others, for one who has a log."""
 
     subject: str = "this stack"
+    hosts: str = "the hosts have"
 
     def subject_that(self, verb: str) -> str:
         """Return the words that introduce a checked version, such as "this stack pins"."""
@@ -22,11 +24,23 @@ class Wording:
 
     def hosts_have(self) -> str:
         """Return the words that introduce the version of the hosts' driver."""
-        return "the hosts have"
+        return self.hosts
 
     def change(self, choices: Mapping[str, str]) -> str:
         """Return advice to give one of these keys its new value. Empty values are left out."""
         return "set " + ", or ".join(f"{key} to {value}" for key, value in choices.items() if value)
+
+    def cures(self, cures: Sequence[Changes]) -> str:
+        """Return advice to make one of these changes, or an empty string if there are none."""
+        texts: list[str] = []
+        for changes in cures:
+            keys = [f"{key} to {text}" for key, text in changes.items() if not key.startswith(PIP)]
+            # Only the first of several alternatives needs the verb.
+            verb = "" if texts and len(changes) == 1 else "set "
+            steps = [verb + " and ".join(keys)] if keys else []
+            steps += [self.request(text) for key, text in changes.items() if key.startswith(PIP)]
+            texts.append(" and ".join(steps))
+        return ", or ".join(texts)
 
     def request(self, requirement: str) -> str:
         """Return advice to get the Python package `requirement`."""
@@ -47,6 +61,16 @@ class RuleContext:
     # Where each of the stack's values was written.
     document: Document
     wording: Wording = Wording()
+    # Finds the changes that cure the findings with a code. `check.advice.advising` sets it.
+    cures: Callable[[RuleContext, str], Sequence[Changes]] | None = field(
+        default=None, kw_only=True
+    )
+
+    def advice(self, code: str, first: str = "", last: str = "", otherwise: str = "") -> str:
+        """Return a fix: the changes of pins that cure `code`, between the rule's own advice."""
+        cures = self.wording.cures(self.cures(self, code)) if self.cures else ""
+        fallback = otherwise or "run `stackbuild recommend` to see what fits the hosts"
+        return ", or ".join(filter(None, (first, cures, last))) or fallback
 
     def where(self, *path: str | int) -> str:
         """Return the `file:line` of the value at this key path."""

@@ -8,6 +8,7 @@ from typing import Any
 
 from stackbuild.accelerators.ascend.config import ascend_config
 from stackbuild.accelerators.cuda.config import cuda_config
+from stackbuild.check.advice import advising
 from stackbuild.check.context import StackContext, validate_stack
 from stackbuild.check.rules import judge
 from stackbuild.check.waivers import with_waivers
@@ -23,7 +24,13 @@ from stackbuild.versions import fields
 Data = dict[str, Any]
 
 # These are only warnings if the compatibility data is unconfirmed, but are still worth fixing.
-_MISMATCH_CODES = ("cann-mismatch", "python-mismatch", "cudnn-mismatch", "nccl-mismatch")
+_MISMATCH_CODES = (
+    "cann-mismatch",
+    "cuda-mismatch",
+    "python-mismatch",
+    "cudnn-mismatch",
+    "nccl-mismatch",
+)
 _KEY_OF = {
     "cann-mismatch": ("ascend", "cann"),
     "chip-mismatch": ("ascend", "chip"),
@@ -74,7 +81,7 @@ def _judged(data: Data, source: str, facts: Facts) -> list[Finding]:
     stack = stack_of(data, source, facts)
     document = Document(source, data, {(): source})
     document.places |= {("packages", "pip", n): text for n, text in enumerate(stack.packages.pip)}
-    findings = judge(StackContext(stack, facts, document, Wording("the source")))
+    findings = judge(advising(StackContext(stack, facts, document, Wording("the source"))))
     return [one for one in with_waivers(findings, stack.waive) if one.severity != "note"]
 
 

@@ -12,7 +12,7 @@ import yaml
 from stackbuild.findings import Finding
 from stackbuild.stack.model import STACK_FORMAT, Stack
 
-_HEADING = "# Written by `stackbuild import`. `stackbuild schema` describes every key.\n"
+_HEADING = "# Written by `stackbuild {command}`. `stackbuild schema` describes every key.\n"
 _ON_ONE_LINE = ("platforms", "framework", "cuda", "ascend")
 
 
@@ -28,7 +28,9 @@ class _Dumper(yaml.SafeDumper):
 _Dumper.add_representer(str, _Dumper.represent_str)
 
 
-def stack_text(data: Mapping[str, Any], left_out: Iterable[Finding] = ()) -> str:
+def stack_text(
+    data: Mapping[str, Any], left_out: Iterable[Finding] = (), *, command: str = "import"
+) -> str:
     """Return the text of a stack file. It ends with a comment for each finding in `left_out`."""
     data = {"format": STACK_FORMAT, **data}
     if packages := {key: entries for key, entries in data.pop("packages", {}).items() if entries}:
@@ -37,7 +39,9 @@ def stack_text(data: Mapping[str, Any], left_out: Iterable[Finding] = ()) -> str
     texts = dict.fromkeys(f"{one.where}: {one.message}" for one in left_out)
     comments = "".join(f"#   {''.join(filter(str.isprintable, text))}\n" for text in texts)
     return (
-        _HEADING + keys + (f"\n# Not carried over from the source:\n{comments}" if comments else "")
+        _HEADING.format(command=command)
+        + keys
+        + (f"\n# Not carried over from the source:\n{comments}" if comments else "")
     )
 
 

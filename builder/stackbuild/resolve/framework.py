@@ -45,11 +45,11 @@ def choose_framework(
     chosen = _framework_in(checked, versions)
     if chosen.stack.framework.is_none:
         return checked, list(_without_framework(checked))
-    if not chosen.fits:
+    if not chosen.has_fitting_versions:
         name = chosen.stack.framework.name
         wheel = next(one for one in versions if checked.facts.framework_of(one) == name)
         releases = {one.public for one in resolver.search.releases(wheel)}
-        unfit = (one for one in releases if not _with(checked, name, one).fits)
+        unfit = (one for one in releases if not _with(checked, name, one).has_fitting_versions)
         bound = wheel + ",".join(f"!={one}" for one in sorted(unfit))
         try:
             versions = resolver.solve(pins, adjustments.with_constraint(bound)).versions

@@ -2,17 +2,23 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
-from stackbuild.accelerators.ascend.probe import DRIVER, TOOLS, probe_ascend
+from stackbuild.accelerators.ascend.choices import cann_choices
+from stackbuild.accelerators.ascend.config import find_chip
+from stackbuild.accelerators.ascend.probe import DRIVER, TOOLS, parse_report, probe_ascend
 from stackbuild.accelerators.ascend.selection import AscendSelection
-from stackbuild.accelerators.interface import Accelerator, Selection
+from stackbuild.accelerators.interface import Accelerator, Selection, Toolkit
 from stackbuild.facts.rule_context import RuleContext
-from stackbuild.host.devices import DeviceAccess, DeviceRequest, HostDevices, Volume
+from stackbuild.facts.tables import Facts
+from stackbuild.findings import BadInput, error
+from stackbuild.host.devices import DeviceAccess, DeviceRequest, HostDevice, HostDevices, Volume
 from stackbuild.host.engines import Engine
 from stackbuild.host.probing import on_host
+from stackbuild.platforms import ARM64, Platform
 from stackbuild.stack.accelerator_sections import Ascend
+from stackbuild.stack.model import Stack
 
 _SHARED_NODES = ("/dev/davinci_manager", "/dev/devmm_svm", "/dev/hisi_hdc")
 _DRIVER_FILES = (DRIVER, "/usr/local/dcmi", TOOLS[0], "/etc/ascend_install.info")
@@ -33,6 +39,28 @@ class AscendAccelerator(Accelerator):
 
     def probe(self) -> HostDevices:
         return probe_ascend()
+
+    def toolkits(self, stack: Stack, facts: Facts) -> Iterable[Toolkit]:
+        return cann_choices(stack, facts)
+
+    def read_report(self, text: str) -> HostDevices:
+        return parse_report(text)
+
+    def name_of(self, device: HostDevice, facts: Facts) -> str:
+        if not find_chip(facts, device.name):
+            message = f"there is no compatibility data for the chip {device.name}"
+            fix = f"the known chips are {', '.join(chip.title for chip in facts.chips)}"
+            raise BadInput(error("unknown-pair", message, fix, "--chip"))
+        return device.name
+
+    def section_for(self, names: Sequence[str], driver: str | None) -> dict[str, object]:
+        return {
+            **dict(zip(["chip"], names, strict=False)),
+            **({"driver": driver} if driver else {}),
+        }
+
+    def usual_platform(self, names: Sequence[str]) -> Platform:
+        return ARM64
 
     def attach(
         self, request: DeviceRequest, engine: Engine | None, host: HostDevices | None

@@ -10,7 +10,7 @@ from packaging.version import Version
 
 from stackbuild.facts.ascend import Cann, Chip
 from stackbuild.facts.rows import within
-from stackbuild.facts.tables import Facts
+from stackbuild.facts.tables import Facts, Release
 from stackbuild.stack.accelerator_sections import Ascend
 from stackbuild.stack.model import Stack
 from stackbuild.stack.pip_entries import project_of
@@ -87,7 +87,7 @@ def ascend_config(stack: Stack, facts: Facts) -> AscendConfig:
     fact = find_cann(facts, typed)
     cann = fact.name if fact else typed
     chip, is_guessed = _family(stack.ascend.chip, cann, facts)
-    chip_fact = next((known for known in facts.chips if _is_named(known, chip)), None)
+    chip_fact = find_chip(facts, chip)
     requirements: tuple[str, ...] = ()
     if stack.framework.name == "torch" and TORCH_NPU not in map(project_of, stack.packages.pip):
         builds = torch_npu_builds(fact, stack.framework.version) if fact else []
@@ -113,13 +113,14 @@ def _default_cann(stack: Stack, facts: Facts) -> str:
 
 
 def _family(typed: str | None, cann: str, facts: Facts) -> tuple[str, bool]:
-    """Return the normalised chip name, and whether it had to be guessed from the CANN version.
+    """Return the normalised chip name, and whether it had to be guessed.
 
     `Ascend910B` is a first-generation SoC, but people also say "910B" for 910B1 to 910B4.
+    `Ascend910` is one too, but is also what npu-smi shows for an A3.
     """
-    text = re.sub(r"[\s-]|atlas", "", (typed or "").lower())
-    if text == "ascend910b":
-        return FIRST_GENERATION, False
+    text = _plain(typed or "")
+    if text in ("ascend910", "ascend910b"):
+        return FIRST_GENERATION, text == "ascend910"
     text = text.removeprefix("ascend")
     if text not in ("", SECOND_GENERATION):
         return text, False
@@ -127,5 +128,19 @@ def _family(typed: str | None, cann: str, facts: Facts) -> tuple[str, bool]:
     return SECOND_GENERATION if within(cann_order(cann), second.cann) else FIRST_GENERATION, True
 
 
-def _is_named(chip: Chip, text: str) -> bool:
-    return any(fnmatch.fnmatchcase(text, name.lower()) for name in (chip.name, *chip.aliases))
+def find_chip(facts: Facts, text: str) -> Chip | None:
+    """Find a chip's family by any of its names."""
+    text = _plain(text).removeprefix("ascend")
+    for chip in facts.chips:
+        if any(fnmatch.fnmatchcase(text, name.lower()) for name in (chip.name, *chip.aliases)):
+            return chip
+    return None
+
+
+def _plain(chip: str) -> str:
+    return re.sub(r"[\s-]|atlas", "", chip.lower())
+
+
+def accepts(release: Release, cann: Cann) -> bool:
+    """Return whether a release of MindSpore was made for this CANN, or accepts it."""
+    return release.cann == cann.name or cann.internal in release.accepts

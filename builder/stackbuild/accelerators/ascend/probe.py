@@ -60,6 +60,21 @@ def parse_info(text: str) -> tuple[list[HostDevice], str | None]:
     return npus, first_match(r"Version: *(\d+\.\d+[\w.]*)", text)
 
 
+def parse_report(text: str) -> HostDevices:
+    """Read the NPUs and the driver from `npu-smi info`, with the names that stacks use."""
+    npus, driver = parse_info(text) if "npu-smi" in text or "Bus-Id" in text else ([], None)
+
+    def name_of(npu: HostDevice) -> str:
+        # An A3 calls itself Ascend910, but has a column for its physical ids. A plain 910B is of
+        # the first generation.
+        if npu.name == "Ascend910" and "Phy-ID" in text:
+            return "A3"
+        return "Ascend910B" if npu.name == "910B" else npu.name
+
+    cards = tuple(HostDevice(npu.index, name_of(npu)) for npu in npus)
+    return HostDevices("ascend", cards, driver and driver.lower())
+
+
 def node_numbers() -> list[int]:
     """Return the number N of each /dev/davinciN device node, in ascending order."""
     matches = (

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator
+from dataclasses import replace
 
 from packaging.specifiers import SpecifierSet
 from packaging.version import Version
@@ -11,14 +12,13 @@ from packaging.version import Version
 from stackbuild.accelerators.ascend.config import (
     TORCH_NPU,
     AscendConfig,
-    cann_order,
+    accepts,
     known_cann,
     torch_npu_builds,
 )
 from stackbuild.facts.ascend import Cann
-from stackbuild.facts.rows import either, example_of, mismatch, python_series_in, within
+from stackbuild.facts.rows import either, mismatch, within
 from stackbuild.facts.rule_context import RuleContext
-from stackbuild.facts.tables import Release
 from stackbuild.findings import Finding, error, nearest, note, warning
 
 # The container runtime reads these environment variables. Huawei says not to set them in an image.
@@ -32,6 +32,7 @@ RUNTIME_VARIABLES = (
 _LATE_FAILURE = (
     "Such a pair can pass run_check() and then fail while it compiles the first training step."
 )
+_NEEDS_OPS = ">=8.5"
 _LOOK_IT_UP = "check Huawei's compatibility tables; you can add the result in a file under `facts`"
 
 
@@ -40,6 +41,8 @@ def check_ascend(context: RuleContext, config: AscendConfig) -> Iterator[Finding
     if context.stack.framework.is_none:
         # The packages may bring a framework. The rules run when locking has chosen it.
         return
+    # For `doctor`, the pins have the host's chip and driver.
+    context = replace(context, stack=context.stack.model_copy(update={"ascend": config.pins}))
     rules = _Rules(context, config)
     if "ascend" not in context.facts.framework(context.stack.framework.name).devices:
         message = f"{rules.title} is not supported on Ascend"
@@ -84,6 +87,7 @@ class _Rules:
             yield from self._driver(cann)
             yield from self._python(cann)
         yield from self._chip()
+        yield from self._kernels()
         yield from self._runtime_variables()
         yield from self._toolkit_packages()
 
@@ -91,28 +95,12 @@ class _Rules:
         message = f"there is no compatibility data on whether {one} works with {other}"
         return warning("unknown-pair", message, _LOOK_IT_UP, where)
 
-    def _frameworks_for(self, cann: Cann) -> list[str]:
-        """Return the framework versions that support `cann` and are not known to lack the chip."""
-        name, chip = self.framework.name, self.config.chip_fact
-        if (
-            chip
-            and not self.config.is_chip_guessed
-            and not within(cann_order(cann.name), chip.cann)
-        ):
-            return []
-        versions = [Version(build).base_version for build in reversed(cann.torch_npu)]
-        if name != "torch":
-            rows = (row for row in self.facts.releases if row.package == name)
-            versions = [example_of(row.versions) for row in rows if _accepts(row, cann)]
-        limits = [limit for limit in self.facts.chip_limits if self.config.chip in limit.chips]
-        return [v for v in versions if not any(limit.is_about(name, v) for limit in limits)]
-
     def _mindspore(self, cann: Cann) -> Iterator[Finding]:
         release = self.facts.release(self.framework.name, self.framework.version)
         if release is None or not release.cann:
             yield self._unknown_pair(self.title, f"CANN {cann.name}", self.at_cann)
             return
-        if _accepts(release, cann):
+        if accepts(release, cann):
             return
         releases = [row for row in self.facts.releases if row.package == self.framework.name]
         # If CANN's internal version is not confirmed, it must at least be one that all the
@@ -124,9 +112,7 @@ class _Rules:
         if not possible:
             yield self._unknown_pair(self.title, f"CANN {cann.name}", self.at_cann)
             return
-        fitting = [release.cann, *(f.name for f in known_cann(self.facts) if _accepts(release, f))]
-        frameworks = either(self._frameworks_for(cann))
-        fix = self.wording.change({"ascend.cann": either(fitting), "framework.version": frameworks})
+        fix = self.context.advice("cann-mismatch")
         pins = self.wording.subject_that("pins")
         message = f"{self.title} needs CANN {release.cann}, and {pins} {cann.name}"
         is_certain = release.confirmed and possible.isdisjoint(release.accepts)
@@ -138,8 +124,7 @@ class _Rules:
         for index, pin in self.context.stack.packages.requirements(TORCH_NPU):
             wanted, where = str(pin.specifier), self.context.where("packages", "pip", index)
             if (pin.specifier & f"=={series}.*").is_unsatisfiable():
-                build = either(torch_npu_builds(cann, torch)) or series
-                fix = self.wording.or_remove(self.wording.request(f"{TORCH_NPU}=={build}"))
+                fix = self.context.advice("torch-npu-mismatch")
                 yield error("torch-npu-mismatch", f"{pin} is not for {self.title}", fix, where)
                 return
         fitting = [
@@ -151,20 +136,10 @@ class _Rules:
         if not fitting or not cann.torch_npu:
             yield self._unknown_pair(name, f"CANN {cann.name}", where)
         elif cann.name not in fitting:
-            fix = self.wording.change({"ascend.cann": either(fitting)})
-            fix += f", or use torch_npu {either(cann.torch_npu)}"
+            fix = self.context.advice("cann-mismatch")
             pins = self.wording.subject_that("pins")
             message = f"{name} needs CANN {either(fitting)}, and {pins} {cann.name}"
             yield error("cann-mismatch", message, fix, where)
-        if "linux/amd64" in self.context.stack.platforms:
-            message = (
-                "on amd64, the index's torch is a CUDA build, but torch_npu needs the CPU build"
-            )
-            fix = "add a +cpu wheel of torch to packages.pip, or build for arm64 only"
-            if not any(
-                "cpu" in text and "torch-" in text for text in self.context.stack.packages.pip
-            ):
-                yield warning("torch-cuda-build", message, fix, self.context.where("platforms"))
 
     def _driver(self, cann: Cann) -> Iterator[Finding]:
         driver, where = self.pins.driver, self.context.where("ascend", "driver")
@@ -173,14 +148,9 @@ class _Rules:
         series = ".".join(re.findall(r"\d+", driver)[:2])
         if cann.drivers and within(series, cann.drivers):
             return
-        others = [
-            f"{self.framework.name} {versions[0]} with CANN {fact.name}"
-            for fact in known_cann(self.facts)
-            if f"{fact.driver}.".startswith(f"{series}.")
-            or (fact.drivers and within(series, fact.drivers))
-            if fact != cann and (versions := self._frameworks_for(fact))
-        ]
-        fix = either([f"use driver {cann.driver or cann.drivers}", *reversed(others[-3:])])
+        if cann.driver and _is_patch_of(driver, cann.driver):
+            return
+        fix = self.context.advice("driver-mismatch", f"use driver {cann.driver or cann.drivers}")
         hosts_have = self.wording.hosts_have()
         if cann.drivers:
             # A driver above the range may just be newer than the compatibility data.
@@ -211,7 +181,7 @@ class _Rules:
         for name, versions in limits.items():
             if not within(stack.python_series, versions):
                 message = f"{name} does not support Python {stack.python}"
-                fix = f"set python to one of: {python_series_in(versions)}"
+                fix = self.context.advice("python-mismatch")
                 yield error("python-mismatch", message, fix, self.context.where("python"))
 
     def _chip(self) -> Iterator[Finding]:
@@ -222,10 +192,11 @@ class _Rules:
             yield warning("unknown-pair", message, f"the known chips are {known}", where)
             return
         if self.config.is_chip_guessed:
-            reason = "910B can mean two generations" if self.pins.chip else "no chip is set"
+            typed = self.pins.chip
+            reason = f"{typed} can mean two generations" if typed else "no chip is set"
             fix = (
-                "set ascend.chip to what `npu-smi info` shows, such as 910B3; "
-                "write 910 if it shows 910A, 910B or 910ProB"
+                "set ascend.chip to what `npu-smi info` shows, such as 910B3; write 910 if it "
+                "shows 910A, 910B or 910ProB, and A3 if it shows Ascend910 and a column Phy-ID"
             )
             yield warning("ambiguous-chip", f"{reason}; building for {chip.title}", fix, where)
         for limit in self.facts.chip_limits:
@@ -234,18 +205,27 @@ class _Rules:
                 and chip.name in limit.chips
             ):
                 message = f"{self.title} does not support {chip.title}: {limit.why}"
-                yield mismatch(
-                    limit.confirmed, "chip-mismatch", message, f"use {limit.instead}", where
-                )
+                fix = self.context.advice("chip-mismatch", otherwise=f"use {limit.instead}")
+                yield mismatch(limit.confirmed, "chip-mismatch", message, fix, where)
                 if limit.confirmed:
                     return
         if not within(self.config.order, chip.cann):
-            names = (
-                f.name for f in known_cann(self.facts) if within(cann_order(f.name), chip.cann)
-            )
             message = f"CANN {self.config.cann} has no kernels for {chip.title}"
-            fix = self.wording.change({"ascend.cann": f"{next(names, chip.cann)} or later"})
+            fix = self.context.advice("chip-mismatch")
             yield mismatch(chip.confirmed, "chip-mismatch", message, fix, where)
+
+    def _kernels(self) -> Iterator[Finding]:
+        if self.pins.kernels or self.context.stack.base_image:
+            return
+        release = self.facts.release(self.framework.name, self.framework.version)
+        if within(self.config.order, _NEEDS_OPS):
+            message = f"CANN {self.config.cann} runs no operator without the chip's ops package"
+        elif release and release.needs_kernels:
+            message = f"{self.title} refuses to start without the chip's kernels package"
+        else:
+            return
+        fix = "set ascend.kernels to true"
+        yield error("kernels-needed", message, fix, self.context.where("ascend", "kernels"))
 
     def _runtime_variables(self) -> Iterator[Finding]:
         for name in filter(self.context.stack.env.__contains__, RUNTIME_VARIABLES):
@@ -264,5 +244,9 @@ class _Rules:
                 yield error("toolkit-package", message, "remove it", where)
 
 
-def _accepts(release: Release, cann: Cann) -> bool:
-    return release.cann == cann.name or cann.internal in release.accepts
+def _is_patch_of(driver: str, released_with: str) -> bool:
+    """Return whether `driver` only adds fixes to the other, as 23.0.3 does to 23.0.0."""
+    own, other = (
+        re.fullmatch(r"(\d+\.\d+)\.(\d+)(\.\d+)?", one) for one in (driver, released_with)
+    )
+    return bool(own and other and own[1] == other[1] and int(own[2]) >= int(other[2]))

@@ -6,18 +6,28 @@ import shutil
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 
+from stackbuild.accelerators.cuda.choices import cuda_choices
 from stackbuild.accelerators.cuda.config import cuda_config
 from stackbuild.accelerators.cuda.image import DRIVER_HOME
-from stackbuild.accelerators.cuda.probe import device_nodes, driver_libraries, probe_nvidia
+from stackbuild.accelerators.cuda.probe import (
+    device_nodes,
+    driver_libraries,
+    parse_report,
+    probe_nvidia,
+)
 from stackbuild.accelerators.cuda.rules import suffixes_agree
 from stackbuild.accelerators.cuda.selection import CudaSelection, UnsupportedFramework
-from stackbuild.accelerators.interface import Accelerator, Selection
+from stackbuild.accelerators.interface import Accelerator, Selection, Toolkit
+from stackbuild.facts.gpus import find_gpu, how_to_name
 from stackbuild.facts.rule_context import RuleContext
-from stackbuild.findings import Finding, warning
-from stackbuild.host.devices import DeviceAccess, DeviceRequest, HostDevices, Volume
+from stackbuild.facts.tables import Facts
+from stackbuild.findings import BadInput, Finding, error, warning
+from stackbuild.host.devices import DeviceAccess, DeviceRequest, HostDevice, HostDevices, Volume
 from stackbuild.host.engines import Engine
 from stackbuild.host.probing import on_host
+from stackbuild.platforms import AMD64, ARM64, Platform
 from stackbuild.stack.accelerator_sections import Cuda
+from stackbuild.stack.model import Stack
 
 
 class CudaAccelerator(Accelerator):
@@ -37,6 +47,34 @@ class CudaAccelerator(Accelerator):
 
     def probe(self) -> HostDevices:
         return probe_nvidia()
+
+    def toolkits(self, stack: Stack, facts: Facts) -> Iterable[Toolkit]:
+        return cuda_choices(stack, facts)
+
+    def read_report(self, text: str) -> HostDevices:
+        return parse_report(text)
+
+    def name_of(self, device: HostDevice, facts: Facts) -> str:
+        known = find_gpu(facts.cards, device.name)
+        if device.capability and not (known and known.capability == device.capability):
+            return device.capability
+        if not known:
+            message = f"there is no compatibility data for the GPU {device.name}"
+            raise BadInput(
+                error("unknown-gpu", message, how_to_name(facts.cards, device.name), "--gpu")
+            )
+        return known.name
+
+    def section_for(self, names: Sequence[str], driver: str | None) -> dict[str, object]:
+        return {"gpus": list(names), **({"driver": driver} if driver else {})}
+
+    def usual_platform(self, names: Sequence[str]) -> Platform:
+        # These share a package or a board with an Arm CPU.
+        return (
+            ARM64
+            if any(name.startswith(("GH", "GB", "DGX", "Jetson")) for name in names)
+            else AMD64
+        )
 
     def attach(
         self, request: DeviceRequest, engine: Engine | None, host: HostDevices | None

@@ -4,12 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from packaging.version import Version
-
 from stackbuild.accelerators.cuda.config import CudaConfig, toolkit_of
-from stackbuild.facts.cuda import CudaBuild, Toolkit
-from stackbuild.facts.gpus import Gpu, Route, how_to_name, route_to
-from stackbuild.facts.rows import either, example_of, mismatch
+from stackbuild.facts.cuda import Toolkit
+from stackbuild.facts.gpus import Gpu, how_to_name, route_to
+from stackbuild.facts.rows import mismatch
 from stackbuild.facts.rule_context import RuleContext
 from stackbuild.findings import Finding, error, warning
 from stackbuild.platforms import Platform
@@ -47,7 +45,7 @@ class HostRules:
             message = f"there is no compatibility data for the GPU {text}"
             yield warning("unknown-gpu", message, fix, where)
 
-    def driver(self, platform: Platform) -> Iterator[Finding]:
+    def driver(self) -> Iterator[Finding]:
         """Report a `cuda.driver` that is too old for the CUDA version, or limits its features."""
         driver, toolkit = self._config.pins.driver, self._toolkit
         if not driver or not self._config.version:
@@ -58,8 +56,8 @@ class HostRules:
         elif is_older(driver, toolkit.floor):
             message = f"CUDA {toolkit.version} needs driver {toolkit.floor} or later, "
             message += f"but {self._wording.hosts_have()} {driver}"
-            fix = f"upgrade the driver to {toolkit.driver} or later"
-            fix += "".join(f", or {change}" for change in self._other_builds(platform))
+            upgrade = f"upgrade the driver to {toolkit.driver} or later"
+            fix = self._context.advice("driver-mismatch", upgrade)
             fix += self._forward_compatibility(toolkit.version)
             yield error("driver-mismatch", message, fix, where)
         elif is_older(driver, toolkit.driver):
@@ -94,64 +92,36 @@ class HostRules:
     def _check_gpu(self, gpu: Gpu, platform: Platform, where: str) -> Iterator[Finding]:
         build, toolkit = self._config.build, self._toolkit
         code: tuple[str, ...] = getattr(build, platform.arch, ())
-        route = self._route(gpu, build, toolkit, platform)
-        if route == "machine code" or not (code or toolkit):
+        route = route_to(gpu, code, build.ptx) if build and code else None
+        if toolkit and route != "machine code" and not route_to(gpu, toolkit.targets, ()):
+            # Neither the framework nor NVIDIA's libraries can have machine code for it.
+            is_older_gpu = is_older(gpu.capability, toolkit.targets[0])
+            relation = "no longer supports" if is_older_gpu else "is older than"
+            message = f"{self._title} has no kernels for the {gpu}"
+            detail = f"CUDA {toolkit.version} {relation} this GPU."
+            is_certain = gpu.confirmed and (toolkit.confirmed or is_older_gpu)
+        elif not build or not code or route == "machine code":
             return
-        is_certain = bool(build and code and build.is_code_confirmed)
-        message = f"{self._title} has no kernels for the {gpu}"
-        if not code and toolkit:
-            # No build can support a GPU that is older than the oldest target of its compiler.
-            is_certain = is_older(gpu.capability, toolkit.targets[0])
-            message = f"CUDA {toolkit.version} has no machine code for the {gpu}"
-        is_certain = is_certain and gpu.confirmed
-        fix = ", or ".join(self._other_builds(platform)) or "use a build that supports this GPU"
-        fix = self._wording.or_remove(fix, "remove the GPU from cuda.gpus")
-        detail = f"It has machine code for {', '.join(code)}. " if code else ""
-        if route is None:
-            yield mismatch(is_certain, "gpu-mismatch", message, fix, where, detail + _NO_KERNEL)
-        elif self._is_limited(toolkit):
-            detail += "It has PTX, but the hosts' driver is too old to compile it."
-            yield mismatch(is_certain, "gpu-mismatch", message, fix, where, detail)
-        else:
+        elif route == "PTX" and not self._is_limited(toolkit):
             message = f"{self._title} supports the {gpu} only through PTX"
-            detail += "The driver compiles the PTX on first use, which can take many minutes."
-            yield warning("gpu-through-ptx", message, fix, where, detail)
+            detail = "The driver compiles the PTX on first use, which can take many minutes."
+            yield warning("gpu-through-ptx", message, self._fix("gpu-through-ptx"), where, detail)
+            return
+        else:
+            message = f"{self._title} has no kernels for the {gpu}"
+            detail = f"It has machine code for {', '.join(code)}. "
+            detail += (
+                "It has PTX, but the driver is too old to compile it." if route else _NO_KERNEL
+            )
+            is_certain = gpu.confirmed and build.is_code_confirmed
+        yield mismatch(
+            is_certain, "gpu-mismatch", message, self._fix("gpu-mismatch"), where, detail
+        )
 
-    @staticmethod
-    def _route(
-        gpu: Gpu, build: CudaBuild | None, toolkit: Toolkit | None, platform: Platform
-    ) -> Route | None:
-        """Return how the build runs on `gpu`, or None if it does not.
-
-        If the build's own targets are unknown, assume all those that its toolkit supports.
-        """
-        if build and (code := getattr(build, platform.arch)):
-            return route_to(gpu, code, build.ptx)
-        return route_to(gpu, toolkit.targets, ()) if toolkit else None
+    def _fix(self, code: str) -> str:
+        fix = self._context.advice(code, otherwise="use a framework that supports this GPU")
+        return self._wording.or_remove(fix, "remove the GPU from cuda.gpus")
 
     def _is_limited(self, toolkit: Toolkit | None) -> bool:
         driver = self._config.pins.driver
         return bool(driver and toolkit and is_older(driver, toolkit.driver))
-
-    def _suits_the_hosts(self, build: CudaBuild, platform: Platform) -> bool:
-        toolkit, driver = toolkit_of(self._facts, build.cuda), self._config.pins.driver
-        gpus = self._config.gpus.values()
-        routes = {self._route(gpu, build, toolkit, platform) for gpu in gpus}
-        is_too_new = driver and toolkit and is_older(driver, toolkit.floor)
-        return routes <= {"machine code"} and not is_too_new
-
-    def _other_builds(self, platform: Platform) -> list[str]:
-        """Suggest a CUDA version, or else a framework version too, that suits the hosts."""
-        name = self._context.stack.framework.name
-        builds = self._config.builds
-        if own := [build.cuda for build in builds if self._suits_the_hosts(build, platform)]:
-            return [self._wording.change({"cuda.version": either(own)})]
-        rows = (row for row in self._facts.cuda_builds if row.package == name)
-        fitting = [row for row in rows if self._suits_the_hosts(row, platform)]
-        if not fitting:
-            return []
-        own_release = Version(self._context.stack.framework.version)
-        fitting.sort(key=lambda row: (Version(example_of(row.versions)), fields(row.cuda)))
-        later = [row for row in fitting if Version(example_of(row.versions)) > own_release]
-        closest = later[0] if later else fitting[-1]
-        return [f"use {name} {example_of(closest.versions)} with CUDA {closest.cuda}"]

@@ -34,6 +34,11 @@ def known_libraries(config: CudaConfig) -> dict[str, str]:
     return {library: version for library, version in own.items() if version}
 
 
+def can_replace(pin: str, built_with: str) -> bool:
+    """Return whether a library has the same major version, and no older minor version."""
+    return fields(pin)[0] == fields(built_with)[0] and not is_older(pin, built_with, 2)
+
+
 def judge_library_pins(
     context: RuleContext, config: CudaConfig, title: str, own: Mapping[str, str], *, confirmed: bool
 ) -> Iterator[Finding]:
@@ -45,11 +50,11 @@ def judge_library_pins(
     wording = context.wording
     for library, pin in library_pins(config).items():
         built_with = own.get(library)
-        is_other_major = built_with and fields(pin)[0] != fields(built_with)[0]
-        if not built_with or not (is_other_major or is_older(pin, built_with, 2)):
+        if not built_with or can_replace(pin, built_with):
             continue
+        is_other_major = fields(pin)[0] != fields(built_with)[0]
         is_lenient = library == "cudnn" and not config.framework.is_strict_on_cudnn
-        is_certain = confirmed and bool(is_other_major or not is_lenient)
+        is_certain = confirmed and (is_other_major or not is_lenient)
         name, fitting = TITLES[library], shortened(built_with, 3)
         message = f"{title} needs {name} {fitting}, but {wording.subject_that('pins')} {pin}"
         versions = f"{fitting} or a later {fields(fitting)[0]}.x"

@@ -18,6 +18,13 @@ from stackbuild.platforms import host_platform
 _VERSION = r"(\d{3}\.\d+(?:\.\d+)?)"
 # Driver 470 rejects any query that has compute_cap, and later drivers will drop driver_version.
 _QUERIES = (("driver_version", "compute_cap"), ("driver_version",), ("kmd_version", "compute_cap"))
+_NAME_PATTERNS = (
+    # The table's first cell ends with the persistence mode, or on Windows with the driver model.
+    r"\| *\d+ +([A-Za-z][^|\n]{1,60}?) +(?:On|Off|WDDM|TCC|MCDM) *\|",
+    r"GPU \d+: ([^(\n]{1,60}) \(UUID",
+    r"Product Name *: *(.{1,60})",
+    r"(?m)^((?:NVIDIA|Tesla|Quadro|GeForce) [^,|\n]{1,60}),",
+)
 _DRIVER_LIBRARIES = ("libcuda.so*", "libcudadebugger.so*", "libnvidia-*.so*", "libnvcuvid.so*")
 
 
@@ -61,6 +68,16 @@ def parse_query(text: str) -> tuple[list[HostDevice], str | None]:
             uuid = row[1] if row[1].startswith("GPU-") else None
             gpus.append(HostDevice(int(row[0]), row[2], capability, uuid))
     return gpus, driver
+
+
+def parse_report(text: str) -> HostDevices:
+    """Read the GPUs and the driver from the output of nvidia-smi: its table, -L, -q or a query."""
+    gpus, driver = parse_query(text)
+    names = [name for pattern in _NAME_PATTERNS for name in re.findall(pattern, text)]
+    gpus = gpus or [HostDevice(n, name.removesuffix("...").strip()) for n, name in enumerate(names)]
+    driver = driver or first_match(rf"(?:Driver|KMD) Version *: *{_VERSION}", text)
+    driver = driver or first_match(rf"NVIDIA-SMI +{_VERSION}", text)
+    return HostDevices("cuda", tuple(gpus), driver or first_match(rf", *{_VERSION}\b", text))
 
 
 def device_nodes() -> list[Path]:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator
+from dataclasses import replace
 
 from stackbuild.accelerators.cuda.config import CudaConfig
 from stackbuild.accelerators.cuda.host_rules import HostRules
@@ -13,9 +14,9 @@ from stackbuild.accelerators.cuda.library_rules import (
     library_pins,
 )
 from stackbuild.facts.flaws import flaws_of
-from stackbuild.facts.rows import either, example_of, mismatch
+from stackbuild.facts.rows import either
 from stackbuild.facts.rule_context import RuleContext
-from stackbuild.findings import Finding, error, warning
+from stackbuild.findings import Finding, error, has_errors, warning
 from stackbuild.platforms import host_platform, parse_platform
 from stackbuild.versions import is_older, meets_pin, shortened, tagged_cuda
 
@@ -24,12 +25,14 @@ FIRST_WITH_NVCC = "12.0"
 
 def check_cuda(context: RuleContext, config: CudaConfig) -> Iterator[Finding]:
     """Report the pins of a CUDA stack that are not compatible with each other or its hosts."""
-    stack = context.stack
+    # For `doctor`, the pins have the host's GPUs and driver.
+    stack = context.stack.model_copy(update={"cuda": config.pins})
+    context = replace(context, stack=stack)
     yield from suffixes_agree(context, config)
     release = context.facts.title(stack.framework)
     if unbuilt := list(_build_exists(context, config, release)):
         yield from unbuilt
-        if config.build is None:
+        if config.build is None and has_errors(unbuilt):
             return
     title = f"{release} on CUDA {config.version}"
     own, build = known_libraries(config), config.build
@@ -40,7 +43,7 @@ def check_cuda(context: RuleContext, config: CudaConfig) -> Iterator[Finding]:
     hosts = HostRules(context, config, title)
     for platform in [*map(parse_platform, stack.platforms)] or [host_platform()]:
         yield from hosts.gpus(platform)
-        yield from hosts.driver(platform)
+        yield from hosts.driver()
     yield from _compiler_exists(context, config)
     yield from _libraries_are_pinned_once(context)
     yield from _runtime_variables(context)
@@ -99,24 +102,25 @@ def _build_exists(context: RuleContext, config: CudaConfig, release: str) -> Ite
         fix = "`stackbuild lock` will use the wheel's own metadata"
         yield warning("unknown-pair", message, fix, where)
         return
-    fix = f"set cuda.version to {either(build.cuda for build in config.builds)}"
-    rows = (row for row in context.facts.cuda_builds if row.package == framework.name)
-    if others := [example_of(row.versions) for row in rows if row.cuda == config.version]:
-        fix += f", or framework.version to {either(others[-3:])}"
-    message = f"{release} has no build for CUDA {config.version}"
+    fix, known = context.advice("cuda-mismatch"), either(build.cuda for build in config.builds)
     detail = (
         "cuda.version selects the framework's build. "
         "The CUDA version that nvidia-smi shows is only an upper limit."
     )
-    is_certain = any(build.confirmed for build in config.builds)
-    yield mismatch(is_certain, "cuda-mismatch", message, fix, where, detail)
+    if config.framework.plugins and any(build.confirmed for build in config.builds):
+        # Its one wheel has all of its builds, so the data cannot lack one.
+        message = f"{release} has no build for CUDA {config.version}, but for {known}"
+        yield error("cuda-mismatch", message, fix, where, detail)
+    else:
+        message = f"no build of {release} for CUDA {config.version} is known, only for {known}"
+        detail += " `stackbuild lock` will ask the index for it."
+        yield warning("cuda-mismatch", message, fix, where, detail)
 
 
 def _compiler_exists(context: RuleContext, config: CudaConfig) -> Iterator[Finding]:
     if config.pins.devel and config.version and is_older(config.version, FIRST_WITH_NVCC):
         message = f"conda-forge has nvcc for CUDA {FIRST_WITH_NVCC} and later, not {config.version}"
-        later = [b.cuda for b in config.builds if not is_older(b.cuda, FIRST_WITH_NVCC)]
-        fix = "remove cuda.devel" + (f", or set cuda.version to {either(later)}" if later else "")
+        fix = context.advice("no-nvcc", "remove cuda.devel")
         yield error("no-nvcc", message, fix, context.where("cuda", "devel"))
 
 

@@ -33,7 +33,7 @@ def resolve_without_framework(
         raise Fault(error("cuda-mismatch", message, fix, checked.where("cuda")))
     if config.version is None:
         hosts = HostRules(checked, replace(config, version=version), f"CUDA {version}")
-        findings += [*hosts.gpus(platform), *hosts.driver(platform)]
+        findings += [*hosts.gpus(platform), *hosts.driver()]
         message = f"CUDA {version} is used, since it fits the packages"
         findings.append(
             note("assumed", message, "to choose, set cuda.version", checked.where("cuda"))

@@ -82,7 +82,7 @@ def resolve_cuda_wheels(
     findings = [*judge_library_pins(checked, config, title, built_with, confirmed=True)]
     if config.version is None:
         hosts = HostRules(checked, replace(config, version=found.version), title)
-        findings += [*hosts.gpus(target.platform), *hosts.driver(target.platform)]
+        findings += [*hosts.gpus(target.platform), *hosts.driver()]
     findings = accepted(findings, checked.stack.waive)
 
     build = CudaWheels(

@@ -1,0 +1,1 @@
+"""The work behind `recommend`: which stacks fit a machine."""

@@ -1,0 +1,146 @@
+"""Searches the compatibility data for the newest stacks that pass `check` on a machine."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+from stackbuild.check.advice import findings_with, toolkits_for, with_fitting_python
+from stackbuild.check.context import StackContext, validate_stack
+from stackbuild.facts.changes import changed
+from stackbuild.facts.rule_context import Wording
+from stackbuild.facts.tables import Facts
+from stackbuild.findings import Finding, has_errors
+from stackbuild.recommend.hardware import Hardware
+from stackbuild.stack.yaml_reader import Document
+
+# This has wheels for the most packages. A release that lacks it gets its nearest Python.
+USUAL_PYTHON = "3.12"
+# With only these warnings, a stack is known to work on the machine, or likely to.
+_CAVEATS = ("bad-release", "driver-limited", "gpu-through-ptx")
+# These are about the stack's own names or release, and so hold no combination back.
+_ABOUT_THE_REQUEST = ("ambiguous-chip", "unknown-release")
+_MAX_REASONS = 3
+
+
+@dataclass(frozen=True)
+class Recommendation:
+    """A combination of versions that passes `check` on the machine."""
+
+    # The framework's name and version, such as "torch" and "2.10.0".
+    framework: str
+    version: str
+    # Such as "CUDA 12.8" or "CANN 8.5.0". Empty on the CPU.
+    toolkit: str
+    python: str
+    # Whether the framework's wheel is only on its vendor's index, which mirrors of PyPI lack.
+    needs_vendor_index: bool
+    # The warnings that `check` has for it.
+    warnings: tuple[Finding, ...]
+    # Why the next release does not fit as well. Empty for the newest release.
+    held_back_by: tuple[str, ...]
+    # The keys of its stack file.
+    keys: dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Request:
+    """What a search is for."""
+
+    facts: Facts
+    hardware: Hardware
+    python: str | None
+    packages: Sequence[str]
+
+    def context_for(self, framework: str, version: str) -> StackContext:
+        """Return the stack of this release. Raises `BadInput` if an option is not valid."""
+        data = {
+            **self.hardware.stack_keys(),
+            "python": self.python or USUAL_PYTHON,
+            "framework": {"name": framework, "version": version},
+            "packages": {"pip": list(self.packages)},
+        }
+        document = Document("the options", data, {(): "the options"})
+        wording = Wording("the stack", hosts="the machine has")
+        return StackContext(validate_stack(document, self.facts), self.facts, document, wording)
+
+
+def best_of(
+    request: Request, framework: str, versions: Sequence[str]
+) -> tuple[list[Recommendation], tuple[str, ...]]:
+    """Return what to recommend of `versions`, which start with the newest, and why none fits.
+
+    The first is the newest with no warning. It may be followed by a newer one that has a caveat,
+    and by the newest with no warning that the default index has.
+    """
+    found: dict[str, Recommendation] = {}
+    reasons: tuple[str, ...] = ()
+    first_reasons: tuple[str, ...] = ()
+    for version in versions:
+        tried = list(_combinations(request, framework, version))
+        for one in tried:
+            if not one.warnings:
+                role = "vendor" if one.needs_vendor_index else "default"
+            elif _is_usable(one.warnings) and not found:
+                role = "caveat"
+            else:
+                continue
+            found.setdefault(role, replace(one, held_back_by=reasons))
+        if "default" in found:
+            break
+        reasons = _reasons(request.facts, framework, version, tried)
+        first_reasons = first_reasons or reasons
+    if (
+        "default" in found
+        and found["default"].version == found.get("vendor", found["default"]).version
+    ):
+        found.pop("vendor", None)
+    best = found.get("vendor") or found.get("default")
+    if best and "caveat" in found and found["caveat"].version == best.version:
+        del found["caveat"]
+    ranked = [found[role] for role in ("vendor", "default", "caveat") if role in found]
+    return ranked, first_reasons
+
+
+def _is_usable(findings: Sequence[Finding]) -> bool:
+    return not has_errors(findings) and all(one.code in _CAVEATS for one in findings)
+
+
+def _combinations(request: Request, framework: str, version: str) -> Iterator[Recommendation]:
+    context = request.context_for(framework, version)
+    for toolkit in toolkits_for(context.stack, request.facts):
+        changes, findings = with_fitting_python(context, toolkit.key)
+        if request.python and "python" in changes:
+            changes, findings = toolkit.key, findings_with(context, toolkit.key)
+        kept = tuple(one for one in findings if one.code not in _ABOUT_THE_REQUEST)
+        stack = changed(context.stack, changes)
+        keys = {key: value for key, value in stack.as_data().items() if key != "name"}
+        yield Recommendation(
+            framework=framework,
+            version=version,
+            toolkit=toolkit.title,
+            python=stack.python,
+            needs_vendor_index=toolkit.needs_vendor_index,
+            warnings=kept,
+            held_back_by=(),
+            keys=keys,
+        )
+
+
+def _reasons(
+    facts: Facts, framework: str, version: str, tried: Sequence[Recommendation]
+) -> tuple[str, ...]:
+    """Say why no combination of one release is both clean and on the default index."""
+    title = f"{facts.framework(framework).title} {version}"
+    if not tried:
+        return (f"{title}: no build of it is known for this machine",)
+    reasons = []
+    # The oldest toolkits come nearest to fitting an old driver or an old device.
+    for one in reversed(tried):
+        worst = min(one.warnings, key=lambda found: found.severity != "error", default=None)
+        why = (
+            worst.message if worst else f"its build for {one.toolkit} is only on the vendor's index"
+        )
+        reasons.append(why if why.startswith(title) else f"{title}: {why}")
+    return tuple(dict.fromkeys(reasons))[:_MAX_REASONS]
