@@ -24,7 +24,8 @@ def _text_of(number: int, one: Recommendation) -> str:
     if one.needs_vendor_index:
         lines.append("from the vendor's own index, which mirrors of PyPI lack")
     lines += [f"warning: {finding.message}" for finding in one.warnings]
-    lines += [f"held back by {reason}" for reason in one.held_back_by]
+    if one.held_back_by:
+        lines += ["held back because:", *(f"  {reason}" for reason in one.held_back_by)]
     return "\n   ".join(lines)
 
 

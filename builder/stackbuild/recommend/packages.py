@@ -46,7 +46,7 @@ class PackageFit:
             older = [one for one in versions if Version(one) < Version(newest.version)]
             if allowed:
                 held_back_by = (
-                    f"{names}, whose newest fitting release needs {framework} {allowed}",
+                    f"the newest {names} that fits needs {framework} {allowed}",
                 )
                 older = [allowed, *(one for one in older if Version(one) < Version(allowed))]
             versions = older

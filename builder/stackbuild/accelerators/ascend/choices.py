@@ -23,8 +23,8 @@ def cann_choices(stack: Stack, facts: Facts) -> Iterator[Toolkit]:
     framework, current = stack.framework, ascend_config(stack, facts).cann
     release = facts.release(framework.name, framework.version)
     pins = [str(pin.specifier) for _, pin in stack.packages.requirements(TORCH_NPU)]
-    own = release.cann if release else None
-    for cann in sorted(known_cann(facts)[::-1], key=lambda cann: cann.name != own):
+    own, newest_first = release.cann if release else None, known_cann(facts)[::-1]
+    for cann in sorted(newest_first, key=lambda cann: cann.name != own):
         builds = torch_npu_builds(cann, framework.version) if framework.name == "torch" else []
         if not builds and not (release and accepts(release, cann)):
             continue
