@@ -48,12 +48,18 @@ def all_stacks():
         pairs = [(gpu, choices.choice(drivers)) for gpu in gpus]
         for gpu, driver in (*pairs, *((choices.choice(gpus), one) for one in drivers)):
             cuda = choices.choice([None, choices.choice(cudas)])
-            yield stack(framework, "cuda", {"version": cuda, "gpus": gpu, "driver": driver}, choices)
+            yield stack(
+                framework, "cuda", {"version": cuda, "gpus": gpu, "driver": driver}, choices
+            )
     canns = [None, *(cann.name for cann in known_cann(FACTS))]
     drivers = sorted({"23.0.3", *filter(None, (cann.driver for cann in FACTS.cann))})
     chips = ["910", "910B3", "310P3", "310B1", "A3", "950"]
     for framework, chip, driver in itertools.product(releases_for("ascend"), chips, drivers):
-        section = {"cann": choices.choice([None, choices.choice(canns)]), "chip": chip, "driver": driver}
+        section = {
+            "cann": choices.choice([None, choices.choice(canns)]),
+            "chip": chip,
+            "driver": driver,
+        }
         yield stack(framework, "ascend", section, choices)
 
 

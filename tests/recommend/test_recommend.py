@@ -7,7 +7,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from stackbuild.accelerators.registry import ACCELERATORS
-from stackbuild.api import BadInput, Fault, check_stack, list_stacks, recommend_stacks
+from stackbuild.api import BadInput, Fault, list_stacks, recommend_stacks
+from stackbuild.check.checked import check_stack
 from stackbuild.facts.gpus import known_gpus
 from tests.support import hosts
 from tests.support.advice import FACTS, judged
@@ -74,17 +75,27 @@ def test_every_recommendation_passes_check(step):
     ("text", "cards", "driver"),
     [
         (NVIDIA_SMI.format(name="NVIDIA GeForce RTX 5090"), ("RTX 5090",), "570.124.06"),
-        (NVIDIA_SMI.format(name="NVIDIA A100-SXM...").replace("\n", "\r\n"), ("A100",), "570.124.06"),
+        (
+            NVIDIA_SMI.format(name="NVIDIA A100-SXM...").replace("\n", "\r\n"),
+            ("A100",),
+            "570.124.06",
+        ),
         ("GPU 0: Tesla T4 (UUID: GPU-1)\nGPU 1: NVIDIA L4 (UUID: GPU-2)", ("T4", "L4"), None),
         ("name, driver_version\nNVIDIA H100 80GB HBM3, 550.54.15", ("H100",), "550.54.15"),
-        ("Driver Version : 535.54.03\n  Product Name : Tesla V100-PCIE-32GB", ("V100",), "535.54.03"),
+        (
+            "Driver Version : 535.54.03\n  Product Name : Tesla V100-PCIE-32GB",
+            ("V100",),
+            "535.54.03",
+        ),
         (hosts.npu_table("910B3", "23.0.3"), ("910B3",), "23.0.3"),
         (hosts.npu_table("910B", "23.0.RC1"), ("Ascend910B",), "23.0.rc1"),
         (A3, ("A3",), "25.5.0"),
     ],
 )
 def test_pasted_output(text, cards, driver):
-    result = recommend_stacks(report=f"$ look at this\n{text}", framework="mindspore" if "npu" in text else "torch")
+    result = recommend_stacks(
+        report=f"$ look at this\n{text}", framework="mindspore" if "npu" in text else "torch"
+    )
     assert (result.hardware.cards, result.hardware.driver) == (cards, driver)
     assert "ambiguous-chip" not in codes(result)
 
@@ -156,6 +167,8 @@ def test_what_is_refused(options, kind, code):
 def test_list_filters_by_framework_and_device():
     stacks = list_stacks(framework="PyTorch", device="cuda").stacks
     assert "torch-2.7-cuda12.6" in stacks
-    assert {(one.stack.framework.name, one.stack.device) for one in stacks.values()} == {("torch", "cuda")}
+    assert {(one.stack.framework.name, one.stack.device) for one in stacks.values()} == {
+        ("torch", "cuda")
+    }
     with pytest.raises(BadInput):
         list_stacks(framework="tourch")

@@ -23,7 +23,9 @@ def edits_in(fix):
     """Yield each way to follow `fix` by editing versions, as a mapping from keys to values."""
     for alternative in fix.partition(";")[0].split(", or "):
         settings = re.findall(r"\b(python|\w+\.\w+) to (\d[\w.+]*(?: or \d[\w.+]*)*)", alternative)
-        requests = {f"pip:{n}": text for n, text in enumerate(re.findall(r"ask for (\S+)", alternative))}
+        requests = {
+            f"pip:{n}": text for n, text in enumerate(re.findall(r"ask for (\S+)", alternative))
+        }
         if len(settings) == 1 and not requests:
             key, values = settings[0]
             yield from ({key: value} for value in values.split(" or "))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Iterable
 from typing import Annotated
 
@@ -27,6 +28,7 @@ Range = Annotated[str, AfterValidator(_specifiers)]
 PackageName = Annotated[str, AfterValidator(values.package_name)]
 
 
+@functools.lru_cache(maxsize=1 << 16)
 def within(version: str, versions: str) -> bool:
     """Return whether `version` is in the range `versions`. An empty range matches all."""
     return not versions or SpecifierSet(versions).contains(version, prereleases=True)

@@ -45,9 +45,7 @@ class PackageFit:
                 return [replace(newest, held_back_by=held_back_by or newest.held_back_by), *others]
             older = [one for one in versions if Version(one) < Version(newest.version)]
             if allowed:
-                held_back_by = (
-                    f"the newest {names} that fits needs {framework} {allowed}",
-                )
+                held_back_by = (f"the newest {names} that fits needs {framework} {allowed}",)
                 older = [allowed, *(one for one in older if Version(one) < Version(allowed))]
             versions = older
         message = f"no release of {framework} was found that fits both this machine and {names}"
