@@ -35,7 +35,7 @@ def test_a_cann_mismatch_names_the_line_and_both_fixes():
     finding = report("check", "yolo.yaml", status=1)["findings"][0]
     assert (finding["code"], finding["where"]) == ("cann-mismatch", "yolo.yaml:3")
     assert finding["message"] == "MindSpore 2.0.0 needs CANN 6.3.RC1, and this stack pins 6.0.1"
-    assert finding["fix"] == "set ascend.cann to 6.3.RC1, or framework.version to 1.10.0"
+    assert finding["fix"] == "set ascend.cann to 6.3.RC1, or framework.version to 1.10.1"
 
 
 def test_a_conflict_with_the_parent_is_reported_in_the_child_file():
@@ -79,7 +79,7 @@ def test_names_of_one_cann(name):
     ("arguments", "expected", "text"),
     [
         ({"cann": "1.84"}, "error cann-mismatch", "6.3.RC1"),
-        ({"cann": "7.0.0.beta1"}, "error cann-mismatch", "2.2.10"),
+        ({"cann": "7.0.0.beta1"}, "error cann-mismatch", "2.2.14"),
         ({"cann": "9.9.RC1"}, "warning unknown-pair", "9.9.RC1"),
         ({"cann": "6.3.RC3"}, "warning unknown-pair", "6.3.RC3"),
         # This is only a warning, since the internal version of this CANN is not confirmed.
@@ -97,16 +97,22 @@ def test_names_of_one_cann(name):
         (
             {"framework": "mindspore 2.7.2", "driver": "24.1.rc2"},
             "error driver-mismatch",
-            "8.2.RC1",
+            "to 2.7.0",
         ),
+        ({"framework": "mindspore 2.7.0", "driver": "23.0.6"}, "warning driver-mismatch", "2.3.1"),
+        ({"framework": "mindspore 2.2.14", "driver": "23.0.3"}, None, ""),
+        ({"framework": "mindspore 2.7.1", "chip": "Ascend910"}, "warning ambiguous-chip", "A3"),
+        ({"framework": "mindspore 2.7.1", "kernels": "false"}, "error kernels-needed", "refuses"),
+        ({"framework": "mindspore 2.8.0", "kernels": "false"}, "error kernels-needed", "ops"),
+        ({"kernels": "false"}, None, ""),
         ({"framework": "mindspore 2.7.2", "driver": "27.0.0"}, "warning driver-mismatch", "25.5"),
         ({"chip": "Ascend910B"}, None, ""),
         ({"chip": "910ProB"}, None, ""),
-        ({"chip": "Snt9B"}, "error chip-mismatch", "mindspore-2.7-ascend"),
+        ({"chip": "Snt9B"}, "error chip-mismatch", "2.2.14"),
         (
             {"framework": "mindspore 2.7.1", "chip": "910B4-1", "driver": "23.0.6"},
             "warning driver-mismatch",
-            "mindspore 2.2.10 with CANN 7.0.0",
+            "framework.version to 2.3.1",
         ),
         ({"chip": "910B3"}, "error chip-mismatch", "2.2.1"),
         ({"chip": "910B"}, "warning ambiguous-chip", "first-generation"),
@@ -138,15 +144,11 @@ def test_names_of_one_cann(name):
         ),
         ({"framework": "torch 2.6.0", "python": "3.12"}, "error python-mismatch", "3.11"),
         ({"framework": "torch 2.9.1", "python": "3.12"}, "error cann-needed", "ascend.cann"),
-        (
-            {"framework": "torch 2.7.1", "keys": {"platforms": ["amd64"]}},
-            "warning torch-cuda-build",
-            "+cpu",
-        ),
+        ({"framework": "torch 2.7.1", "keys": {"platforms": ["amd64"]}}, None, ""),
         ({"pip": ["mindyolo==0.2.0"]}, None, ""),
         ({"pip": ["MindYOLO==0.3.0"]}, "error library-mismatch", "mindyolo==0.2.*"),
         ({"pip": ["mindyolo==0.9"]}, "warning unknown-pair", "0.2"),
-        ({"pip": ["mindaudio==0.3.0"]}, "error library-mismatch", "2.2.10"),
+        ({"pip": ["mindaudio==0.3.0"]}, "error library-mismatch", "2.2.1"),
         ({"pip": ["mindaudio==0.1.1"]}, "warning unknown-pair", "mindaudio"),
         ({"keys": {"env": {"ASCEND_VISIBLE_DEVICES": "0"}}}, "error runtime-variable", "-e"),
         ({"keys": {"profile": "ModelArts", "user": "me"}}, "error profile-conflict", "ma-user"),

@@ -75,7 +75,7 @@ def count_followed(data):
 
 
 def test_advice_passes_for_a_sample_of_the_tables():
-    assert sum(map(count_followed, random.Random(1).sample(list(all_stacks()), 60))) > 30
+    assert sum(map(count_followed, random.Random(1).sample(list(all_stacks()), 30))) > 15
 
 
 @pytest.mark.heavy

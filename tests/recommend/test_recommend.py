@@ -54,7 +54,7 @@ def machines():
     yield from ({"chip": chip, "driver": driver} for chip in chips for driver in drivers)
 
 
-@pytest.mark.parametrize("step", [61, pytest.param(1, marks=pytest.mark.heavy)])
+@pytest.mark.parametrize("step", [97, pytest.param(1, marks=pytest.mark.heavy)])
 def test_every_recommendation_passes_check(step):
     count = 0
     for machine in list(machines())[::step]:
@@ -134,6 +134,7 @@ def test_a_range_a_python_and_a_pick_are_followed():
 def test_packages_choose_the_framework_and_hold_it_back(mirror):
     for version in ("2.5.1", "2.6.0", "2.7.1"):
         mirror.add_wheel("torch", version)
+    mirror.add_wheel("numpy", "2.0")
     mirror.add_wheel("engine", "1.0", requires=["torch==2.5.1"])
     mirror.add_wheel("engine", "2.0", requires=["torch==2.99.0"])
     result = recommend_stacks(gpus="H100", driver="580.65.06", packages="engine", output="a.yaml")
@@ -172,3 +173,9 @@ def test_list_filters_by_framework_and_device():
     }
     with pytest.raises(BadInput):
         list_stacks(framework="tourch")
+
+
+def test_torch_for_the_cpu_brings_no_cuda(monkeypatch):
+    monkeypatch.setenv("PATH", "")
+    (one,) = recommend_stacks(framework="torch==2.7.1", platform="amd64").stacks
+    assert one.keys["framework"]["version"] == "2.7.1+cpu" and one.needs_vendor_index

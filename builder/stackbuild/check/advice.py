@@ -26,8 +26,12 @@ C = TypeVar("C", bound=RuleContext)
 _PYTHONS = tuple(f"3.{minor}" for minor in range(7, 20))
 # A cure may bring these warnings, since the stack works in spite of them.
 _TOLERATED = ("ambiguous-chip", "bad-release", "driver-limited")
-# No choice of versions causes or cures these.
-_UNRELATED = ("kernels-needed", "runtime-variable", "toolkit-package", "undeclared-constraint")
+# These errors have fixes of their own, so a cure may leave them as they are.
+_UNRELATED = (
+    *("glibc-mismatch", "kernels-needed", "pin-conflict", "runtime-variable", "toolkit-package"),
+    *("undeclared-constraint", "unsupported-device"),
+)
+_MAX_CHOICES = 5
 _ABOUT_PYTHON = ("python-mismatch", "compile-unsupported")
 
 
@@ -84,10 +88,13 @@ def _cures(context: RuleContext, code: str) -> list[Changes]:
     for changes in filter(search.is_cure, single):
         for key, value in changes.items():
             values.setdefault(key, []).append(value)
-    cures: list[Changes] = [{key: either(choices)} for key, choices in values.items()]
+    cures: list[Changes] = [
+        {key: either(choices[:_MAX_CHOICES])} for key, choices in values.items()
+    ]
     releases = ({"framework.version": version} for version in search.other_versions())
     cures += filter(None, [next(filter(search.is_cure, releases), None)])
-    libraries = _paired_libraries(stack, context.facts)
+    current = [one.further for one in toolkits_for(stack, context.facts) if one.is_current]
+    libraries = {**_paired_libraries(stack, context.facts), **(current[0] if current else {})}
     cures += [libraries] if libraries and search.is_cure(libraries) else []
     return cures or list(filter(None, [search.nearest_combination()]))
 

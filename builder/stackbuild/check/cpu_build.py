@@ -9,6 +9,7 @@ from packaging.version import Version
 
 from stackbuild.check.checked import CheckedStack
 from stackbuild.facts.cuda import CudaFramework
+from stackbuild.facts.rule_context import RuleContext
 from stackbuild.facts.tables import Facts
 from stackbuild.findings import Finding, warning
 from stackbuild.lockfile.locked_file import LockedFile
@@ -34,7 +35,7 @@ def needs_cpu_build(checked: CheckedStack) -> bool:
     return declared.is_cpu_build or checked.file.pins_cpu_build or stack.device == "ascend"
 
 
-def is_cuda_by_default(checked: CheckedStack, platform: str) -> bool:
+def is_cuda_by_default(checked: RuleContext, platform: str) -> bool:
     """Return whether the default index is known to have a CUDA build of the framework's release."""
     framework = checked.stack.framework
     # On amd64 this is so for every release, even those without compatibility data.

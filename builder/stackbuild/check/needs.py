@@ -56,11 +56,12 @@ def frameworks_in(context: StackContext, wheels: Mapping[str, str]) -> dict[str,
 
 def applying(rows: Iterable[C], stack: Stack, versions: Mapping[str, str]) -> Iterator[C]:
     """Yield the rows whose conditions hold for this stack and these package versions."""
+    device = stack.device
     for row in rows:
         is_about = row.package in versions and within(versions[row.package], row.versions)
         is_beside = row.beside is None or row.beside in versions
         is_for_cuda = not row.cuda or ("cuda" in versions and within(versions["cuda"], row.cuda))
-        is_for_device = row.device in (None, stack.device) and is_for_cuda
+        is_for_device = row.device in (None, device) and is_for_cuda
         if is_about and is_beside and is_for_device and row.unless not in versions:
             yield row
 

@@ -124,7 +124,7 @@ def _python_fits(context: StackContext) -> Iterator[Finding]:
             f"{title} has no build for Python {stack.python}",
             context.advice(
                 "python-mismatch",
-                otherwise=f"set python to one of: {python_series_in(release.python)}",
+                unchecked=f"set python to one of: {python_series_in(release.python)}",
             ),
             context.own_place(("python",), ("framework", "version")),
         )
@@ -201,7 +201,7 @@ def _needs_are_met(context: StackContext) -> Iterator[Finding]:
 def _libraries_fit(context: StackContext) -> Iterator[Finding]:
     framework, title = context.stack.framework, context.facts.title(context.stack.framework)
     wording = context.wording
-    for package in dict.fromkeys(row.package for row in context.facts.pairings):
+    for package in dict.fromkeys(map(project_of, context.stack.packages.pip)):
         rows = [
             row
             for row in context.facts.pairings
@@ -219,13 +219,13 @@ def _libraries_fit(context: StackContext) -> Iterator[Finding]:
             # A pin is a known mismatch only if one row covers every version that it allows.
             is_known = len(asked) == 1 and pin.specifier.is_subset(SpecifierSet(asked[0].versions))
             if is_known and context.facts.release(framework.name, framework.version):
-                otherwise = wording.request(others or f"another release of {package}")
+                unchecked = wording.request(others or f"another release of {package}")
                 yield mismatch(
                     asked[0].confirmed,
                     "library-mismatch",
                     f"{pin} is made for {framework.name}{asked[0].needs}, "
                     f"but {wording.subject_that('has')} {title}",
-                    context.advice("library-mismatch", otherwise=otherwise),
+                    context.advice("library-mismatch", unchecked=unchecked),
                     where,
                 )
             else:

@@ -66,11 +66,14 @@ class RuleContext:
         default=None, kw_only=True
     )
 
-    def advice(self, code: str, first: str = "", last: str = "", otherwise: str = "") -> str:
-        """Return a fix: the changes of pins that cure `code`, between the rule's own advice."""
-        cures = self.wording.cures(self.cures(self, code)) if self.cures else ""
-        fallback = otherwise or "run `stackbuild recommend` to see what fits the hosts"
-        return ", or ".join(filter(None, (first, cures, last))) or fallback
+    def advice(self, code: str, first: str = "", *, unchecked: str = "") -> str:
+        """Return a fix: the rule's own advice `first`, or a change of pins that cures `code`.
+
+        `unchecked` takes the place of the changes in a context that does not search for them.
+        """
+        changes = self.wording.cures(self.cures(self, code)) if self.cures else unchecked
+        fix = ", or ".join(filter(None, (first, changes)))
+        return fix or "run `stackbuild recommend` to see what fits the hosts"
 
     def where(self, *path: str | int) -> str:
         """Return the `file:line` of the value at this key path."""

@@ -8,6 +8,7 @@ from dataclasses import replace
 from packaging.version import Version
 
 from stackbuild.check.framework_choice import frameworks_among
+from stackbuild.facts.rows import either
 from stackbuild.findings import Fault, error
 from stackbuild.importing.trials import Trials
 from stackbuild.platforms import parse_platform
@@ -15,6 +16,8 @@ from stackbuild.recommend.search import USUAL_PYTHON, Recommendation, Request, b
 from stackbuild.workspace import Workspace
 
 _MAX_TRIALS = 6
+_OLDER_PYTHON = "3.9"
+_FIX = "check the packages' names and versions, or try another --python"
 
 
 class PackageFit:
@@ -25,9 +28,15 @@ class PackageFit:
         self._trials = Trials(workspace, request.facts, parse_platform(request.hardware.platform))
 
     def frameworks(self) -> list[str]:
-        """Return the frameworks that the packages bring."""
+        """Return the frameworks that the packages bring. Raises `Fault` if they do not resolve."""
         request = self._request
-        versions = self._resolve(request.python or USUAL_PYTHON, {}) or {}
+        pythons = [request.python] if request.python else [USUAL_PYTHON, _OLDER_PYTHON]
+        versions = next(filter(None, (self._resolve(python, {}) for python in pythons)), None)
+        if not versions:
+            message = (
+                f"{', '.join(request.packages)} cannot be resolved for Python {either(pythons)}"
+            )
+            raise Fault(error("unresolvable", message, _FIX, "--package"))
         return list(frameworks_among(versions, request.facts, request.hardware.device))
 
     def best_of(self, framework: str, versions: Sequence[str]) -> list[Recommendation]:
@@ -49,8 +58,7 @@ class PackageFit:
                 older = [allowed, *(one for one in older if Version(one) < Version(allowed))]
             versions = older
         message = f"no release of {framework} was found that fits both this machine and {names}"
-        fix = "check the packages' names and versions, or try another --python"
-        raise Fault(error("nothing-fits", message, fix))
+        raise Fault(error("nothing-fits", message, _FIX))
 
     def _newest_allowed(self, limit: Recommendation) -> str | None:
         """Return the release that the packages choose, if they may not exceed that of `limit`."""

@@ -6,8 +6,11 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
+from packaging.version import Version
+
 from stackbuild.check.advice import findings_with, toolkits_for, with_fitting_python
 from stackbuild.check.context import StackContext, validate_stack
+from stackbuild.check.cpu_build import is_cuda_by_default, with_cpu_index
 from stackbuild.facts.changes import changed
 from stackbuild.facts.rule_context import Wording
 from stackbuild.facts.tables import Facts
@@ -17,6 +20,8 @@ from stackbuild.stack.yaml_reader import Document
 
 # This has wheels for the most packages. A release that lacks it gets its nearest Python.
 USUAL_PYTHON = "3.12"
+# Huawei's wheels and CANN lag behind.
+_PYTHON_ON = {"ascend": "3.11"}
 # With only these warnings, a stack is known to work on the machine, or likely to.
 _CAVEATS = ("bad-release", "driver-limited", "gpu-through-ptx")
 # These are about the stack's own names or release, and so hold no combination back.
@@ -57,7 +62,7 @@ class Request:
         """Return the stack of this release. Raises `BadInput` if an option is not valid."""
         data = {
             **self.hardware.stack_keys(),
-            "python": self.python or USUAL_PYTHON,
+            "python": self.python or _PYTHON_ON.get(self.hardware.device, USUAL_PYTHON),
             "framework": {"name": framework, "version": version},
             "packages": {"pip": list(self.packages)},
         }
@@ -109,6 +114,14 @@ def _is_usable(findings: Sequence[Finding]) -> bool:
 
 def _combinations(request: Request, framework: str, version: str) -> Iterator[Recommendation]:
     context = request.context_for(framework, version)
+    hardware = request.hardware
+    needs_cpu_index = bool(
+        hardware.device != "cuda"
+        and with_cpu_index(request.facts, framework)
+        and is_cuda_by_default(context, hardware.platform)
+    )
+    if needs_cpu_index and hardware.device == "cpu":
+        context = request.context_for(framework, f"{Version(version).public}+cpu")
     for toolkit in toolkits_for(context.stack, request.facts):
         changes, findings = with_fitting_python(context, toolkit.key)
         if request.python and "python" in changes:
@@ -121,7 +134,7 @@ def _combinations(request: Request, framework: str, version: str) -> Iterator[Re
             version=version,
             toolkit=toolkit.title,
             python=stack.python,
-            needs_vendor_index=toolkit.needs_vendor_index,
+            needs_vendor_index=toolkit.needs_vendor_index or needs_cpu_index,
             warnings=kept,
             held_back_by=(),
             keys=keys,
@@ -138,9 +151,8 @@ def _reasons(
     reasons = []
     # The oldest toolkits come nearest to fitting an old driver or an old device.
     for one in reversed(tried):
+        build = f"build for {one.toolkit}" if "cuda" in one.keys else "CPU build"
         worst = min(one.warnings, key=lambda found: found.severity != "error", default=None)
-        why = (
-            worst.message if worst else f"its build for {one.toolkit} is only on the vendor's index"
-        )
+        why = worst.message if worst else f"its {build} is only on the vendor's index"
         reasons.append(why if why.startswith(title) else f"{title}: {why}")
     return tuple(dict.fromkeys(reasons))[:_MAX_REASONS]

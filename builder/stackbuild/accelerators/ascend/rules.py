@@ -138,7 +138,8 @@ class _Rules:
         elif cann.name not in fitting:
             fix = self.context.advice("cann-mismatch")
             pins = self.wording.subject_that("pins")
-            message = f"{name} needs CANN {either(fitting)}, and {pins} {cann.name}"
+            span = either(fitting) if len(fitting) < 4 else f"{fitting[0]} to {fitting[-1]}"
+            message = f"{name} needs CANN {span}, and {pins} {cann.name}"
             yield error("cann-mismatch", message, fix, where)
 
     def _driver(self, cann: Cann) -> Iterator[Finding]:
@@ -154,7 +155,8 @@ class _Rules:
         hosts_have = self.wording.hosts_have()
         if cann.drivers:
             # A driver above the range may just be newer than the compatibility data.
-            is_too_old = (SpecifierSet(cann.drivers) & f"<={series}").is_unsatisfiable()
+            is_below = (SpecifierSet(cann.drivers) & f"<={series}").is_unsatisfiable()
+            is_too_old = is_below and cann.lists_all_drivers
             message = (
                 f"CANN {cann.name} works with drivers {cann.drivers}, but {hosts_have} {driver}"
             )
@@ -205,7 +207,7 @@ class _Rules:
                 and chip.name in limit.chips
             ):
                 message = f"{self.title} does not support {chip.title}: {limit.why}"
-                fix = self.context.advice("chip-mismatch", otherwise=f"use {limit.instead}")
+                fix = self.context.advice("chip-mismatch", unchecked=f"use {limit.instead}")
                 yield mismatch(limit.confirmed, "chip-mismatch", message, fix, where)
                 if limit.confirmed:
                     return

@@ -119,8 +119,7 @@ class HostRules:
         )
 
     def _fix(self, code: str) -> str:
-        fix = self._context.advice(code, otherwise="use a framework that supports this GPU")
-        return self._wording.or_remove(fix, "remove the GPU from cuda.gpus")
+        return self._wording.or_remove(self._context.advice(code), "remove the GPU from cuda.gpus")
 
     def _is_limited(self, toolkit: Toolkit | None) -> bool:
         driver = self._config.pins.driver
