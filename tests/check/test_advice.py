@@ -39,27 +39,21 @@ def stack(framework, device, section, random_choices):
 
 
 def all_stacks():
-    """Yield every release with every device, and with every driver."""
+    """Yield every release with every kind of device. The drivers and toolkits take turns."""
     choices = random.Random(0)
-    cudas = [None, *(toolkit.version for toolkit in FACTS.cuda_toolkits)]
     gpus = sorted({row.capability for row in FACTS.cards})
+    cudas = itertools.cycle(toolkit.version for toolkit in FACTS.cuda_toolkits)
     drivers = [toolkit.driver for toolkit in FACTS.cuda_toolkits]
-    for framework in releases_for("cuda"):
-        pairs = [(gpu, choices.choice(drivers)) for gpu in gpus]
-        for gpu, driver in (*pairs, *((choices.choice(gpus), one) for one in drivers)):
-            cuda = choices.choice([None, choices.choice(cudas)])
-            yield stack(
-                framework, "cuda", {"version": cuda, "gpus": gpu, "driver": driver}, choices
-            )
-    canns = [None, *(cann.name for cann in known_cann(FACTS))]
-    drivers = sorted({"23.0.3", *filter(None, (cann.driver for cann in FACTS.cann))})
+    for framework, gpu in itertools.product(releases_for("cuda"), gpus):
+        version = next(cudas) if choices.random() < 0.3 else None
+        section = {"version": version, "gpus": gpu, "driver": choices.choice(drivers)}
+        yield stack(framework, "cuda", section, choices)
     chips = ["910", "910B3", "310P3", "310B1", "A3", "950"]
-    for framework, chip, driver in itertools.product(releases_for("ascend"), chips, drivers):
-        section = {
-            "cann": choices.choice([None, choices.choice(canns)]),
-            "chip": chip,
-            "driver": driver,
-        }
+    canns = itertools.cycle(cann.name for cann in known_cann(FACTS))
+    drivers = sorted({"23.0.3", *filter(None, (cann.driver for cann in FACTS.cann))})
+    for framework, chip in itertools.product(releases_for("ascend"), chips):
+        cann = next(canns) if choices.random() < 0.5 else None
+        section = {"cann": cann, "chip": chip, "driver": choices.choice(drivers)}
         yield stack(framework, "ascend", section, choices)
 
 

@@ -333,3 +333,9 @@ def propose(mirror):
 def propose_for_a_missing_package(mirror):
     locked_stack()
     return in_process("propose", write_stack(packages={"pip": ["absent"]}))
+
+
+@case("recommend")
+def recommend():
+    options = ("--gpu=A100", "--driver=535.104.05", "--framework=torch", "-o", "mine.yaml")
+    return in_process("recommend", *options)

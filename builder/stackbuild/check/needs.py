@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -34,6 +35,7 @@ class Wanted:
     apt: tuple[str, ...]
 
 
+@functools.lru_cache(maxsize=1 << 12)
 def contradicts(requirement: Requirement, constraint: str) -> bool:
     """Return whether both name the same package, and no version satisfies both."""
     bound = Requirement(constraint)

@@ -58,9 +58,12 @@ class Prefix:
         """Return whether `path` is the prefix or is inside it."""
         return f"{path}/".startswith(f"{PREFIX}/")
 
+    def owner_of(self, path: str) -> Owner:
+        """Return `owner` for a path inside the prefix, and root for one outside."""
+        return self.owner if self.holds(path) else ROOT
+
     def directory_entry(self, path: str) -> Entry:
-        """Return a directory that belongs to `owner` inside the prefix, and to root outside."""
-        return directory_entry(path, owner=self.owner if self.holds(path) else ROOT)
+        return directory_entry(path, owner=self.owner_of(path))
 
     def is_module(self, path: str) -> bool:
         """Return whether `path` is a Python source file in or below `library`."""

@@ -168,7 +168,7 @@ class TextStep(Step):
     """
 
     files: Mapping[str, str]
-    # Decides who owns the directories of a file below it. The stack's record is among the files,
+    # Decides who owns a file below it, and its directories. The stack's record is among the files,
     # so the identity covers this.
     prefix: Prefix
 

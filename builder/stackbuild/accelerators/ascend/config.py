@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import fnmatch
+import functools
 import re
 from dataclasses import dataclass
 
@@ -59,7 +60,7 @@ def cann_order(name: str) -> str:
 def known_cann(facts: Facts) -> list[Cann]:
     """Return the known CANN releases, oldest first. The first row of each name is used."""
     first_of_name = {fact.name: fact for fact in reversed(facts.cann)}
-    return sorted(first_of_name.values(), key=lambda f: (Version(cann_order(f.name)), f.name))
+    return sorted(first_of_name.values(), key=lambda f: _release_order(f.name))
 
 
 def find_cann(facts: Facts, text: str) -> Cann | None:
@@ -76,8 +77,18 @@ def find_cann(facts: Facts, text: str) -> Cann | None:
 
 def torch_npu_builds(fact: Cann, torch: str) -> list[str]:
     """Return the torch_npu versions that support both this CANN and this version of torch."""
-    series = Version(torch).base_version
-    return [build for build in fact.torch_npu if Version(build).base_version == series]
+    return [build for build in fact.torch_npu if _torch_of(build) == _torch_of(torch)]
+
+
+# A search for advice asks these two many thousand times.
+@functools.cache
+def _torch_of(build: str) -> str:
+    return Version(build).base_version
+
+
+@functools.cache
+def _release_order(name: str) -> tuple[Version, str]:
+    return Version(cann_order(name)), name
 
 
 def ascend_config(stack: Stack, facts: Facts) -> AscendConfig:

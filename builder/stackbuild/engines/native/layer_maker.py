@@ -101,7 +101,10 @@ class LayerMaker:
             return self._files(step, below)
         assert isinstance(step, TextStep)
         files = sorted(step.files.items())
-        texts = (file_entry(path, text.encode(), mode_of_text(text)) for path, text in files)
+        texts = (
+            file_entry(path, text.encode(), mode_of_text(text), step.prefix.owner_of(path))
+            for path, text in files
+        )
         entries = itertools.chain(texts, *map(self._read, below))
         return store_layer(self._workspace, entries, step.prefix.directory_entry)
 
