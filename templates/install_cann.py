@@ -20,6 +20,7 @@ from compile_bytecode import compiled
 
 HERE = os.path.dirname(os.path.abspath(__file__))
 LOGS = "/var/log/ascend_seclog"
+NNAL_LOGS = "/var/log/cann_atb_log"
 FLAGS = ["--quiet", "--install", "--install-for-all"]
 TOOLKIT_WHEELS = ("te", "topi", "hccl")
 MAX_ZIP_DEPTH = 3
@@ -177,7 +178,8 @@ def run_installers(orders: dict[str, Any]) -> None:
         install(component, os.path.join(HERE, filename), orders)
         if component == "toolkit":
             check_version(orders)
-    leftovers = [driver, LOGS, "/root/.cache", "/root/ascend", "/root/var", *glob.glob("/tmp/*")]
+    leftovers = [driver, LOGS, NNAL_LOGS, "/root/.cache", "/root/ascend", "/root/var"]
+    leftovers += glob.glob("/tmp/*")
     subprocess.check_call(["rm", "-rf", *leftovers])
     os.makedirs("/etc/Ascend", exist_ok=True)
 

@@ -20,14 +20,14 @@ def verdict(monkeypatch, capsys):
     monkeypatch.setattr("sys.dont_write_bytecode", True)
     script = importlib.import_module("install_cann")
 
-    def verdict(files, home="ascend-toolkit/latest", **changes):
+    def verdict(files, home="ascend-toolkit/latest", pinned_home=None, **changes):
         for name, text in files.items():
             Path(home, name).parent.mkdir(parents=True, exist_ok=True)
             Path(home, name).write_text(text)
         parameters = {
             "root": ".",
             "installers": [["toolkit", "a.run"]],
-            "home": "ascend-toolkit/latest",
+            "home": pinned_home or "ascend-toolkit/latest",
             "names": ["6.3.RC1"],
         }
         parameters |= {
@@ -68,3 +68,13 @@ def verdict(monkeypatch, capsys):
 )
 def test_the_installed_version_against_the_pin(verdict, files, changes, expected):
     assert verdict(files, **changes) == expected
+
+
+@pytest.mark.parametrize(
+    ("pin", "expected"), [("9.0.0", "fine"), ("9.0.1", "stops: cann-not-as-pinned")]
+)
+def test_the_layout_of_cann_8_5_and_later(verdict, pin, expected):
+    Path("cann-9.0.0").mkdir()
+    Path("cann").symlink_to("cann-9.0.0")
+    files = {INFO: "version=9.0.0\n", INTERNAL: "Version=9.0.0\n"}
+    assert verdict(files, "cann", pinned_home="cann", names=[pin], internal="9.0") == expected

@@ -161,3 +161,37 @@ def test_the_dockerfile_installs_the_same_tree(ascend, docker):
         "docker", "run", "--rm", "--network=none", "rendered", "python", "-c", IMPORT, env=docker
     )
     assert output.stdout == "ma-user 2.0.0\n"
+
+
+@pytest.mark.heavy
+def test_the_layout_of_cann_8_5_and_later():
+    machine = host_platform().machine
+    installers = {
+        "toolkit": cann_stand_in.toolkit(machine, "9.0.0", "9.0.0"),
+        "910b-ops": cann_stand_in.kernels("9.0.0"),
+        "nnal": cann_stand_in.nnal("9.0.0"),
+    }
+    for name, content in installers.items():
+        Path(f"Ascend-cann-{name}_9.0.0_linux-{machine}.run").write_bytes(content)
+    Path("new.yaml").write_text(
+        f"extends: mindspore-2.9-ascend\nplatforms: [{host_platform()}]\n"
+        "ascend: {installers: ., nnal: true}"
+    )
+    findings = report("build", "new.yaml")["findings"]
+    assert {one["code"] for one in findings if one["severity"] != "note"} == {"missing-library"}
+    script = """
+        readlink -f $ASCEND_HOME_PATH $ATB_HOME_PATH; ls -d /var/log/cann_atb_log
+        ls $TBE_IMPL_PATH/impl/__pycache__; pip check; python -c "$0"
+    """
+    own_check = MINDSPORES_OWN_CHECK.replace("checker.fwk_path, ", "")
+    result = stackbuild("run", "new.yaml", "--", "bash", "-c", script, IMPORT + own_check)
+    assert result.stdout.splitlines() == [
+        "/usr/local/Ascend/cann-9.0.0",
+        "/usr/local/Ascend/nnal/atb/9.0.0/atb/cxx_abi_0",
+        "add.cpython-311.pyc",
+        "No broken requirements found.",
+        "ma-user 2.9.0",
+        "9.0",
+    ]
+    assert "_check_version" not in result.stderr
+    assert report("test", "new.yaml", "--device", "cpu")["passed"]

@@ -10,8 +10,10 @@ from pathlib import Path
 import pytest
 
 from stackbuild.accelerators.ascend.config import ascend_config
+from stackbuild.accelerators.ascend.image import cann_env
 from stackbuild.api import Settings, StackbuildError, Unavailable, lock_stack, render_stack
 from stackbuild.check.checked import check_stack
+from stackbuild.check.needs import wanted_by
 from stackbuild.facts.tables import load_facts, vendor_hashes
 from stackbuild.images.size_limits import size_findings
 from stackbuild.net.sources import headers_for
@@ -19,7 +21,7 @@ from stackbuild.oci.image import assemble
 from stackbuild.oci.layer import Layer
 from stackbuild.plan.planner import make_plan
 from stackbuild.plan.steps import ScriptStep, TextStep
-from stackbuild.platforms import ARM64, PLATFORMS
+from stackbuild.platforms import AMD64, ARM64, PLATFORMS
 from stackbuild.resolve.cann import VENDOR_DIRECTORY, installer_names
 from stackbuild.workspace import open_workspace
 from tests.support import cann_stand_in
@@ -188,6 +190,63 @@ def test_the_config_alone_sets_cann_up():
     assert "ASCEND_VISIBLE_DEVICES" not in env and "Entrypoint" not in plan.settings.as_config()
     assert (plan.settings.user, plan.settings.workdir) == ("ma-user", "/home/ma-user")
     assert len(plan.steps) <= 20
+
+
+def stack_of(framework, **ascend):
+    name, version = framework.split()
+    pins = {"framework": {"name": name, "version": version}}
+    return check_stack(write_stack(python="3.11", ascend={"chip": "910B1", **ascend}, **pins))
+
+
+@pytest.mark.parametrize(
+    ("framework", "platform", "abi"),
+    [
+        ("torch 2.5.1", ARM64, 0),
+        ("torch 2.6.0", ARM64, 1),
+        ("torch 2.6.0", AMD64, 0),
+        ("torch 2.7.1", AMD64, 1),
+        ("mindspore 2.9.0", ARM64, 0),
+    ],
+)
+def test_nnal_has_the_abi_of_the_framework(framework, platform, abi):
+    checked = stack_of(framework, nnal=True)
+    env = cann_env(checked.accelerator.config, checked.stack.framework, platform)
+    home = f"/usr/local/Ascend/nnal/atb/latest/atb/cxx_abi_{abi}"
+    assert f"{home}/lib" in env["LD_LIBRARY_PATH"].split(":")
+    assert f"{home}/bin" in env["PATH"].split(":")
+
+
+def test_only_the_torch_npu_builds_that_import_pkg_resources_hold_setuptools_back():
+    checked = stack_of("torch 2.7.1")
+    affected = {"2.1.0.post17", "2.7.1", "2.7.1.post2", "2.8.0.post2", "2.9.0"}
+    for build in (*affected, "2.7.1.post4", "2.8.0.post4", "2.9.0.post2", "2.14.0"):
+        constraints = wanted_by(checked, {"torch-npu": build}).constraints
+        assert ("setuptools<81" in constraints) == (build in affected)
+
+
+@pytest.mark.parametrize(
+    ("torch", "pinned", "cann", "build"),
+    [
+        ("2.6.0", None, "8.2.RC1", "2.6.0"),
+        ("2.7.1", None, "8.3.RC1", "2.7.1"),
+        ("2.9.0", None, "8.5.0", "2.9.0"),
+        ("2.10.0", None, "9.0.0", "2.10.0"),
+        ("2.12.0", None, "9.1.0", "2.12.0"),
+        ("2.7.1", "9.1.0", "9.1.0", "2.7.1.post8"),
+    ],
+)
+def test_newer_rows_do_not_change_the_defaults_of_released_locks(torch, pinned, cann, build):
+    config = stack_of(f"torch {torch}", **{"cann": pinned} if pinned else {}).accelerator.config
+    assert (config.cann, config.requirements) == (cann, (f"torch-npu=={build}",))
+
+
+@pytest.mark.parametrize(
+    ("chip", "family"), [("Snt9B23", "A3"), ("Ascend950PR_9599", "950"), ("310P3", "310p")]
+)
+def test_the_ops_package_is_named_after_the_chips_family(chip, family):
+    config = stack_of("torch 2.10.0", chip=chip).accelerator.config
+    name = f"Ascend-cann-{family}-ops_9.0.0_linux-aarch64.run"
+    assert installer_names("kernels", config, ARM64)[0] == name
 
 
 def test_a_stacks_own_library_path_keeps_canns_and_its_waiver_is_recorded(mirror):

@@ -30,12 +30,32 @@ work=$(mktemp -d)
 tail -n +@LINES@ "$0" | tar -xz -C "$work"
 toolkit=$root/ascend-toolkit
 @BODY@
+log "installed"
+exit 0
+"""
+
+_COPY_BEFORE_8_5 = """
 mkdir -p "$toolkit/@VERSION@" "$toolkit/latest"
 cp -r "$work/." "$toolkit/@VERSION@"
 for name in $(ls "$work"); do ln -sfn "../@VERSION@/$name" "$toolkit/latest/$name"; done
 find "$toolkit" -type d -exec chmod $mode {} +
-log "installed"
-exit 0
+"""
+
+# The old paths remain as links.
+_COPY_SINCE_8_5 = """
+mkdir -p "$root/cann-@VERSION@"
+cp -r "$work/." "$root/cann-@VERSION@"
+ln -sfn cann-@VERSION@ "$root/cann"
+ln -sfn "$root/cann" "$toolkit/latest"
+find "$root/cann-@VERSION@" -type d -exec chmod $mode {} +
+"""
+
+_NNAL = """
+[ -d "${ASCEND_TOOLKIT_HOME:-}" ] || die "source the toolkit's set_env.sh first"
+mkdir -p "$root/nnal/atb/@VERSION@" /var/log/cann_atb_log
+cp -r "$work/." "$root/nnal/atb/@VERSION@"
+ln -s @VERSION@ "$root/nnal/atb/latest"
+date > /var/log/cann_atb_log/install.log
 """
 
 _TOOLKIT = """
@@ -55,11 +75,15 @@ def _installer(body, files, version, machine=""):
     return script.encode() + gzip.compress(make_tar(files), mtime=0)
 
 
+def _copy(version):
+    return _COPY_SINCE_8_5 if version >= "8.5" else _COPY_BEFORE_8_5
+
+
 def toolkit(machine, version="6.3.RC1", internal="6.3.0.1.241"):
+    te = {"te/__init__.py": "", "te/version.py": f"version = {internal!r}"}
+    needed = ["cloudpickle", "ml-dtypes", "tornado"] if version >= "8.1" else []
     wheels = (
-        make_wheel(
-            "te", "0.4.0", {"te/__init__.py": "", "te/version.py": f"version = {internal!r}"}
-        ),
+        make_wheel("te", "0.4.0", te, requires=needed),
         make_wheel(
             "hccl",
             "0.1.0",
@@ -75,12 +99,17 @@ def toolkit(machine, version="6.3.RC1", internal="6.3.0.1.241"):
         **dict.fromkeys(("bin", "compiler/ccec_compiler/bin", "lib64/plugin/opskernel", "toolkit")),
         **{f"lib64/{name}": content for name, content in wheels},
     }
-    return _installer(_TOOLKIT, files, version, machine)
+    return _installer(_TOOLKIT + _copy(version), files, version, machine)
 
 
 def kernels(version="6.3.RC1"):
     body = '[ -d "$toolkit/latest/opp" ] || die "install the toolkit first"'
-    return _installer(body, {f"{TBE}/kernel/ascend910/add.o": "kernel"}, version)
+    return _installer(body + _copy(version), {f"{TBE}/kernel/ascend910/add.o": "kernel"}, version)
+
+
+def nnal(version):
+    files = {f"atb/cxx_abi_{abi}/{name}": None for abi in (0, 1) for name in ("bin", "lib")}
+    return _installer(_NNAL, files, version)
 
 
 def zipped(name, installer):

@@ -115,8 +115,6 @@ class InstallerResolver:
         if path := find_in(self._file.directory / directory, names):
             return self._hashed(component, "local", f"{directory.rstrip('/')}/{path.name}", path)
         fix = "put it there under that name, as .run or .zip"
-        if component == "kernels":
-            fix += ", or set `ascend.kernels: false`"
         message = f"{self._file.directory / directory} has no {names[0]}, for {self._platform}"
         raise Unavailable(error("vendor-file-missing", message, fix, self._where()))
 

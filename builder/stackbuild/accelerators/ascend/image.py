@@ -15,7 +15,8 @@ from stackbuild.facts.rows import within
 from stackbuild.facts.tables import Facts
 from stackbuild.lockfile.locked_file import LockedFile
 from stackbuild.oci.entries import Owner
-from stackbuild.platforms import Platform
+from stackbuild.platforms import ARM64, Platform
+from stackbuild.stack.python_sections import Framework
 
 ROOT = "/usr/local/Ascend"
 USUAL_HOMES = tuple(f"{ROOT}/{name}" for name in ("ascend-toolkit/latest", "cann", "nnae/latest"))
@@ -33,7 +34,7 @@ def home_of(config: AscendConfig) -> str:
     return f"{ROOT}/cann" if within(config.order, ">=8.5.0a0") else f"{ROOT}/ascend-toolkit/latest"
 
 
-def cann_env(config: AscendConfig, platform: Platform, *, nnal: bool) -> dict[str, str]:
+def cann_env(config: AscendConfig, framework: Framework, platform: Platform) -> dict[str, str]:
     """Return the environment variables that set_env.sh and MindSpore's install guide set.
 
     They go into the image's config, so they apply without a shell.
@@ -53,10 +54,11 @@ def cann_env(config: AscendConfig, platform: Platform, *, nnal: bool) -> dict[st
         "TOOLCHAIN_HOME": f"{home}/toolkit",
         "TBE_IMPL_PATH": tbe,
     }
-    if nnal:
-        abi = 1 if within(config.order, ">=9.0.0a0") else 0
+    if config.pins.nnal:
+        abi = int(_has_cxx11_abi(framework, platform))
         env["ATB_HOME_PATH"] = f"{ROOT}/nnal/atb/latest/atb/cxx_abi_{abi}"
         libraries.append(f"{env['ATB_HOME_PATH']}/lib")
+        programs.append(f"{env['ATB_HOME_PATH']}/bin")
     # The host's driver is mounted here. Old MindSpore warns unless add-ons is listed too.
     libraries += [f"{ROOT}/driver/lib64{directory}" for directory in ("", "/common", "/driver")]
     if not within(config.order, ">=8.0rc3"):
@@ -68,12 +70,22 @@ def cann_env(config: AscendConfig, platform: Platform, *, nnal: bool) -> dict[st
     }
 
 
-def prerequisites(facts: Facts, wheels: Sequence[LockedFile]) -> tuple[LockedFile, ...]:
+def _has_cxx11_abi(framework: Framework, platform: Platform) -> bool:
+    """Return whether the framework is built with the C++11 ABI. NNAL has libraries for each ABI."""
+    # MindSpore's ATB plugins still use the old one in 2.9.0.
+    since = ">=2.6" if platform == ARM64 else ">=2.7"
+    return framework.name == "torch" and within(framework.version, since)
+
+
+def prerequisites(
+    config: AscendConfig, facts: Facts, wheels: Sequence[LockedFile]
+) -> tuple[LockedFile, ...]:
     """Select the wheels that must be installed while CANN's installer runs.
 
     Other wheels can change without running the installer again.
     """
-    listed = (text for need in facts.needs if need.package == "cann" for text in need.pip)
+    needs = (need for need in facts.needs if need.is_about("cann", config.order))
+    listed = (text for need in needs for text in need.pip)
     names = {*_INDIRECT_PREREQUISITES, *(canonicalize_name(Requirement(t).name) for t in listed)}
     return tuple(wheel for wheel in wheels if wheel.name in names)
 

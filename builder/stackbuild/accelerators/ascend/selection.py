@@ -84,7 +84,7 @@ class AscendSelection(Selection):
             internal = fact.internal if fact and fact.confirmed else None
             record["cann"] = {"names": config.names, "internal": internal}
         return ImageParts(
-            env=cann_env(config, platform, nnal=config.pins.nnal),
+            env=cann_env(config, self.context.stack.framework, platform),
             base_env_wins=bool(lock.base and lock.base.cann),
             labels={"chip": config.chip},
             build_record=record,
@@ -120,6 +120,6 @@ class AscendSelection(Selection):
             variables={"version": config.cann},
             texts=texts,
             installers=installers,
-            wheels=prerequisites(self.context.facts, lock.wheels),
+            wheels=prerequisites(config, self.context.facts, lock.wheels),
             directories=INSTALLED_DIRECTORIES if installers else (),
         )

@@ -89,6 +89,11 @@ needs:
     why: its installer and its operator compiler use them
     source: Ascend/cann-container-image; Ascend/ascend-docker-image
   - package: cann
+    versions: ">=8.1rc1"
+    pip: [cloudpickle, ml-dtypes, tornado]
+    why: its te wheel requires them, and is installed without an index
+    source: the metadata of te 0.4.0 in an installed CANN 8.1.RC1
+  - package: cann
     versions: "<8.5"
     constrain: numpy<2
     why: its Python code is older than numpy 2, and 8.2.RC1 documents numpy up to 1.24

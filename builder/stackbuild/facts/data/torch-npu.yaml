@@ -32,3 +32,10 @@ needs:
     why: Huawei's CANN images pin protobuf 3.20
     source: Ascend/cann-container-image
     confirmed: false
+  - package: torch-npu
+    versions: ">=2.1.0.post3,<=2.7.1.post2"
+    constrain: &setuptools setuptools<81
+    why: &torchair its torchair package imports pkg_resources, which later releases of setuptools drop
+    source: &init torch_npu/dynamo/torchair/__init__.py in the wheels of 2.1.0 to 2.14.0
+  - {package: torch-npu, versions: ">=2.8.0,<=2.8.0.post2", constrain: *setuptools, why: *torchair, source: *init}
+  - {package: torch-npu, versions: "==2.9.0", constrain: *setuptools, why: *torchair, source: *init}
