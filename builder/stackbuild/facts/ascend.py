@@ -21,6 +21,8 @@ class Cann(Fact):
     python: Range = ""
     # Of several builds for one version of torch, the last is the default.
     torch_npu: tuple[values.ExactVersion, ...] = ()
+    # False if the builds for neighbouring releases may work too. They are then not an error.
+    lists_all_torch_npu: bool = True
     # False if the download needs a Huawei account.
     public: bool = True
 

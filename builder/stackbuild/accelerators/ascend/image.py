@@ -77,14 +77,13 @@ def _has_cxx11_abi(framework: Framework, platform: Platform) -> bool:
     return framework.name == "torch" and within(framework.version, since)
 
 
-def prerequisites(
-    config: AscendConfig, facts: Facts, wheels: Sequence[LockedFile]
-) -> tuple[LockedFile, ...]:
+def prerequisites(facts: Facts, wheels: Sequence[LockedFile]) -> tuple[LockedFile, ...]:
     """Select the wheels that must be installed while CANN's installer runs.
 
     Other wheels can change without running the installer again.
     """
-    needs = (need for need in facts.needs if need.is_about("cann", config.order))
+    # What only some releases need is imported when they run, and not by their installers.
+    needs = (need for need in facts.needs if need.package == "cann" and not need.versions)
     listed = (text for need in needs for text in need.pip)
     names = {*_INDIRECT_PREREQUISITES, *(canonicalize_name(Requirement(t).name) for t in listed)}
     return tuple(wheel for wheel in wheels if wheel.name in names)

@@ -120,6 +120,6 @@ class AscendSelection(Selection):
             variables={"version": config.cann},
             texts=texts,
             installers=installers,
-            wheels=prerequisites(config, self.context.facts, lock.wheels),
+            wheels=prerequisites(self.context.facts, lock.wheels),
             directories=INSTALLED_DIRECTORIES if installers else (),
         )

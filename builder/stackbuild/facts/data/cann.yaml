@@ -39,32 +39,40 @@ cann:
      drivers: ">=24.1,<=25.2", lists_all_drivers: false, python: &py311 ">=3.7,<3.12",
      torch_npu: &npu71 [2.1.0.post13, 2.5.1.post1, 2.6.0], source: *cloud}
   - {name: 8.2.RC2, internal: "8.2", confirmed: false, python: *py311, torch_npu: *npu71,
-     source: &patches "Ascend/cann-container-image; the release notes of MindIE 3.0.0"}
+     lists_all_torch_npu: false, source: &patches "Ascend/cann-container-image; the release notes of MindIE 3.0.0"}
   - {name: 8.3.RC1, internal: "8.3", confirmed: false, driver: 25.3.rc1, python: *py311,
      torch_npu: &npu72 [2.1.0.post17, 2.6.0.post3, 2.7.1, 2.8.0],
      source: "as above; the installation guides of 8.2.RC1 and 8.5.0.alpha001"}
-  - {name: 8.3.RC2, internal: "8.3", confirmed: false, python: *py311, torch_npu: *npu72, source: *patches}
+  - {name: 8.3.RC2, internal: "8.3", confirmed: false, python: *py311, torch_npu: *npu72,
+     lists_all_torch_npu: false, source: *patches}
   - {name: 8.5.0, internal: "8.5", confirmed: false, driver: 25.5.0, drivers: ">=25.0,<=25.5", python: &py313 ">=3.7,<3.14",
      torch_npu: &npu73 [2.6.0.post5, 2.7.1.post2, 2.8.0.post2, 2.9.0],
      source: &notes "as above; the release notes of CANN 8.5.0, 9.1.0, 9.2.1 and 9.2.2, and of torch_npu 26.1.0"}
   - {name: 8.5.1, internal: "8.5", confirmed: false, driver: 25.5.0, drivers: ">=25.0,<=25.5", python: *py313,
-     torch_npu: *npu73, source: *patches}
+     torch_npu: *npu73,
+     lists_all_torch_npu: false, source: *patches}
   - {name: 8.5.2, internal: "8.5", confirmed: false, drivers: ">=25.0,<=26.2", python: *py313,
-     torch_npu: *npu73, source: *notes}
+     torch_npu: *npu73,
+     lists_all_torch_npu: false, source: *notes}
   - {name: 9.0.0, internal: "9.0", driver: 26.0.rc1, drivers: ">=25.0,<=26.2", python: *py313,
      torch_npu: [2.6.0.post6, 2.7.1.post4, 2.8.0.post4, 2.9.0.post2, 2.10.0], source: *notes}
   - {name: 9.0.1, internal: "9.0", confirmed: false, drivers: ">=25.0,<=26.2", python: *py313,
-     torch_npu: [2.7.1.post4, 2.8.0.post4, 2.9.0.post2, 2.10.0], source: *notes}
+     torch_npu: [2.7.1.post4, 2.8.0.post4, 2.9.0.post2, 2.10.0],
+     lists_all_torch_npu: false, source: *notes}
   - {name: 9.1.0, internal: "9.1", confirmed: false, driver: 26.0.rc1, drivers: ">=25.2,<=26.2", python: &py314 ">=3.7,<3.15",
      torch_npu: [2.7.1.post10, 2.9.0.post8, 2.10.0.post6, 2.11.0.post2, 2.12.0.post2,
                  2.7.1.post8, 2.9.0.post6, 2.10.0.post4, 2.11.0, 2.12.0], source: *notes}
   - {name: 9.1.1, internal: "9.1", confirmed: false, drivers: ">=25.2,<=26.2", python: *py314,
      torch_npu: [2.7.1.post8, 2.9.0.post6, 2.10.0.post4, 2.11.0, 2.12.0,
-                 2.7.1.post10, 2.9.0.post8, 2.10.0.post6, 2.11.0.post2, 2.12.0.post2], source: *notes}
+                 2.7.1.post10, 2.9.0.post8, 2.10.0.post6, 2.11.0.post2, 2.12.0.post2],
+     lists_all_torch_npu: false, source: *notes}
   - {name: 9.2.0, drivers: ">=25.3,<=26.2",
-     torch_npu: &npu262 [2.7.1.post11, 2.9.0.post9, 2.10.0.post7, 2.11.0.post3, 2.12.0.post3, 2.13.0, 2.14.0], source: *notes}
-  - {name: 9.2.1, driver: 26.2.rc1, drivers: ">=25.3,<=26.2", torch_npu: *npu262, source: *notes}
-  - {name: 9.2.2, driver: 26.2.rc1, drivers: ">=25.3,<=26.2", torch_npu: *npu262, source: *notes}
+     torch_npu: &npu262 [2.7.1.post11, 2.9.0.post9, 2.10.0.post7, 2.11.0.post3, 2.12.0.post3, 2.13.0, 2.14.0],
+     lists_all_torch_npu: false, source: *notes}
+  - {name: 9.2.1, driver: 26.2.rc1, drivers: ">=25.3,<=26.2", torch_npu: *npu262,
+     lists_all_torch_npu: false, source: *notes}
+  - {name: 9.2.2, driver: 26.2.rc1, drivers: ">=25.3,<=26.2", torch_npu: *npu262,
+     lists_all_torch_npu: false, source: *notes}
 
 # Names are compared in lower case, without spaces, hyphens, "Ascend" and "Atlas". Snt9, Snt9B and
 # Snt9B23 are ModelArts' flavours. 910C and A5 are common names that do not appear in the sources.
