@@ -12,7 +12,7 @@ from tests.support.commands import codes, report, stackbuild, write_stack
 @pytest.mark.parametrize(
     ("keys", "code", "severity", "text"),
     [
-        ({"python": "3.11"}, "python-mismatch", "error", "3.7, 3.8, 3.9"),
+        ({"python": "3.11"}, "python-mismatch", "error", "3.7 or 3.8 or 3.9"),
         ({"packages": {"pip": ["Pillow>=10"]}}, "undeclared-constraint", "error", "pillow<10"),
         ({"packages": {"pip": ["numpy==2.0.2"]}}, "undeclared-constraint", "warning", "<1.24"),
         ({"packages": {"pip": ["mindspore==2.7.0"]}}, "pin-conflict", "error", "framework.version"),

@@ -19,6 +19,7 @@ from stackbuild.facts.rule_context import RuleContext
 from stackbuild.facts.tables import Facts
 from stackbuild.findings import Finding
 from stackbuild.stack.model import Stack
+from stackbuild.stack.python_sections import CPU_SUFFIX
 from stackbuild.versions import fields
 
 C = TypeVar("C", bound=RuleContext)
@@ -121,7 +122,9 @@ class _Search:
         """Return the framework's other releases: the nearest later ones, then the earlier ones."""
         framework = self._context.stack.framework
         own = Version(framework.version)
-        suffix = "+cpu" if own.local == "cpu" and self._context.stack.device != "cuda" else ""
+        suffix = (
+            CPU_SUFFIX if framework.is_cpu_build and self._context.stack.device != "cuda" else ""
+        )
         versions = known_versions(self._context.facts, framework.name)
         later = [one for one in versions if fields(one)[:2] >= own.release[:2]]
         # Within a series, the latest patch stays first.

@@ -16,6 +16,7 @@ from stackbuild.facts.rule_context import Wording
 from stackbuild.facts.tables import Facts
 from stackbuild.findings import Finding, has_errors
 from stackbuild.recommend.hardware import Hardware
+from stackbuild.stack.python_sections import CPU_SUFFIX
 from stackbuild.stack.yaml_reader import Document
 
 # This has wheels for the most packages. A release that lacks it gets its nearest Python.
@@ -121,7 +122,7 @@ def _combinations(request: Request, framework: str, version: str) -> Iterator[Re
         and is_cuda_by_default(context, hardware.platform)
     )
     if needs_cpu_index and hardware.device == "cpu":
-        context = request.context_for(framework, f"{Version(version).public}+cpu")
+        context = request.context_for(framework, Version(version).public + CPU_SUFFIX)
     for toolkit in toolkits_for(context.stack, request.facts):
         changes, findings = with_fitting_python(context, toolkit.key)
         if request.python and "python" in changes:
