@@ -366,6 +366,7 @@ def test_least_permissions():
         ("build-stacks.yml", "promote"): ["caller's"],
         ("locks.yml", "locks"): ["contents", "pull-requests"],
         ("propose-locks.yml", "pull-request"): ["contents", "pull-requests"],
+        ("tables.yml", "pull-request"): ["contents", "pull-requests"],
     }
     for key in ("plan", "test"):
         assert "password" not in json.dumps(JOBS["build-stacks.yml", key])

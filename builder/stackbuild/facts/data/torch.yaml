@@ -8,8 +8,8 @@ frameworks:
     source: the published wheels
 
 releases:
-  - {package: torch, versions: "==1.13.*", python: ">=3.7,<3.11", confirmed: false, source: &release "pytorch/pytorch, RELEASE.md"}
-  - {package: torch, versions: ">=2.0,<2.2", python: ">=3.8,<3.12", source: *release}
+  - {package: torch, versions: "==1.13.*", python: ">=3.7,<3.12", source: the published wheels}
+  - {package: torch, versions: ">=2.0,<2.2", python: ">=3.8,<3.12", source: &release "pytorch/pytorch, RELEASE.md"}
   - {package: torch, versions: ">=2.2,<2.5", python: ">=3.8,<3.13", source: *release}
   - {package: torch, versions: ">=2.5,<2.7", python: ">=3.9,<3.14", source: *release}
   - {package: torch, versions: ">=2.7,<2.9", python: ">=3.9,<3.14", glibc: ">=2.28", source: *release}
@@ -143,7 +143,7 @@ pairings:
   - {package: torchvision, versions: "==0.27.1", framework: torch, needs: "==2.12.1", source: *pairs}
   - {package: torchvision, versions: "==0.28.0", framework: torch, needs: "==2.13.0", source: *pairs}
   - {package: torchvision, versions: "==0.29.0", framework: torch, needs: "==2.14.0", source: *pairs}
-  - {package: torchvision, versions: "==0.29.1", framework: torch, needs: ">=2.14,<2.15", source: *pairs}
+  - {package: torchvision, versions: "==0.29.1", framework: torch, needs: ">=2.14", source: *pairs}
   - {package: torchvision, versions: "==0.29.2", framework: torch, needs: ">=2.14", source: *pairs}
   - {package: torchaudio, versions: "==0.13.0", framework: torch, needs: "==1.13.0", source: *pairs}
   - {package: torchaudio, versions: "==0.13.1", framework: torch, needs: "==1.13.1", source: *pairs}
