@@ -30,7 +30,8 @@ cuda_builds:
 cuda_frameworks:
   - {name: torch, companions: [torchvision], source: *own}
   - {name: jax, source: *own,
-     add_on: {distribution: "jax-cuda{major}-plugin", extra: with-cuda, toolkit: [nvidia-nvvm]}}
+     add_on: {distribution: "jax-cuda{major}-plugin", extra: with-cuda,
+              toolkit: [nvidia-nvvm, nvidia-cuda-crt]}}
   - {name: tensorflow, source: *own,
      add_on: {distribution: tensorflow, extra: and-cuda, toolkit: [nvidia-nvvm]}}
 
@@ -142,7 +143,8 @@ def test_frameworks_that_accept_several_cuda_versions(derive, tables, mirror, ke
     mirror.add_wheel("jax", "1.0", requires=["jax-cuda12-plugin; extra == 'cuda'"])
     add("jaxlib")
     needs = (
-        f"{one}; extra == 'with-cuda'" for one in ("nvidia-nvvm>=12.6.85", "nvidia-nccl>=2.18")
+        f"{one}; extra == 'with-cuda'"
+        for one in ("nvidia-nvvm==12.6.85", "nvidia-cuda-crt==12.6.77", "nvidia-nccl>=2.18")
     )
     add("jax-cuda12-plugin", {"plugin/_versions.so": versions}, *needs)
     add("jax-cuda12-pjrt", {"plugin/kernels.so": kernels})

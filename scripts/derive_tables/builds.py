@@ -128,10 +128,12 @@ class BuildReader:
     ) -> list[str]:
         """Return `built_with` and the later CUDAs of its major version, if they are accepted."""
         of_toolkit = (one for one in requirements if canonicalize_name(one.name) in add_on.toolkit)
-        accepted = ",".join(str(one.specifier) for one in of_toolkit)
-        accepted += f",>={built_with},=={fields(built_with)[0]}.*"
+        limits = [one.specifier for one in of_toolkit]
+        limits.append(SpecifierSet(f">={built_with},=={fields(built_with)[0]}.*"))
         known = {built_with, *(toolkit.version for toolkit in self._facts.cuda_toolkits)}
-        usable = [v for v in known if not SpecifierSet(f"{accepted},=={v}.*").is_unsatisfiable()]
+        usable = [
+            v for v in known if not any((one & f"=={v}.*").is_unsatisfiable() for one in limits)
+        ]
         if not usable:
             raise NotDerivable(f"it was built with CUDA {built_with}, but accepts no known CUDA")
         return sorted(usable, key=fields)

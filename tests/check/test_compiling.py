@@ -54,7 +54,8 @@ def plan_of(mirror):
         ("jax 0.10.2", "3.11", [("note", "compile-needs-nothing")]),
         ("mindspore 2.0.0", "3.9", [("note", "compile-needs-nothing")]),
         ("paddle 2.6.2", "3.11", [("note", "compile-needs-nothing")]),
-        ("paddle 3.3.1", "3.11", [("warning", "compile-unknown")]),
+        ("paddle 3.3.1", "3.11", [("note", "compile-needs-nothing")]),
+        ("paddle 4.0.0", "3.11", [("warning", "compile-unknown")]),
     ],
 )
 def test_check_judges_the_key_only_when_it_is_set(framework, python, expected):

@@ -26,8 +26,8 @@ needs:
     source: importing 2.6.2 without it
   - package: paddle
     apt: [libgomp1]
-    why: libpaddle.so links libgomp.so.1
-    source: readelf on the 2.6.2 wheel
+    why: its libraries link libgomp.so.1
+    source: readelf on the wheels of 2.6.2 and 3.3.1
   - package: paddle
     imports_first: [zlib]
     why: libpaddle.so exports parts of its own zlib, which crash Python's if that is loaded later
@@ -42,6 +42,7 @@ flaws:
 
 compilers:
   - {package: paddle, versions: "<3", tool: paddle.jit.to_static, source: running 2.6.2 in an image with no compiler}
+  - {package: paddle, versions: ">=3,<4", device: cpu, tool: paddle.jit.to_static, source: running 3.3.1 with no compiler}
 
 cuda_frameworks:
   - {name: paddle, vendor: paddle, index: "packages/stable/cu{tag}", oldest_nccl: "2.7", source: PaddlePaddle/docs}
@@ -49,7 +50,9 @@ cuda_frameworks:
 cuda_builds:
   - {package: paddle, versions: ">=2.3.0,<=2.3.2", cuda: "10.1", cudnn: 7.6.5, index: &page whl/linux/mkl/avx/stable.html,
      source: &guide "PaddlePaddle/docs, docs/install/pip/linux-pip_en.md of each release"}
-  - {package: paddle, versions: ">=2.3.0,<=2.4.2", cuda: "10.2", cudnn: 7.6.5, default_on: [amd64], source: *guide}
+  - {package: paddle, versions: ">=2.3.0,<=2.4.1", cuda: "10.2", cudnn: 7.6.5, default_on: [amd64], source: *guide}
+  - {package: paddle, versions: "==2.4.2", cuda: "10.2", cudnn: 7.6.5, default_on: [amd64],
+     amd64: [3.5, 5.0, 5.2, 6.0, 6.1, 7.0, 7.5], source: the published wheels}
   - {package: paddle, versions: ">=2.3.0,<=2.3.2", cuda: "11.1", cudnn: 8.1.1, index: *page, source: *guide}
   - {package: paddle, versions: ">=2.3.0,<=2.3.2", cuda: "11.2", cudnn: 8.1.1, index: *page, source: *guide}
   - {package: paddle, versions: ">=2.4.0,<=2.4.2", cuda: "11.2", cudnn: 8.2.1, index: *page, source: *guide}
@@ -61,7 +64,9 @@ cuda_builds:
   - {package: paddle, versions: ">=2.5.0,<=2.6.1", cuda: "12.0", cudnn: 8.9.1, index: *page, source: *guide}
   - {package: paddle, versions: ">=2.6.0,<=2.6.1", cuda: "11.6", cudnn: 8.4.0, index: *page, source: *guide}
   - {package: paddle, versions: ">=2.6.0,<=2.6.1", cuda: "11.7", cudnn: 8.4.1, index: *page, source: *guide}
-  - {package: paddle, versions: ">=2.5.1,<=2.6.1", cuda: "11.8", cudnn: 8.6.0, default_on: [amd64],
+  - {package: paddle, versions: "==2.5.2", cuda: "11.8", cudnn: 8.6.0, default_on: [amd64],
+     amd64: [7.0, 7.5, 8.0, 8.6], source: the published wheels}
+  - {package: paddle, versions: ">=2.5.1,<=2.6.1,!=2.5.2", cuda: "11.8", cudnn: 8.6.0, default_on: [amd64],
      amd64: &code [6.1, 7.0, 7.5, 8.0, 8.6], is_code_confirmed: false, source: *guide}
   - {package: paddle, versions: "==2.6.2", cuda: "11.8", cudnn: 8.6.0, default_on: [amd64], amd64: *code, source: cuobjdump on the wheel}
   - {package: paddle, versions: "==2.6.2", cuda: "11.2", cudnn: 8.2.1, source: *guide}
@@ -81,7 +86,7 @@ imports:
     steps:
       - {paths: [paddle/base/libpaddle.so, paddle/fluid/libpaddle.so, paddle/fluid/core_avx.so]}
     kernels: [paddle/*/libpaddle.so, paddle/*/core_avx.so, paddle/libs/libphi*.so]
-    source: the wheels of 2.3.1 to 2.6.2
+    source: the wheels of 2.3.1 to 3.3.1
 
 # These rows are for Paddle 2. Paddle 3 searches the directories of its nvidia-* wheels instead.
 openings:

@@ -104,9 +104,10 @@ cuda_builds:
   - {package: torch, versions: "==2.9.*", cuda: "13.0", cudnn: 9.13.0.50, amd64: *turing_on, source: *release}
   - {package: torch, versions: "==2.10.*", cuda: "13.0", cudnn: 9.15.1.9, nccl: 2.28.9, amd64: *turing_on, source: *release}
   - {package: torch, versions: "==2.11.*", cuda: "12.8", amd64: *turing_on, source: *release}
-  - {package: torch, versions: "==2.11.*", cuda: "13.0", default_on: [amd64, arm64], cudnn: 9.19.0.56, nccl: 2.28.9, amd64: *turing_on, source: *wheels}
+  - {package: torch, versions: "==2.11.*", cuda: "13.0", default_on: [amd64, arm64], cudnn: 9.19.0.56, nccl: 2.28.9, amd64: *turing_on,
+     arm64: &arm [8.0, 9.0, 10.0, 11.0, 12.0], source: *wheels}
   - {package: torch, versions: ">=2.12,<2.15", cuda: "12.6", cudnn: 9.10.2.21, nccl: 2.29.3, amd64: *maxwell_to_hopper, arm64: [8.0, 9.0], source: *release}
-  - {package: torch, versions: ">=2.12,<2.14", cuda: "13.0", default_on: [amd64, arm64], cudnn: 9.20.0.48, nccl: 2.29.7, amd64: *turing_on, arm64: &arm [8.0, 9.0, 10.0, 11.0, 12.0], source: *wheels}
+  - {package: torch, versions: ">=2.12,<2.14", cuda: "13.0", default_on: [amd64, arm64], cudnn: 9.20.0.48, nccl: 2.29.7, amd64: *turing_on, arm64: *arm, source: *wheels}
   - {package: torch, versions: "==2.14.*", cuda: "13.0", default_on: [amd64, arm64], cudnn: 9.24.0.43, nccl: 2.30.7, amd64: *turing_on, arm64: *arm, source: *wheels}
   - {package: torch, versions: ">=2.12,<2.15", cuda: "13.2", amd64: *turing_on, arm64: *arm, source: *release}
   - {package: torch, versions: "==2.15.*", cuda: "13.0", amd64: *turing_on, arm64: *arm, is_code_confirmed: false, confirmed: false, source: *pinned}
