@@ -15,6 +15,7 @@ KEYWORDS = {
     "audit-torch": "test_audit_of_real_packages.py and torch",
     "audit-others": "test_audit_of_real_packages.py",
     "jax": "test_jax.py",
+    "tensorflow": "test_tensorflow.py",
     # These need little disk, but much time.
     "faults": "test_faults.py",
     "kubernetes": "test_kubernetes.py",

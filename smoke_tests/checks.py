@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import importlib
+import importlib.util
 from typing import NamedTuple
 
 from smoke_tests.context import Context
@@ -45,6 +46,7 @@ CHECKS = {
     "memory": Check("endurance", "check_memory"),
     "checkpoint": Check("endurance", "check_checkpoint"),
     COLLECTIVE: Check("collective", "check_collective"),
+    "onnxruntime": Check("onnx_session", "check_session", needs_framework=False),
 }
 
 
@@ -57,6 +59,10 @@ def applies(name: str, context: Context) -> bool:
         return False
     if name in ("libraries", "float16"):
         return (build["device"] or "cpu", context.device) != ("cpu", "cpu")
+    if name == "onnxruntime":
+        # A plain directory of that name would be found too, but has no origin.
+        spec = importlib.util.find_spec("onnxruntime")
+        return bool(spec and spec.origin)
     if name == "imports":
         return "imports" in build
     if name == "compile":

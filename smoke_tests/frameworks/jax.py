@@ -4,9 +4,7 @@ from __future__ import annotations
 
 import functools
 import importlib
-import multiprocessing
 import os
-from concurrent.futures import ProcessPoolExecutor
 from typing import Any, Iterator
 
 import numpy as np
@@ -16,6 +14,7 @@ from smoke_tests.failure import Failed, NoKernel, optional_kernel
 from smoke_tests.hardware import probe
 from smoke_tests.ranks import job_size, local_rank, rank, unresolved_host_name
 from smoke_tests.training import Task
+from smoke_tests.workers import load_in_workers
 
 TRAITS = {"device_modules": {"jax_cuda12_plugin": "cuda", "jax_cuda13_plugin": "cuda"}}
 COMPILER = "jax.jit"
@@ -175,9 +174,8 @@ class Trainer:
 
 
 def batches(samples: Any, size: int, workers: int) -> Iterator[list[Any]]:
-    # JAX has no data loader, and its threads do not survive a fork.
-    with ProcessPoolExecutor(workers, multiprocessing.get_context("spawn")) as pool:
-        loaded = list(pool.map(samples.__getitem__, range(len(samples)), chunksize=size))
+    # JAX has no data loader.
+    loaded = load_in_workers(samples, size, workers)
     for start in range(0, len(loaded), size):
         yield [np.stack(parts) for parts in zip(*loaded[start : start + size])]
 

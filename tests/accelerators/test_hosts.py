@@ -116,12 +116,12 @@ def test_a_broken_driver_is_reported_with_the_tools_message(tool, output):
         (
             "535.104.05",
             ("NVIDIA H100 80GB HBM3", "9.0"),
-            {"torch-2.7-cuda12.6", "jax-0.10-cuda12.9"},
+            {"torch-2.7-cuda12.6", "jax-0.10-cuda12.9", "tensorflow-2.22-cuda12.9"},
         ),
         (
             "610.57.04",
             ("A future GPU", "12.0"),
-            {"torch-2.14-cuda13.0", "jax-0.10-cuda12.9"},
+            {"torch-2.14-cuda13.0", "jax-0.10-cuda12.9", "tensorflow-2.22-cuda12.9"},
         ),
     ],
 )

@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 
 from stackbuild import resources
-from tests.support import fake_mindspore, hosts, numpy_framework
+from tests.support import fake_mindspore, fake_onnxruntime, hosts, numpy_framework
 from tests.support.commands import codes, report, run, stackbuild
 
 COMMAND = (sys.executable, "smoke_tests", "--json", "--records=.")
@@ -191,7 +191,7 @@ def test_with_no_device_nothing_runs_and_nothing_passes():
 
 
 def test_a_framework_with_no_module_is_not_run_and_does_not_pass():
-    describe(framework="tensorflow", tests=["true"])
+    describe(framework="mxnet", tests=["true"])
     result = run(*COMMAND, status=1)
     printed = json.loads(result.stdout)
     assert not printed["passed"] and printed["missing"] is None
@@ -202,14 +202,14 @@ def test_a_framework_with_no_module_is_not_run_and_does_not_pass():
     assert [check["name"] for check in others] == names.split()
     for check in others:
         assert check["status"] == "not-run"
-        assert "no smoke tests for the framework tensorflow, only for jax" in check["summary"]
+        assert "no smoke tests for the framework mxnet, only for jax" in check["summary"]
 
     text = run(sys.executable, "smoke_tests", "--records=.", status=1).stdout
     assert text.endswith("smoke tests did not all run on cpu\n")
 
 
 def test_with_one_rank_a_framework_with_no_module_is_not_said_to_lack_collectives():
-    describe(framework="tensorflow")
+    describe(framework="mxnet")
     printed = smoke("--check=all-reduce", status=1, WORLD_SIZE="1", RANK="0")
     assert [check["status"] for check in printed["checks"]] == ["not-run"]
     assert printed["skipped"] == []
@@ -320,6 +320,34 @@ def test_a_second_framework_is_tested_too():
     assert result["summary"].startswith("on cpu: ")
     Path("smoke_tests/frameworks/numeric.py").write_text("raise ImportError('it is broken')")
     assert "it is broken" in failure("numeric:float32")
+
+
+@pytest.fixture
+def onnxruntime(gpu):
+    shutil.copy(fake_onnxruntime.__file__, "onnxruntime.py")
+
+
+@pytest.mark.parametrize(
+    ("fault", "text"),
+    [
+        ("start", "fell back to the CPU"),
+        ("node", "assigned to the CPU"),
+        ("run", "the provider failed"),
+        ("result", "differs from numpy"),
+    ],
+)
+def test_onnx_runtime_may_not_fall_back_or_be_wrong(onnxruntime, fault, text):
+    assert text in failure("onnxruntime", FAULT=fault, PROVIDERS="CUDAExecutionProvider")
+
+
+def test_onnx_runtime_may_use_the_cpu_only_if_no_gpu_build_is_installed(onnxruntime):
+    (check,) = smoke("--check=onnxruntime", PROVIDERS="CUDAExecutionProvider")["checks"]
+    assert "on CUDAExecutionProvider" in check["summary"]
+    (check,) = smoke("--check=onnxruntime")["checks"]
+    assert check["summary"].endswith("this build has no provider for cuda")
+    Path("onnxruntime_gpu-1.0.dist-info").mkdir()
+    Path("onnxruntime_gpu-1.0.dist-info/METADATA").write_text("Name: onnxruntime-gpu\nVersion: 1")
+    assert "has no CUDAExecutionProvider" in failure("onnxruntime")
 
 
 # The signatures are those of cuda_runtime_api.h and cublas_api.h.

@@ -52,6 +52,7 @@ FAILURES = {
         "RuntimeError: The detected CUDA version (12.1) mismatches the version that was used to compile\nPyTorch (11.7)."
     ],
     "cuda-library-missing": [
+        "InternalError: libdevice not found at ./libdevice.10.bc",
         "RuntimeError: (PreconditionNotMet) The third-party dynamic library (libcudnn.so) that Paddle depends on is not configured correctly.",
         "RuntimeError: Unsupported device target GPU.\n"
         f"Load dynamic library: libmindspore_ascend.so.2 failed. libgraph.so: {NOT_FOUND}\n"
@@ -116,6 +117,7 @@ FAILURES = {
     "device-memory": [
         "torch.OutOfMemoryError: CUDA out of memory. Tried to allocate 2.00 GiB",
         "RuntimeError: NPU out of memory.",
+        "ResourceExhaustedError: OOM when allocating tensor with shape[64,512] and type float",
     ],
     "host-memory": ["slurmstepd: error: Detected 1 oom-kill event(s) in StepId=1.batch."],
     "bad-dataset": ["PIL.UnidentifiedImageError: cannot identify image file '7.jpg'"],

@@ -15,7 +15,7 @@ from stackbuild.audit.symbols import Symbols
 
 MAX_TEXT_BYTES = 4 << 20
 _MAX_LINKS = 40
-# This many take about 300 MiB of memory. No single process defines more.
+# This many take about 300 MiB of memory. The limit rises if one process defines more.
 _MAX_SYMBOLS_HELD = 1_200_000
 _LOADING_CALLS = (b"CDLL(", b"LoadLibrary(", b"load_library(", b"dlopen")
 

@@ -249,6 +249,8 @@ class Simulation:
         subject = self._subject
         if row.device not in (None, subject.device):
             return
+        if row.framework not in (None, subject.framework):
+            return
         if row.machines and subject.machine not in row.machines:
             return
         for name in row.names:

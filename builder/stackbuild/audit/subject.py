@@ -26,6 +26,8 @@ class Subject:
     # The environment's directory on this host; None for an image.
     prefix: str | None = None
     device: str = "cpu"
+    # The framework that the image was built for, if stackbuild built it.
+    framework: str | None = None
     # The GPUs that it must run on.
     gpus: tuple[Gpu, ...] = ()
     # The versions of `cuda`, `cudnn` and `nccl` in its lock.

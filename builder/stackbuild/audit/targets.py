@@ -99,6 +99,7 @@ def audit_layers(
             machine=platform.machine,
             facts=facts,
             device=device,
+            framework=_own_framework(records),
             gpus=wanted_gpus or tuple(filter(None, listed)),
             pins=_cuda_pins(records),
         )
@@ -162,6 +163,13 @@ def _own_records(files: Files) -> Records | None:
     with suppress(BadInput):
         return read_records(lambda path: files.data(f"/{path}") or None, "the image")
     return None
+
+
+def _own_framework(records: Records | None) -> str | None:
+    if records is None:
+        return None
+    chosen = records.lock.framework
+    return chosen.name if chosen else records.section("framework").get("name")
 
 
 def _cuda_pins(records: Records | None) -> dict[str, str]:

@@ -25,6 +25,7 @@ from stackbuild.check.rules import judge
 from stackbuild.explain.versions import Versions
 from stackbuild.facts.changes import PIP, Changes
 from stackbuild.facts.rule_context import Wording
+from stackbuild.facts.secondary import is_secondary
 from stackbuild.facts.tables import Facts
 from stackbuild.findings import BadInput, Finding, has_errors
 from stackbuild.stack.model import Stack
@@ -107,7 +108,9 @@ def environment_of(found: Versions, facts: Facts) -> LogEnvironment:
     names = [fact.name for fact in facts.frameworks]
 
     def weight(name: str) -> tuple[int, bool, bool]:
-        return in_use[name] + in_use[f"{name}-npu"], name in versions, name in found.mentioned
+        # TensorFlow writes its start-up messages into the logs of other frameworks' jobs.
+        is_mentioned = name in found.mentioned and not is_secondary(name, facts)
+        return in_use[name] + in_use[f"{name}-npu"], name in versions, is_mentioned
 
     first, second = sorted(names, key=weight, reverse=True)[:2]
     is_ascend = any(key in versions for key in _ASCEND_KEYS) or in_use[TORCH_NPU] > 0

@@ -58,8 +58,8 @@ class CudnnUser(PackageFact):
 class AddOn(Model):
     """A separate wheel that adds CUDA support to a framework, and requires NVIDIA's wheels.
 
-    It has the same version as the framework. It gives only minimum versions of cuDNN and NCCL, and
-    so do the `CudaBuild` rows of its framework.
+    It has the same version as the framework, and for TensorFlow it is the framework's own wheel.
+    The `CudaBuild` rows of its framework give the oldest cuDNN and NCCL that it accepts.
     """
 
     # The wheel's name, in which {major} stands for CUDA's major version.

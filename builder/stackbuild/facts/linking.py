@@ -83,6 +83,8 @@ class Opening(Fact):
     # If set, they are opened only to use this device, so only an image for it must have them and
     # the libraries that they need. A name can then start with $ORIGIN/, the opener's directory.
     device: Literal["cuda", "ascend"] | None = None
+    # If set, the row applies only to an image that was built for this framework.
+    framework: str | None = None
     # The CPU architectures, such as x86_64, whose builds open them. Empty means all.
     machines: tuple[str, ...] = ()
     # A Python file of the package that assigns `cuda_version`. The cuBLAS that it opens must have

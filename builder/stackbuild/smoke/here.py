@@ -6,6 +6,7 @@ import os
 import shutil
 import sys
 
+from stackbuild.facts.secondary import is_secondary
 from stackbuild.facts.tables import load_facts
 from stackbuild.findings import BadInput, error
 from stackbuild.host.probing import ask
@@ -21,7 +22,8 @@ def find_environment(python: str | None, framework: str | None) -> tuple[str, st
     Without `python`, use the first that has a framework: the active virtual or conda environment,
     stackbuild's own interpreter, or `python3` on PATH.
     """
-    names = load_facts().framework_names()
+    facts = load_facts()
+    names = facts.framework_names()
     wanted = [names.get(framework.lower(), framework)] if framework else sorted({*names.values()})
     active = (os.environ.get(name) for name in ("VIRTUAL_ENV", "CONDA_PREFIX"))
     defaults = [*(f"{home}/bin/python" for home in active if home), sys.executable, "python3"]
@@ -34,6 +36,7 @@ def find_environment(python: str | None, framework: str | None) -> tuple[str, st
             fix = "give the path of an interpreter, or of a virtual environment"
             raise BadInput(error("usage", message, fix, "--python", reply.text.strip()[-500:]))
         installed = reply.text.split() if reply.succeeded else []
+        installed = [name for name in installed if not is_secondary(name, facts)] or installed
         if len(installed) > 1:
             message = f"{interpreter} has several frameworks: {' and '.join(installed)}"
             raise BadInput(error("usage", message, "choose one with --framework"))

@@ -136,6 +136,14 @@ signatures:
       - "nvrtc: error: failed to open libnvrtc-builtins"
       - "You may need to install 'nccl2'"
   - kind: cause
+    faults: cuda-library-missing
+    message: XLA cannot find ptxas or libdevice, which it needs to compile for the GPU
+    fix: install nvidia-cuda-nvcc-cu12, and set XLA_FLAGS=--xla_gpu_cuda_data_dir= to its directory; in a stack, set `cuda`
+    source: the strings in TensorFlow 2.22.1
+    patterns:
+      - "libdevice not found at"
+      - "No PTX compilation provider is available"
+  - kind: cause
     faults: gpu-mismatch
     source: the CUDA runtime, nvcc and Paddle
     patterns:
@@ -203,6 +211,7 @@ signatures:
       - "Out of memory error on {GPU|XPU|NPU}"
       - "{cudaErrorMemoryAllocation|CUDA_ERROR_OUT_OF_MEMORY|CUBLAS_STATUS_ALLOC_FAILED|CUDNN_STATUS_ALLOC_FAILED}"
       - "RESOURCE_EXHAUSTED: Out of memory"
+      - "OOM when allocating tensor"
       - "cudaMalloc failed"
       - "ResourceExhaustedError* memory"
       - "Cannot allocate #* memory on GPU"

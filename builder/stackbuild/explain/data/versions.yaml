@@ -11,7 +11,7 @@ clues:
   - {key: cuda, patterns: ["CUDA used to build PyTorch: {version}", "Runtime API Version: {version}", "PyTorch has CUDA Version={version}"]}
   - {key: cuda-toolkit, patterns: ["Build cuda_{version}", "Cuda compilation tools, release {version}"]}
   - {key: python, patterns: ["/lib/python{version}/", "/lib64/python{version}/"]}
-  - {key: prefix, patterns: ["File '/{path}/lib/python#/site-packages/{mindspore|torch|torch_npu|paddle|jax}/"]}
+  - {key: prefix, patterns: ["File '/{path}/lib/python#/site-packages/{mindspore|torch|torch_npu|paddle|jax|tensorflow}/"]}
 packages:
   python: [python]
   cann: [cann]
@@ -21,6 +21,7 @@ packages:
   torch: [torch, pytorch]
   paddle: [paddle, paddlepaddle, paddlepaddle-gpu]
   jax: [jax]
+  tensorflow: [tensorflow, tensorflow-cpu]
   torch-npu: [torch-npu]
   torchvision: [torchvision]
   torchaudio: [torchaudio]

@@ -34,7 +34,7 @@ libraries:
   - {names: [libgfortran.so.5], apt: libgfortran5, source: *debian}
   - {names: [libpulse.so.0], apt: libpulse0, source: *debian}
   - {names: [libnuma.so.1], apt: libnuma1, source: *debian}
-  - {names: [libaio.so.1], apt: libaio1, source: *debian}
+  - {names: [libaio.so.1], fix: "add libaio1 to packages.apt, with base debian:12 or debian:11; Debian 13 has only the renamed libaio1t64", source: *debian}
   - {names: [libsndfile.so.1], apt: libsndfile1, source: *debian}
   - {names: [libexpat.so.1], apt: libexpat1, source: *debian}
   - {names: [libz.so.1], apt: zlib1g, source: *debian}

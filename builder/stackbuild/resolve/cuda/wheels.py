@@ -90,7 +90,7 @@ def resolve_cuda_wheels(
         target=target,
         resolved=found.resolved,
         version=found.version,
-        brings_libraries=found.built_for.brings_libraries,
+        brings_libraries=_brings_libraries(config, found),
         built_with=built_with,
         library_wheels=library_wheels,
         findings=tuple(findings),
@@ -101,6 +101,13 @@ def resolve_cuda_wheels(
     if adjustments == found.resolved.adjustments:
         return build
     return replace(build, resolved=finder.solve(found.version, pins, adjustments).resolved)
+
+
+def _brings_libraries(config: CudaConfig, found: FoundBuild) -> bool:
+    if not config.framework.add_on:
+        return found.built_for.brings_libraries
+    # An old release may lack the extra that requires NVIDIA's wheels.
+    return any(name.startswith("nvidia-cudnn") for name in found.resolved.versions)
 
 
 def _library_wheels(
