@@ -191,9 +191,12 @@ def fitting_stack(environment: LogEnvironment, facts: Facts, cause: str | None) 
         is_same = own is None or Version(own).release[:2] == version.release[:2]
         is_same_kind = (stack.framework.name, stack.device) == (environment.framework, device)
         if is_same_kind and (is_same or is_hardware_fault) and _runs_on(stack, hosts, facts):
-            extras = environment.packages.intersection(map(project_of, stack.packages.pip))
+            listed = set(map(project_of, stack.packages.pip))
+            extras = environment.packages & listed
+            # A stack for a library that logs are not searched for, such as vLLM, comes last.
+            is_special = listed != extras
             use = len(extras & environment.mentioned) - len(extras - environment.mentioned)
-            fitting.append((not is_same, -use, version, stack.name))
+            fitting.append((not is_same, is_special, -use, version, stack.name))
     return min(fitting)[-1] if fitting else None
 
 
