@@ -150,7 +150,7 @@ class Base(Fact):
     name: _BaseName
     codename: _Word
     glibc: _Glibc
-    # A day on which the snapshot archive held the final release suite.
+    # A day on which the snapshot archive held the release suite.
     frozen: values.Date
     has_security_updates: bool
     packages: tuple[values.AptPackage, ...]
