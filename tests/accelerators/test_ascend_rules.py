@@ -105,6 +105,7 @@ def test_names_of_one_cann(name):
         ({"framework": "mindspore 2.7.1", "kernels": "false"}, "error kernels-needed", "refuses"),
         ({"framework": "mindspore 2.8.0", "kernels": "false"}, "error kernels-needed", "ops"),
         ({"kernels": "false"}, None, ""),
+        ({"framework": "torch 2.7.1", "cann": "8.2.RC2"}, "warning cann-mismatch", "8.3.RC1"),
         ({"framework": "mindspore 2.7.2", "driver": "27.0.0"}, "warning driver-mismatch", "25.5"),
         ({"chip": "Ascend910B"}, None, ""),
         ({"chip": "910ProB"}, None, ""),

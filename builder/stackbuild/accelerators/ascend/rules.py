@@ -32,6 +32,10 @@ RUNTIME_VARIABLES = (
 _LATE_FAILURE = (
     "Such a pair can pass run_check() and then fail while it compiles the first training step."
 )
+_PADDLE = (
+    "Its NPU plugin, paddle-custom-npu, is only on Paddle's own index, and Paddle does not say "
+    "which CANN each release needs. Use Paddle's own NPU images."
+)
 _NEEDS_OPS = ">=8.5"
 _LOOK_IT_UP = "check Huawei's compatibility tables; you can add the result in a file under `facts`"
 
@@ -48,7 +52,8 @@ def check_ascend(context: RuleContext, config: AscendConfig) -> Iterator[Finding
         message = f"{rules.title} is not supported on Ascend"
         others = either(fact.name for fact in context.facts.frameworks if "ascend" in fact.devices)
         fix = f"use {others}, or remove `ascend`"
-        yield error("unsupported-device", message, fix, context.where("ascend"))
+        detail = _PADDLE if context.stack.framework.name == "paddle" else ""
+        yield error("unsupported-device", message, fix, context.where("ascend"), detail)
     elif not config.cann:
         message = f"there is no compatibility data on which CANN {rules.title} needs"
         yield error("cann-needed", message, "set ascend.cann", context.where("ascend"))
@@ -140,7 +145,7 @@ class _Rules:
             pins = self.wording.subject_that("pins")
             span = either(fitting) if len(fitting) < 4 else f"{fitting[0]} to {fitting[-1]}"
             message = f"{name} needs CANN {span}, and {pins} {cann.name}"
-            yield error("cann-mismatch", message, fix, where)
+            yield mismatch(cann.lists_all_torch_npu, "cann-mismatch", message, fix, where)
 
     def _driver(self, cann: Cann) -> Iterator[Finding]:
         driver, where = self.pins.driver, self.context.where("ascend", "driver")
