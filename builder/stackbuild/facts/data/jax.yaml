@@ -15,6 +15,7 @@ releases:
   - {package: jax, versions: ">=0.7.1,<=0.10.2", python: ">=3.11,<3.15", glibc: ">=2.27", source: *jaxlib}
   - {package: jax, versions: "==0.11.0", python: ">=3.12,<3.15", glibc: ">=2.27", source: *jaxlib}
   - {package: jax, versions: ">=0.11.1,<=0.12.1", python: ">=3.12,<3.16", glibc: ">=2.27", source: *jaxlib}
+  - {package: jax, versions: "==0.12.2", python: ">=3.12,<3.16", glibc: ">=2.27", source: the published wheels}
 
 # Before 0.4.30, jaxlib and NVIDIA's wheels came only with an extra of jax.
 needs:
