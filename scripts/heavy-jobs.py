@@ -14,6 +14,9 @@ KEYWORDS = {
     "cuda-12": "test_cuda.py",
     "audit-torch": "test_audit_of_real_packages.py and torch",
     "audit-others": "test_audit_of_real_packages.py",
+    "stacks-cuda-12": "test_library_stacks.py and (cuda12 or transformers)",
+    "stacks-cuda-13": "test_library_stacks.py and cuda13",
+    "stacks-cpu": "test_library_stacks.py",
     "jax": "test_jax.py",
     "tensorflow": "test_tensorflow.py",
     # These need little disk, but much time.

@@ -49,6 +49,9 @@ def write(path, text=""):
     path.write_text(text)
 
 
+TORCH_2_10 = ("torch-2.10-cuda12.8", "transformers-5.27-cuda12.8")
+
+
 def can_run():
     return {
         stack.name for stack in examine_host().stacks if stack.can_run and "cpu" not in stack.name
@@ -116,12 +119,18 @@ def test_a_broken_driver_is_reported_with_the_tools_message(tool, output):
         (
             "535.104.05",
             ("NVIDIA H100 80GB HBM3", "9.0"),
-            {"torch-2.7-cuda12.6", "jax-0.10-cuda12.9", "tensorflow-2.22-cuda12.9"},
+            {*TORCH_2_10, "torch-2.7-cuda12.6", "jax-0.10-cuda12.9", "tensorflow-2.22-cuda12.9"},
         ),
         (
             "610.57.04",
             ("A future GPU", "12.0"),
-            {"torch-2.14-cuda13.0", "jax-0.10-cuda12.9", "tensorflow-2.22-cuda12.9"},
+            {
+                *TORCH_2_10,
+                "torch-2.14-cuda13.0",
+                "torch-2.16-cuda13.2",
+                "jax-0.10-cuda12.9",
+                "tensorflow-2.22-cuda12.9",
+            },
         ),
     ],
 )

@@ -216,7 +216,7 @@ def test_versions_are_extracted(text, versions):
         ("mindspore\nUnsupported soc version: Ascend310P3", None),
         (
             "torch 2.1.0\nwith CUDA capability sm_120\nno kernel image is available for execution",
-            "torch-2.14-cuda13.0",
+            "torch-2.10-cuda12.8",
         ),
         (f"torch 2.7.1\n{OUT_OF_MEMORY}", None),
     ],
