@@ -6,7 +6,6 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 from stackbuild.accelerators.registry import accelerator_named
-from stackbuild.check.advice import advising
 from stackbuild.check.checked import CheckedStack
 from stackbuild.check.waivers import with_waivers
 from stackbuild.facts.rows import either, within
@@ -135,4 +134,4 @@ def _accelerator(checked: CheckedStack, host: Host) -> Iterator[Finding]:
         no_device = accelerator_named(found.device).no_device(found.missing)
         yield replace(no_device.findings[0], fix="use another host")
     elif found:
-        yield from advising(checked).accelerator.check_host(found)
+        yield from checked.accelerator.check_host(found)

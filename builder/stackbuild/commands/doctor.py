@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from stackbuild.accelerators.registry import ACCELERATORS
+from stackbuild.check.advice import advising
 from stackbuild.check.checked import check_stack
 from stackbuild.check.host_rules import Host, judge_host, judge_stack
 from stackbuild.check.locked import as_locked
@@ -72,7 +73,7 @@ def examine_host(
     findings, own = list(judge_host(host, load_facts())), None
     if named:
         errors = [finding for finding in named.findings if finding.severity == "error"]
-        own = StackOnHost(named.stack.name, (*errors, *judge_stack(named, host)))
+        own = StackOnHost(named.stack.name, (*errors, *judge_stack(advising(named), host)))
         reported = {finding.code for finding in own.findings} | {"old-docker"}
         findings = [
             *(finding for finding in findings if finding.code not in reported),

@@ -62,7 +62,9 @@ def kept_root(workspace: Workspace, layers: Sequence[Layer]) -> Iterator[Path]:
     roots = cache.directory("roots")
     with ExitStack() as held:
         # Lock `roots`, so that another process cannot remove a root before this one has locked it.
-        with holding(roots):
+        with ExitStack() as exclusive:
+            with workspace.task("wait for another command that unpacks an image"):
+                exclusive.enter_context(holding(roots))
             root, done = None, 0
             for count in _stages(roots, layers):
                 home = _intact_or_unused_home(roots, layers[:count])
