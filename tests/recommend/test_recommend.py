@@ -121,6 +121,12 @@ def test_this_host_is_examined_by_default(tmp_path, monkeypatch):
     assert (hardware.device, hardware.cards, hardware.driver) == ("cuda", ("12.0",), "580.65.06")
 
 
+def test_an_old_driver_gets_a_choice_from_the_default_index_and_true_reasons():
+    result = recommend_stacks(gpus="V100", driver="470")
+    assert any(one.framework == "torch" and not one.needs_vendor_index for one in result.stacks)
+    assert any("JAX" in one.message and "driver" in one.detail for one in result.findings)
+
+
 def test_a_range_a_python_and_a_pick_are_followed():
     options = {"gpus": "A100", "driver": "535.104.05", "framework": "PyTorch<2.7", "python": "3.9"}
     stacks = recommend_stacks(**options, output="a.yaml", pick=2).stacks
@@ -139,6 +145,8 @@ def test_packages_choose_the_framework_and_hold_it_back(mirror):
     mirror.add_wheel("engine", "2.0", requires=["torch==2.99.0"])
     result = recommend_stacks(gpus="H100", driver="580.65.06", packages="engine", output="a.yaml")
     assert {(one.framework, one.version) for one in result.stacks} == {("torch", "2.5.1")}
+    assert result.stacks[0].packages == {"engine": "1.0"}
+    assert all(one.toolkit.startswith("CUDA 12") for one in result.stacks)
     assert "engine" in result.stacks[0].held_back_by[0]
     assert check_stack("a.yaml").stack.packages.pip == ("engine",)
 

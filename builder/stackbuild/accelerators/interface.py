@@ -93,6 +93,9 @@ class Toolkit:
     further: Changes
     # Whether the framework's build for it is only on the vendor's package index.
     needs_vendor_index: bool = False
+    # Whether other packages on the default index, which are compiled for the framework's build
+    # there, can load it.
+    suits_default_index: bool = True
 
 
 class IncompleteLock(Exception):

@@ -37,4 +37,6 @@ def list_command(framework: str | None, device: str | None) -> CommandResult:
                 "platforms": stack.platforms,
             }
         )
-    return CommandResult(table(rows), {"stacks": items}, listing.findings)
+    return CommandResult(
+        table(rows) if items else "no stack matches", {"stacks": items}, listing.findings
+    )

@@ -19,8 +19,9 @@ if TYPE_CHECKING:
 
 
 def _text_of(number: int, one: Recommendation) -> str:
-    versions = filter(None, (f"{one.framework} {one.version}", one.toolkit, f"Python {one.python}"))
-    lines = [f"{number}. {', '.join(versions)}"]
+    versions = [f"{one.framework} {one.version}", one.toolkit, f"Python {one.python}"]
+    versions += map(" ".join, one.packages.items())
+    lines = [f"{number}. {', '.join(filter(None, versions))}"]
     if one.needs_vendor_index:
         lines.append("from the vendor's own index, which mirrors of PyPI lack")
     lines += [f"warning: {finding.message}" for finding in one.warnings]

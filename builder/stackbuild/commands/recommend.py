@@ -82,7 +82,7 @@ def recommend_stacks(
         findings += found
         if not stacks:
             message = f"no known stack fits {hardware}"
-            fix = "upgrade the driver, or leave out an option"
+            fix = "see the notes for the reasons; a newer driver or another --python often helps"
             raise Fault(*findings, error("nothing-fits", message, fix))
         if not 1 <= pick <= len(stacks):
             fix = f"choose a number from 1 to {len(stacks)}"
@@ -111,9 +111,9 @@ def _search(
         message = f"{facts.framework(asked.name).title} is not supported on {device}"
         raise Fault(error("unsupported-device", message, f"use one of: {', '.join(names)}"))
     findings = _about_the_hardware(request, names[0])
-    fit = PackageFit(workspace, request) if request.packages else None
     try:
-        brought = [one for one in fit.frameworks() if one in names] if fit else []
+        fit = PackageFit(workspace, request) if request.packages else None
+        brought = [one for one in fit.frameworks if one in names] if fit else []
     except Unavailable as failure:
         message = f"the packages were not tried, since {failure.findings[0].message}"
         findings.append(warning("assumed", message, "`stackbuild lock` will show whether they fit"))

@@ -19,10 +19,6 @@ from stackbuild.recommend.hardware import Hardware
 from stackbuild.stack.python_sections import CPU_SUFFIX
 from stackbuild.stack.yaml_reader import Document
 
-# This has wheels for the most packages. A release that lacks it gets its nearest Python.
-USUAL_PYTHON = "3.12"
-# Huawei's wheels and CANN lag behind.
-_PYTHON_ON = {"ascend": "3.11"}
 # With only these warnings, a stack is known to work on the machine, or likely to.
 _CAVEATS = ("bad-release", "driver-limited", "gpu-through-ptx")
 # These are about the stack's own names or release, and so hold no combination back.
@@ -46,6 +42,8 @@ class Recommendation:
     warnings: tuple[Finding, ...]
     # Why the next release does not fit as well. Empty for the newest release.
     held_back_by: tuple[str, ...]
+    # The versions that the requested packages resolve to beside it.
+    packages: dict[str, str]
     # The keys of its stack file.
     keys: dict[str, Any]
 
@@ -58,12 +56,14 @@ class Request:
     hardware: Hardware
     python: str | None
     packages: Sequence[str]
+    # The Python to start from, if the packages prefer one. Unlike `python`, it can be changed.
+    likely_python: str | None = None
 
     def context_for(self, framework: str, version: str) -> StackContext:
         """Return the stack of this release. Raises `BadInput` if an option is not valid."""
         data = {
             **self.hardware.stack_keys(),
-            "python": self.python or _PYTHON_ON.get(self.hardware.device, USUAL_PYTHON),
+            "python": self.python or self.likely_python or usual_python(self.hardware),
             "framework": {"name": framework, "version": version},
             "packages": {"pip": list(self.packages)},
         }
@@ -72,41 +72,51 @@ class Request:
         return StackContext(validate_stack(document, self.facts), self.facts, document, wording)
 
 
+def usual_python(hardware: Hardware) -> str:
+    """Return the Python with the most wheels. Huawei's wheels and CANN lag behind."""
+    return "3.11" if hardware.device == "ascend" else "3.12"
+
+
 def best_of(
     request: Request, framework: str, versions: Sequence[str]
 ) -> tuple[list[Recommendation], tuple[str, ...]]:
     """Return what to recommend of `versions`, which start with the newest, and why none fits.
 
-    The first is the newest with no warning. It may be followed by a newer one that has a caveat,
-    and by the newest with no warning that the default index has.
+    The first is the newest with no warning. It may be followed by the newest that the default
+    index has, and by a newer one that has a caveat.
     """
     found: dict[str, Recommendation] = {}
     reasons: tuple[str, ...] = ()
-    first_reasons: tuple[str, ...] = ()
+    nearest: list[tuple[int, tuple[str, ...]]] = []
     for version in versions:
         tried = list(_combinations(request, framework, version))
-        for one in tried:
-            if not one.warnings:
-                role = "vendor" if one.needs_vendor_index else "default"
-            elif _is_usable(one.warnings) and not found:
-                role = "caveat"
-            else:
-                continue
-            found.setdefault(role, replace(one, held_back_by=reasons))
+        usable = [one for one in tried if _is_usable(one.warnings)]
+        for one in sorted(usable, key=lambda one: one.needs_vendor_index):
+            role = "vendor" if one.needs_vendor_index else "default"
+            if one.warnings:
+                role = "default with a caveat" if found and role == "default" else "caveat"
+            if role != "caveat" or not found:
+                found.setdefault(role, replace(one, held_back_by=reasons))
         if "default" in found:
             break
-        reasons = _reasons(request.facts, framework, version, tried)
-        first_reasons = first_reasons or reasons
-    if (
-        "default" in found
-        and found["default"].version == found.get("vendor", found["default"]).version
-    ):
-        found.pop("vendor", None)
-    best = found.get("vendor") or found.get("default")
-    if best and "caveat" in found and found["caveat"].version == best.version:
-        del found["caveat"]
-    ranked = [found[role] for role in ("vendor", "default", "caveat") if role in found]
-    return ranked, first_reasons
+        if tried:
+            reasons = _reasons(request.facts, framework, version, tried)
+            nearest.append((min(len(one.warnings) for one in tried), reasons))
+    unknown = ("the compatibility data has no build of it for this platform",)
+    return _ranked(found), min(nearest, key=lambda pair: pair[0], default=(0, unknown))[1]
+
+
+def _ranked(found: dict[str, Recommendation]) -> list[Recommendation]:
+    """Order the recommendations, without those that offer nothing over an earlier one."""
+    vendor, default, caveat = map(found.get, ("vendor", "default", "caveat"))
+    if vendor and default and vendor.version == default.version:
+        vendor = None
+    if caveat and any(one and one.version == caveat.version for one in (vendor, default)):
+        caveat = None
+    ranked = [one for one in (vendor, default, caveat) if one]
+    if all(one.needs_vendor_index for one in ranked) and "default with a caveat" in found:
+        ranked.append(found["default with a caveat"])
+    return ranked
 
 
 def _is_usable(findings: Sequence[Finding]) -> bool:
@@ -124,6 +134,8 @@ def _combinations(request: Request, framework: str, version: str) -> Iterator[Re
     if needs_cpu_index and hardware.device == "cpu":
         context = request.context_for(framework, Version(version).public + CPU_SUFFIX)
     for toolkit in toolkits_for(context.stack, request.facts):
+        if request.packages and not toolkit.suits_default_index:
+            continue
         changes, findings = with_fitting_python(context, toolkit.key)
         if request.python and "python" in changes:
             changes, findings = toolkit.key, findings_with(context, toolkit.key)
@@ -138,6 +150,7 @@ def _combinations(request: Request, framework: str, version: str) -> Iterator[Re
             needs_vendor_index=toolkit.needs_vendor_index or needs_cpu_index,
             warnings=kept,
             held_back_by=(),
+            packages={},
             keys=keys,
         )
 
@@ -147,8 +160,6 @@ def _reasons(
 ) -> tuple[str, ...]:
     """Say why no combination of one release is both clean and on the default index."""
     title = f"{facts.framework(framework).title} {version}"
-    if not tried:
-        return (f"{title}: no build of it is known for this machine",)
     reasons = []
     # The oldest toolkits come nearest to fitting an old driver or an old device.
     for one in reversed(tried):

@@ -55,9 +55,14 @@ class CudaAccelerator(Accelerator):
         return parse_report(text)
 
     def name_of(self, device: HostDevice, facts: Facts) -> str:
-        known = find_gpu(facts.cards, device.name)
+        known = find_gpu(facts.cards, device.name.removesuffix("..."))
         if device.capability and not (known and known.capability == device.capability):
             return device.capability
+        if not known and device.name.endswith("..."):
+            message = f"nvidia-smi has cut off the GPU's name: {device.name}"
+            raise BadInput(
+                error("unknown-gpu", message, "add --gpu NAME; `nvidia-smi -L` shows it")
+            )
         if not known:
             message = f"there is no compatibility data for the GPU {device.name}"
             raise BadInput(

@@ -11,15 +11,17 @@ from stackbuild.facts.changes import changed
 from stackbuild.facts.tables import Facts
 from stackbuild.platforms import AMD64, host_platform
 from stackbuild.stack.model import Stack
-from stackbuild.versions import shortened
+from stackbuild.versions import fields, shortened
 
 
 def cuda_choices(stack: Stack, facts: Facts) -> Iterator[Toolkit]:
     """Yield each build of the stack's release that exists for its platforms, the newest first."""
     config = cuda_config(stack, facts)
     platforms = set(stack.platforms or [str(host_platform())])
-    for build in reversed(config.builds if config else ()):
-        assert config
+    if not config:
+        return
+    majors = {fields(build.cuda)[0] for build in config.builds if build.default_on}
+    for build in reversed(config.builds):
         # Nearly every build exists for amd64, but one for arm64 is known only if its row says so.
         if platforms - {str(AMD64), *build.default_on} and not build.arm64:
             continue
@@ -30,6 +32,7 @@ def cuda_choices(stack: Stack, facts: Facts) -> Iterator[Toolkit]:
             title=f"CUDA {build.cuda}",
             key=version,
             is_current=build.cuda == config.version,
+            suits_default_index=not majors or fields(build.cuda)[0] in majors,
             further=_fitting_libraries(chosen),
             needs_vendor_index=bool(config.framework.vendor)
             and not platforms <= {*build.default_on},

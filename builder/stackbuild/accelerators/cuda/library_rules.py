@@ -58,6 +58,8 @@ def judge_library_pins(
         name, fitting = TITLES[library], shortened(built_with, 3)
         message = f"{title} needs {name} {fitting}, but {wording.subject_that('pins')} {pin}"
         versions = f"{fitting} or a later {fields(fitting)[0]}.x"
+        if any((flaw.package, flaw.avoid) == (library, fitting) for flaw in context.facts.flaws):
+            versions = f"a {fields(fitting)[0]}.x later than {fitting}"
         fix = wording.or_remove(wording.change({f"cuda.{library}": versions}))
         where = context.own_place(("cuda", library), ("framework", "version"), ("cuda", "version"))
         if library == "cudnn":

@@ -74,7 +74,7 @@ def parse_report(text: str) -> HostDevices:
     """Read the GPUs and the driver from the output of nvidia-smi: its table, -L, -q or a query."""
     gpus, driver = parse_query(text)
     names = [name for pattern in _NAME_PATTERNS for name in re.findall(pattern, text)]
-    gpus = gpus or [HostDevice(n, name.removesuffix("...").strip()) for n, name in enumerate(names)]
+    gpus = gpus or [HostDevice(n, name.strip()) for n, name in enumerate(names)]
     driver = driver or first_match(rf"(?:Driver|KMD) Version *: *{_VERSION}", text)
     driver = driver or first_match(rf"NVIDIA-SMI +{_VERSION}", text)
     return HostDevices("cuda", tuple(gpus), driver or first_match(rf", *{_VERSION}\b", text))

@@ -16,9 +16,9 @@ from stackbuild.accelerators.cuda.library_rules import (
 from stackbuild.facts.flaws import flaws_of
 from stackbuild.facts.rows import either
 from stackbuild.facts.rule_context import RuleContext
-from stackbuild.findings import Finding, error, has_errors, warning
+from stackbuild.findings import Finding, error, has_errors, note, warning
 from stackbuild.platforms import host_platform, parse_platform
-from stackbuild.versions import is_older, meets_pin, shortened, tagged_cuda
+from stackbuild.versions import fields, is_older, meets_pin, shortened, tagged_cuda
 
 FIRST_WITH_NVCC = "12.0"
 
@@ -39,6 +39,12 @@ def check_cuda(context: RuleContext, config: CudaConfig) -> Iterator[Finding]:
     yield from judge_library_pins(
         context, config, title, own, confirmed=not build or build.confirmed
     )
+    if config.pins.cudnn and "cudnn" not in own and build:
+        message = (
+            f"the cuDNN of {title} is not in the compatibility data, so the pin is not checked"
+        )
+        fix = "`stackbuild lock` will compare it with the wheel"
+        yield note("unknown-pair", message, fix, context.where("cuda", "cudnn"))
     yield from flaws_of(context, _library_versions(config), config.gpus.values())
     hosts = HostRules(context, config, title)
     for platform in [*map(parse_platform, stack.platforms)] or [host_platform()]:
@@ -107,8 +113,11 @@ def _build_exists(context: RuleContext, config: CudaConfig, release: str) -> Ite
         "cuda.version selects the framework's build. "
         "The CUDA version that nvidia-smi shows is only an upper limit."
     )
-    if config.framework.plugins and any(build.confirmed for build in config.builds):
-        # Its one wheel has all of its builds, so the data cannot lack one.
+    majors = {fields(build.cuda)[0] for build in config.builds}
+    is_other_major = fields(config.version or "0")[0] not in majors
+    # The data cannot lack a build that is in the one wheel, nor an add-on for a major version.
+    is_complete = config.framework.plugins or (config.framework.add_on and is_other_major)
+    if is_complete and any(build.confirmed for build in config.builds):
         message = f"{release} has no build for CUDA {config.version}, but for {known}"
         yield error("cuda-mismatch", message, fix, where, detail)
     else:
