@@ -128,6 +128,7 @@ def test_a_broken_driver_is_reported_with_the_tools_message(tool, output):
                 *TORCH_2_10,
                 "torch-2.14-cuda13.0",
                 "torch-2.16-cuda13.2",
+                "vllm-0.36-cuda13.0",
                 "jax-0.10-cuda12.9",
                 "tensorflow-2.22-cuda12.9",
             },

@@ -22,6 +22,7 @@ FINE_TUNING = "transformers-5.27-cuda12.8"
         ("torch-2.10-cuda12.8", {"imports", "libraries"}),
         (FINE_TUNING, {"imports", "libraries", "compile"}),
         ("torch-2.16-cuda13.2", {"imports", "libraries"}),
+        ("vllm-0.36-cuda13.0", {"imports", "libraries", "compile"}),
         ("paddle-3.3-cpu", {"all-reduce"}),
         ("paddleseg-2.8-cpu", {"imports", "command-1"}),
         ("mindaudio-0.1-cpu", {"imports", "command-1"}),
