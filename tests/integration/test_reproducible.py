@@ -41,7 +41,9 @@ def test_python_finds_all_its_bytecode_valid(small):
     result = stackbuild("run", small.path, "--", "python", "-v", "-c", program)
     assert result.stdout == "True False\n"
     loaded = [line for line in result.stderr.splitlines() if line.startswith("# code object from")]
-    assert len(loaded) > 50 and all(line.endswith(".pyc'") for line in loaded)
+    # The start-up module is in the last layer, which is made without running Python.
+    from_source = [Path(line).name for line in loaded if not line.endswith(".pyc'")]
+    assert len(loaded) > 50 and from_source == ["_stackbuild_startup.py"]
 
 
 def test_run_passes_things_through_and_changes_nothing(small):
@@ -138,6 +140,7 @@ def test_a_changed_variable_remakes_no_package_layer(small):
         assert stackbuild("run", stack, "--", "cat", "seen").stdout == seen
 
 
+@pytest.mark.heavy
 def test_the_right_digest_after_signals_and_corruption(small, cache):
     """The cheap version of test_faults.py: only the last layers are made again."""
     stack = variant(small, run=["sleep 1; echo a > /a"])

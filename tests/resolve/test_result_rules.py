@@ -19,13 +19,16 @@ def refusal(*pip, **keys):
     return failure.value.findings[-1]
 
 
-@pytest.mark.parametrize("named", ["mindaudio", "tool"])
+@pytest.mark.parametrize("named", ["audio", "tool"])
 def test_a_library_for_another_framework_is_refused_without_a_pin(mirror, named):
-    mirror.add_wheel("mindaudio", "0.4.0")
-    mirror.add_wheel("tool", "1", requires=["mindaudio"])
-    finding = refusal(named)
+    mirror.add_wheel("audio", "0.4.0")
+    mirror.add_wheel("tool", "1", requires=["audio"])
+    row = "{package: audio, versions: ==0.4.*, framework: mindspore, needs: ==2.3.*, source: us}"
+    Path("facts.yaml").write_text(f"pairings: [{row}]")
+    finding = refusal(named, facts=["facts.yaml"])
     assert finding.code == "library-mismatch" and "resolves to 0.4.0" in finding.message
-    assert "unused-waiver" not in codes(lock(named, waive={"library-mismatch": "we tried it"}))
+    waive = {"library-mismatch": "we tried it"}
+    assert "unused-waiver" not in codes(lock(named, facts=["facts.yaml"], waive=waive))
 
 
 def test_a_fall_back_to_an_old_release_is_reported_with_its_cause(mirror):
